@@ -1,0 +1,161 @@
+"""Find a model's blocks, and decode any block's state through the model's own tail.
+
+"Final norm, then lm_head" is wrong for many architectures: some scale the logits, cap them or
+project the state first. So the tail is never rebuilt here. The blocks are swapped for stubs that
+emit the wanted state, and the model's own forward does the rest.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from depthcal.records import Lens
+
+
+@contextmanager
+def swapped(model: nn.Module, path: str, module: nn.Module) -> Iterator[None]:
+    """Put `module` in the place of a submodule for a while."""
+    original = model.get_submodule(path)
+    model.set_submodule(path, module)
+    try:
+        yield
+    finally:
+        model.set_submodule(path, original)
+
+
+def block_state(output: Any) -> Tensor:
+    return output if isinstance(output, Tensor) else output[0]
+
+
+class StandIn(nn.Module):
+    """Runs a function in a module's place, and answers for the module's attributes."""
+
+    def __init__(self, original: nn.Module, function: Any) -> None:
+        super().__init__()
+        self.__dict__["original"] = original  # not a submodule
+        self.function = function
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__dict__["original"], name)
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+
+def _find_blocks(model: Any) -> nn.ModuleList:
+    """The outermost list of modules under the decoder that holds the most weights."""
+    lists = [module for module in model.get_decoder().modules() if isinstance(module, nn.ModuleList)]
+    if not lists:
+        raise LookupError("it has no stack of blocks")
+    return max(lists, key=lambda blocks: sum(weight.numel() for weight in blocks.parameters()))
+
+
+class Anatomy:
+    """A model seen as a stack of blocks and a tail."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.blocks = _find_blocks(model)
+        self.head = model.get_output_embeddings()
+        if self.head is None:
+            raise LookupError("it has no language-model head")
+        paths = {module: path for path, module in model.named_modules()}
+        self.blocks_path, self._head_path = paths[self.blocks], paths[self.head]
+        self.has_encoder = bool(model.config.is_encoder_decoder)
+        self.device = model.device
+        self._extra_outputs = self._count_extra_outputs()
+
+    def _blank_inputs(self, rows: int, width: int) -> dict[str, Any]:
+        ids = torch.zeros((rows, 1), dtype=torch.long, device=self.device)
+        if not self.has_encoder:
+            return {"input_ids": ids}
+        encoded = torch.zeros((rows, 1, width), dtype=self.model.dtype, device=self.device)
+        return {"decoder_input_ids": ids, "encoder_outputs": (encoded,)}
+
+    def _count_extra_outputs(self) -> int | None:
+        """How many values a block returns after its state, or None if it returns a bare tensor."""
+        seen: list[Any] = []
+        ids = torch.zeros((1, 1), dtype=torch.long, device=self.device)
+        decoder = {"decoder_input_ids": ids} if self.has_encoder else {}
+        with self.blocks[-1].register_forward_hook(lambda _, __, output: seen.append(output)):
+            self.model(input_ids=ids, use_cache=False, **decoder)
+        if len(seen) != 1:
+            raise LookupError("its blocks do not each run once")
+        return None if isinstance(seen[0], Tensor) else len(seen[0]) - 1
+
+    def run(self, positions: Tensor, **inputs: Any) -> tuple[Tensor, Any]:
+        """One forward pass without the head.
+
+        Returns each block's output at one position per row, as (rows, layers, width), and the
+        model's output, for its cache.
+        """
+        states: list[Tensor] = []
+        rows = torch.arange(len(positions), device=self.device)
+
+        def keep(_: nn.Module, __: Any, output: Any) -> None:
+            state = block_state(output)
+            states.append(state[rows.to(state.device), positions.to(state.device)].to(self.device))
+
+        hooks = [block.register_forward_hook(keep) for block in self.blocks]
+        try:
+            with self._head_as(lambda state: state[..., :1]):
+                output = self.model(**inputs)
+        finally:
+            for hook in hooks:
+                hook.remove()
+        return torch.stack(states, dim=1), output
+
+    def _head_as(self, function: Any) -> Any:
+        return swapped(self.model, self._head_path, StandIn(self.head, function))
+
+    def _through_tail(self, states: Tensor, head: Any) -> Tensor:
+        state = states[:, None]  # (rows, 1, width)
+        output = state if self._extra_outputs is None else (state, *[None] * self._extra_outputs)
+        stubs = nn.ModuleList(StandIn(block, lambda *_, **__: output) for block in self.blocks)
+        with swapped(self.model, self.blocks_path, stubs), self._head_as(head):
+            inputs = self._blank_inputs(len(states), states.shape[-1])
+            return self.model(**inputs, use_cache=False).logits[:, 0].float()
+
+    def _project(self, state: Tensor, exact: Tensor | None) -> Tensor:
+        """The head's logits in float32. In 16 bits logits often tie, so `exact` ones are redone."""
+        logits = self.head(state).float()
+        weight, bias = self.head.weight, getattr(self.head, "bias", None)
+        plain = weight.dtype in (torch.bfloat16, torch.float16) and not weight.is_meta
+        if exact is not None and plain:
+            exact = exact.to(weight.device)
+            redone = state.to(weight.device).float() @ weight[exact].float().T
+            logits[..., exact] = redone if bias is None else redone + bias[exact].float()
+        return logits
+
+    def decode(self, states: Tensor, exact: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """(rows, width) block outputs to (rows, vocabulary) logits, and what the head received."""
+        received: list[Tensor] = []
+
+        def head(state: Tensor) -> Tensor:
+            received.append(state[:, 0].to(self.device))
+            return self._project(state, exact)
+
+        return self._through_tail(states, head), received[0]
+
+    def apply_head(self, received: Tensor, width: int) -> Tensor:
+        """Logits for states that are already past the final norm."""
+        blank = torch.ones((len(received), width), dtype=self.model.dtype, device=self.device)
+        state = received.to(self.device, self.model.dtype)[:, None]
+        return self._through_tail(blank, lambda _: self._project(state, None))
+
+    def decode_layers(
+        self, states: Tensor, lens: Lens, exact: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """`decode` for (rows, layers, width). The last layer is the real output under any lens."""
+        if lens == "normed":
+            logits, received = self.decode(states.flatten(0, 1), exact)
+            return logits.unflatten(0, states.shape[:2]), received.unflatten(0, states.shape[:2])
+        last_logits, last = self.decode(states[:, -1], exact)
+        early = states[:, :-1]
+        if early.shape[-1] != last.shape[-1]:  # as in OPT-350m, whose head is narrower
+            early = self.model.get_decoder().project_out(early)
+        logits = self._project(early, exact).to(self.device)
+        return torch.cat([logits, last_logits[:, None]], 1), torch.cat([early, last[:, None]], 1)

@@ -1,0 +1,61 @@
+"""Arrange token sequences into groups with a shared prefix, and into batches of like length."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from depthcal.engine.tokens import Ids, common_length
+
+
+@dataclass(slots=True)
+class Budget:
+    tokens: int  # per batch, padding included
+    overhead: int  # what one more forward pass costs, in tokens
+
+
+def share_prefixes(sequences: Sequence[Ids], overhead: int) -> list[tuple[int, list[int]]]:
+    """Group sequences so that little is computed twice. Returns (prefix length, indices) pairs.
+
+    This walks the tree of prefixes. A branch becomes a group of its own when its longer prefix
+    saves more tokens than its extra passes cost.
+    """
+
+    def saving(depth: int, members: list[int]) -> int:
+        return depth * (len(members) - 1) - 2 * overhead
+
+    def split(members: list[int]) -> list[tuple[int, list[int]]]:
+        own = [sequences[index] for index in members]
+        # The last position is the one that is read, so it is never part of a prefix.
+        depth = min(common_length(own), min(map(len, own)) - 1)
+        branches = defaultdict(list)
+        for index in members:
+            branches[sequences[index][depth]].append(index)
+        groups, rest = [], []
+        for branch in branches.values():
+            found = split(branch) if 1 < len(branch) < len(members) else []
+            for group in found:
+                if saving(*group) > depth * len(group[1]):
+                    groups.append(group)
+                else:
+                    rest += group[1]
+            rest += [] if found else branch
+        return [*groups, (depth, rest)] if rest else groups
+
+    groups = split(list(range(len(sequences)))) if sequences else []
+    return [(depth if saving(depth, members) > 0 else 0, members) for depth, members in groups]
+
+
+def batches(lengths: dict[int, int], budget: Budget) -> Iterator[list[int]]:
+    """Indices in batches, longest first, so that a lack of memory shows at once."""
+    batch: list[int] = []
+    padding = 0
+    for index in sorted(lengths, key=lambda index: -lengths[index]):
+        if batch:
+            width = lengths[batch[0]]
+            padding += width - lengths[index]
+            if width * (len(batch) + 1) > budget.tokens or padding > budget.overhead:
+                yield batch
+                batch, padding = [], 0
+        batch.append(index)
+    if batch:
+        yield batch

@@ -1,0 +1,154 @@
+"""Batched forward passes that return every block's state at the answer position.
+
+Each shortcut is tried against the plain pass when the model is loaded, and is dropped for an
+architecture on which it gives another result.
+"""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from depthcal.engine.anatomy import Anatomy, StandIn, swapped
+from depthcal.engine.batching import Budget, batches, share_prefixes
+from depthcal.engine.tokens import Ids
+from depthcal.errors import DepthcalError
+
+Row = tuple[Ids, Ids]  # encoder ids (empty for a decoder-only model), decoder ids
+
+
+def _shared(cache: Any) -> Any:
+    """A one-row key-value cache that serves any batch and never grows."""
+
+    def update(keys: Tensor, values: Tensor, layer_idx: int, *args: Any, **kwargs: Any) -> Any:
+        layer = copy.copy(cache.layers[layer_idx])
+        layer.keys = layer.keys.expand(len(keys), -1, -1, -1)
+        layer.values = layer.values.expand(len(keys), -1, -1, -1)
+        return layer.update(keys, values, *args, **kwargs)
+
+    frozen = copy.copy(cache)
+    frozen.update = update
+    return frozen
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    text = str(error).lower()
+    known = isinstance(error, MemoryError | torch.OutOfMemoryError)
+    return known or "out of memory" in text or "can't allocate memory" in text
+
+
+def _rope_switch(config: Any) -> float:
+    """The length past which position encodings depend on the longest row of the batch."""
+    rope = getattr(config, "rope_parameters", None) or {}
+    if rope.get("rope_type") == "longrope":
+        return rope["original_max_position_embeddings"]
+    return float("inf")
+
+
+class Forward:
+    def __init__(self, anatomy: Anatomy) -> None:
+        self.anatomy = anatomy
+        on_cpu = anatomy.device.type == "cpu"
+        self.budget = Budget(1024, 24) if on_cpu else Budget(16384, 1024)
+        self._switch = _rope_switch(anatomy.model.config.get_text_config(decoder=True))
+        self.trims_last_block = self.shares_prefix = False
+        self._try_shortcuts()
+
+    def _try_shortcuts(self) -> None:
+        start = (5, 6, 7)
+        sequences = [(*start, 8, 9), (*start, 4)]
+        has_encoder = self.anatomy.has_encoder
+        rows = [(ids, (0,)) if has_encoder else ((), ids) for ids in sequences]
+        plain = torch.cat([self._pass([row]) for row in rows]).float()
+        tolerance = 1e-4 if self.anatomy.model.dtype == torch.float32 else 5e-2
+
+        def agrees(attempt: Callable[[], Tensor]) -> bool:
+            try:
+                error = (attempt().float() - plain).norm(dim=-1)
+            except Exception as failure:  # an unfit shortcut can fail in any way
+                if _is_out_of_memory(failure):
+                    raise
+                return False
+            return bool((error <= tolerance * plain.norm(dim=-1)).all())
+
+        if not has_encoder:
+            self.trims_last_block = True
+            self.trims_last_block = agrees(lambda: self._pass(rows))
+            self.shares_prefix = agrees(lambda: self._pass(rows, self._prefix(start), len(start)))
+        if not (self.trims_last_block or agrees(lambda: self._pass(rows))):
+            self.budget.tokens = 1  # rows affect each other, so they go one at a time
+
+    def _pad(self, sequences: Sequence[Ids]) -> tuple[Tensor, Tensor]:
+        """Right-padded ids and their lengths. A causal model never looks at what comes after."""
+        ids = pad_sequence([torch.tensor(ids) for ids in sequences], batch_first=True)
+        lengths = torch.tensor([len(ids) for ids in sequences])
+        return ids.to(self.anatomy.device), lengths.to(self.anatomy.device)
+
+    def _trimmed(self, positions: Tensor) -> AbstractContextManager[None]:
+        """Nothing reads the last block's other positions, so its MLP can skip them."""
+        if not self.trims_last_block:
+            return nullcontext()
+        mlp = self.anatomy.blocks[-1].mlp
+
+        def at_answer(state: Tensor) -> Tensor:
+            rows = torch.arange(len(state), device=state.device)
+            return mlp(state[rows, positions.to(state.device)][:, None]).expand_as(state)
+
+        path = f"{self.anatomy.blocks_path}.{len(self.anatomy.blocks) - 1}.mlp"
+        return swapped(self.anatomy.model, path, StandIn(mlp, at_answer))
+
+    def _prefix(self, prefix: Ids) -> Any:
+        ids, lengths = self._pad([prefix])
+        with self._trimmed(lengths - 1):
+            return _shared(self.anatomy.run(lengths - 1, input_ids=ids, use_cache=True)[1].cache)
+
+    def _pass(self, rows: Sequence[Row], cache: Any = None, skip: int = 0) -> Tensor:
+        ids, lengths = self._pad([decoder[skip:] for _, decoder in rows])
+        inputs: dict[str, Any] = {"input_ids": ids, "use_cache": cache is not None}
+        if cache is not None:
+            inputs["cache"] = cache
+        if self.anatomy.has_encoder:
+            read, widths = self._pad([encoder for encoder, _ in rows])
+            mask = torch.arange(read.shape[1], device=read.device) < widths[:, None]
+            inputs |= {"input_ids": read, "attention_mask": mask.long(), "decoder_input_ids": ids}
+        with self._trimmed(lengths - 1):
+            return self.anatomy.run(lengths - 1, **inputs)[0]
+
+    def _groups(self, rows: Sequence[Row]) -> Iterator[tuple[int, list[int]]]:
+        short = [index for index, (_, ids) in enumerate(rows) if len(ids) <= self._switch]
+        yield 0, [index for index, (_, ids) in enumerate(rows) if len(ids) > self._switch]
+        if not self.shares_prefix:
+            yield 0, short
+            return
+        for depth, members in share_prefixes([rows[i][1] for i in short], self.budget.overhead):
+            yield depth, [short[member] for member in members]
+
+    def states(self, rows: Sequence[Row]) -> Iterator[tuple[list[int], Tensor]]:
+        """Yield (indices into `rows`, their (batch, layers, width) states) until all are done."""
+        for depth, members in self._groups(rows):
+            cache = self._prefix(rows[members[0]][1][:depth]) if depth else None
+            waiting = {index: sum(map(len, rows[index])) - depth for index in members}
+            while waiting:
+                for batch in batches(waiting, self.budget):
+                    try:
+                        states = self._pass([rows[index] for index in batch], cache, depth)
+                    except (RuntimeError, MemoryError) as error:
+                        self._halve(error, len(batch), waiting[batch[0]])
+                        break
+                    for index in batch:
+                        del waiting[index]
+                    yield batch, states
+
+    def _halve(self, error: Exception, rows: int, width: int) -> None:
+        if not _is_out_of_memory(error):
+            raise error
+        if rows == 1:
+            raise DepthcalError(
+                f"Out of memory on a single prompt of {width} tokens. What was measured is saved. "
+                "Use --dtype bfloat16, fewer --shots or a smaller model."
+            ) from error
+        self.budget.tokens = rows * width // 2

@@ -1,0 +1,123 @@
+"""Prompts to token ids: chat templates, and the tokens that spell each option's label."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from jinja2 import TemplateError
+
+from depthcal.errors import InputError
+from depthcal.records import LETTERS, Prompt
+
+# Some chat templates print today's date, which would change a run's numbers from day to day.
+_TEMPLATE_DATE = date(2025, 1, 1)
+Ids = tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Encoded:
+    text: str
+    encoder: Ids  # empty for a decoder-only model
+    decoder: Ids  # its last position predicts the answer
+    labels: tuple[Ids, ...]  # the tokens of each option's label
+
+    @property
+    def read(self) -> Ids:
+        """The ids that hold the question."""
+        return self.encoder or self.decoder
+
+
+def common_length(sequences: Sequence[Ids]) -> int:
+    """The length of the start that all the sequences share."""
+    return len(os.path.commonprefix(sequences))
+
+
+class Encoder:
+    def __init__(self, tokenizer: Any, model: Any, *, chat: bool) -> None:
+        self.tokenizer = tokenizer
+        self.chat = chat and bool(tokenizer.chat_template)
+        self._decoder_start: int | None = None
+        if model.config.is_encoder_decoder:
+            start = model.generation_config.decoder_start_token_id
+            self._decoder_start = model.config.decoder_start_token_id if start is None else start
+        # A chat template already holds the start token. An end token is never wanted.
+        marked, bare = tokenizer("a").input_ids, self._ids(["a"])[0]
+        self._start: Ids = () if self.chat or not bare else tuple(marked[: marked.index(bare[0])])
+        self._endings: dict[tuple[Ids, int], tuple[int, Ids, tuple[Ids, ...]]] = {}
+
+    def _ids(self, texts: list[str], *, special: bool = False) -> list[Ids]:
+        batch = self.tokenizer(texts, add_special_tokens=special, return_attention_mask=False)
+        return [tuple(ids) for ids in batch.input_ids]
+
+    def _apply_template(self, messages: list[dict[str, str]]) -> str:
+        text = self.tokenizer.apply_chat_template(
+            messages,
+            tokenize=False,
+            add_generation_prompt=True,
+            enable_thinking=False,
+            strftime_now=_TEMPLATE_DATE.strftime,
+        )
+        return f"{text}\n</think>\n\n" if text.rstrip().endswith("<think>") else text
+
+    def render(self, prompt: Prompt) -> str:
+        """The exact text that the model sees. The cue opens the assistant's turn."""
+        system = [prompt.system] if prompt.system else []
+        if not self.chat:
+            turns = [*prompt.examples, (prompt.question, prompt.cue)]
+            return "\n\n".join(system + [f"{asked}\n{reply}" for asked, reply in turns])
+        said = [text for example in prompt.examples for text in example] + [prompt.question]
+        messages = [
+            {"role": "assistant" if index % 2 else "user", "content": text}
+            for index, text in enumerate(said)
+        ]
+        try:
+            opening = [{"role": "system", "content": text} for text in system]
+            return self._apply_template(opening + messages) + prompt.cue
+        except TemplateError as error:
+            if not system:
+                raise InputError(
+                    f"The model's chat template failed ({error}). Run with --no-chat."
+                ) from error
+        # Some templates, such as Gemma 2's, refuse a system turn.
+        messages[0]["content"] = f"{prompt.system}\n\n{said[0]}"
+        return self._apply_template(messages) + prompt.cue
+
+    def _split_labels(self, spelled: list[Ids]) -> tuple[Ids, tuple[Ids, ...]]:
+        """What all labels share, such as the prompt and a bare space token, and each one's rest."""
+        shared = common_length(spelled)
+        labels = tuple(ids[shared:] for ids in spelled)
+        if not all(labels) or len(set(labels)) < len(labels):
+            raise InputError(
+                "This model's tokenizer cannot tell the option letters apart. "
+                "Check that its tokenizer files are complete, or use another model."
+            )
+        return spelled[0][:shared], labels
+
+    def _ending(self, text: str, ids: Ids, n_options: int) -> tuple[int, Ids, tuple[Ids, ...]]:
+        """Tokenize prompt + label and look: how many ids to drop, which to add, and the labels."""
+        key = (() if self._decoder_start is not None else ids[-4:], n_options)
+        if key not in self._endings:
+            letters = LETTERS[:n_options]
+            if self._decoder_start is None:
+                context, labels = self._split_labels(self._ids([f"{text} {c}" for c in letters]))
+                kept = common_length([ids, context])
+                self._endings[key] = len(ids) - kept, context[kept:], labels
+            else:
+                lead, labels = self._split_labels(self._ids(list(letters)))
+                self._endings[key] = 0, (self._decoder_start, *self._start, *lead), labels
+        return self._endings[key]
+
+    def encode(self, prompts: Sequence[Prompt]) -> list[Encoded]:
+        texts = [self.render(prompt) for prompt in prompts]
+        has_encoder = self._decoder_start is not None
+        encoded = []
+        all_ids = self._ids(texts, special=has_encoder and not self.chat)
+        for prompt, text, ids in zip(prompts, texts, all_ids, strict=True):
+            drop, lead, labels = self._ending(text, ids, prompt.n_options)
+            if has_encoder:
+                encoded.append(Encoded(text, ids, lead, labels))
+            else:
+                encoded.append(Encoded(text, (), self._start + ids[: len(ids) - drop] + lead, labels))
+        return encoded

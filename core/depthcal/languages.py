@@ -1,0 +1,104 @@
+"""Language codes, names, scripts and the paper's groups."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from babel import Locale
+from babel.core import get_global
+
+from depthcal.errors import InputError
+
+UNDETERMINED = "und"
+PAPER_LANGUAGES = (
+    "en", "ar", "bn", "de", "es", "fr", "hi", "id", "it", "ja", "ko", "pt", "sw", "yo", "zh",
+)  # fmt: skip
+LOW_RESOURCE = frozenset({"ar", "bn", "hi", "id", "sw", "yo"})
+_CHINESE = {"tw": "zh-TW", "hant": "zh-TW", "hk": "zh-HK"}
+_TAG = re.compile(r"[a-z]{2,3}(-[a-z0-9]{2,4}){0,2}")
+
+
+def cldr(table: Any) -> Any:
+    """One of the Unicode CLDR tables that Babel ships."""
+    return get_global(table)
+
+
+@cache
+def _english_names() -> dict[str, str]:
+    return dict(Locale("en").languages)
+
+
+@cache
+def _codes_by_name() -> dict[str, str]:
+    return {name.casefold(): code for code, name in _english_names().items()}
+
+
+def _usual_script(base: str) -> str | None:
+    likely = cldr("likely_subtags").get(base)
+    return likely.split("_")[1] if likely else None
+
+
+@cache
+def normalise(text: str) -> str:
+    """Turn `de`, `DE_DE`, `deu_Latn` or `German` into `de`.
+
+    A region is dropped, except for Chinese, where it decides the script. A script stays when it
+    is not the language's usual one, as in `hi-Latn`.
+    """
+    folded = text.strip().casefold()
+    tag = _codes_by_name().get(folded, folded).lower().replace("_", "-")
+    if not _TAG.fullmatch(tag):
+        raise InputError(
+            f"{text!r} is not a language that depthcal knows. "
+            "Give a code such as 'de' or 'deu_Latn', or an English name such as 'German'."
+        )
+    base, *rest = tag.split("-")
+    if base == UNDETERMINED:
+        return base
+    base = cldr("language_aliases").get(base, base).split("_")[0]
+    if base == "zh":
+        return next((_CHINESE[part] for part in reversed(rest) if part in _CHINESE), "zh")
+    written = next((part.title() for part in rest if len(part) == 4), None)
+    usual = _usual_script(base)
+    if written and usual and written != usual and (written, usual) != ("Hang", "Kore"):
+        return f"{base}-{written}"
+    return base
+
+
+def name(code: str) -> str:
+    """The English name, or the code itself where CLDR has none."""
+    base, _, variant = code.partition("-")
+    known = "Unspecified" if base == UNDETERMINED else _english_names().get(base, base)
+    return f"{known} ({variant})" if variant else known
+
+
+def script(code: str) -> str | None:
+    """The ISO 15924 code of the script that the language is written in."""
+    base, _, variant = code.partition("-")
+    if len(variant) == 4:
+        return variant
+    return None if base == UNDETERMINED else _usual_script(base)
+
+
+def in_order(codes: Iterable[str]) -> list[str]:
+    """English first, as the reference; then by code."""
+    return sorted(set(codes), key=lambda code: (code != "en", code))
+
+
+def groups(codes: Iterable[str], *, paper_scripts: bool = False) -> dict[str, list[str]]:
+    """The paper's four groups, with their members among `codes`. Empty groups are left out.
+
+    The paper gives a resource level only to its own 15 languages, so others are in neither
+    resource group. With `paper_scripts`, Swahili and Yoruba count as non-Latin, as printed there.
+    """
+    codes = list(codes)
+    moved = {"sw", "yo"} if paper_scripts else set()
+    latin = [code for code in codes if script(code) == "Latn" and code not in moved]
+    members = {
+        "Low-resource": [code for code in codes if code in LOW_RESOURCE],
+        "High-resource": [c for c in codes if c in PAPER_LANGUAGES and c not in LOW_RESOURCE],
+        "Latin script": latin,
+        "Non-Latin script": [code for code in codes if script(code) and code not in latin],
+    }
+    return {group: found for group, found in members.items() if found}

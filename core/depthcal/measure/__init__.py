@@ -1,0 +1,1 @@
+"""Plan what a run lacks, feed the engine, and write the store."""

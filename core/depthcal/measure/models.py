@@ -1,0 +1,120 @@
+"""Find a model's files and pin its revision, without importing torch."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from depthcal.errors import InputError
+from depthcal.records import fingerprint
+from depthcal.store import Store
+
+_SMALL_FILES = (".json", ".model", ".txt", ".jinja", ".tiktoken", ".spm", ".py")
+_WEIGHTS = (".safetensors", ".bin")
+_HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+
+
+@dataclass(frozen=True, slots=True)
+class ModelSource:
+    name: str
+    revision: str
+    folder: Path | None  # None for a model on the Hub
+    memory_key: str  # under which the store remembers the revision
+
+
+def _needed(names: list[str]) -> list[str]:
+    """The top-level files that Transformers reads, with one copy of the weights."""
+    top = [name for name in names if "/" not in name and not name.startswith("consolidated")]
+    weights = next((found for end in _WEIGHTS if (found := [n for n in top if n.endswith(end)])), [])
+    return sorted(weights + [name for name in top if name.endswith(_SMALL_FILES)])
+
+
+def _local(folder: Path, store: Store | None) -> ModelSource:
+    if not (folder / "config.json").is_file():
+        raise InputError(
+            f"The model folder {folder} has no config.json. "
+            "Give the folder that save_pretrained wrote, or a model id from huggingface.co."
+        )
+    paths = [folder / name for name in _needed([p.name for p in folder.iterdir() if p.is_file()])]
+    # Hashing the weights is slow, so it is done once for each state of the files.
+    key = "folder " + fingerprint([(str(p), p.stat().st_size, p.stat().st_mtime_ns) for p in paths])
+    revision = store.recall(key) if store else None
+    if revision is None:
+        digests = []
+        for path in paths:
+            with path.open("rb") as file:
+                digests.append((path.name, hashlib.file_digest(file, "sha256").hexdigest()))
+        revision = f"files-{fingerprint(digests)}"
+    return ModelSource(folder.name, revision, folder, key)
+
+
+def _explain(name: str, error: Exception) -> InputError:
+    from huggingface_hub import errors
+
+    if isinstance(error, errors.GatedRepoError):
+        return InputError(
+            f"The model {name} is gated. Accept its terms at https://huggingface.co/{name}, "
+            "then sign in with `hf auth login` or set HF_TOKEN."
+        )
+    if isinstance(error, errors.RevisionNotFoundError):
+        return InputError(f"The model {name} has no such revision. Check --revision.")
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    if status in (401, 403, 404) or isinstance(error, errors.HFValidationError):
+        return InputError(
+            f"There is no model {name} on huggingface.co that you may read, and no folder of that "
+            "name. Check the spelling; for a private model, sign in with `hf auth login`."
+        )
+    return InputError(
+        f"Could not download the model {name} from huggingface.co ({type(error).__name__}). "
+        "Check the network and the free disk space, or give --model a local folder."
+    )
+
+
+def _hub_revision(name: str, revision: str | None) -> str:
+    from huggingface_hub import hf_hub_download
+
+    try:  # offline, this finds an earlier download
+        return Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
+    except Exception as error:  # the client raises its own errors and its HTTP library's
+        raise _explain(name, error.__cause__ if _is_refusal(error.__cause__) else error) from error  # type: ignore[arg-type]
+
+
+def _is_refusal(error: BaseException | None) -> bool:
+    return getattr(error, "response", None) is not None
+
+
+def locate(model: str, store: Store | None = None, revision: str | None = None) -> ModelSource:
+    """A model by folder or Hub id. A store keeps using the revision that it first saw."""
+    folder = Path(model).expanduser()
+    if model and folder.is_dir():
+        return _local(folder.resolve(), store)
+    if not _HUB_ID.fullmatch(model):
+        raise InputError(
+            f"The model {model!r} is neither a folder nor an id such as google/flan-t5-base. "
+            "Check --model."
+        )
+    key = f"revision {model}"
+    known = store.recall(key) if store else None
+    if revision is None or not re.fullmatch("[0-9a-f]{40}", revision):
+        revision = known if known and not revision else _hub_revision(model, revision)
+    return ModelSource(model, revision, None, key)
+
+
+def fetch(source: ModelSource) -> Path:
+    """The folder with the model's files, downloaded if need be."""
+    if source.folder:
+        return source.folder
+    from huggingface_hub import hf_hub_download, list_repo_files, snapshot_download
+
+    try:
+        try:
+            names = _needed(list_repo_files(source.name, revision=source.revision))
+        except Exception:  # offline, an earlier download may do
+            config = hf_hub_download(source.name, "config.json", revision=source.revision)
+            folder = Path(config).parent
+            if not any(path.suffix in _WEIGHTS for path in folder.iterdir()):
+                raise
+            return folder
+        return Path(snapshot_download(source.name, revision=source.revision, allow_patterns=names))
+    except Exception as error:
+        raise _explain(source.name, error) from error

@@ -1,0 +1,128 @@
+"""The records that pass between the parts of depthcal."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import string
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+LETTERS = string.ascii_uppercase
+# Raise this when a change to the engine moves stored numbers by more than rounding.
+MEASUREMENT_VERSION = 1
+
+Lens = Literal["normed", "raw"]
+Readout = Literal["options", "vocabulary"]
+Dtype = Literal["float32", "bfloat16", "float16"]
+States = Literal["auto", "all", "none"]
+
+
+def fingerprint(*parts: object) -> str:
+    """A short hash of JSON values, the same on every machine."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Question:
+    """One question in one language. Its translations share its id."""
+
+    id: str
+    language: str
+    text: str
+    options: tuple[str, ...] = ()  # empty for a short-answer question
+    gold: tuple[str, ...]  # the right letter, or every accepted short answer
+    subject: str = ""
+    context: str = ""
+
+    @property
+    def digest(self) -> str:
+        """Changes when the question is edited."""
+        return fingerprint(self.context, self.text, self.options, self.gold)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Prompt:
+    """A prompt before any chat template: solved examples, then the question and an answer cue."""
+
+    system: str | None
+    examples: tuple[tuple[str, str], ...]  # (what the user says, what the assistant replies)
+    question: str
+    cue: str
+    n_options: int = 0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunSpec:
+    """Everything that can change a run's numbers. Languages, size and device are not here."""
+
+    revision: str  # a commit hash, or the fingerprint of a local folder's files
+    benchmark: str
+    wording: int
+    system: str | None = None
+    template: str | None = None
+    shots: int = 0
+    seed: int = 0
+    chat: bool = True
+    lens: Lens = "normed"
+    dtype: Dtype = "float32"
+    version: int = MEASUREMENT_VERSION
+
+    def settings(self) -> dict[str, Any]:
+        """Unset fields are left out, so that a new optional field keeps old runs' keys."""
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+    @property
+    def key(self) -> str:
+        return fingerprint(self.settings())[:12]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunInfo:
+    """A stored run, without its measurements."""
+
+    run: str
+    model: str
+    benchmark: str
+    layers: int
+    spec: dict[str, Any]
+    details: dict[str, Any] = field(default_factory=dict)  # library versions, facts of the model
+    counts: dict[str, int] = field(default_factory=dict)  # items per language
+    stamp: str = ""  # changes whenever the run's items do
+
+    @property
+    def languages(self) -> list[str]:
+        return list(self.counts)
+
+    @property
+    def items(self) -> int:
+        return sum(self.counts.values())
+
+    @property
+    def title(self) -> str:
+        return f"{self.model.rpartition('/')[2]} on {self.benchmark}"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Measurement:
+    """What every layer believed about one multiple-choice prompt."""
+
+    prompt: str
+    tokens: int
+    unknown_tokens: int
+    logprobs: NDArray  # (layers, options), under the full vocabulary
+    entropy: NDArray  # (layers,), in bits
+    top_tokens: list[list[str]]  # (layers, few)
+    top_probs: NDArray  # (layers, few)
+    top_label: NDArray  # (layers,) the option that the top token spells, or -1
+    states: NDArray | None = None  # (layers, width), as the model's head receives them
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    """A prompt that gave no result, and why."""
+
+    reason: Literal["too long", "not finite"]
