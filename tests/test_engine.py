@@ -48,7 +48,7 @@ def oracle(model, tokenizer, text, n_options):
 @pytest.mark.parametrize("architecture", tiny.ARCHITECTURES)
 def test_every_layer_matches_the_model_cut_there(architecture):
     model, tokenizer = tiny.model(architecture), tiny.tokenizer()
-    engine = engine_for(model, tokenizer)
+    engine = engine_for(tiny.model(architecture), tokenizer, pack=True)
     runs = []
     for budget, seed in [(Budget(1, 10**6), 0), (Budget(150, 8), 1), (Budget(10**4, 40), 2)]:
         engine.forward.budget = budget

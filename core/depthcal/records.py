@@ -19,6 +19,11 @@ Lens = Literal["normed", "raw"]
 Readout = Literal["options", "vocabulary"]
 Dtype = Literal["float32", "bfloat16", "float16"]
 States = Literal["auto", "all", "none"]
+Rule = Literal["exact", "prem", "unicode"]
+Confidence = Literal[
+    "geometric-mean", "sequence", "scaled-mean", "p-true", "verbalized", "self-consistency"
+]
+Numbering = Literal["letters", "text", "from-0", "from-1"]
 
 
 def fingerprint(*parts: object) -> str:
@@ -69,6 +74,7 @@ class RunSpec:
     chat: bool = True
     lens: Lens = "normed"
     dtype: Dtype = "float32"
+    max_new_tokens: int | None = None  # set for short answers only
     version: int = MEASUREMENT_VERSION
 
     def settings(self) -> dict[str, Any]:
@@ -103,7 +109,20 @@ class RunInfo:
 
     @property
     def title(self) -> str:
-        return f"{self.model.rpartition('/')[2]} on {self.benchmark}"
+        return self.details.get("name") or f"{self.model.rpartition('/')[2]} on {self.benchmark}"
+
+    @property
+    def imported(self) -> bool:
+        """Whether the numbers came from a table, and not from a model that depthcal ran."""
+        return "imported" in self.spec
+
+    @property
+    def short_answer(self) -> bool:
+        return "max_new_tokens" in self.spec
+
+    @property
+    def layer_numbers(self) -> list[int]:
+        return self.details.get("layer_numbers") or list(range(1, self.layers + 1))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -126,3 +145,39 @@ class Skipped:
     """A prompt that gave no result, and why."""
 
     reason: Literal["too long", "not finite"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Generated:
+    """A short answer, and what every layer made of it."""
+
+    prompt: str
+    tokens: int
+    unknown_tokens: int
+    answer: str
+    answer_tokens: list[str]
+    token_logprobs: NDArray  # (layers, answer tokens)
+    entropy: NDArray  # (layers,), in bits, the mean over the answer's tokens
+    p_true: NDArray  # (layers,)
+    verbal_reply: str
+    samples: list[str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class View:
+    """How a stored run is read. Changing it needs no model."""
+
+    readout: Readout = "options"
+    confidence: Confidence = "geometric-mean"
+    rule: Rule | None = None  # None is the benchmark's own
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FileOptions:
+    """What a user can say to settle an ambiguous file."""
+
+    encoding: str | None = None
+    sheet: str | None = None
+    answers: Numbering | None = None
+    duplicates: Literal["refuse", "first", "last"] = "refuse"
+    language: str | None = None  # of rows that name none

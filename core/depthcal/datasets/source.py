@@ -3,10 +3,9 @@
 import os
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import ClassVar
 
 from depthcal.errors import InputError
-from depthcal.records import Question
+from depthcal.records import Question, Rule
 
 
 class Files:
@@ -63,7 +62,10 @@ class Benchmark(ABC):
     """A set of questions in one or more languages."""
 
     name: str
-    shareable: ClassVar[bool] = False  # whether its text is ours to ship
+    path: Path | None = None  # of a user's own file
+    short_answer = False
+    rule: Rule = "unicode"  # by which short answers are scored unless the user picks another
+    lists_options = False  # whether a short-answer question names its candidate answers
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder

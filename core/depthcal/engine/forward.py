@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from depthcal.engine import packing
 from depthcal.engine.anatomy import Anatomy, StandIn, swapped
 from depthcal.engine.batching import Budget, batches, share_prefixes
 from depthcal.engine.tokens import Ids
@@ -50,15 +51,16 @@ def _rope_switch(config: Any) -> float:
 
 
 class Forward:
-    def __init__(self, anatomy: Anatomy) -> None:
+    def __init__(self, anatomy: Anatomy, *, pack: bool = False) -> None:
+        """`pack` lets the model's weights be rearranged in place, where that is faster."""
         self.anatomy = anatomy
         on_cpu = anatomy.device.type == "cpu"
         self.budget = Budget(1024, 24) if on_cpu else Budget(16384, 1024)
         self._switch = _rope_switch(anatomy.model.config.get_text_config(decoder=True))
-        self.trims_last_block = self.shares_prefix = False
-        self._try_shortcuts()
+        self.trims_last_block = self.shares_prefix = self.packed = False
+        self._try_shortcuts(pack)
 
-    def _try_shortcuts(self) -> None:
+    def _try_shortcuts(self, pack: bool) -> None:
         start = (5, 6, 7)
         sequences = [(*start, 8, 9), (*start, 4)]
         has_encoder = self.anatomy.has_encoder
@@ -75,11 +77,19 @@ class Forward:
                 return False
             return bool((error <= tolerance * plain.norm(dim=-1)).all())
 
+        def packed() -> Tensor:
+            packing.pack(self.anatomy.model)
+            return self._pass(rows)
+
+        if pack and packing.applies(self.anatomy.model):
+            self.packed = agrees(packed)
+            if not self.packed:
+                packing.unpack(self.anatomy.model)
         if not has_encoder:
             self.trims_last_block = True
             self.trims_last_block = agrees(lambda: self._pass(rows))
             self.shares_prefix = agrees(lambda: self._pass(rows, self._prefix(start), len(start)))
-        if not (self.trims_last_block or agrees(lambda: self._pass(rows))):
+        if not (self.packed or self.trims_last_block or agrees(lambda: self._pass(rows))):
             self.budget.tokens = 1  # rows affect each other, so they go one at a time
 
     def _pad(self, sequences: Sequence[Ids]) -> tuple[Tensor, Tensor]:

@@ -38,7 +38,7 @@ class Engine:
 
     @torch.inference_mode()
     def __init__(
-        self, model: Any, tokenizer: Any, *, name: str, lens: Lens = "normed", chat: bool = True
+        self, model: Any, tokenizer: Any, *, name: str, lens: Lens = "normed", chat: bool = True, pack: bool = False
     ) -> None:
         self.lens = lens
         self.encoder = Encoder(tokenizer, model, chat=chat)
@@ -51,7 +51,7 @@ class Engine:
             raise
         except (LookupError, AttributeError, TypeError, ValueError, RuntimeError) as error:
             raise unsupported(name, f"its layers cannot be decoded ({error})") from error
-        self.forward = Forward(self.anatomy)
+        self.forward = Forward(self.anatomy, pack=pack)
         self.layers = len(self.anatomy.blocks)
 
     def _check_tail(self) -> None:

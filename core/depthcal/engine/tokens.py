@@ -1,6 +1,7 @@
 """Prompts to token ids: chat templates, and the tokens that spell each option's label."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -13,6 +14,7 @@ from depthcal.records import LETTERS, Prompt
 
 # Some chat templates print today's date, which would change a run's numbers from day to day.
 _TEMPLATE_DATE = date(2025, 1, 1)
+_TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 Ids = tuple[int, ...]
 
 
@@ -38,6 +40,10 @@ class Encoder:
     def __init__(self, tokenizer: Any, model: Any, *, chat: bool) -> None:
         self.tokenizer = tokenizer
         self.chat = chat and bool(tokenizer.chat_template)
+        self._template = _TODAY.sub(
+            lambda call: repr(_TEMPLATE_DATE.strftime(call[2])),
+            tokenizer.get_chat_template() if self.chat else "",
+        )
         self._decoder_start: int | None = None
         if model.config.is_encoder_decoder:
             start = model.generation_config.decoder_start_token_id
@@ -54,12 +60,12 @@ class Encoder:
     def _apply_template(self, messages: list[dict[str, str]]) -> str:
         text = self.tokenizer.apply_chat_template(
             messages,
+            chat_template=self._template,
             tokenize=False,
             add_generation_prompt=True,
             enable_thinking=False,
-            strftime_now=_TEMPLATE_DATE.strftime,
         )
-        return f"{text}\n</think>\n\n" if text.rstrip().endswith("<think>") else text
+        return f"{text.rstrip()}\n\n</think>\n\n" if text.rstrip().endswith("<think>") else text
 
     def render(self, prompt: Prompt) -> str:
         """The exact text that the model sees. The cue opens the assistant's turn."""

@@ -71,7 +71,7 @@ def load_engine(
         loading.pick_device(device),
         trust_remote_code=trust_remote_code,
     )
-    return Engine(model, tokenizer, name=source.name, lens=spec.lens, chat=spec.chat)
+    return Engine(model, tokenizer, name=source.name, lens=spec.lens, chat=spec.chat, pack=True)
 
 
 def _describe(plan: Plan, engine: Engine) -> RunInfo:

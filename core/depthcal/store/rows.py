@@ -11,7 +11,7 @@ from depthcal.records import Measurement, Question
 
 _FLOATS = pa.list_(pa.float32())
 KEY = ("language", "item")
-TEXT = ("question", "context", "options", "prompt")
+TEXT = ("question", "context", "options", "accepted", "prompt")
 ITEMS = pa.schema(
     {
         "language": pa.string(),
@@ -22,6 +22,7 @@ ITEMS = pa.schema(
         "question": pa.string(),
         "context": pa.string(),
         "options": pa.list_(pa.string()),
+        "accepted": pa.list_(pa.string()),
         "prompt": pa.string(),
         "tokens": pa.int32(),
         "unknown_tokens": pa.int32(),
@@ -30,6 +31,23 @@ ITEMS = pa.schema(
         "top_tokens": pa.list_(pa.list_(pa.string())),
         "top_probs": pa.list_(_FLOATS),
         "top_label": pa.list_(pa.int8()),
+        "confidence": pa.list_(pa.float64()),
+        "correct": pa.list_(pa.bool_()),
+        "layer_numbers": pa.list_(pa.int32()),
+        "answer": pa.string(),
+        "answer_tokens": pa.list_(pa.string()),
+        "token_logprobs": pa.list_(_FLOATS),
+        "p_true": _FLOATS,
+        "verbal_reply": pa.string(),
+        "verbalized": pa.float64(),
+        "samples": pa.list_(pa.string()),
+        "consistency": pa.float64(),
+        "exact": pa.bool_(),
+        "f1": pa.float64(),
+        "prem": pa.bool_(),
+        "unicode": pa.bool_(),
+        "graded": pa.bool_(),
+        "gold_unlisted": pa.bool_(),
         "state_file": pa.string(),
         "state_row": pa.int32(),
     }
@@ -46,7 +64,8 @@ def question_row(question: Question, digest: str) -> dict[str, Any]:
         "gold": question.gold[0],
         "question": question.text,
         "context": question.context,
-        "options": question.options,
+        "options": question.options or None,
+        "accepted": None if question.options else question.gold,
     }
 
 

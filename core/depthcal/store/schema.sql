@@ -27,6 +27,7 @@ CREATE TABLE items (
     question VARCHAR,
     context VARCHAR,
     options VARCHAR[],
+    accepted VARCHAR[],        -- every right short answer
     prompt VARCHAR,
     -- Measurements. Each list runs over the layers.
     tokens INTEGER,
@@ -36,6 +37,24 @@ CREATE TABLE items (
     top_tokens VARCHAR[][],
     top_probs FLOAT[][],
     top_label TINYINT[],       -- the option that the top token spells, from 0, or -1
+    -- Short answers, and imports without options.
+    confidence DOUBLE[],
+    correct BOOLEAN[],
+    layer_numbers INTEGER[],   -- of an import whose layers are not 1, 2, ...
+    answer VARCHAR,
+    answer_tokens VARCHAR[],
+    token_logprobs FLOAT[][],
+    p_true FLOAT[],
+    verbal_reply VARCHAR,
+    verbalized DOUBLE,
+    samples VARCHAR[],
+    consistency DOUBLE,
+    exact BOOLEAN,
+    f1 DOUBLE,
+    prem BOOLEAN,
+    unicode BOOLEAN,
+    graded BOOLEAN,            -- a user's own verdict, which overrides every rule
+    gold_unlisted BOOLEAN,     -- the question lists options, and the gold answer is not among them
     -- Where the hidden states are, if they were kept.
     state_file VARCHAR,
     state_row INTEGER,
@@ -51,7 +70,8 @@ CREATE TABLE skipped (
     PRIMARY KEY (run, language, item)
 );
 
--- Results that are slow to compute or need hidden states, as safetensors.
+-- Results that are slow to compute or need hidden states, as safetensors; and under keys that
+-- start with 'text/', the solved examples of a k-shot run, as JSON.
 CREATE TABLE results (
     run VARCHAR NOT NULL,
     key VARCHAR NOT NULL,
@@ -61,11 +81,11 @@ CREATE TABLE results (
 
 CREATE VIEW predictions AS
 WITH layers AS (
-    SELECT run, language, item, prompt, gold,
-        generate_subscripts(logprobs, 1) AS layer,
+    SELECT run, language, item, prompt, gold, layer_numbers,
+        generate_subscripts(logprobs, 1) AS position,
         unnest(logprobs)::DOUBLE[] AS scores,
         unnest(entropy) AS entropy
-    FROM items
+    FROM items WHERE logprobs IS NOT NULL
 ), peaks AS (
     SELECT *, list_max(scores) AS peak FROM layers
 ), weights AS (
@@ -74,9 +94,19 @@ WITH layers AS (
     FROM peaks
 ), totals AS (
     SELECT *, list_sum(weights) AS total FROM weights
+), lone AS (
+    SELECT run, language, item, prompt, answer, gold, graded, layer_numbers,
+        generate_subscripts(confidence, 1) AS position,
+        unnest(correct) AS is_correct,
+        unnest(confidence) AS stated,
+        unnest(entropy) AS bits
+    FROM items WHERE logprobs IS NULL
 )
-SELECT run, language, item, layer, prompt, answer, gold, answer = gold AS correct,
-    1 / total AS confidence,
-    list_transform(weights, lambda weight: weight / total) AS option_probs,
-    entropy
-FROM totals;
+SELECT run, language, item, coalesce(layer_numbers[position], position) AS layer, prompt, answer,
+    gold, answer = gold AS correct, 1 / total AS confidence,
+    list_transform(weights, lambda weight: weight / total) AS option_probs, entropy
+FROM totals
+UNION ALL
+SELECT run, language, item, coalesce(layer_numbers[position], position), prompt, answer,
+    gold, coalesce(graded, is_correct), stated, NULL, bits
+FROM lone;

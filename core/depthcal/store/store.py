@@ -30,6 +30,11 @@ def _restamp(connection: Connection, run: str) -> None:
     connection.execute("UPDATE runs SET stamp = ? WHERE run = ?", [uuid.uuid4().hex, run])
 
 
+def _put_results(connection: Connection, run: str, results: Mapping[str, bytes]) -> None:
+    for key, payload in results.items():
+        connection.execute("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", [run, key, payload])
+
+
 def _now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
 
@@ -124,10 +129,7 @@ class Store:
                     connection.register("given", rows)
                     insert = f"INSERT INTO {table} BY NAME SELECT ? AS run, * FROM given"
                     connection.execute(insert, [info.run])
-            for key, payload in (results or {}).items():
-                connection.execute(
-                    "INSERT OR REPLACE INTO results VALUES (?, ?, ?)", [info.run, key, payload]
-                )
+            _put_results(connection, info.run, results or {})
             for pair in (remember or {}).items():
                 connection.execute("INSERT OR REPLACE INTO remembered VALUES (?, ?)", pair)
 
@@ -137,19 +139,71 @@ class Store:
             connection.register("given", rows)
             [(count,)] = connection.execute(
                 "UPDATE items SET question = given.question, context = given.context, "
-                f"options = given.options FROM given WHERE {_MATCH.format('items')} "
+                "options = given.options, accepted = given.accepted, gold = given.gold "
+                f"FROM given WHERE {_MATCH.format('items')} "
                 "AND items.digest = given.digest AND items.question IS NULL",
                 {"run": run},
             ).fetchall()
             _restamp(connection, run)
         return count
 
+    def grade(self, run: str, verdicts: pa.Table) -> None:
+        """Set a user's own verdicts (columns language, item, graded) over the automatic scores."""
+        with database.writing(self.path) as connection:
+            connection.register("given", verdicts)
+            update = f"UPDATE items SET graded = given.graded FROM given WHERE {_MATCH.format('items')}"
+            connection.execute(update, {"run": run})
+            _restamp(connection, run)
+
+    def rename(self, run: str, name: str) -> None:
+        details = self.find(run).details | {"name": name.strip()}
+        with database.writing(self.path) as connection:
+            connection.execute("UPDATE runs SET details = ? WHERE run = ?", [json.dumps(details), run])
+            _restamp(connection, run)
+
+    def item(self, run: str, language: str, item: str) -> dict[str, Any]:
+        """Everything stored about one item."""
+        where = "run = ? AND language = ? AND item = ?"
+        return self.query(f"SELECT * FROM items WHERE {where}", [run, language, item]).to_pylist()[0]
+
+    def texts(self, run: str, items: Sequence[str] | None = None) -> pa.Table:
+        """The readable columns of these questions, or of all, in every language."""
+        columns = "language, item, question, options, accepted, gold, answer, graded"
+        chosen = "" if items is None else " AND item IN (SELECT unnest(?::VARCHAR[]))"
+        parameters = [run] if items is None else [run, list(items)]
+        return self.query(f"SELECT {columns} FROM items WHERE run = ?{chosen}", parameters)
+
+    def tallies(self, run: str) -> list[dict[str, Any]]:
+        """Per language, the counts behind the health checks."""
+        return self.query(
+            "SELECT * FROM (SELECT language, sum(tokens)::BIGINT AS tokens, "
+            "sum(unknown_tokens)::BIGINT AS unknown_tokens, avg(gold_unlisted::INT) AS unlisted, "
+            "avg((verbalized IS NULL)::INT) FILTER (verbal_reply IS NOT NULL) AS unparsed "
+            "FROM items WHERE run = $1 GROUP BY ALL) FULL JOIN "
+            "(SELECT language, count(*) FILTER (reason = 'too long') AS too_long, "
+            "count(*) FILTER (reason = 'not finite') AS not_finite "
+            "FROM skipped WHERE run = $1 GROUP BY ALL) USING (language)",
+            [run],
+        ).to_pylist()
+
+    def results(self, run: str, keys: Sequence[str]) -> dict[str, bytes]:
+        found = self.query(
+            "SELECT key, payload FROM results WHERE run = ? AND key IN (SELECT unnest(?::VARCHAR[]))",
+            [run, list(keys)],
+        )
+        return dict(zip(found["key"].to_pylist(), found["payload"].to_pylist(), strict=True))
+
+    def save_results(self, run: str, results: Mapping[str, bytes]) -> None:
+        with database.writing(self.path) as connection:
+            _put_results(connection, run, results)
+
     def index(self, run: str) -> list[dict[str, Any]]:
         """What a run already holds, measured or skipped."""
         return self.query(
             "SELECT language, item, digest, state_file, question IS NOT NULL AS has_text, "
-            "NULL AS reason FROM items WHERE run = $1 UNION ALL "
-            "SELECT language, item, digest, NULL, true, reason FROM skipped WHERE run = $1",
+            "coalesce(len(samples), 0) AS samples, graded, answer, NULL AS reason FROM items WHERE run = $1 UNION ALL "
+            "SELECT language, item, digest, NULL, true, 0, NULL, NULL, reason "
+            "FROM skipped WHERE run = $1",
             [run],
         ).to_pylist()
 

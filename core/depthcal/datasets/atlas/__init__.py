@@ -6,7 +6,7 @@ The names are CLDR's human translations. The question templates are model-writte
 import random
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from depthcal.datasets.atlas.facts import KINDS, Fact, Kind, data_file, name
@@ -105,7 +105,6 @@ def questions(language: str) -> list[Question]:
 
 class Atlas(Benchmark):
     name = "atlas"
-    shareable = True
     parallel = True
 
     def languages(self) -> list[str]:
@@ -116,3 +115,21 @@ class Atlas(Benchmark):
 
     def questions(self, language: str) -> list[Question]:
         return questions(language)
+
+
+class AtlasOpen(Atlas):
+    """The atlas without options: the kinds of question whose right answers CLDR lists in full."""
+
+    name = "atlas-open"
+    short_answer = True
+
+    def questions(self, language: str) -> list[Question]:
+        found = {}
+        for plan, question in zip(_plans(), questions(language), strict=True):
+            kind = KINDS[plan.kind]
+            if kind.every_answer and (plan.kind, plan.about) not in found:
+                codes = [plan.options[plan.gold], *kind.every_answer(plan.about)]
+                names = dict.fromkeys(name(kind.answer, code, language) for code in codes)
+                gold = tuple(filter(None, names))
+                found[plan.kind, plan.about] = replace(question, options=(), gold=gold)
+        return list(found.values())

@@ -28,6 +28,7 @@ class Kind:
     facts: Callable[[], Iterator[Fact]]
     plausible: Callable[[str, str], bool]  # (about, option): could anyone defend this option?
     per_topic: int = 1  # at most this many questions about one thing
+    every_answer: Callable[[str], list[str]] | None = None  # for asking it without options
 
 
 @cache
@@ -61,6 +62,12 @@ def _official_languages() -> Iterator[Fact]:
             left_out = {territory, f"{territory}-{language}"} & _listed("languages")
             if use["official_status"] == "official" and "_" not in language and not left_out:
                 yield Fact(territory, language, area)
+
+
+def _every_official_language(territory: str) -> list[str]:
+    uses = cldr("territory_languages")[territory]
+    national = ("official", "de_facto_official")
+    return [code.split("_")[0] for code, use in uses.items() if use["official_status"] in national]
 
 
 def _currencies() -> Iterator[Fact]:
@@ -113,7 +120,7 @@ _DEPENDENCIES = {
 
 KINDS = {
     "official-language": Kind(
-        "territories", "languages", _official_languages, lambda place, tongue: tongue in _spoken(place)
+        "territories", "languages", _official_languages, lambda place, tongue: tongue in _spoken(place), every_answer=_every_official_language,
     ),
     "language-territory": Kind(
         "languages",
@@ -123,12 +130,12 @@ KINDS = {
         per_topic=8,
     ),
     "currency": Kind("territories", "currencies", _currencies, _ever_used),
-    "city-territory": Kind("cities", "territories", _cities, _lies_in),
+    "city-territory": Kind("cities", "territories", _cities, _lies_in, every_answer=lambda _: []),
     "territory-city": Kind(
         "territories", "cities", _reverse(_cities), lambda place, zone: _lies_in(zone, place), 2
     ),
     "script": Kind(
-        "languages", "scripts", _scripts, lambda tongue, script: script == _script(tongue)
+        "languages", "scripts", _scripts, lambda tongue, script: script == _script(tongue), every_answer=lambda _: [],
     ),
 }
 

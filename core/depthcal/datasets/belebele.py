@@ -1,0 +1,32 @@
+"""Belebele: reading comprehension in 122 language variants."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from depthcal.datasets.published import Published, gold_letter, read_records
+from depthcal.languages import PAPER_LANGUAGES
+from depthcal.records import Question, fingerprint
+
+_OPTIONS = [f"mc_answer{number}" for number in (1, 2, 3, 4)]
+
+
+class Belebele(Published):
+    name = "belebele"
+    repository = "facebook/belebele"
+    pattern = r"([a-z]{3}_[A-Z][a-z]{3})\.jsonl"
+    example = "data/deu_Latn.jsonl"
+
+    def default_languages(self) -> list[str]:
+        return self.languages() if self.folder else [c for c in PAPER_LANGUAGES if c in self.paths]
+
+    def read(self, path: Path, language: str) -> Iterator[Question]:
+        columns = "link question_number flores_passage question correct_answer_num"
+        for row in read_records(path, " ".join([columns, *_OPTIONS])):
+            yield Question(
+                id=f"{fingerprint(row['link'])}/{row['question_number']}",  # row order differs
+                language=language,
+                text=row["question"],
+                context=row["flores_passage"],
+                options=tuple(row[name] for name in _OPTIONS),
+                gold=gold_letter(int(row["correct_answer_num"]) - 1, len(_OPTIONS)),
+            )

@@ -1,0 +1,94 @@
+"""What the published benchmarks' readers share."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from depthcal import languages
+from depthcal.datasets.source import Benchmark, Files
+from depthcal.datasets.tables import Layout, read_table
+from depthcal.errors import InputError
+from depthcal.records import LETTERS, Question
+
+
+def read_records(path: Path, required: str, optional: str = "") -> list[dict[str, Any]]:
+    """The named columns of a file in a benchmark's official layout."""
+
+    def missing(names: set[str]) -> str | None:
+        return next((f"the column {name!r}" for name in required.split() if name not in names), None)
+
+    return read_table(path, Layout(dict.fromkeys(f"{required} {optional}".split(), ""), missing)).records()
+
+
+@contextmanager
+def official_layout(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, ValueError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{path} is not in the benchmark's official layout ({type(error).__name__}: {error}). "
+            "Download it again, or give your own questions with --benchmark FILE."
+        ) from error
+
+
+def gold_letter(index: int, n_options: int) -> tuple[str]:
+    if not 0 <= index < n_options:
+        raise ValueError("a gold answer is no option")
+    return (LETTERS[index],)
+
+
+def lettered(answer: str) -> tuple[str]:
+    return gold_letter("ABCD".find(answer.strip().upper() or "?"), 4)
+
+
+class Published(Benchmark):
+    """A benchmark with one file per language."""
+
+    repository: str
+    pattern: str  # matches the end of a file's path, and captures its language
+    example: str  # such a path
+
+    def __init__(self, folder: Path | None = None) -> None:
+        super().__init__(folder)
+        self.files = Files(self.repository, folder)
+
+    @cached_property
+    def paths(self) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for name in sorted(self.files.names(), key=len):
+            if match := re.search(rf"(?:^|/){self.pattern}$", name):
+                with suppress(InputError):  # a folder that is not a language's
+                    found.setdefault(languages.normalise(match[1]), name)
+        if not found:
+            raise InputError(
+                f"{self.folder or self.repository} holds no files of {self.name}. Give --data the "
+                f"folder in which they lie as {self.example}."
+            )
+        return found
+
+    def languages(self) -> list[str]:
+        return list(self.paths)
+
+    @abstractmethod
+    def read(self, path: Path, language: str) -> Iterator[Question]: ...
+
+    def read_file(self, name: str, language: str) -> list[Question]:
+        """A question with no id gets a hash of its content."""
+        path = self.files.path(name)
+        with official_layout(path):
+            found = list(self.read(path, language))
+        if not all(question.id for question in found):
+            self.notices.append(
+                f"Some {self.name} files have no ids, so their questions cannot be paired with "
+                "their translations."
+            )
+        named = (question if question.id else replace(question, id=question.digest) for question in found)
+        return list({question.id: question for question in named}.values())
+
+    def questions(self, language: str) -> list[Question]:
+        return self.read_file(self.paths[language], language)

@@ -1,0 +1,32 @@
+"""XCOPA: which of two sentences is a premise's cause, or its effect."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from depthcal.datasets.published import Published, gold_letter, read_records
+from depthcal.prompts import phrase
+from depthcal.records import Question
+
+
+class Xcopa(Published):
+    name = "xcopa"
+    repository = "cambridgeltl/xcopa"
+    # GitHub's layout or the Hub's. Their machine-translated folders do not match.
+    pattern = r"(?<!gmt/)([a-z]{2})/test(?:\.[a-z]{2}\.jsonl|-00000-of-00001\.parquet)"
+    example = "data/it/test.it.jsonl"
+
+    def read(self, path: Path, language: str) -> Iterator[Question]:
+        for row in read_records(path, "premise choice1 choice2 question label idx"):
+            yield Question(
+                id=row["idx"],
+                language=language,
+                text=f"{row['premise']} {phrase(language, row['question'])}",
+                options=(row["choice1"], row["choice2"]),
+                gold=gold_letter(int(row["label"]), 2),
+                subject=row["question"],
+            )
+
+    def examples(self, language: str) -> list[Question]:
+        test = self.paths[language]
+        name = test.replace("/test.", "/val.").replace("/test-", "/validation-")
+        return self.read_file(name, language) if name in self.files.names() else []

@@ -1,0 +1,40 @@
+"""Float32 matrix products on a CPU through oneDNN, with the weights laid out for it once.
+
+torch's default lays them out again for every batch, and is slow on AMD processors.
+"""
+
+import platform
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+_TYPICAL_ROWS = 256
+
+
+def _product(layer: nn.Linear, state: Tensor) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(state, layer.weight, layer.bias, "none", [], "")
+
+
+def applies(model: nn.Module) -> bool:
+    on_x86 = platform.machine().lower() in ("x86_64", "amd64")
+    plain = model.device.type == "cpu" and model.dtype == torch.float32
+    return plain and on_x86 and torch.backends.mkldnn.is_available()
+
+
+def pack(model: nn.Module) -> None:
+    """The head stays as it is: its weights are often the embeddings, and are read by row."""
+    head = model.get_output_embeddings()
+    for layer in model.modules():
+        if type(layer) is nn.Linear and layer is not head and "forward" not in vars(layer):
+            packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight, _TYPICAL_ROWS)
+            del layer.weight
+            layer.weight = packed
+            layer.forward = partial(_product, layer)
+
+
+def unpack(model: nn.Module) -> None:
+    for layer in model.modules():
+        if type(layer) is nn.Linear and layer.weight.is_mkldnn:
+            layer.weight = nn.Parameter(layer.weight.to_dense(), requires_grad=False)
+            del layer.forward

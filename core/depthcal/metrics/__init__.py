@@ -1,0 +1,18 @@
+"""Calibration metrics on (confidence, correct) pairs, in plain NumPy."""
+
+from depthcal.metrics.bins import bin_index, ece, noise_floor, reliability, smooth_ece
+from depthcal.metrics.bootstrap import Resampler
+from depthcal.metrics.scores import answer_loss, auroc, brier, wilson
+
+__all__ = [
+    "Resampler",
+    "answer_loss",
+    "auroc",
+    "bin_index",
+    "brier",
+    "ece",
+    "noise_floor",
+    "reliability",
+    "smooth_ece",
+    "wilson",
+]

@@ -1,0 +1,102 @@
+"""A bootstrap over questions, so that a question's translations are drawn together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from depthcal.metrics.bins import Binning, bin_index
+from depthcal.metrics.scores import auroc_influence
+
+# Cross-fitted predictions hide the variance of refitting. In simulation, paired intervals covered
+# 86-95% as they were and 92-99% when widened by this factor.
+REFIT_WIDENING = 1.25
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """A figure and its value in each resample. Estimates on one resampler are paired."""
+
+    value: float
+    draws: NDArray
+    wobble: NDArray | None = None  # for ECE: the summed absolute change of the bins' gaps
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.value - other.value, self.draws - other.draws)
+
+    def __add__(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.value + other.value, self.draws + other.draws)
+
+    def interval(self, widen: float = 1.0) -> tuple[float, float]:
+        """A 95% interval. ECE's is not a percentile interval, which misses small true values."""
+        if np.isnan(self.value):
+            return np.nan, np.nan
+        if self.wobble is not None:
+            low = self.value - np.quantile(self.wobble, 0.975)
+            return max(0.0, float(low)), min(1.0, self.value + 2.5 * float(self.draws.std()))
+        low, high = np.quantile(self.draws - self.value, [0.025, 0.975]) * widen
+        return self.value + min(float(low), 0.0), self.value + max(float(high), 0.0)
+
+
+def mean_of(estimates: list[Estimate]) -> Estimate:
+    """The unweighted mean of those that are defined."""
+    defined = [estimate for estimate in estimates if not np.isnan(estimate.value)] or estimates
+    wobbles = [estimate.wobble for estimate in defined if estimate.wobble is not None]
+    return Estimate(
+        float(np.mean([estimate.value for estimate in defined])),
+        np.mean([estimate.draws for estimate in defined], axis=0),
+        np.mean(wobbles, axis=0) if wobbles else None,
+    )
+
+
+class Resampler:
+    """One matrix of how often each question is drawn, multiplied by per-item values."""
+
+    def __init__(self, question: NDArray, *, n_resamples: int = 1000, seed: int = 0) -> None:
+        distinct, self._question = np.unique(question, return_inverse=True)
+        rng, n = np.random.default_rng(seed), len(distinct)
+        self._counts = np.empty((n, n_resamples), dtype=np.uint8)
+        for column in range(n_resamples):
+            self._counts[:, column] = np.bincount(rng.integers(n, size=n), minlength=n)
+
+    def weights(self, rows: slice | NDArray) -> NDArray:
+        """(resamples, items) weights that sum to 1. A draw that misses every item takes them all."""
+        counts = self._counts[self._question[rows]].T.astype(np.float32)
+        counts[~counts.any(axis=1)] = 1
+        counts /= counts.sum(axis=1, keepdims=True)
+        return counts
+
+    def means(self, rows: slice | NDArray, values: NDArray) -> list[Estimate]:
+        """The mean of each column of the (items, columns) values of these rows."""
+        centre = values.mean(axis=0)
+        draws = self.weights(rows) @ (values - centre).astype(np.float32)
+        return [Estimate(float(mean), mean + draws[:, i]) for i, mean in enumerate(centre)]
+
+    def scores(
+        self,
+        rows: slice | NDArray,
+        confidence: NDArray,
+        correct: NDArray,
+        *,
+        n_bins: int = 10,
+        binning: Binning = "width",
+    ) -> dict[str, Estimate]:
+        """Accuracy, Brier score, signed gap, AUROC and ECE, of these rows' outcomes."""
+        gap = confidence - correct
+        area, influence = auroc_influence(confidence, correct)
+        _, bins = np.unique(bin_index(confidence, n_bins, binning), return_inverse=True)
+        binned = np.zeros((len(gap), bins.max() + 1))
+        binned[np.arange(len(gap)), bins] = gap
+        values = np.column_stack([correct, gap**2, gap, influence, binned])
+        accuracy, brier, signed, shift, *gaps = self.means(rows, values)
+        return {
+            "accuracy": accuracy,
+            "brier": brier,
+            "gap": signed,
+            "auroc": Estimate(area, np.clip(area + shift.draws, 0, 1)),
+            "ece": Estimate(
+                sum(abs(each.value) for each in gaps),
+                np.sum([np.abs(each.draws) for each in gaps], axis=0),
+                np.sum([np.abs(each.draws - each.value) for each in gaps], axis=0),
+            ),
+        }

@@ -1,0 +1,57 @@
+"""Scores that need no bins."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Z95 = 1.959964
+
+
+def check_outcomes(confidence: ArrayLike, correct: ArrayLike) -> tuple[NDArray, NDArray]:
+    confidence, correct = np.asarray(confidence, dtype=float), np.asarray(correct, dtype=bool)
+    if confidence.ndim != 1 or confidence.shape != correct.shape or not confidence.size:
+        raise ValueError("confidence and correct must be non-empty lists of one length")
+    if not ((confidence >= 0) & (confidence <= 1)).all():
+        raise ValueError("every confidence must lie between 0 and 1")
+    return confidence, correct
+
+
+def brier(confidence: ArrayLike, correct: ArrayLike) -> float:
+    confidence, correct = check_outcomes(confidence, correct)
+    return float(np.mean((confidence - correct) ** 2))
+
+
+def answer_loss(confidence: ArrayLike, correct: ArrayLike) -> float:
+    """Brier score plus error rate. Unlike Brier alone, it never pays for being wrong."""
+    return brier(confidence, correct) + 1 - float(np.mean(correct))  # type: ignore[arg-type]
+
+
+def auroc_influence(confidence: NDArray, correct: NDArray) -> tuple[float, NDArray]:
+    """AUROC, and each item's DeLong influence: a resample's AUROC is about AUROC + their mean."""
+    n_right = int(correct.sum())
+    n_wrong = correct.size - n_right
+    if not n_right or not n_wrong:
+        return np.nan, np.zeros(correct.size)
+    _, level = np.unique(confidence, return_inverse=True)
+    right, wrong = np.bincount(level, correct), np.bincount(level, ~correct)
+    beats = (wrong.cumsum() - wrong / 2) / n_wrong  # share of wrong answers below each level
+    beaten = 1 - (right.cumsum() - right / 2) / n_right
+    area = float(right @ beats / n_right)
+    influence = np.where(correct, (beats[level] - area) / n_right, (beaten[level] - area) / n_wrong)
+    return area, influence * correct.size
+
+
+def auroc(confidence: ArrayLike, correct: ArrayLike) -> float:
+    """The chance that a right answer is more confident than a wrong one, ties at half.
+
+    NaN when all are right or all wrong.
+    """
+    return auroc_influence(*check_outcomes(confidence, correct))[0]
+
+
+def wilson(rate: ArrayLike, n: ArrayLike) -> tuple[NDArray, NDArray]:
+    """The 95% Wilson interval of a proportion, which stays wide at 0 and 1."""
+    rate, n = np.asarray(rate), np.asarray(n)
+    centre = rate + Z95**2 / (2 * n)
+    margin = Z95 * np.sqrt(rate * (1 - rate) / n + Z95**2 / (4 * n**2))
+    low, high = (np.clip((centre + side * margin) / (1 + Z95**2 / n), 0, 1) for side in (-1, 1))
+    return np.minimum(low, rate), np.maximum(high, rate)
