@@ -21,7 +21,7 @@ Dtype = Literal["float32", "bfloat16", "float16"]
 States = Literal["auto", "all", "none"]
 Rule = Literal["exact", "prem", "unicode"]
 Confidence = Literal[
-    "geometric-mean", "sequence", "scaled-mean", "p-true", "verbalized", "self-consistency"
+    "geometric-mean", "sequence", "scaled-mean", "scaled-mean-default", "p-true", "verbalized", "self-consistency"
 ]
 Numbering = Literal["letters", "text", "from-0", "from-1"]
 
@@ -181,3 +181,28 @@ class FileOptions:
     answers: Numbering | None = None
     duplicates: Literal["refuse", "first", "last"] = "refuse"
     language: str | None = None  # of rows that name none
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Settings:
+    """How calibration methods are fitted and compared."""
+
+    rule: Literal["guarded", "paper"] = "guarded"  # which layers may be selected
+    scope: Literal["global", "language"] = "global"
+    answer: Literal["own", "keep"] = "own"  # "keep" only re-scores the final layer's answer
+    folds: int = 5  # 1 is a single split into a validation and a test half
+    seed: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Mix:
+    """A weighted sum over layers (from 0) of probabilities, log-probabilities or hidden states."""
+
+    kind: Literal["prob", "log", "hidden"]
+    layers: tuple[int, ...]
+    weights: tuple[float, ...]
+
+
+# The paper's literal recipe. It also takes the raw lens, which is chosen when a run is measured.
+PAPER_VIEW = View(readout="vocabulary")
+PAPER_SETTINGS = Settings(rule="paper", folds=1)

@@ -36,6 +36,7 @@ class Trajectories:
     view: View
     codes: tuple[str, ...]  # what `language` indexes
     layer_numbers: tuple[int, ...]
+    same_answer: bool = False  # whether the layers only re-score one answer, as for short answers
     states: StateSource | None = None
 
     row: NDArray  # (items,) position in the whole run, by which states are found
@@ -64,10 +65,11 @@ class Trajectories:
     def has_options(self) -> bool:
         return self.logprobs is not None
 
-    @cached_property
-    def same_answer(self) -> bool:
-        """Whether the layers only re-score one answer, as they do a short answer."""
-        return not self.has_options and bool((self.correct == self.correct[:, -1:]).all())
+    @property
+    def option_logprobs(self) -> NDArray:
+        """`logprobs`, for code that has checked `has_options`."""
+        assert self.logprobs is not None
+        return self.logprobs
 
     @cached_property
     def slices(self) -> dict[str, slice]:
@@ -116,6 +118,4 @@ class Trajectories:
 
     def blind(self) -> Trajectories:
         """Without the right answers: all that a calibration method may see of held-out items."""
-        hidden = replace(self, gold=np.full_like(self.gold, -1), correct=np.zeros_like(self.correct))
-        hidden.__dict__["same_answer"] = self.same_answer
-        return hidden
+        return replace(self, gold=np.full_like(self.gold, -1), correct=np.zeros_like(self.correct))

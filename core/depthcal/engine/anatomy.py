@@ -119,7 +119,7 @@ class Anatomy:
             inputs = self._blank_inputs(len(states), states.shape[-1])
             return self.model(**inputs, use_cache=False).logits[:, 0].float()
 
-    def _project(self, state: Tensor, exact: Tensor | None) -> Tensor:
+    def project(self, state: Tensor, exact: Tensor | None = None) -> Tensor:
         """The head's logits in float32. In 16 bits logits often tie, so `exact` ones are redone."""
         logits = self.head(state).float()
         weight, bias = self.head.weight, getattr(self.head, "bias", None)
@@ -136,7 +136,7 @@ class Anatomy:
 
         def head(state: Tensor) -> Tensor:
             received.append(state[:, 0].to(self.device))
-            return self._project(state, exact)
+            return self.project(state, exact)
 
         return self._through_tail(states, head), received[0]
 
@@ -144,7 +144,7 @@ class Anatomy:
         """Logits for states that are already past the final norm."""
         blank = torch.ones((len(received), width), dtype=self.model.dtype, device=self.device)
         state = received.to(self.device, self.model.dtype)[:, None]
-        return self._through_tail(blank, lambda _: self._project(state, None))
+        return self._through_tail(blank, lambda _: self.project(state))
 
     def decode_layers(
         self, states: Tensor, lens: Lens, exact: Tensor | None = None
@@ -157,5 +157,5 @@ class Anatomy:
         early = states[:, :-1]
         if early.shape[-1] != last.shape[-1]:  # as in OPT-350m, whose head is narrower
             early = self.model.get_decoder().project_out(early)
-        logits = self._project(early, exact).to(self.device)
+        logits = self.project(early, exact).to(self.device)
         return torch.cat([logits, last_logits[:, None]], 1), torch.cat([early, last[:, None]], 1)

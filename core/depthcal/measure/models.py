@@ -48,9 +48,11 @@ def _local(folder: Path, store: Store | None) -> ModelSource:
     return ModelSource(folder.name, revision, folder, key)
 
 
-def _explain(name: str, error: Exception) -> InputError:
+def _explain(name: str, error: BaseException) -> InputError:
     from huggingface_hub import errors
 
+    if error.__cause__ and hasattr(error.__cause__, "response"):  # the refusal behind a cache miss
+        error = error.__cause__
     if isinstance(error, errors.GatedRepoError):
         return InputError(
             f"The model {name} is gated. Accept its terms at https://huggingface.co/{name}, "
@@ -76,11 +78,7 @@ def _hub_revision(name: str, revision: str | None) -> str:
     try:  # offline, this finds an earlier download
         return Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
     except Exception as error:  # the client raises its own errors and its HTTP library's
-        raise _explain(name, error.__cause__ if _is_refusal(error.__cause__) else error) from error  # type: ignore[arg-type]
-
-
-def _is_refusal(error: BaseException | None) -> bool:
-    return getattr(error, "response", None) is not None
+        raise _explain(name, error) from error
 
 
 def locate(model: str, store: Store | None = None, revision: str | None = None) -> ModelSource:
@@ -98,6 +96,24 @@ def locate(model: str, store: Store | None = None, revision: str | None = None) 
     if revision is None or not re.fullmatch("[0-9a-f]{40}", revision):
         revision = known if known and not revision else _hub_revision(model, revision)
     return ModelSource(model, revision, None, key)
+
+
+def relocate(name: str, revision: str, store: Store | None, given: str | None = None) -> ModelSource:
+    """The very model that a run measured: where the user says it is, or where it was."""
+    in_folder = revision.startswith("files-")
+    where = given or (store.recall(f"place {revision}") if store and in_folder else None)
+    if where is None and in_folder:
+        raise InputError(
+            f"The model {name} was measured from a local folder whose place is not known here. "
+            "Give that folder as the model."
+        )
+    source = locate(where or name, store, revision if (where or name) == name else None)
+    if source.revision != revision and not (source.folder and source.folder.name == revision):
+        raise InputError(
+            f"{where} is not the model that was measured, {name} at revision {revision}: its "
+            f"revision is {source.revision}. Use that model, or measure and calibrate this one."
+        )
+    return source
 
 
 def fetch(source: ModelSource) -> Path:

@@ -92,7 +92,9 @@ def make(request: Request, store: Store) -> Plan:
     tasks = select(benchmark, chosen, limit=request.limit, shots=request.shots, seed=request.seed)
     source = models.locate(request.model, store, request.revision)
     remember = {source.memory_key: source.revision}
-    own_file = getattr(benchmark, "path", None)
+    if source.folder:
+        remember[f"place {source.revision}"] = str(source.folder)
+    own_file = benchmark.path
     spec = RunSpec(
         revision=source.revision,
         benchmark=_file_identity(own_file, tasks, store, remember) if own_file else benchmark.name,

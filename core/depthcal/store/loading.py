@@ -1,6 +1,7 @@
 """Stored rows to `Trajectories`, under a chosen read-out, confidence and scoring rule."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from depthcal import languages
 from depthcal.errors import InputError
-from depthcal.records import LETTERS, RunInfo, View
+from depthcal.records import LETTERS, RunInfo, View, fingerprint
 from depthcal.store import rows
 from depthcal.store.states import StateFiles
 from depthcal.store.store import Store
@@ -20,6 +21,7 @@ _COLUMNS = (
     "language, item, subject, gold, logprobs, entropy, confidence, correct, token_logprobs, p_true, "
     "verbalized, consistency, exact, prem, unicode, graded, state_file, state_row"
 )
+SCALE_ITEMS = 100
 _LONE_COLUMN = {"verbalized": "verbalized", "self-consistency": "consistency"}
 
 
@@ -80,8 +82,16 @@ def _short_confidence(table: pa.Table, info: RunInfo, view: View) -> NDArray:
     mean = np.asarray(rows.per_layer(table["confidence"], info.layers))
     if view.confidence == "sequence":
         return mean ** pc.list_value_length(pc.list_element(table["token_logprobs"], 0)).to_numpy()[:, None]
-    # Unfitted, scaled-mean is at its default of sigmoid(0); the method of that name fits the scale.
-    return mean / 2 if view.confidence == "scaled-mean" else mean
+    return mean / 2 if view.confidence == "scaled-mean-default" else mean  # sigmoid(0)
+
+
+def _scaled(data: Trajectories) -> Trajectories:
+    """Fit the factor of `scaled-mean` on about 100 items, which then leave the run."""
+    ids = sorted(set(data.item), key=fingerprint)
+    held = np.isin(data.item, ids[: min(-(-SCALE_ITEMS * len(ids) // len(data)), len(ids) // 2)])
+    mean, correct = data.confidence[held, -1], data.correct[held, -1]
+    factor = min(1.0, mean @ correct / (mean @ mean)) if mean.any() else 0.5
+    return replace(data, confidence=data.confidence * factor).take(~held)
 
 
 def _lone(table: pa.Table, info: RunInfo, view: View) -> dict[str, Any]:
@@ -99,6 +109,7 @@ def _lone(table: pa.Table, info: RunInfo, view: View) -> dict[str, Any]:
         "answer": np.full(confidence.shape, -1, dtype=np.int8),
         "confidence": confidence,
         "correct": correct,
+        "same_answer": bool((correct == correct[:, -1:]).all()),
     }
 
 
@@ -151,4 +162,5 @@ def load(store: Store, info: RunInfo, view: View | None = None) -> Trajectories:
             "consistency": "it needs samples. Run it again with --samples 10",
         }.get(stated or "", "all of its prompts were skipped. Measure shorter questions")
         raise InputError(f"The run {info.run} has no {view.confidence if stated else 'results'}: {advice}.")
-    return from_rows(table, info, view, _StoredStates(store.states(info.run), table))
+    data = from_rows(table, info, view, _StoredStates(store.states(info.run), table))
+    return _scaled(data) if view.confidence == "scaled-mean" else data

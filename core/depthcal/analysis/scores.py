@@ -1,0 +1,162 @@
+"""Metrics per language and layer."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from depthcal import languages, metrics
+from depthcal.metrics.bins import Binning
+from depthcal.metrics.bootstrap import Estimate, mean_of
+from depthcal.trajectories import Trajectories
+
+ALL = "all"  # the unweighted mean over languages
+
+
+def by_layer(
+    data: Trajectories, layers: Sequence[int] | None = None, *, n_bins: int = 10, binning: Binning = "width"
+) -> pd.DataFrame:
+    """One row per language and layer. `layers` are indices; all by default."""
+    rows = []
+    for code, part in data.by_language():
+        for layer in range(data.layers) if layers is None else layers:
+            confidence, correct = part.confidence[:, layer].copy(), part.correct[:, layer].copy()
+            rows.append(
+                {
+                    "language": code,
+                    "layer": data.layer_numbers[layer],
+                    "n": len(part),
+                    "accuracy": correct.mean(),
+                    "ece": metrics.ece(confidence, correct, n_bins=n_bins, binning=binning),
+                    "brier": metrics.brier(confidence, correct),
+                    "auroc": metrics.auroc(confidence, correct),
+                    "entropy": np.nan if part.entropy is None else part.entropy[:, layer].mean(dtype=float),
+                    "confidence": confidence.mean(),
+                    "gap": confidence.mean() - correct.mean(),
+                    "floor": metrics.noise_floor(confidence, n_bins=n_bins, binning=binning),
+                }
+            )
+    return pd.DataFrame(rows)
+
+
+def with_intervals(estimates: dict[str, Estimate], widen: float = 1.0) -> dict[str, float]:
+    """Columns `name`, `name_low` and `name_high` for each estimate."""
+    row = {}
+    for name, estimate in estimates.items():
+        low, high = estimate.interval(widen)
+        row |= {name: estimate.value, f"{name}_low": low, f"{name}_high": high}
+    return row
+
+
+def estimates(
+    data: Trajectories, confidence: NDArray, correct: NDArray, *, n_bins: int = 10, binning: Binning = "width"
+) -> dict[str, dict[str, Estimate]]:
+    """Per language, each metric with its resamples."""
+    resampler = metrics.Resampler(data.question)
+    return {
+        code: resampler.scores(rows, confidence[rows], correct[rows], n_bins=n_bins, binning=binning)
+        for code, rows in data.slices.items()
+    }
+
+
+def summary(
+    data: Trajectories,
+    layer: int = -1,
+    *,
+    n_bins: int = 10,
+    binning: Binning = "width",
+    paper_scripts: bool = False,
+) -> pd.DataFrame:
+    """The paper's Table 1 with 95% intervals: a row per language, then the groups' means."""
+    confidence, correct = data.confidence[:, layer], data.correct[:, layer]
+    found = estimates(data, confidence, correct, n_bins=n_bins, binning=binning)
+    plain = {
+        code: {
+            "floor": metrics.noise_floor(confidence[rows], n_bins=n_bins, binning=binning),
+            "smooth_ece": metrics.smooth_ece(confidence[rows], correct[rows]),
+        }
+        for code, rows in data.slices.items()
+    }
+    members = {code: [code] for code in data.languages}
+    if len(members) > 1:
+        members |= languages.groups(data.languages, paper_scripts=paper_scripts) | {ALL: data.languages}
+    rows = []
+    for label, codes in members.items():
+        is_group = label not in found
+        n = sum(data.slices[code].stop - data.slices[code].start for code in codes)
+        row = with_intervals({name: mean_of([found[c][name] for c in codes]) for name in found[codes[0]]})
+        if len(codes) == 1:  # a bootstrap claims certainty when all are right; Wilson does not
+            row["accuracy_low"], row["accuracy_high"] = map(float, metrics.wilson(row["accuracy"], n))
+        name = "All languages" if label == ALL else label if is_group else languages.name(label)
+        means = {key: float(np.mean([plain[code][key] for code in codes])) for key in plain[codes[0]]}
+        rows.append({"language": label, "name": name, "group": is_group, "n": n} | row | means)
+    return pd.DataFrame(rows)
+
+
+def reliability(
+    data: Trajectories,
+    series: dict[str, tuple[NDArray, NDArray]],
+    *,
+    n_bins: int = 10,
+    binning: Binning = "width",
+    pooled: bool = False,
+) -> pd.DataFrame:
+    """The bins of each named (confidence, correct) pair, per language or for all items together."""
+    frames = []
+    for code, rows in ({ALL: slice(None)} if pooled else data.slices).items():
+        for name, (confidence, correct) in series.items():
+            outcomes = confidence[rows], correct[rows]
+            whole = {
+                "ece": metrics.ece(*outcomes, n_bins=n_bins, binning=binning),
+                "floor": metrics.noise_floor(outcomes[0], n_bins=n_bins, binning=binning),
+                "overall_accuracy": outcomes[1].mean(),
+            }
+            bins = metrics.reliability(*outcomes, n_bins=n_bins, binning=binning)
+            frames.append(pd.DataFrame({"language": code, "series": name} | bins | whole))
+    return pd.concat(frames, ignore_index=True)
+
+
+def layer_series(data: Trajectories, layers: Sequence[int]) -> dict[str, tuple[NDArray, NDArray]]:
+    """Outcomes by layer name, for `reliability`."""
+    return {layer_name(data, layer): (data.confidence[:, layer], data.correct[:, layer]) for layer in layers}
+
+
+def layer_name(data: Trajectories, layer: int) -> str:
+    return "Final layer" if layer in (-1, data.layers - 1) else f"Layer {data.layer_numbers[layer]}"
+
+
+def best_middle_layer(data: Trajectories) -> int:
+    """The layer before the last with the lowest answer loss, which guessing cannot win."""
+    if data.layers == 1:
+        return 0
+    correct = data.correct[:, :-1]
+    loss = ((data.confidence[:, :-1] - correct) ** 2 + ~correct).mean(axis=0)
+    return int(loss.argmin())
+
+
+def side_by_side(runs: dict[str, Trajectories]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Several runs on the (language, question) pairs that all have. Both are empty if none.
+
+    Returns each run's mean curves over relative depth, and its final-layer figures with their
+    paired change from the first run's.
+    """
+    keys = {
+        name: pd.Index(np.array(data.codes, dtype=object)[data.language] + "\0" + data.item)
+        for name, data in runs.items()
+    }
+    shared = set.intersection(*map(set, keys.values()))
+    if not shared:
+        return pd.DataFrame(), pd.DataFrame()
+    curves, finals = [], []
+    first: dict[str, Estimate] = {}
+    for name, whole in runs.items():
+        data = whole.take(keys[name].isin(shared))
+        curve = by_layer(data).drop(columns="language").groupby("layer", as_index=False).mean()
+        curves.append(curve.assign(run=name, depth=curve["layer"] / data.layer_numbers[-1]))
+        each = estimates(data, data.confidence[:, -1], data.correct[:, -1]).values()
+        means = {metric: mean_of([found[metric] for found in each]) for metric in ("accuracy", "ece", "brier", "auroc")}
+        first = first or means
+        changes = {f"{metric}_change": means[metric] - first[metric] for metric in ("accuracy", "brier")}
+        finals.append({"run": name, "n": len(data), "floor": curve["floor"].iloc[-1]} | with_intervals(means | changes))
+    return pd.concat(curves, ignore_index=True), pd.DataFrame(finals)

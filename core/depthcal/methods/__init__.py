@@ -1,0 +1,31 @@
+"""Calibration methods. A new one is a `Method` subclass and a line in `METHODS`."""
+
+from depthcal.methods import baselines, mixes
+from depthcal.methods.base import Method, Prediction, UnavailableError
+from depthcal.methods.ensemble import LayerEnsemble
+from depthcal.methods.head import Head
+from depthcal.methods.stack import Stack
+
+# From simple to complex. A method is recommended over an earlier one only if it shows a gain.
+_IN_ORDER: tuple[type[Method], ...] = (
+    baselines.BaseRate,
+    baselines.Final,
+    baselines.Temperature,
+    baselines.TemperaturePerLanguage,
+    baselines.PlattPerLanguage,
+    baselines.Isotonic,
+    baselines.Debiased,
+    mixes.BestLayer,
+    mixes.BestLastProb,
+    mixes.BestLastHidden,
+    mixes.GoodLayersProb,
+    mixes.GoodLayersHidden,
+    mixes.Contrastive,
+    mixes.Steering,
+    LayerEnsemble,
+    Stack,
+    Head,
+)
+METHODS = {method.id: method for method in _IN_ORDER}
+
+__all__ = ["METHODS", "Method", "Prediction", "UnavailableError"]

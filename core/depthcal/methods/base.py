@@ -1,0 +1,173 @@
+"""What every calibration method is, and the ways in which one can see a run."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from depthcal.records import Mix, Settings
+from depthcal.trajectories import Trajectories
+
+ANY = "*"  # the key of parameters that serve a language which the fitting data lacked
+_EDGE = 1e-7
+NEEDS_STATES = "It needs hidden states that were not kept. Repeat `depthcal run` with --states all."
+
+
+class UnavailableError(Exception):
+    """A method cannot run on this data. The message says what is missing and how to get it."""
+
+
+class Mixer(Protocol):
+    """Applies mixes of layers over the whole vocabulary, which takes states and the model's head."""
+
+    def __call__(self, data: Trajectories, mixes: Sequence[Mix]) -> list[dict[str, NDArray]]:
+        """For one language's items: top_label, top_prob and (items, options) label_logprobs."""
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    confidence: NDArray  # (items,)
+    # With options, the chosen one or -1. Without, the layer whose answer is given.
+    answer: NDArray
+
+    def correct(self, data: Trajectories) -> NDArray:
+        if data.has_options:
+            return self.answer == data.gold
+        return data.correct[np.arange(len(data)), self.answer]
+
+    @staticmethod
+    def joined(parts: Sequence["Prediction"]) -> "Prediction":
+        confidence = np.concatenate([part.confidence for part in parts])
+        return Prediction(confidence, np.concatenate([part.answer for part in parts]))
+
+
+def of_layer(data: Trajectories, layer: int) -> Prediction:
+    answer = data.answer[:, layer] if data.has_options else np.full(len(data), layer % data.layers)
+    return Prediction(data.confidence[:, layer], answer)
+
+
+def rescored(data: Trajectories, confidence: NDArray) -> Prediction:
+    """The final layer's answer with a new confidence."""
+    return Prediction(np.clip(confidence, 0, 1, dtype=float), of_layer(data, -1).answer)
+
+
+def over_options(data: Trajectories) -> bool:
+    """Whether confidence is one of several probabilities, and not a lone number."""
+    return data.has_options and data.view.readout == "options"
+
+
+def keeps_answer(data: Trajectories, settings: Settings) -> bool:
+    return data.same_answer or (settings.answer == "keep" and data.has_options)
+
+
+def log_odds(probability: NDArray) -> NDArray:
+    clipped = np.clip(probability, _EDGE, 1 - _EDGE, dtype=float)
+    return np.log(clipped) - np.log1p(-clipped)
+
+
+def softmax(scores: NDArray) -> NDArray:
+    weights = np.exp(scores - scores.max(axis=-1, keepdims=True), dtype=float)
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def pick(values: NDArray, index: NDArray) -> NDArray:
+    return values[np.arange(len(values)), ..., index]
+
+
+def kept_confidence(data: Trajectories, layers: Any = slice(None)) -> NDArray:
+    """(items, layers): each layer's probability for the final layer's answer."""
+    if data.logprobs is None:
+        return data.confidence[:, layers]
+    final = data.answer[:, -1]
+    kept = np.exp(pick(data.logprobs[:, layers], final), dtype=float)
+    if data.view.readout == "vocabulary" and data.mass is not None:
+        # A final token that is no label has no stored probability at other layers: it keeps its own.
+        kept = np.where(final[:, None] >= 0, kept * data.mass[:, layers], data.confidence[:, -1:])
+    agrees = data.answer[:, layers] == final[:, None]
+    return np.where(agrees & (final[:, None] >= 0), data.confidence[:, layers], kept)
+
+
+def as_choices(data: Trajectories, layers: Sequence[int]) -> tuple[NDArray, NDArray, NDArray]:
+    """(items, layers, choices) log-probabilities, the final layer's choice, and the right one.
+
+    A lone confidence is a choice between "this answer is right" and "it is wrong".
+    """
+    if over_options(data) and data.logprobs is not None:
+        return data.logprobs[:, list(layers)], data.answer[:, -1], data.gold
+    odds = log_odds(kept_confidence(data, list(layers)))
+    logprobs = -np.logaddexp(0, np.stack([-odds, odds], axis=-1))
+    return logprobs, np.zeros(len(data), dtype=int), (~data.correct[:, -1]).astype(int)
+
+
+def from_options(data: Trajectories, probabilities: NDArray, *, keep: bool) -> Prediction:
+    """A prediction from (items, options) probabilities."""
+    if not keep:
+        return Prediction(np.minimum(probabilities.max(axis=1), 1), probabilities.argmax(axis=1))
+    final = data.answer[:, -1]
+    return rescored(data, np.where(final >= 0, pick(probabilities, final), data.confidence[:, -1]))
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """The layers (from 0) that a selection rule picked."""
+
+    best: int
+    good: tuple[int, ...]
+    accuracy: float  # the best layer's own, on the validation data
+    near_chance: bool
+
+
+Selector = Callable[[Settings], dict[str, Choice]]  # on the fitting data, by language and ANY
+
+
+class Method(ABC):
+    """Fits on one set of questions and applies to another. All it learns is JSON in `params`."""
+
+    id: ClassVar[str]
+    title: ClassVar[str]
+    summary: ClassVar[str]
+    uses_layers: ClassVar[bool] = False
+    in_paper: ClassVar[bool] = False
+    slow: ClassVar[bool] = False  # runs as a job, and is cached
+    version: ClassVar[int] = 1  # raise it when results change, to retire cached ones
+
+    def __init__(self, settings: Settings, mixer: Mixer | None = None) -> None:
+        self.settings, self.mixer = settings, mixer
+        self.params: dict[str, Any] = {}
+
+    def check(self, data: Trajectories) -> None:
+        """Raise UnavailableError if the run lacks what the method needs."""
+        if self.uses_layers and data.layers < 2:
+            raise UnavailableError("It needs several layers, and this data has one.")
+
+    @abstractmethod
+    def fit(self, data: Trajectories, select: Selector) -> None: ...
+
+    @abstractmethod
+    def apply_to(self, data: Trajectories, params: Any) -> Prediction:
+        """Predict one language's items from that language's parameters."""
+
+    def params_for(self, language: str) -> Any:
+        return self.params.get(language, self.params[ANY])
+
+    def apply(self, data: Trajectories) -> Prediction:
+        parts = [self.apply_to(part, self.params_for(code)) for code, part in data.blind().by_language()]
+        return Prediction.joined(parts)
+
+    def fit_each(self, data: Trajectories, fit: Callable[[Trajectories], Any]) -> None:
+        """Fit every language on its own, and all together for any other."""
+        self.params = {code: fit(part) for code, part in data.by_language()}
+        self.params[ANY] = fit(data) if len(self.params) > 1 else next(iter(self.params.values()))
+
+
+def need_options(data: Trajectories) -> None:
+    if not data.has_options:
+        raise UnavailableError("It needs a probability for every option, which this run lacks.")
+
+
+def need_one_answer(data: Trajectories) -> None:
+    if not (data.has_options or data.same_answer):
+        raise UnavailableError("It needs every option's probability at each layer: import p_A, p_B, ...")

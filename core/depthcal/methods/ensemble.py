@@ -1,0 +1,59 @@
+"""Pool each language's good layers, keep the final answer, and recalibrate.
+
+In the manner of LACE (arXiv 2510.03136).
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from depthcal.methods.base import (
+    ANY,
+    Method,
+    Prediction,
+    Selector,
+    as_choices,
+    need_one_answer,
+    pick,
+    rescored,
+    softmax,
+)
+from depthcal.methods.fitting import fit_isotonic, fit_temperature
+from depthcal.trajectories import Trajectories
+
+ISOTONIC_FROM = 1000  # items; with fewer, an isotonic map overfits and a temperature is used
+
+
+def _pooled(data: Trajectories, layers: list[int]) -> tuple[NDArray, NDArray, NDArray]:
+    logprobs, chosen, target = as_choices(data, layers)
+    return np.logaddexp.reduce(logprobs, axis=1, dtype=float) - np.log(len(layers)), chosen, target
+
+
+class LayerEnsemble(Method):
+    id = "layer-ensemble"
+    title = "Layer ensemble"
+    summary = "Pools each language's good layers, keeps the final answer, and recalibrates."
+    uses_layers = True
+
+    def check(self, data: Trajectories) -> None:
+        super().check(data)
+        need_one_answer(data)
+
+    def fit(self, data: Trajectories, select: Selector) -> None:
+        parts = dict(data.by_language()) | {ANY: data}
+        for code, choice in select(replace(self.settings, scope="language", answer="keep")).items():
+            part, layers = parts[code], [*choice.good, data.layers - 1]
+            pooled, chosen, target = _pooled(part, layers)
+            self.params[code] = {"layers": layers} | (
+                {"map": fit_isotonic(np.exp(pick(pooled, chosen)), part.correct[:, -1])}
+                if len(part) >= ISOTONIC_FROM
+                else {"temperature": fit_temperature(pooled, target)}
+            )
+
+    def apply_to(self, data: Trajectories, params: dict[str, Any]) -> Prediction:
+        pooled, chosen, _ = _pooled(data, params["layers"])
+        if "map" in params:
+            return rescored(data, np.interp(np.exp(pick(pooled, chosen)), *params["map"]))
+        return rescored(data, pick(softmax(pooled / params["temperature"]), chosen))

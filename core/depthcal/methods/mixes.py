@@ -1,0 +1,187 @@
+"""The paper's methods 1 to 5. Each is a weighted mix of the best or good layers and the last."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from depthcal import metrics
+from depthcal.methods.base import (
+    ANY,
+    Method,
+    Prediction,
+    Selector,
+    UnavailableError,
+    as_choices,
+    from_options,
+    keeps_answer,
+    kept_confidence,
+    need_one_answer,
+    of_layer,
+    over_options,
+    rescored,
+    softmax,
+)
+from depthcal.records import Mix
+from depthcal.trajectories import Trajectories
+
+
+def _simplest(kind: Literal["prob", "log", "hidden"], terms: Sequence[tuple[int, float]]) -> Mix:
+    """Equal layers merged and zero weights dropped, so that equal mixes are equal records."""
+    totals: dict[int, float] = {}
+    for layer, weight in sorted(terms):
+        totals[layer] = round(totals.get(layer, 0) + weight, 12)
+    totals = {layer: weight for layer, weight in totals.items() if weight} or {terms[0][0]: 0.0}
+    return Mix(kind, tuple(totals), tuple(totals.values()))
+
+
+def needs_head(data: Trajectories, mix: Mix) -> bool:
+    """A linear head turns a mix of states into the same mix of the stored log-probabilities."""
+    if mix.weights == (1,) or not data.has_options:
+        return False
+    curved = mix.kind == "hidden" and not data.info.details.get("linear_head", True)
+    return curved or data.view.readout == "vocabulary"
+
+
+class MixMethod(Method):
+    uses_layers = in_paper = True
+    kind: ClassVar[Literal["prob", "log", "hidden"]]
+    grid: ClassVar[tuple[float, ...]] = (0.0,)  # the strengths that are tried on validation data
+
+    @abstractmethod
+    def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
+        """(layer, weight) pairs."""
+
+    def mix(self, data: Trajectories, params: dict[str, Any]) -> Mix:
+        return _simplest(self.kind, self.terms(params["best"], params["good"], data.layers - 1, params["strength"]))
+
+    def check(self, data: Trajectories) -> None:
+        super().check(data)
+        need_one_answer(data)
+        exact = data.view.confidence == "p-true" and data.info.details.get("linear_head")
+        if self.kind == "hidden" and not data.has_options and not exact:
+            raise UnavailableError(
+                "Without options, a mix of hidden states is defined for P(True) alone."
+            )
+
+    def _stored(self, data: Trajectories, mix: Mix, *, keep: bool) -> Prediction:
+        if mix.weights == (1,):
+            if keep:
+                return rescored(data, kept_confidence(data, list(mix.layers))[:, 0])
+            return of_layer(data, mix.layers[0])
+        logprobs = as_choices(data, mix.layers)[0]
+        weights = np.array(mix.weights)
+        if mix.kind == "prob":
+            probabilities = weights @ np.exp(logprobs, dtype=float)
+        else:
+            exists = np.isfinite(logprobs[:, 0])
+            scores = weights @ np.where(exists[:, None], logprobs, 0)
+            probabilities = softmax(np.where(exists, scores, -np.inf))
+        if data.has_options:
+            return from_options(data, probabilities, keep=keep)
+        return rescored(data, probabilities[:, 0])
+
+    def predict(self, data: Trajectories, mixes: Sequence[Mix]) -> list[Prediction]:
+        """One language's items under each mix."""
+        keep = keeps_answer(data, self.settings)
+        found = {}
+        if slow := [mix for mix in mixes if needs_head(data, mix)]:
+            if self.mixer is None:
+                raise UnavailableError("It needs the hidden states and the model's head.")
+            for mix, result in zip(slow, self.mixer(data, slow), strict=True):
+                if over_options(data):
+                    found[mix] = from_options(data, softmax(result["label_logprobs"]), keep=keep)
+                elif keep:
+                    found[mix] = from_options(data, np.exp(result["label_logprobs"]), keep=True)
+                else:
+                    found[mix] = Prediction(result["top_prob"].astype(float), result["top_label"])
+        return [found.get(mix) or self._stored(data, mix, keep=keep) for mix in mixes]
+
+    def _grid_losses(self, data: Trajectories, params: dict[str, Any]) -> list[float]:
+        loss = metrics.ece if self.settings.rule == "paper" else metrics.answer_loss
+        mixes = [self.mix(data, params | {"strength": strength}) for strength in self.grid]
+        return [loss(p.confidence, p.correct(data)) for p in self.predict(data, mixes)]
+
+    def fit(self, data: Trajectories, select: Selector) -> None:
+        parts = dict(data.by_language())
+        for code, choice in select(self.settings).items():
+            params = {"best": choice.best, "good": list(choice.good), "strength": self.grid[0]}
+            if len(self.grid) > 1:
+                scope = parts.values() if code == ANY else [parts[code]]
+                losses = np.mean([self._grid_losses(part, params) for part in scope], axis=0)
+                params["strength"] = self.grid[int(losses.argmin())]
+            self.params[code] = params
+
+    def apply_to(self, data: Trajectories, params: dict[str, Any]) -> Prediction:
+        return self.predict(data, [self.mix(data, params)])[0]
+
+
+class BestLayer(MixMethod):
+    id = "best-layer"
+    title = "Best layer"
+    summary = "Reads the layer with the lowest validation ECE."
+    kind = "prob"
+
+    def check(self, data: Trajectories) -> None:
+        Method.check(self, data)
+
+    def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
+        return [(best, 1.0)]
+
+
+class BestLastProb(MixMethod):
+    id = "best-last-prob"
+    title = "Best + last, probabilities"
+    summary = "Averages the probabilities of the best layer and the last."
+    kind = "prob"
+
+    def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
+        return [(best, 0.5), (last, 0.5)]
+
+
+class BestLastHidden(BestLastProb):
+    id = "best-last-hidden"
+    title = "Best + last, states"
+    summary = "Averages the hidden states of the best layer and the last."
+    kind = "hidden"
+
+
+class GoodLayersProb(MixMethod):
+    id = "good-layers-prob"
+    title = "Good layers, probabilities"
+    summary = "Averages the probabilities of the last layer and all that have a lower ECE."
+    kind = "prob"
+
+    def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
+        layers = sorted({*good, last})
+        return [(layer, 1 / len(layers)) for layer in layers]
+
+
+class GoodLayersHidden(GoodLayersProb):
+    id = "good-layers-hidden"
+    title = "Good layers, states"
+    summary = "Averages the hidden states of the last layer and all that have a lower ECE."
+    kind = "hidden"
+
+
+class Contrastive(MixMethod):
+    id = "contrastive"
+    title = "Contrastive"
+    summary = "The best layer's log-probabilities minus alpha times the last layer's."
+    kind = "log"
+    grid = tuple(step / 10 for step in range(10))
+
+    def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
+        return [(best, 1.0), (last, -strength)]
+
+
+class Steering(MixMethod):
+    id = "steering"
+    title = "Steering"
+    summary = "Moves the last hidden state a share beta of the way to the best layer's."
+    kind = "hidden"
+    grid = tuple(step / 10 for step in range(11))
+
+    def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
+        return [(best, strength), (last, 1 - strength)]

@@ -1,0 +1,127 @@
+"""`stack`: a small regularised model of the whole trajectory.
+
+A conditional logit scores each option from the late layers' debiased log-probabilities. A second,
+binary model then says how likely the chosen answer is to be right. Each is fitted on all languages
+together, and then per language, shrunk towards the shared weights.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from depthcal.methods.base import (
+    ANY,
+    Method,
+    Prediction,
+    Selector,
+    keeps_answer,
+    log_odds,
+    need_one_answer,
+    of_layer,
+    pick,
+    softmax,
+)
+from depthcal.methods.baselines import letter_bias, without_bias
+from depthcal.methods.fitting import fit_binary, fit_logit
+from depthcal.trajectories import Trajectories
+
+MOST_LAYERS = 12
+MOST_ITEMS = 30_000  # per fit; a few dozen weights gain nothing from more
+SHARED_PENALTY = 3.0
+LANGUAGE_PENALTY = 30.0
+SECOND_PENALTY = 30.0
+
+
+def late_layers(count: int) -> list[int]:
+    """Up to MOST_LAYERS, spread over the second half of the model; all of a shallow one."""
+    first = max(0, min(count // 2, count - MOST_LAYERS))
+    return np.unique(np.linspace(first, count - 1, MOST_LAYERS).round().astype(int)).tolist()
+
+
+def _centred(data: Trajectories, bias: Any) -> tuple[NDArray, NDArray]:
+    """(items, options, layers) debiased log-probabilities about each item's mean; and the padding."""
+    scores = without_bias(data.option_logprobs[:, late_layers(data.layers)], bias).swapaxes(1, 2)
+    exists = np.isfinite(scores)
+    scores = np.where(exists, scores, 0)
+    centred = (scores - scores.sum(axis=1, keepdims=True) / exists.sum(axis=1, keepdims=True)) * exists
+    return centred, np.where(exists[..., 0], 0, -np.inf)
+
+
+def _option_features(data: Trajectories, params: dict[str, Any]) -> tuple[NDArray, NDArray]:
+    centred, pad = _centred(data, params["bias"])
+    return centred / params["spread"], pad
+
+
+def _thinned(*arrays: NDArray) -> list[NDArray]:
+    return [array[:: -(-len(array) // MOST_ITEMS)] for array in arrays]
+
+
+class Stack(Method):
+    id = "stack"
+    title = "Stack"
+    summary = "A small regularised model that weighs the late layers' debiased scores."
+    uses_layers = True
+
+    def check(self, data: Trajectories) -> None:
+        super().check(data)
+        need_one_answer(data)
+
+    def _fit_options(self, parts: dict[str, Trajectories]) -> None:
+        problems = {}
+        for code, part in parts.items():
+            bias = letter_bias(part.option_logprobs[:, late_layers(part.layers)])
+            spread = np.sqrt((_centred(part, bias)[0] ** 2).mean(axis=(0, 1))) + 1e-6
+            self.params[code] |= {"bias": bias.tolist(), "spread": spread.tolist()}
+            problems[code] = (*_option_features(part, self.params[code]), part.gold)
+        features, pad, gold = _thinned(*map(np.concatenate, zip(*problems.values(), strict=True)))
+        shared = fit_logit(features, gold, SHARED_PENALTY, np.zeros(features.shape[-1]), pad)
+        self.params[ANY] = {"weights": shared.tolist()} | {
+            name: np.mean([self.params[code][name] for code in parts], axis=0).tolist()
+            for name in ("bias", "spread")
+        }
+        for code, problem in problems.items():
+            features, pad, gold = _thinned(*problem)
+            self.params[code]["weights"] = fit_logit(features, gold, LANGUAGE_PENALTY, shared, pad).tolist()
+
+    def _first_stage(self, data: Trajectories, params: dict[str, Any]) -> tuple[NDArray, NDArray]:
+        """The answer, and the (items, features) that say whether it is right."""
+        late, answer = late_layers(data.layers), of_layer(data, -1).answer
+        if not data.has_options:
+            odds = log_odds(data.confidence[:, late[::-1]])
+            columns = [odds[:, 0], np.ones(len(data)), *((odds[:, 1:] - odds[:, :1]) / 4).T]
+            return answer, np.column_stack(columns)
+        features, pad = _option_features(data, params)
+        probabilities = softmax(features @ params["weights"] + pad)
+        if not keeps_answer(data, self.settings):
+            answer = probabilities.argmax(axis=1)
+        chosen = np.where(answer >= 0, pick(probabilities, answer), 0)
+        agreement = ((features + pad[..., None]).argmax(axis=1) == answer[:, None]).mean(axis=1)
+        columns = [log_odds(chosen), np.ones(len(data)), 2 * agreement - 1, answer == data.answer[:, -1]]
+        return answer, np.column_stack(columns)
+
+    def fit(self, data: Trajectories, select: Selector) -> None:
+        parts = dict(data.by_language())
+        self.params = {code: {} for code in (*parts, ANY)}
+        if data.has_options:
+            self._fit_options(parts)
+        problems = {}
+        for code, part in parts.items():
+            answer, features = self._first_stage(part, self.params[code])
+            problems[code] = (features, Prediction(features[:, 0], answer).correct(part))
+        features, correct = _thinned(*map(np.concatenate, zip(*problems.values(), strict=True)))
+        # The first stage is calibrated already, and is only corrected. A lone confidence is not.
+        unchanged = np.eye(features.shape[1])[0]
+        shared, own = np.full((2, len(unchanged)), SECOND_PENALTY)
+        if not data.has_options:
+            shared[:2], own[1] = 0.1, 1.0
+        weights = fit_binary(features, correct, shared, unchanged)
+        self.params[ANY]["second"] = weights.tolist()
+        for code, problem in problems.items():
+            features, correct = _thinned(*problem)
+            self.params[code]["second"] = fit_binary(features, correct, own, weights).tolist()
+
+    def apply_to(self, data: Trajectories, params: dict[str, Any]) -> Prediction:
+        answer, features = self._first_stage(data, params)
+        return Prediction(expit(features @ params["second"]), answer)
