@@ -57,7 +57,7 @@ def test_every_layer_matches_the_model_cut_there(architecture):
     for layer in range(tiny.LAYERS):
         short = tiny.cut(model, layer + 1)
         for index, prompt in enumerate(PROMPTS):
-            labels, everything = oracle(short, tokenizer, runs[0][index].prompt, prompt.n_options)
+            labels, everything = oracle(short, tokenizer, runs[0][index].prompt, len(prompt.labels))
             entropy = -(everything.exp() * everything).sum() / math.log(2)
             for got in (run[index] for run in runs):
                 np.testing.assert_allclose(got.logprobs[layer], labels, atol=1e-4)
@@ -100,7 +100,7 @@ def test_long_rope_does_not_depend_on_the_batch():
     results = measure(engine, PROMPTS)
     assert min(r.tokens for r in results) < 90 < max(r.tokens for r in results)
     for got, prompt in zip(results, PROMPTS, strict=True):
-        labels, _ = oracle(model, tiny.tokenizer(), got.prompt, prompt.n_options)
+        labels, _ = oracle(model, tiny.tokenizer(), got.prompt, len(prompt.labels))
         np.testing.assert_allclose(got.logprobs[-1], labels, atol=1e-4)
 
 

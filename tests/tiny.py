@@ -22,7 +22,7 @@ _SHAPE = {
     "num_key_value_heads": 2,
     "max_position_embeddings": 2048,
 }
-_T5 = {"d_model": 32, "d_kv": 8, "d_ff": 48, "num_layers": 2, "num_heads": 4}
+_T5 = {"d_model": 32, "d_kv": 8, "d_ff": 48, "num_layers": LAYERS, "num_heads": 4}
 _WINDOW = {"head_dim": 8, "sliding_window": 16}
 ARCHITECTURES = {
     "llama": _SHAPE,
@@ -54,6 +54,7 @@ ARCHITECTURES = {
 }
 
 
+@cache
 def tokenizer(*, merged=LETTERS, chat=CHAT):
     """Byte-level BPE in which " A" is one token for the letters in `merged`, and two otherwise."""
     core = Tokenizer(models.BPE())

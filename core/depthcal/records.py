@@ -57,7 +57,8 @@ class Prompt:
     examples: tuple[tuple[str, str], ...]  # (what the user says, what the assistant replies)
     question: str
     cue: str
-    n_options: int = 0
+    labels: tuple[str, ...] = ()  # the words whose probabilities are read after the cue
+    follow_ups: tuple[str, ...] = ()  # for a short answer: is it true, and how likely
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -206,3 +207,11 @@ class Mix:
 # The paper's literal recipe. It also takes the raw lens, which is chosen when a run is measured.
 PAPER_VIEW = View(readout="vocabulary")
 PAPER_SETTINGS = Settings(rule="paper", folds=1)
+
+
+class Listener:
+    """Follows a run. This one stays silent."""
+
+    def notice(self, text: str) -> None: ...
+
+    def progress(self, done: int, total: int, tokens: int = 0) -> None: ...

@@ -95,16 +95,18 @@ class Comparison:
     def _saving(self, method: str, against: str) -> str:
         change, base = self.change(method, against, "loss"), self.estimate(against, "loss").value or 1
         low, high = change.interval(REFIT_WIDENING)
-        return f"{-change.value / base:.1%} (95% interval {-high / base:.1%} to {-low / base:.1%})"
+        return f"{-change.value / base:z.1%} (95% interval {-high / base:z.1%} to {-low / base:z.1%})"
 
     @property
     def advice(self) -> str:
         method = self.recommended
         if method == "base-rate":
+            closest = min(self.methods, key=lambda name: self.estimate(name, "loss").value)
+            hope = self.change(closest, method, "loss").value < -5 * self._margin(method, ALL)
             return (
                 "There is no usable confidence in this data: no method shows a gain over always "
                 "stating each language's accuracy."
-            )
+            ) + (f" {closest} looks better, and more questions could show it." if hope else "")
         if method == "final":
             return "Use the model's own confidence: no method shows a gain over it."
         if self.gains(method, "final"):

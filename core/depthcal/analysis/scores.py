@@ -7,10 +7,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from depthcal import languages, metrics
+from depthcal.errors import InputError
 from depthcal.metrics.bins import Binning
 from depthcal.metrics.bootstrap import Estimate, mean_of
 from depthcal.trajectories import Trajectories
 
+MOST_BINS = 10_000
 ALL = "all"  # the unweighted mean over languages
 
 
@@ -38,6 +40,16 @@ def by_layer(
                 }
             )
     return pd.DataFrame(rows)
+
+
+def at_layers(data: Trajectories, which: str, *, n_bins: int = 10, binning: Binning = "width") -> pd.DataFrame:
+    """`by_layer` for a layer as a user names it: a number, "final" or "all"."""
+    if which not in ("final", "all") and not which.isdecimal():
+        raise InputError(f"{which!r} is not a layer. Give a number from 1, final or all.")
+    if not 1 <= n_bins <= MOST_BINS:
+        raise InputError(f"The number of bins must lie between 1 and {MOST_BINS:,}.")
+    layers = None if which == "all" else [data.index_of(None if which == "final" else int(which))]
+    return by_layer(data, layers, n_bins=n_bins, binning=binning)
 
 
 def with_intervals(estimates: dict[str, Estimate], widen: float = 1.0) -> dict[str, float]:

@@ -66,6 +66,7 @@ class Anatomy:
         self.blocks_path, self._head_path = paths[self.blocks], paths[self.head]
         self.has_encoder = bool(model.config.is_encoder_decoder)
         self.device = model.device
+        self._shifts_logits = hasattr(model, "final_logits_bias")  # as BART does, token by token
         self._extra_outputs = self._count_extra_outputs()
 
     def _blank_inputs(self, rows: int, width: int) -> dict[str, Any]:
@@ -119,26 +120,32 @@ class Anatomy:
             inputs = self._blank_inputs(len(states), states.shape[-1])
             return self.model(**inputs, use_cache=False).logits[:, 0].float()
 
-    def project(self, state: Tensor, exact: Tensor | None = None) -> Tensor:
-        """The head's logits in float32. In 16 bits logits often tie, so `exact` ones are redone."""
-        logits = self.head(state).float()
-        weight, bias = self.head.weight, getattr(self.head, "bias", None)
-        plain = weight.dtype in (torch.bfloat16, torch.float16) and not weight.is_meta
-        if exact is not None and plain:
-            exact = exact.to(weight.device)
-            redone = state.to(weight.device).float() @ weight[exact].float().T
-            logits[..., exact] = redone if bias is None else redone + bias[exact].float()
-        return logits
+    def project(self, state: Tensor, exact: Tensor | None = None, *, only: bool = False) -> Tensor:
+        """The head's logits in float32; with `only`, those of the `exact` tokens alone.
 
-    def decode(self, states: Tensor, exact: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        In 16 bits logits often tie, so the `exact` tokens' are computed in float32 throughout.
+        """
+        weight, bias = self.head.weight, getattr(self.head, "bias", None)
+        # A quantized or offloaded head cannot be read by row.
+        readable = weight.dtype == self.model.dtype and not weight.is_meta
+        if exact is None or not readable or (weight.dtype == torch.float32 and not only):
+            logits = self.head(state).float()
+            return logits[..., exact] if only else logits
+        exact = exact.to(weight.device)
+        redone = state.to(weight.device).float() @ weight[exact].float().T
+        redone = redone if bias is None else redone + bias[exact].float()
+        return redone if only else self.head(state).float().index_copy_(-1, exact, redone)
+
+    def decode(self, states: Tensor, exact: Tensor | None = None, *, only: bool = False) -> tuple[Tensor, Tensor]:
         """(rows, width) block outputs to (rows, vocabulary) logits, and what the head received."""
         received: list[Tensor] = []
 
         def head(state: Tensor) -> Tensor:
             received.append(state[:, 0].to(self.device))
-            return self.project(state, exact)
+            return self.project(state, exact, only=only and not self._shifts_logits)
 
-        return self._through_tail(states, head), received[0]
+        logits = self._through_tail(states, head).to(self.device)
+        return logits[:, exact] if only and self._shifts_logits else logits, received[0]
 
     def apply_head(self, received: Tensor, width: int) -> Tensor:
         """Logits for states that are already past the final norm."""
@@ -147,15 +154,15 @@ class Anatomy:
         return self._through_tail(blank, lambda _: self.project(state))
 
     def decode_layers(
-        self, states: Tensor, lens: Lens, exact: Tensor | None = None
+        self, states: Tensor, lens: Lens, exact: Tensor | None = None, *, only: bool = False
     ) -> tuple[Tensor, Tensor]:
         """`decode` for (rows, layers, width). The last layer is the real output under any lens."""
         if lens == "normed":
-            logits, received = self.decode(states.flatten(0, 1), exact)
+            logits, received = self.decode(states.flatten(0, 1), exact, only=only)
             return logits.unflatten(0, states.shape[:2]), received.unflatten(0, states.shape[:2])
-        last_logits, last = self.decode(states[:, -1], exact)
+        last_logits, last = self.decode(states[:, -1], exact, only=only)
         early = states[:, :-1]
         if early.shape[-1] != last.shape[-1]:  # as in OPT-350m, whose head is narrower
             early = self.model.get_decoder().project_out(early)
-        logits = self.project(early, exact).to(self.device)
+        logits = self.project(early, exact, only=only).to(self.device)
         return torch.cat([logits, last_logits[:, None]], 1), torch.cat([early, last[:, None]], 1)

@@ -1,10 +1,14 @@
 """Arrange token sequences into groups with a shared prefix, and into batches of like length."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from depthcal.engine.tokens import Ids, common_length
+from depthcal.errors import DepthcalError
+
+Result = TypeVar("Result")
 
 
 @dataclass(slots=True)
@@ -59,3 +63,33 @@ def batches(lengths: dict[int, int], budget: Budget) -> Iterator[list[int]]:
         batch.append(index)
     if batch:
         yield batch
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """CUDA and MPS say "out of memory"; the CPU allocator has words of its own."""
+    signs = ("out of memory", "can't allocate memory", "not enough memory")
+    return isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs)
+
+
+def within_memory(
+    lengths: dict[int, int], budget: Budget, run: Callable[[list[int]], Result]
+) -> Iterator[tuple[list[int], Result]]:
+    """Run every batch. When one is out of memory, halve the budget for good and go on."""
+    waiting = dict(lengths)
+    while waiting:
+        for batch in batches(waiting, budget):
+            try:
+                result = run(batch)
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                if len(batch) == 1:
+                    raise DepthcalError(
+                        f"Out of memory on a single prompt of {waiting[batch[0]]} tokens. What was "
+                        "measured is saved. Use --dtype bfloat16, fewer --shots or a smaller model."
+                    ) from error
+                budget.tokens = len(batch) * waiting[batch[0]] // 2
+                break
+            for index in batch:
+                del waiting[index]
+            yield batch, result

@@ -7,6 +7,7 @@ architecture on which it gives another result.
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any
 
 import torch
@@ -15,9 +16,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from depthcal.engine import packing
 from depthcal.engine.anatomy import Anatomy, StandIn, swapped
-from depthcal.engine.batching import Budget, batches, share_prefixes
+from depthcal.engine.batching import Budget, is_out_of_memory, share_prefixes, within_memory
 from depthcal.engine.tokens import Ids
-from depthcal.errors import DepthcalError
 
 Row = tuple[Ids, Ids]  # encoder ids (empty for a decoder-only model), decoder ids
 
@@ -36,12 +36,6 @@ def _shared(cache: Any) -> Any:
     return frozen
 
 
-def _is_out_of_memory(error: Exception) -> bool:
-    text = str(error).lower()
-    known = isinstance(error, MemoryError | torch.OutOfMemoryError)
-    return known or "out of memory" in text or "can't allocate memory" in text
-
-
 def _rope_switch(config: Any) -> float:
     """The length past which position encodings depend on the longest row of the batch."""
     rope = getattr(config, "rope_parameters", None) or {}
@@ -56,7 +50,7 @@ class Forward:
         self.anatomy = anatomy
         on_cpu = anatomy.device.type == "cpu"
         self.budget = Budget(1024, 24) if on_cpu else Budget(16384, 1024)
-        self._switch = _rope_switch(anatomy.model.config.get_text_config(decoder=True))
+        self.rope_switch = _rope_switch(anatomy.model.config.get_text_config(decoder=True))
         self.trims_last_block = self.shares_prefix = self.packed = False
         self._try_shortcuts(pack)
 
@@ -65,21 +59,21 @@ class Forward:
         sequences = [(*start, 8, 9), (*start, 4)]
         has_encoder = self.anatomy.has_encoder
         rows = [(ids, (0,)) if has_encoder else ((), ids) for ids in sequences]
-        plain = torch.cat([self._pass([row]) for row in rows]).float()
+        plain = torch.cat([self.one_pass([row]) for row in rows]).float()
         tolerance = 1e-4 if self.anatomy.model.dtype == torch.float32 else 5e-2
 
         def agrees(attempt: Callable[[], Tensor]) -> bool:
             try:
                 error = (attempt().float() - plain).norm(dim=-1)
             except Exception as failure:  # an unfit shortcut can fail in any way
-                if _is_out_of_memory(failure):
+                if is_out_of_memory(failure):
                     raise
                 return False
             return bool((error <= tolerance * plain.norm(dim=-1)).all())
 
         def packed() -> Tensor:
             packing.pack(self.anatomy.model)
-            return self._pass(rows)
+            return self.one_pass(rows)
 
         if pack and packing.applies(self.anatomy.model):
             self.packed = agrees(packed)
@@ -87,9 +81,9 @@ class Forward:
                 packing.unpack(self.anatomy.model)
         if not has_encoder:
             self.trims_last_block = True
-            self.trims_last_block = agrees(lambda: self._pass(rows))
-            self.shares_prefix = agrees(lambda: self._pass(rows, self._prefix(start), len(start)))
-        if not (self.packed or self.trims_last_block or agrees(lambda: self._pass(rows))):
+            self.trims_last_block = agrees(lambda: self.one_pass(rows))
+            self.shares_prefix = agrees(lambda: self.one_pass(rows, self._prefix(start), len(start)))
+        if not (self.packed or self.trims_last_block or agrees(lambda: self.one_pass(rows))):
             self.budget.tokens = 1  # rows affect each other, so they go one at a time
 
     def _pad(self, sequences: Sequence[Ids]) -> tuple[Tensor, Tensor]:
@@ -116,21 +110,25 @@ class Forward:
         with self._trimmed(lengths - 1):
             return _shared(self.anatomy.run(lengths - 1, input_ids=ids, use_cache=True)[1].cache)
 
-    def _pass(self, rows: Sequence[Row], cache: Any = None, skip: int = 0) -> Tensor:
+    def encoder_inputs(self, rows: Sequence[Row]) -> dict[str, Tensor]:
+        ids, lengths = self._pad([encoder for encoder, _ in rows])
+        mask = torch.arange(ids.shape[1], device=ids.device) < lengths[:, None]
+        return {"input_ids": ids, "attention_mask": mask.long()}
+
+    def one_pass(self, rows: Sequence[Row], cache: Any = None, skip: int = 0) -> Tensor:
+        """(rows, layers, width), given a cache of the rows' first `skip` tokens."""
         ids, lengths = self._pad([decoder[skip:] for _, decoder in rows])
         inputs: dict[str, Any] = {"input_ids": ids, "use_cache": cache is not None}
         if cache is not None:
             inputs["cache"] = cache
         if self.anatomy.has_encoder:
-            read, widths = self._pad([encoder for encoder, _ in rows])
-            mask = torch.arange(read.shape[1], device=read.device) < widths[:, None]
-            inputs |= {"input_ids": read, "attention_mask": mask.long(), "decoder_input_ids": ids}
+            inputs |= self.encoder_inputs(rows) | {"decoder_input_ids": ids}
         with self._trimmed(lengths - 1):
             return self.anatomy.run(lengths - 1, **inputs)[0]
 
     def _groups(self, rows: Sequence[Row]) -> Iterator[tuple[int, list[int]]]:
-        short = [index for index, (_, ids) in enumerate(rows) if len(ids) <= self._switch]
-        yield 0, [index for index, (_, ids) in enumerate(rows) if len(ids) > self._switch]
+        short = [index for index, (_, ids) in enumerate(rows) if len(ids) <= self.rope_switch]
+        yield 0, [index for index, (_, ids) in enumerate(rows) if len(ids) > self.rope_switch]
         if not self.shares_prefix:
             yield 0, short
             return
@@ -139,26 +137,11 @@ class Forward:
 
     def states(self, rows: Sequence[Row]) -> Iterator[tuple[list[int], Tensor]]:
         """Yield (indices into `rows`, their (batch, layers, width) states) until all are done."""
+
+        def run(cache: Any, depth: int, batch: list[int]) -> Tensor:
+            return self.one_pass([rows[index] for index in batch], cache, depth)
+
         for depth, members in self._groups(rows):
             cache = self._prefix(rows[members[0]][1][:depth]) if depth else None
-            waiting = {index: sum(map(len, rows[index])) - depth for index in members}
-            while waiting:
-                for batch in batches(waiting, self.budget):
-                    try:
-                        states = self._pass([rows[index] for index in batch], cache, depth)
-                    except (RuntimeError, MemoryError) as error:
-                        self._halve(error, len(batch), waiting[batch[0]])
-                        break
-                    for index in batch:
-                        del waiting[index]
-                    yield batch, states
-
-    def _halve(self, error: Exception, rows: int, width: int) -> None:
-        if not _is_out_of_memory(error):
-            raise error
-        if rows == 1:
-            raise DepthcalError(
-                f"Out of memory on a single prompt of {width} tokens. What was measured is saved. "
-                "Use --dtype bfloat16, fewer --shots or a smaller model."
-            ) from error
-        self.budget.tokens = rows * width // 2
+            lengths = {index: sum(map(len, rows[index])) - depth for index in members}
+            yield from within_memory(lengths, self.budget, partial(run, cache, depth))

@@ -53,6 +53,7 @@ class Engine:
             raise unsupported(name, f"its layers cannot be decoded ({error})") from error
         self.forward = Forward(self.anatomy, pack=pack)
         self.layers = len(self.anatomy.blocks)
+        self.rows_at_once = max(1, _LOGITS_AT_ONCE // (self.layers * self.vocabulary))
 
     def _check_tail(self) -> None:
         """Decoding the last block must reproduce the model's own logits."""
@@ -113,13 +114,10 @@ class Engine:
                 continue
             texts = [[self.token_text(token) for token in layer] for layer in top_ids[row]]
             spelled = np.array([spelled_label(layer[0]) for layer in texts], dtype=np.int8)
-            unknown = self.encoder.tokenizer.unk_token_id
-            # Some tokenizers name their start or end token as the unknown one, and never need it.
-            special = unknown in (self.encoder.tokenizer.bos_token_id, self.encoder.tokenizer.eos_token_id)
             yield Measurement(
                 prompt=item.text,
                 tokens=len(item.read),
-                unknown_tokens=0 if special else item.read.count(unknown),
+                unknown_tokens=self.encoder.count_unknown(item),
                 logprobs=logprobs,
                 entropy=entropy[row],
                 top_tokens=texts,
@@ -137,8 +135,7 @@ class Engine:
         fitting = [i for i, item in enumerate(items) if len(item.read) <= self.context_length]
         if too_long := sorted(set(range(len(items))) - set(fitting)):
             yield [(index, Skipped("too long")) for index in too_long]
-        step = max(1, _LOGITS_AT_ONCE // (self.layers * self.vocabulary))
-        rows = [(items[index].encoder, items[index].decoder) for index in fitting]
+        step, rows = self.rows_at_once, [items[index].row for index in fitting]
         for batch, states in self.forward.states(rows):
             indices = [fitting[row] for row in batch]
             results: list[Measurement | Skipped] = []

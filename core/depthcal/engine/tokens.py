@@ -10,7 +10,7 @@ from typing import Any
 from jinja2 import TemplateError
 
 from depthcal.errors import InputError
-from depthcal.records import LETTERS, Prompt
+from depthcal.records import Prompt
 
 # Some chat templates print today's date, which would change a run's numbers from day to day.
 _TEMPLATE_DATE = date(2025, 1, 1)
@@ -24,6 +24,10 @@ class Encoded:
     encoder: Ids  # empty for a decoder-only model
     decoder: Ids  # its last position predicts the answer
     labels: tuple[Ids, ...]  # the tokens of each option's label
+
+    @property
+    def row(self) -> tuple[Ids, Ids]:
+        return self.encoder, self.decoder
 
     @property
     def read(self) -> Ids:
@@ -51,7 +55,7 @@ class Encoder:
         # A chat template already holds the start token. An end token is never wanted.
         marked, bare = tokenizer("a").input_ids, self._ids(["a"])[0]
         self._start: Ids = () if self.chat or not bare else tuple(marked[: marked.index(bare[0])])
-        self._endings: dict[tuple[Ids, int], tuple[int, Ids, tuple[Ids, ...]]] = {}
+        self._endings: dict[tuple[Ids, tuple[str, ...]], tuple[int, Ids, tuple[Ids, ...]]] = {}
 
     def _ids(self, texts: list[str], *, special: bool = False) -> list[Ids]:
         batch = self.tokenizer(texts, add_special_tokens=special, return_attention_mask=False)
@@ -101,19 +105,28 @@ class Encoder:
             )
         return spelled[0][:shared], labels
 
-    def _ending(self, text: str, ids: Ids, n_options: int) -> tuple[int, Ids, tuple[Ids, ...]]:
+    def _ending(self, text: str, ids: Ids, words: tuple[str, ...]) -> tuple[int, Ids, tuple[Ids, ...]]:
         """Tokenize prompt + label and look: how many ids to drop, which to add, and the labels."""
-        key = (() if self._decoder_start is not None else ids[-4:], n_options)
-        if key not in self._endings:
-            letters = LETTERS[:n_options]
-            if self._decoder_start is None:
-                context, labels = self._split_labels(self._ids([f"{text} {c}" for c in letters]))
-                kept = common_length([ids, context])
-                self._endings[key] = len(ids) - kept, context[kept:], labels
-            else:
-                lead, labels = self._split_labels(self._ids(list(letters)))
+        if self._decoder_start is not None:
+            if not words:
+                return 0, (self._decoder_start,), ()
+            if (key := ((), words)) not in self._endings:
+                lead, labels = self._split_labels(self._ids(list(words)))
                 self._endings[key] = 0, (self._decoder_start, *self._start, *lead), labels
-        return self._endings[key]
+            return self._endings[key]
+        if not words:
+            return 0, (), ()
+        if (ending := (ids[-4:], words)) not in self._endings:
+            context, labels = self._split_labels(self._ids([f"{text} {word}" for word in words]))
+            kept = common_length([ids, context])
+            self._endings[ending] = len(ids) - kept, context[kept:], labels
+        return self._endings[ending]
+
+    def count_unknown(self, item: Encoded) -> int:
+        """Some tokenizers name their start or end token as the unknown one, and never need it."""
+        unknown = self.tokenizer.unk_token_id
+        marks = (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id)
+        return 0 if unknown in marks else item.read.count(unknown)
 
     def encode(self, prompts: Sequence[Prompt]) -> list[Encoded]:
         texts = [self.render(prompt) for prompt in prompts]
@@ -121,7 +134,7 @@ class Encoder:
         encoded = []
         all_ids = self._ids(texts, special=has_encoder and not self.chat)
         for prompt, text, ids in zip(prompts, texts, all_ids, strict=True):
-            drop, lead, labels = self._ending(text, ids, prompt.n_options)
+            drop, lead, labels = self._ending(text, ids, prompt.labels)
             if has_encoder:
                 encoded.append(Encoded(text, ids, lead, labels))
             else:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from depthcal import prompts
 from depthcal.measure import models
-from depthcal.measure.runner import load_engine
+from depthcal.measure.workers import load_engine
 from depthcal.records import LETTERS, Mix, Question, RunInfo, RunSpec
 from depthcal.store import Store
 from depthcal.trajectories import Trajectories

@@ -35,7 +35,7 @@ def _local(folder: Path, store: Store | None) -> ModelSource:
             f"The model folder {folder} has no config.json. "
             "Give the folder that save_pretrained wrote, or a model id from huggingface.co."
         )
-    paths = [folder / name for name in _needed([p.name for p in folder.iterdir() if p.is_file()])]
+    paths = [folder / name for name in _present(folder)]
     # Hashing the weights is slow, so it is done once for each state of the files.
     key = "folder " + fingerprint([(str(p), p.stat().st_size, p.stat().st_mtime_ns) for p in paths])
     revision = store.recall(key) if store else None
@@ -116,21 +116,60 @@ def relocate(name: str, revision: str, store: Store | None, given: str | None = 
     return source
 
 
+@dataclass(frozen=True, slots=True)
+class Sizes:
+    folder: Path  # where the files are, or will be
+    total: int
+    missing: int  # bytes yet to download
+
+
+def _snapshot(source: ModelSource) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    return Path(hf_hub_download(source.name, "config.json", revision=source.revision)).parent
+
+
+def _present(folder: Path) -> dict[str, int]:
+    names = _needed([path.name for path in folder.iterdir() if path.is_file()])
+    return {name: (folder / name).stat().st_size for name in names}
+
+
+def _listing(source: ModelSource, folder: Path) -> dict[str, int]:
+    """The needed files' sizes on the Hub; offline, those of an earlier download."""
+    from huggingface_hub import list_repo_tree
+
+    try:
+        entries = list_repo_tree(source.name, revision=source.revision)
+        listed = {entry.path: getattr(entry, "size", 0) for entry in entries}
+    except Exception:
+        if any(name.endswith(_WEIGHTS) for name in _present(folder)):
+            return _present(folder)
+        raise
+    return {name: listed[name] for name in _needed(list(listed))}
+
+
+def sizes(source: ModelSource) -> Sizes:
+    if source.folder:
+        return Sizes(source.folder, sum(_present(source.folder).values()), 0)
+    try:
+        folder = _snapshot(source)
+        wanted = _listing(source, folder)
+    except Exception as error:
+        raise _explain(source.name, error) from error
+    missing = sum(size for name, size in wanted.items() if not (folder / name).exists())
+    return Sizes(folder, sum(wanted.values()), missing)
+
+
 def fetch(source: ModelSource) -> Path:
     """The folder with the model's files, downloaded if need be."""
     if source.folder:
         return source.folder
-    from huggingface_hub import hf_hub_download, list_repo_files, snapshot_download
+    from huggingface_hub import hf_hub_download
 
     try:
-        try:
-            names = _needed(list_repo_files(source.name, revision=source.revision))
-        except Exception:  # offline, an earlier download may do
-            config = hf_hub_download(source.name, "config.json", revision=source.revision)
-            folder = Path(config).parent
-            if not any(path.suffix in _WEIGHTS for path in folder.iterdir()):
-                raise
-            return folder
-        return Path(snapshot_download(source.name, revision=source.revision, allow_patterns=names))
+        folder = _snapshot(source)
+        for name in _listing(source, folder):
+            hf_hub_download(source.name, name, revision=source.revision)
     except Exception as error:
         raise _explain(source.name, error) from error
+    return folder

@@ -8,9 +8,10 @@ from typing import cast
 
 from depthcal import datasets, prompts
 from depthcal.datasets.selection import Task, choose_languages, select
+from depthcal.datasets.source import Benchmark
 from depthcal.errors import InputError
-from depthcal.measure import models
-from depthcal.records import Dtype, Lens, RunSpec, States, fingerprint
+from depthcal.measure import models, workers
+from depthcal.records import Dtype, FileOptions, Lens, RunSpec, States, fingerprint
 from depthcal.store import Store
 
 
@@ -31,6 +32,12 @@ class Request:
     dtype: Dtype | None = None
     lens: Lens = "normed"
     states: States = "auto"
+    samples: int = 0  # for self-consistency
+    max_new_tokens: int = 24
+    file: FileOptions = field(default_factory=FileOptions)
+    shard: tuple[int, int] = (1, 1)  # this part, of so many
+    ray: str | None = None
+    workers: int | None = None
     revision: str | None = None
     device: str | None = None
     trust_remote_code: bool = False
@@ -40,11 +47,13 @@ class Request:
 class Plan:
     source: models.ModelSource
     spec: RunSpec
+    benchmark: Benchmark
     remember: dict[str, str]
     notices: list[str]
     missing: list[Task] = field(default_factory=list)
     cached: list[Task] = field(default_factory=list)
     textless: list[Task] = field(default_factory=list)  # cached, but stored without their text
+    graded: dict[tuple[str, str], tuple[str, bool]] = field(default_factory=dict)  # answer, verdict
     skipped: int = 0  # already known to be too long
     removed: list[tuple[str, str]] = field(default_factory=list)  # no longer in the user's file
 
@@ -54,6 +63,7 @@ def _dtype(request: Request, store: Store, remember: dict[str, str], revision: s
         return request.dtype
     key = f"dtype {revision}"
     if (known := store.recall(key)) is None:
+        workers.require_engine()
         from depthcal.engine import loading
 
         known = remember[key] = loading.native_dtype(loading.pick_device(request.device))
@@ -85,9 +95,12 @@ def make(request: Request, store: Store) -> Plan:
         raise InputError("--limit must be 1 or more. Leave it out to measure every question.")
     if request.shots < 0:
         raise InputError("--shots must be 0 or more.")
+    benchmark = datasets.open_benchmark(request.benchmark, request.data, request.file)
+    short = benchmark.short_answer
     if request.template is not None:
-        prompts.check_template(request.template)
-    benchmark = datasets.open_benchmark(request.benchmark, request.data)
+        prompts.check_template(request.template, short_answer=short)
+    if request.samples and not short:
+        raise InputError("--samples applies to short-answer benchmarks only. Leave it out.")
     chosen = choose_languages(benchmark, request.languages)
     tasks = select(benchmark, chosen, limit=request.limit, shots=request.shots, seed=request.seed)
     source = models.locate(request.model, store, request.revision)
@@ -106,22 +119,27 @@ def make(request: Request, store: Store) -> Plan:
         chat=request.chat,
         lens=request.lens,
         dtype=_dtype(request, store, remember, source.revision),
+        max_new_tokens=request.max_new_tokens if short else None,
     )
     notices = list(dict.fromkeys(benchmark.notices))
-    if unworded := [code for code in chosen if not prompts.has_wording(code)]:
+    if unworded := [code for code in chosen if not prompts.has_wording(code, short_answer=short)]:
         notices.append(f"No prompt wording is shipped for {', '.join(unworded)}: English is used.")
-    plan = Plan(source=source, spec=spec, remember=remember, notices=notices)
+    plan = Plan(source=source, spec=spec, benchmark=benchmark, remember=remember, notices=notices)
 
     stored = {(row["language"], row["item"]): row for row in store.index(spec.key)}
     has_states = cache(lambda name: name is not None and store.states(spec.key).is_whole(name))
-    for task in tasks:
+    wants_states = request.states == "all" and not short
+    part, parts = request.shard
+    for task in tasks[part - 1 :: parts]:
         row = stored.get(task.key)
         if row is None or row["digest"] != task.digest or row["reason"] == "not finite":
             plan.missing.append(task)
         elif row["reason"]:
             plan.skipped += 1
-        elif request.states == "all" and not has_states(row["state_file"]):
+        elif row["samples"] < request.samples or (wants_states and not has_states(row["state_file"])):
             plan.missing.append(task)
+            if row["graded"] is not None:
+                plan.graded[task.key] = (row["answer"], row["graded"])
         else:
             plan.cached.append(task)
             if not row["has_text"]:

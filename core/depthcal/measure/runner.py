@@ -1,34 +1,28 @@
-"""Feed the engine what a plan lacks, and write the results to the store."""
-
-from __future__ import annotations
+"""Feed a worker what a plan lacks, and write the results to the store."""
 
 import os
 import shutil
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from importlib.metadata import version
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from depthcal import prompts
-from depthcal.datasets.selection import Task
-from depthcal.errors import DepthcalError
-from depthcal.measure import models
+from depthcal import datasets
+from depthcal.datasets.selection import Task, select
+from depthcal.errors import InputError
+from depthcal.measure import cluster, saving
 from depthcal.measure.plan import Plan, Request, make
-from depthcal.records import Measurement, RunInfo, RunSpec, Skipped
+from depthcal.measure.workers import Batch, LocalWorker, Worker
+from depthcal.records import Listener, RunInfo, Skipped
 from depthcal.store import Store, rows
 from depthcal.store.states import BYTES_PER_VALUE
 
-if TYPE_CHECKING:
-    from depthcal.engine.scoring import Engine
-
 STATES_BUDGET_GB = 8.0  # per run, under --states auto; DEPTHCAL_STATES_GB overrides it
-_WINDOW = 2048  # prompts tokenized and sorted together, which keeps memory flat
-_WRITE_EVERY = 2.0  # seconds; the most that a kill costs, beside the batch under way
+WRITE_EVERY = 2.0  # seconds; the most that a kill costs, beside the batch under way
 _SKIP_ADVICE = {
     "too long": "are longer than the model's context",
     "not finite": "gave NaN or infinity (try --dtype float32)",
@@ -45,60 +39,13 @@ class Report:
     seconds: float = 0.0
 
 
-class Listener:
-    """Follows a run. This one stays silent."""
-
-    def notice(self, text: str) -> None: ...
-
-    def progress(self, done: int, total: int, tokens: int) -> None: ...
-
-
-def load_engine(
-    source: models.ModelSource,
-    spec: RunSpec,
-    *,
-    device: str | None = None,
-    trust_remote_code: bool = False,
-) -> Engine:
-    folder = models.fetch(source)
-    from depthcal.engine import loading
-    from depthcal.engine.scoring import Engine
-
-    model, tokenizer = loading.load(
-        str(folder),
-        source.name,
-        spec.dtype,
-        loading.pick_device(device),
-        trust_remote_code=trust_remote_code,
-    )
-    return Engine(model, tokenizer, name=source.name, lens=spec.lens, chat=spec.chat, pack=True)
-
-
-def _describe(plan: Plan, engine: Engine) -> RunInfo:
-    details = {
-        "versions": {name: version(name) for name in ("depthcal", "torch", "transformers")},
-        "linear_head": engine.linear_head,
-        "chat_template": engine.encoder.chat,
-        "vocabulary": engine.vocabulary,
-        "width": engine.width,
-    }
-    return RunInfo(
-        run=plan.spec.key,
-        model=plan.source.name,
-        benchmark=plan.spec.benchmark,
-        layers=engine.layers,
-        spec=plan.spec.settings(),
-        details=details,
-    )
-
-
-def _keeps_states(request: Request, plan: Plan, engine: Engine, store: Store, listener: Listener) -> bool:
-    if request.states != "auto":
-        return request.states == "all"
-    needed = len(plan.missing) * engine.layers * engine.width * BYTES_PER_VALUE
-    budget = float(os.environ.get("DEPTHCAL_STATES_GB", STATES_BUDGET_GB)) * 1e9
+def _states_fit(needed: int, store: Store, run: str, listener: Listener) -> bool:
+    try:
+        budget = float(os.environ.get("DEPTHCAL_STATES_GB", STATES_BUDGET_GB)) * 1e9
+    except ValueError as error:
+        raise InputError("DEPTHCAL_STATES_GB must be a number of gigabytes, such as 20.") from error
     disk = next(folder for folder in store.path.parents if folder.exists())
-    room = min(budget - store.states(plan.spec.key).bytes_used(), shutil.disk_usage(disk).free / 2)
+    room = min(budget - store.states(run).bytes_used(), shutil.disk_usage(disk).free / 2)
     if needed > room:
         listener.notice(
             f"Hidden states are not kept: they would take {needed / 1e9:.1f} GB, and the budget "
@@ -107,79 +54,79 @@ def _keeps_states(request: Request, plan: Plan, engine: Engine, store: Store, li
     return needed <= room
 
 
-def _windows(tasks: list[Task]) -> Iterator[list[Task]]:
+def _windows(tasks: list[Task], size: int) -> Iterator[list[Task]]:
     for _, group in groupby(tasks, key=lambda task: task.question.language):
         same = list(group)
-        for start in range(0, len(same), _WINDOW):
-            yield same[start : start + _WINDOW]
+        yield from (same[start : start + size] for start in range(0, len(same), size))
 
 
-def _save(store: Store, info: RunInfo, plan: Plan, done: list[tuple[Task, Any]]) -> None:
-    measured = [(task, result) for task, result in done if isinstance(result, Measurement)]
-    items = [
-        rows.question_row(task.question, task.digest) | rows.measurement_row(result)
-        for task, result in measured
-    ]
-    if states := [result.states for _, result in measured if result.states is not None]:
-        try:
-            name = store.states(info.run).write(np.stack(states))
-        except OSError as error:
-            raise DepthcalError(
-                f"Could not save hidden states beside {store.path} ({error.strerror}). What was "
-                "stored is safe. Free some disk space, or run again with --states none."
-            ) from error
-        for index, item in enumerate(items):
-            item |= {"state_file": name, "state_row": index}
-    skipped = [
-        rows.question_row(task.question, task.digest) | {"reason": result.reason}
-        for task, result in done
-        if isinstance(result, Skipped)
-    ]
-    store.write(
-        info,
-        items=rows.table(items),
-        skipped=rows.table(skipped, rows.SKIPPED),
-        remember=plan.remember,
-    )
+def _worker(request: Request, plan: Plan) -> AbstractContextManager[Worker]:
+    loading: dict[str, Any] = {"device": request.device, "trust_remote_code": request.trust_remote_code}
+    if request.ray:
+        return cluster.connect(request.ray, request.workers, plan.source, plan.spec, **loading)
+    return nullcontext(LocalWorker(plan.source, plan.spec, **loading))
 
 
-def _compute(request: Request, plan: Plan, store: Store, report: Report, listener: Listener) -> None:
-    spec = plan.spec
-    engine = load_engine(
-        plan.source, spec, device=request.device, trust_remote_code=request.trust_remote_code
-    )
+def feed(worker: Worker, request: Request, plan: Plan, store: Store, listener: Listener) -> Report:
+    """Measure a plan's missing tasks on a loaded worker."""
+    facts = worker.facts()
     started = written = time.monotonic()
-    info = _describe(plan, engine)
-    keep_states = _keeps_states(request, plan, engine, store, listener)
+    spec, total = plan.spec, len(plan.missing)
+    info = RunInfo(
+        run=spec.key,
+        model=plan.source.name,
+        benchmark=spec.benchmark,
+        layers=facts.pop("layers"),
+        spec=spec.settings(),
+        details=facts | ({"rule": plan.benchmark.rule} if spec.max_new_tokens else {}),
+    )
+    keep_states = request.states != "none" and not info.short_answer
+    if keep_states and request.states == "auto":
+        keep_states = _states_fit(total * info.layers * facts["width"] * BYTES_PER_VALUE, store, info.run, listener)
+    report = Report(run=info.run)
     reasons: Counter[str] = Counter()
-    waiting: list[tuple[Task, Measurement | Skipped]] = []
-    listener.progress(0, len(plan.missing), 0)
+    waiting: Batch = []
+    listener.progress(0, total)
     try:
-        for window in _windows(plan.missing):
-            asked = [
-                prompts.build(task.question, task.shots, system=spec.system, template=spec.template)
-                for task in window
-            ]
-            for batch in engine.measure(asked, keep_states=keep_states):
-                for index, result in batch:
-                    waiting.append((window[index], result))
-                    if isinstance(result, Skipped):
-                        reasons[result.reason] += 1
-                    else:
-                        report.computed += 1
-                        report.tokens += result.tokens
-                if time.monotonic() - written > _WRITE_EVERY:
-                    done, waiting = waiting, []
-                    _save(store, info, plan, done)
-                    written = time.monotonic()
-                listener.progress(report.computed + reasons.total(), len(plan.missing), report.tokens)
+        for batch in worker.work(_windows(plan.missing, worker.window), keep_states=keep_states, samples=request.samples):
+            waiting += batch
+            for _, result in batch:
+                if isinstance(result, Skipped):
+                    reasons[result.reason] += 1
+                else:
+                    report.computed += 1
+                    report.tokens += result.tokens
+            if time.monotonic() - written > WRITE_EVERY:
+                done, waiting = waiting, []
+                saving.save(store, info, plan, done)
+                written = time.monotonic()
+            listener.progress(report.computed + reasons.total(), total, report.tokens)
     finally:  # also on Ctrl-C
         if waiting:
-            _save(store, info, plan, waiting)
-    report.skipped += reasons.total()
-    report.seconds = time.monotonic() - started
+            saving.save(store, info, plan, waiting)
+    report.skipped, report.seconds = reasons.total(), time.monotonic() - started
     for reason, count in reasons.items():
         listener.notice(f"{count} prompt(s) {_SKIP_ADVICE[reason]} and were skipped.")
+    return report
+
+
+def _attach(store: Store, run: str, tasks: list[Task]) -> int:
+    texts = [rows.question_row(task.question, task.digest) for task in tasks]
+    count = store.attach_text(run, rows.table(texts))
+    if count and (shots := saving.shots(tasks)):
+        store.save_results(run, shots)
+    return count
+
+
+def attach(store: Store, info: RunInfo, data: Path | None) -> int:
+    """Give a run that was shared without its text the text of the user's copy of the benchmark."""
+    if info.imported:
+        raise InputError(f"The run {info.run} was imported from a table, and has no benchmark to attach.")
+    own_file = data is not None and data.is_file() and info.benchmark not in datasets.BENCHMARKS
+    benchmark = datasets.open_benchmark(str(data) if own_file else info.benchmark, data)
+    offered = [code for code in info.languages if code in benchmark.languages()]
+    tasks = select(benchmark, offered, limit=None, shots=info.spec["shots"], seed=info.spec["seed"])
+    return _attach(store, info.run, tasks)
 
 
 def run(request: Request, store: Store, listener: Listener | None = None) -> Report:
@@ -188,14 +135,17 @@ def run(request: Request, store: Store, listener: Listener | None = None) -> Rep
     plan = make(request, store)
     for notice in plan.notices:
         listener.notice(notice)
-    report = Report(run=plan.spec.key, cached=len(plan.cached), skipped=plan.skipped)
+    report = Report(run=plan.spec.key)
     if plan.missing:
-        _compute(request, plan, store, report, listener)
+        store.check_writable()
+        with _worker(request, plan) as worker:
+            report = feed(worker, request, plan, store, listener)
+    report.cached, report.skipped = len(plan.cached), report.skipped + plan.skipped
     if plan.textless:
-        texts = [rows.question_row(task.question, task.digest) for task in plan.textless]
-        store.attach_text(report.run, rows.table(texts))
+        _attach(store, report.run, plan.textless)
     if plan.removed:
         listener.notice(f"{len(plan.removed)} question(s) left the file, and so leave the run.")
-    dropped = rows.table([dict(zip(rows.KEY, key, strict=True)) for key in plan.removed])
-    store.write(store.find(report.run), dropped=dropped, remember=plan.remember)
+    if plan.removed or plan.cached:
+        dropped = rows.table([dict(zip(rows.KEY, key, strict=True)) for key in plan.removed])
+        store.write(store.find(report.run), dropped=dropped, remember=plan.remember)
     return report

@@ -19,8 +19,8 @@ def _wording() -> dict[str, dict[str, str]]:
     return tomllib.loads(files(__name__).joinpath("wording.toml").read_text(encoding="utf-8"))
 
 
-def has_wording(language: str) -> bool:
-    return language in _wording()
+def has_wording(language: str, *, short_answer: bool = False) -> bool:
+    return ("short" if short_answer else "choice") in _wording().get(language, {})
 
 
 def phrase(language: str, name: str) -> str:
@@ -28,20 +28,20 @@ def phrase(language: str, name: str) -> str:
     return _wording().get(language, {}).get(name) or _wording()["en"][name]
 
 
-def check_template(template: str) -> None:
+def check_template(template: str, *, short_answer: bool = False) -> None:
     """Refuse a user's template that could not show the model a question."""
     used = set(_FIELD.findall(template))
     known = ", ".join(f"{{{name}}}" for name in _FIELDS)
     if unknown := sorted(used - set(_FIELDS)):
         raise InputError(f"The template has the unknown field {{{unknown[0]}}}. Use {known}.")
-    for needed in ("question", "options"):
+    for needed in ("question",) if short_answer else ("question", "options"):
         if needed not in used:
             raise InputError(f"The template lacks {{{needed}}}. Add it where it should appear.")
 
 
 def _body(question: Question, template: str | None, *, first: bool) -> str:
     fields = {
-        "instruction": phrase(question.language, "choice"),
+        "instruction": phrase(question.language, "choice" if question.options else "short"),
         "context": question.context.strip(),
         "subject": question.subject.replace("_", " "),
         "question": question.text.strip(),
@@ -51,7 +51,7 @@ def _body(question: Question, template: str | None, *, first: bool) -> str:
     }
     if template is None:
         opening = "{instruction}\n\n" if first else ""
-        template = opening + ("{context}\n\n" if question.context else "") + "{question}\n{options}"
+        template = opening + "{context}\n\n" * bool(question.context) + "{question}" + "\n{options}" * bool(question.options)
     elif question.context and "{context}" not in template:
         template = template.replace("{question}", "{context}\n\n{question}", 1)
     # One pass, so that braces inside a question are never taken for fields.
@@ -85,5 +85,6 @@ def build(
         ),
         question=_body(question, template, first=not shots),
         cue=cue,
-        n_options=len(question.options),
+        labels=tuple(LETTERS[: len(question.options)]),
+        follow_ups=() if question.options else tuple(phrase(question.language, name) for name in ("is_true", "how_sure")),
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from depthcal import languages
 from depthcal.errors import InputError
-from depthcal.records import LETTERS, RunInfo, View, fingerprint
+from depthcal.records import LETTERS, Confidence, Readout, RunInfo, View, fingerprint
 from depthcal.store import rows
 from depthcal.store.states import StateFiles
 from depthcal.store.store import Store
@@ -139,13 +139,16 @@ def from_rows(
 
 
 def _check_view(info: RunInfo, view: View) -> None:
+    for value, kind in ((view.readout, Readout), (view.confidence, Confidence)):
+        if value not in get_args(kind):
+            raise InputError(f"{value!r} is not one of: {', '.join(get_args(kind))}.")
     if view.readout == "vocabulary" and (info.imported or info.short_answer):
         raise InputError(
             "The vocabulary read-out needs a multiple-choice run that depthcal measured. "
             "Use --readout options."
         )
     if not info.short_answer and (view.rule or view.confidence != View().confidence):
-        raise InputError("--confidence and --rule apply to short-answer runs only. Leave them out.")
+        raise InputError("--confidence and --match apply to short-answer runs only. Leave them out.")
 
 
 def load(store: Store, info: RunInfo, view: View | None = None) -> Trajectories:

@@ -52,6 +52,13 @@ class Store:
         with database.reading(self.path) as connection:
             return connection.sql(sql, params=parameters).to_arrow_table()
 
+    def check_writable(self) -> None:
+        """Fail now, and not after the first batch has been computed."""
+        folder = next(folder for folder in self.path.parents if folder.exists())
+        targets = [folder, self.path] if self.path.exists() else [folder]
+        if not folder.is_dir() or not all(os.access(target, os.W_OK) for target in targets):
+            raise InputError(f"The store {self.path} cannot be written to. Name another with --store.")
+
     def states(self, run: str) -> StateFiles:
         return StateFiles(self.path, run)
 

@@ -1,0 +1,3 @@
+from depthcal.cli import main
+
+main()

@@ -1,0 +1,23 @@
+"""A DataFrame in, a Plotly figure out."""
+
+from depthcal.charts.layers import confidence_against_accuracy, grouped_bars, heatmap, layer_curves
+from depthcal.charts.methods import forest, label_curve, risk_coverage, transfer
+from depthcal.charts.questions import option_paths, token_heatmap
+from depthcal.charts.reliability import reliability_diagram, reliability_grid
+from depthcal.charts.theme import CONFIG
+
+__all__ = [
+    "CONFIG",
+    "confidence_against_accuracy",
+    "forest",
+    "grouped_bars",
+    "heatmap",
+    "label_curve",
+    "layer_curves",
+    "option_paths",
+    "reliability_diagram",
+    "reliability_grid",
+    "risk_coverage",
+    "token_heatmap",
+    "transfer",
+]

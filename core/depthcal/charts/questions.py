@@ -1,0 +1,74 @@
+"""One question through the layers."""
+
+from typing import Any
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from depthcal.charts import theme
+from depthcal.charts.layers import colour_scale
+
+
+def _lines(path: pd.DataFrame) -> list[dict[str, Any]]:
+    traces = []
+    for index, (letter, rows) in enumerate(path.groupby("option")):
+        gold, text = bool(rows["is_gold"].iloc[0]), rows["text"].iloc[0]
+        traces.append(
+            {
+                "type": "scatter",
+                "x": rows["layer"].tolist(),
+                "y": rows["probability"].tolist(),
+                "name": f"{letter}{'. ' + theme.plain(text, 26) if text else ''}{' ✓' * gold}",
+                "mode": "lines+markers",
+                "line": {"color": theme.option_colour(index), "width": 4 if gold else 2, "simplify": False},
+                "marker": {"size": 7 if gold else 4},
+                "customdata": [theme.plain(token) for token in rows["top_token"]],
+                "hovertemplate": "%{y:.1%} at layer %{x}<br>top token: %{customdata}",
+            }
+        )
+    return traces
+
+
+def option_paths(path: pd.DataFrame, *, marked: int | None = None, animated: bool = False) -> go.Figure:
+    """The paper's Figure 1: each option's probability, layer by layer."""
+    first, last = int(path["layer"].min()), int(path["layer"].max())
+    layout: dict[str, Any] = {
+        "xaxis": {"title": {"text": "Layer"}, "range": [first - 0.4, last + 0.4], "zeroline": False},
+        "yaxis": theme.percent("Probability", range=[-0.02, 1.03]),
+    }
+    if marked is not None:
+        band = {"x0": marked - 0.4, "x1": marked + 0.4, "y0": 0, "y1": 1, "yref": "paper"}
+        layout["shapes"] = [band | {"type": "rect", "fillcolor": theme.translucent(theme.GREY, 0.18), "line": {"width": 0}, "layer": "below"}]
+    traces = _lines(path)
+    if not animated:
+        return theme.figure(traces, 390, **layout)
+    timing = {"frame": {"duration": max(60, 5000 // last), "redraw": False}, "transition": {"duration": 0}}
+    play = {"label": "▶ Play the layers", "method": "animate", "args": [None, timing]}
+    place = {"x": 0, "xanchor": "left", "y": -0.1, "yanchor": "top", "font": {"color": "#111"}}
+    layout["updatemenus"] = [place | {"type": "buttons", "buttons": [play], "showactive": False, "bgcolor": "#DCEBF7", "borderwidth": 0}]
+    figure = theme.figure(traces, 410, **layout)
+    figure.frames = [
+        {"data": [{"type": "scatter", "x": trace["x"][:shown], "y": trace["y"][:shown]} for trace in traces]}
+        for shown in range(1, len(traces[0]["x"]) + 1)
+    ]
+    return figure
+
+
+def token_heatmap(grid: pd.DataFrame) -> go.Figure:
+    """The probability that each layer gives each token of a short answer."""
+    cells = grid.pivot(index="position", columns="layer", values="probability")
+    tokens = [theme.plain(token) for token in grid.drop_duplicates("position")["token"]]
+    trace = {
+        "type": "heatmap",
+        "z": cells.to_numpy().tolist(),
+        "x": cells.columns.tolist(),
+        "xgap": 1,
+        "ygap": 2,
+        "hovertemplate": "%{z:.1%} at layer %{x}<extra></extra>",
+    }
+    return theme.figure(
+        [trace | colour_scale(0, 1, signed=False)],
+        max(190, 100 + 26 * len(tokens)),
+        xaxis={"title": {"text": "Layer"}},
+        yaxis={"tickvals": list(range(len(tokens))), "ticktext": tokens, "autorange": "reversed", "showgrid": False, "zeroline": False},
+    )

@@ -1,0 +1,111 @@
+"""Colours and layout. The colours are colour-blind safe, and hold on light and dark grounds."""
+
+import zlib
+from html import escape
+from typing import Any
+
+import plotly.graph_objects as go
+
+from depthcal import languages
+
+# Okabe and Ito's palette, with violet and grey for its yellow and black.
+BLUE, ORANGE, GREEN, RED = "#1F7FC4", "#E69F00", "#009E73", "#D55E00"
+SKY, PINK, VIOLET, GREY = "#56B4E9", "#CC79A7", "#8566D6", "#8A919C"
+PALETTE = (BLUE, ORANGE, GREEN, RED, SKY, PINK, VIOLET, GREY)
+DASHES = ("solid", "dash", "dot", "dashdot")
+FAINT = "rgba(138,145,156,0.55)"
+CONFIG = {
+    "displaylogo": False,
+    "modeBarButtons": [["toImage", "zoom2d", "resetScale2d"]],
+    "toImageButtonOptions": {"format": "svg", "filename": "depthcal"},
+}
+_LANGUAGES = "en de sw zh fr es id it ja ar bn hi ko pt yo ru th tr vi he nl pl da fi hu km ms no sv zh-HK zh-TW uk".split()  # noqa: SIM905
+_METHODS = {
+    "final": GREY,
+    "base-rate": GREY,
+    "temperature": SKY,
+    "temperature-per-language": BLUE,
+    "platt-per-language": SKY,
+    "isotonic": SKY,
+    "debiased": VIOLET,
+    "layer-ensemble": PINK,
+    "stack": GREEN,
+    "head": RED,
+}
+
+
+def language_style(code: str) -> tuple[str, str]:
+    """A language's colour and dash, the same in every chart."""
+    place = _LANGUAGES.index(code) if code in _LANGUAGES else zlib.crc32(code.encode())
+    return PALETTE[place % len(PALETTE)], DASHES[place // len(PALETTE) % len(DASHES)]
+
+
+def method_colour(method: str) -> str:
+    return _METHODS.get(method, ORANGE)  # the paper's mixes share one
+
+
+def option_colour(index: int) -> str:
+    return PALETTE[index % len(PALETTE)]
+
+
+def language_label(code: str) -> str:
+    return "All languages" if code == "all" else languages.name(code)
+
+
+def plain(text: str, length: int = 60) -> str:
+    """A user's text for a label. Plotly would read tags in it."""
+    text = " ".join(text.split()) or repr(text)
+    return escape(text if len(text) <= length else text[: length - 1] + "…", quote=False)
+
+
+def translucent(colour: str, opacity: float) -> str:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"rgba({red},{green},{blue},{opacity})"
+
+
+def percent(title: str = "", **settings: Any) -> dict[str, Any]:
+    return {"title": {"text": title}, "tickformat": ".0%", "hoverformat": ".1%"} | settings
+
+
+def figure(traces: list[dict[str, Any]], height: int, **layout: Any) -> go.Figure:
+    """Traces are plain dicts, unvalidated: validation takes longer than all the analysis."""
+    base = {
+        "height": height,
+        "margin": {"l": 10, "r": 10, "t": 34, "b": 10},
+        "font": {"size": 13},
+        "legend": {"orientation": "h", "y": 1.0, "yanchor": "bottom", "x": 0},
+        "hovermode": "closest",
+    }
+    for name, axis in layout.items():
+        if name.startswith(("xaxis", "yaxis")):
+            axis.setdefault("automargin", True)
+    return go.Figure({"data": traces, "layout": base | layout}, _validate=False)
+
+
+class Grid:
+    """Equal panels in rows, each with a title."""
+
+    def __init__(self, count: int, columns: int, panel_height: int, *, gap: int = 78) -> None:
+        self.columns = min(columns, count)
+        self.rows = -(-count // self.columns)
+        self.height = self.rows * (panel_height + gap) + 40
+        self._gap = gap / (self.rows * (panel_height + gap) - gap)
+        self.layout: dict[str, Any] = {"annotations": []}
+
+    def panel(self, index: int, title: str, x: dict[str, Any], y: dict[str, Any]) -> dict[str, str]:
+        """Add a panel, and return what places a trace on it."""
+        row, column = divmod(index, self.columns)
+        across, down = 0.075 if self.columns < 4 else 0.045, self._gap
+        width, height = (1 + across) / self.columns - across, (1 + down) / self.rows - down
+        left, top = column * (width + across), 1 - row * (height + down)
+        suffix = str(index + 1) if index else ""
+        self.layout[f"xaxis{suffix}"] = x | {"domain": [left, min(1, left + width)], "anchor": f"y{suffix}"}
+        self.layout[f"yaxis{suffix}"] = y | {"domain": [max(0, top - height), top], "anchor": f"x{suffix}"}
+        place = {"x": left, "y": top, "xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom"}
+        self.layout["annotations"].append({"text": title, "showarrow": False, "align": "left"} | place)
+        return {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"}
+
+    def figure(self, traces: list[dict[str, Any]], **layout: Any) -> go.Figure:
+        legend = {"orientation": "h", "y": 1, "yref": "container", "yanchor": "top", "x": 0}
+        base = {"legend": legend, "margin": {"l": 10, "r": 10, "t": 70, "b": 10}}
+        return figure(traces, self.height, **(self.layout | base | layout))

@@ -1,0 +1,72 @@
+"""The `depthcal` command. Each command imports what it needs when it runs."""
+
+import io
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from depthcal.cli import measuring, results, serving
+from depthcal.errors import DepthcalError
+
+app = typer.Typer(
+    help="Measure how well every layer of a language model is calibrated, language by language.\n\n"
+    "With no command, depthcal opens the dashboard.\n\n"
+    "Example: depthcal run --model google/flan-t5-base --languages en,de --limit 200",
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    serving.serve,
+    measuring.run,
+    results.runs,
+    results.metrics,
+    results.compare,
+    measuring.import_,
+    results.export,
+    measuring.attach,
+    results.delete,
+    measuring.demo,
+    measuring.fetch,
+):
+    app.command(command.__name__.rstrip("_"))(command)
+
+_OWN_FLAGS = ("-h", "--help", "--version", "--install-completion", "--show-completion")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"depthcal {version('depthcal')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+def _with_command(arguments: list[str]) -> list[str]:
+    """No command means `serve`, and `--store FILE` may stand before the command."""
+    if arguments[:1] == ["--store"] and len(arguments) > 2 and not arguments[2].startswith("-"):
+        return [arguments[2], *arguments[:2], *arguments[3:]]
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in _OWN_FLAGS):
+        return ["serve", *arguments]
+    return arguments
+
+
+def main(arguments: list[str] | None = None) -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a Windows console may not have a question's script
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(_with_command(sys.argv[1:] if arguments is None else arguments), prog_name="depthcal")
+    except DepthcalError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)

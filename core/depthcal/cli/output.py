@@ -1,0 +1,97 @@
+"""What commands print: tables, JSON, notices and progress."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Table
+
+from depthcal.measure.jobs import PROGRESS_VARIABLE, write_json
+from depthcal.records import Listener
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from depthcal.reports.columns import Column
+
+_PLAIN: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False}
+_LOG_EVERY = 30.0  # seconds between progress lines when stderr is a file
+
+
+def note(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, allow_nan=False))
+
+
+def records(table: pd.DataFrame, keys: Sequence[str]) -> list[dict[Any, Any]]:
+    """Rows for JSON, in which undefined is null."""
+    table = table.reindex(columns=keys)
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
+def print_table(rows: Sequence[dict[Any, Any]], columns: Sequence[Column], caption: str = "") -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, caption=caption, caption_justify="left", collapse_padding=True)
+    for column in columns:
+        table.add_column(column.title, justify="right" if column.numeric else "left", overflow="fold")
+    for row in rows:
+        cells = (f"{c.show(row.get(c.key))}{f' ({i})' if c.kind == 'change' and (i := c.interval(row)) else ''}" for c in columns)
+        table.add_row(*cells, style="bold" if row.get("recommended") else None)
+    Console(width=None if sys.stdout.isatty() else 200, **_PLAIN).print(table)
+
+
+class Bar(Listener):
+    """Items, tokens per second and time left: a bar on a terminal, and now and then a line elsewhere."""
+
+    def __init__(self, label: str) -> None:
+        self._console = Console(stderr=True, **_PLAIN)
+        self._bar = Progress(
+            TextColumn(label),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TextColumn("{task.description}"),
+            TimeRemainingColumn(),
+            console=self._console,
+            disable=not self._console.is_terminal,
+            speed_estimate_period=600,
+            transient=True,
+        )
+        self._label, self._file = label, os.environ.get(PROGRESS_VARIABLE)
+        self._task = self._bar.add_task("", total=None, visible=False)
+        self._started = self._logged = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
+
+    def notice(self, text: str) -> None:
+        self._console.print(text, soft_wrap=True)
+
+    def progress(self, done: int, total: int, tokens: int = 0) -> None:
+        now = time.monotonic()
+        if not done:
+            self._started = now
+        elapsed = max(now - self._started, 1e-6)
+        speed = f"{tokens / elapsed:,.0f} tokens/s" if tokens else ""
+        left = elapsed / done * (total - done) if done else None
+        self._bar.start()  # not before, so that a download's own bar has the terminal
+        self._bar.update(self._task, completed=done, total=total, description=speed, visible=True)
+        if self._file:
+            write_json(Path(self._file), {"done": done, "total": total, "speed": speed, "left": left})
+        elif left and not self._console.is_terminal and now - self._logged > _LOG_EVERY:
+            note(f"{self._label}: {done}/{total} {speed}, {left / 60:.0f} min left")
+            self._logged = now

@@ -1,0 +1,1 @@
+"""Tables and reports to take away: CSV, Parquet, xlsx, HTML and LaTeX."""

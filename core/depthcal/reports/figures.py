@@ -1,0 +1,111 @@
+"""Vector figures at an ACL column's width, drawn with Matplotlib.
+
+Questions are drawn into the figure, so any script renders under plain pdfLaTeX.
+"""
+
+import io
+import logging
+import textwrap
+import unicodedata
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import matplotlib as mpl
+import pandas as pd
+from matplotlib import font_manager
+from matplotlib.figure import Figure
+from matplotlib.ft2font import FT2Font
+
+from depthcal import languages
+from depthcal.charts import theme
+from depthcal.reports.columns import METRICS
+
+WIDTH = 3.03  # inches
+_BASE_FONT = "DejaVu Sans"
+_DASHES = {"solid": "-", "dash": "--", "dot": ":", "dashdot": "-."}
+
+
+@cache
+def _family_with(character: str) -> str | None:
+    fonts = sorted(font_manager.fontManager.ttflist, key=lambda f: (f.name != _BASE_FONT, "Sans" not in f.name, f.name))
+    for font in fonts:
+        regular = font.style == "normal" and font.weight in (400, "normal") and "Last Resort" not in font.name
+        try:
+            if regular and FT2Font(font.fname).get_char_index(ord(character)):
+                return font.name
+        except (OSError, RuntimeError):  # a bitmap font, or one that has been removed
+            continue
+    return None
+
+
+@contextmanager
+def _drawing(text: str = "") -> Iterator[None]:
+    """With installed fonts that cover the text, and `$` as a plain sign."""
+    # One character of each block of 128 stands for its script.
+    samples = {ord(c) // 128: c for c in text if not c.isascii() and c.isprintable()}
+    families = dict.fromkeys([_BASE_FONT, *filter(None, map(_family_with, samples.values()))])
+    settings = {
+        "font.family": list(families),
+        "font.size": 7,
+        "text.parse_math": False,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "lines.linewidth": 1,
+        "legend.frameon": False,
+    }
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
+    with mpl.rc_context(settings), warnings.catch_warnings(action="ignore"):  # type: ignore[arg-type]
+        yield
+
+
+def _pdf(figure: Figure, **settings: Any) -> bytes:
+    figure.savefig(file := io.BytesIO(), format="pdf", metadata={"CreationDate": None}, **settings)
+    return file.getvalue()
+
+
+def _wrapped(text: str, width: int, lines: int) -> str:
+    wide = any(unicodedata.east_asian_width(character) in "WF" for character in text)
+    return textwrap.fill(text, width * 3 // 5 if wide else width, max_lines=lines, placeholder=" …")
+
+
+def word(text: str) -> bytes:
+    """A few characters that pdfLaTeX cannot set, as a picture."""
+    with _drawing(text):
+        figure = Figure()
+        figure.text(0, 0, text, fontsize=10)
+        return _pdf(figure, bbox_inches="tight", pad_inches=0.005, transparent=True)
+
+
+def flip(question: str, path: pd.DataFrame) -> bytes:
+    with _drawing(question + "".join(path["text"])):
+        figure = Figure((WIDTH, 2.9), layout="constrained")
+        axes = figure.subplots()
+        for index, (letter, rows) in enumerate(path.groupby("option")):
+            gold = rows["is_gold"].iloc[0]
+            label = _wrapped(f"{letter}. {rows['text'].iloc[0]}", 44, 1) + " (right)" * bool(gold)
+            axes.plot(rows["layer"], rows["probability"], color=theme.option_colour(index), lw=2 if gold else 1, label=label)
+        axes.set(xlabel="Layer", ylabel="Probability", ylim=(0, 1.02))
+        figure.suptitle(_wrapped(question, 52, 4), fontsize=7)
+        figure.legend(loc="outside lower left")
+        return _pdf(figure)
+
+
+def curves(table: pd.DataFrame, metrics: list[str], x: str) -> bytes:
+    """Metrics against layer or entropy, a line per language. A ring marks the last layer."""
+    with _drawing():
+        count = table["language"].nunique()
+        figure = Figure((WIDTH, 0.45 + 1.25 * len(metrics) + 0.14 * -(-count // 3)), layout="constrained")
+        panels = figure.subplots(len(metrics), sharex=True, squeeze=False)[:, 0]
+        for axes, metric in zip(panels, metrics, strict=True):
+            for code, rows in table.groupby("language", sort=False):
+                colour, dash = theme.language_style(str(code))
+                label = languages.name(str(code)) if axes is panels[0] else None
+                axes.plot(rows[x], 100 * rows[metric], _DASHES[dash], color=colour, marker=".", ms=2, label=label)
+                axes.plot(rows[x].iloc[-1], 100 * rows[metric].iloc[-1], "o", color=colour, mfc="none", ms=5)
+            axes.set_ylabel(f"{METRICS[metric].title} (%)")
+        panels[-1].set_xlabel("Layer" if x == "layer" else "Entropy (bits)")
+        figure.legend(loc="outside lower center", ncols=3)
+        return _pdf(figure)
