@@ -19,4 +19,7 @@ def __getattr__(name: str) -> Any:
     """Import on first use, so that the command line starts at once."""
     if name not in __all__:
         raise AttributeError(f"module 'depthcal' has no attribute {name!r}")
-    return getattr(import_module("depthcal.api" if name in ("Run", "open_run") else "depthcal.calibrator"), name)
+    return getattr(
+        import_module("depthcal.api" if name in ("Run", "open_run") else "depthcal.calibrator"),
+        name,
+    )

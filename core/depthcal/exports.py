@@ -26,10 +26,14 @@ def _replacing(path: Path) -> Iterator[Path]:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(f"Could not write {path}: {error.strerror}. Name another --out.") from error
+        raise InputError(
+            f"Could not write {path}: {error.strerror}. Name another --out."
+        ) from error
 
 
-def write_bundles(store: Store, runs: Sequence[RunInfo], out: Path, *, text: bool, states: bool) -> list[Path]:
+def write_bundles(
+    store: Store, runs: Sequence[RunInfo], out: Path, *, text: bool, states: bool
+) -> list[Path]:
     """One run to the file `out`, or several into that folder."""
     several = len(runs) > 1 or out.is_dir()
     paths = [out / f"{info.run}{bundles.SUFFIX}" for info in runs] if several else [out]
@@ -58,7 +62,13 @@ def _write_latex(studies: Sequence[Study], out: Path) -> None:
 
 
 def write(
-    studies: Sequence[Study], kind: str, out: Path, *, table: str | None = None, method: str | None = None, target: float = 0.2
+    studies: Sequence[Study],
+    kind: str,
+    out: Path,
+    *,
+    table: str | None = None,
+    method: str | None = None,
+    target: float = 0.2,
 ) -> None:
     if kind == "latex":
         _write_latex(studies, out)

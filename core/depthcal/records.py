@@ -21,7 +21,13 @@ Dtype = Literal["float32", "bfloat16", "float16"]
 States = Literal["auto", "all", "none"]
 Rule = Literal["exact", "prem", "unicode"]
 Confidence = Literal[
-    "geometric-mean", "sequence", "scaled-mean", "scaled-mean-default", "p-true", "verbalized", "self-consistency"
+    "geometric-mean",
+    "sequence",
+    "scaled-mean",
+    "scaled-mean-default",
+    "p-true",
+    "verbalized",
+    "self-consistency",
 ]
 Numbering = Literal["letters", "text", "from-0", "from-1"]
 

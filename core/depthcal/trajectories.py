@@ -96,7 +96,9 @@ class Trajectories:
             return self.layers - 1
         if layer not in self.layer_numbers:
             first, last = self.layer_numbers[0], self.layer_numbers[-1]
-            raise InputError(f"This run has no layer {layer}. Its layers go from {first} to {last}.")
+            raise InputError(
+                f"This run has no layer {layer}. Its layers go from {first} to {last}."
+            )
         return self.layer_numbers.index(layer)
 
     def take(self, rows: NDArray | slice) -> Trajectories:

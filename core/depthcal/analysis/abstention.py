@@ -38,7 +38,11 @@ def risk_coverage(fits: CrossFit, methods: list[str], points: int = 60) -> pd.Da
             wanted = np.ceil(np.linspace(0.05, 1, points) * len(order)).astype(int) - 1
             # A threshold takes all or none of a tie.
             ends = np.unique(np.searchsorted(-ranked, -ranked[wanted], side="right"))
-            curve = {"threshold": ranked[ends - 1], "coverage": ends / len(order), "risk": wrong[ends - 1] / ends}
+            curve = {
+                "threshold": ranked[ends - 1],
+                "coverage": ends / len(order),
+                "risk": wrong[ends - 1] / ends,
+            }
             frames.append(pd.DataFrame({"language": code, "method": method} | curve))
     return pd.concat(frames, ignore_index=True)
 
@@ -72,7 +76,9 @@ class Trial:
         accepted, wrong = self.accepted[tried], self.wrong[tried]
         factors = np.geomspace(1.1, 1000, 150)[:, None]
         more = np.ceil(accepted * factors).astype(int)
-        passing = (bdtr(np.ceil(wrong * more / accepted), more, target) <= LEVEL) & (wrong < target * accepted)
+        passing = (bdtr(np.ceil(wrong * more / accepted), more, target) <= LEVEL) & (
+            wrong < target * accepted
+        )
         if passing.any():
             return math.ceil(self.n * factors[passing.any(axis=1).argmax(), 0])
         # No threshold looks good enough. That settles it once the top tenth could have passed.
@@ -96,7 +102,10 @@ class Frozen:
         at, raw_at = trial.certified(target), raw.certified(target)
         row: dict[str, Any] = {"language": code, "n": trial.n}
         if raw_at is not None:
-            row |= {"raw_threshold": raw.thresholds[raw_at], "raw_coverage": raw.accepted[raw_at] / raw.n}
+            row |= {
+                "raw_threshold": raw.thresholds[raw_at],
+                "raw_coverage": raw.accepted[raw_at] / raw.n,
+            }
         if at is not None:
             row |= {
                 "threshold": trial.thresholds[at],
@@ -107,8 +116,12 @@ class Frozen:
             return row | {"status": CALIBRATED}
         if raw_at is not None:
             return row | {"status": AS_IT_IS}
-        needed = min(filter(None, (trial.items_needed(target), raw.items_needed(target))), default=None)
-        return row | ({"status": TOO_LITTLE, "labels_needed": 2 * needed} if needed else {"status": UNUSABLE})
+        needed = min(
+            filter(None, (trial.items_needed(target), raw.items_needed(target))), default=None
+        )
+        return row | (
+            {"status": TOO_LITTLE, "labels_needed": 2 * needed} if needed else {"status": UNUSABLE}
+        )
 
     def table(self, target: float) -> pd.DataFrame:
         """Per language: a status, and the thresholds certified at 95% for this error rate."""
@@ -116,7 +129,9 @@ class Frozen:
             raise InputError("The target error rate must lie between 0 and 1, such as 0.2.")
         rows = [self._row(code, target) for code in self.calibrated]
         rows += [{"language": code, "n": 0, "status": TOO_LITTLE} for code in self.untested]
-        columns = "language status n threshold coverage risk raw_threshold raw_coverage labels_needed"
+        columns = (
+            "language status n threshold coverage risk raw_threshold raw_coverage labels_needed"
+        )
         return pd.DataFrame(rows, columns=columns.split()).astype({"labels_needed": "Int64"})
 
 
@@ -124,10 +139,14 @@ def _recommend(train: Trajectories, settings: Settings, lab: Lab | None) -> str:
     if len(np.unique(train.question)) < 2:
         return "final"
     quick = [name for name, method in METHODS.items() if not method.slow]
-    return Comparison(cross_fit(train, replace(settings, folds=max(settings.folds, 2)), lab, quick)).recommended
+    return Comparison(
+        cross_fit(train, replace(settings, folds=max(settings.folds, 2)), lab, quick)
+    ).recommended
 
 
-def freeze(data: Trajectories, settings: Settings, lab: Lab | None = None, name: str | None = None) -> Frozen:
+def freeze(
+    data: Trajectories, settings: Settings, lab: Lab | None = None, name: str | None = None
+) -> Frozen:
     """Fit the named method, or the one that the fitting half alone recommends."""
     if name is not None and name not in METHODS:
         raise InputError(f"There is no method {name!r}. Choose from: {', '.join(METHODS)}.")
@@ -144,7 +163,11 @@ def freeze(data: Trajectories, settings: Settings, lab: Lab | None = None, name:
 
     def trials(fitted: NDArray, confidence: NDArray, correct: NDArray) -> dict[str, Trial]:
         return {
-            code: Trial.run(fitted[train.slices[code]], confidence[test.slices[code]], correct[test.slices[code]])
+            code: Trial.run(
+                fitted[train.slices[code]],
+                confidence[test.slices[code]],
+                correct[test.slices[code]],
+            )
             for code in tested
         }
 

@@ -53,3 +53,14 @@ def token_grid(stored: dict[str, object]) -> pd.DataFrame:
             "probability": probabilities.ravel(),
         }
     )
+
+
+def wide(table: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """`by_confidence` with a row per run and language, and a column per kind of confidence."""
+    keys = ["run", "language"]
+    first = table[table["confidence"] == View().confidence]
+    result = first[[*keys, "accuracy", "accuracy_low", "accuracy_high", "floor"]]
+    for kind, rows in table.groupby("confidence", sort=False):
+        names = {f"{metric}{suffix}": f"{kind}{suffix}" for suffix in ("", "_low", "_high")}
+        result = result.merge(rows[[*keys, *names]].rename(columns=names), on=keys, how="left")
+    return result.assign(group=result["language"] == scores.ALL)

@@ -42,11 +42,18 @@ def flips(data: Trajectories, layer: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """
     order = np.argsort(-data.confidence[:, layer] * data.confidence[:, -1], kind="stable")
     middle, final = data.correct[order, layer], data.correct[order, -1]
-    return listing(data, order[middle & ~final], layer), listing(data, order[~middle & final], layer)
+    return listing(data, order[middle & ~final], layer), listing(
+        data, order[~middle & final], layer
+    )
 
 
 def behind(
-    data: Trajectories, layer: int, bin_: int | None = None, *, n_bins: int = 10, binning: Binning = "width"
+    data: Trajectories,
+    layer: int,
+    bin_: int | None = None,
+    *,
+    n_bins: int = 10,
+    binning: Binning = "width",
 ) -> pd.DataFrame:
     """The items of one bin, or all; the most confident wrong answers first."""
     confidence = data.confidence[:, layer]
@@ -59,9 +66,13 @@ def behind(
 def with_text(store: Store, run: str, items: pd.DataFrame) -> pd.DataFrame:
     """Add each item's question, or its id where the run holds no text."""
     texts = store.texts(run, items["item"].unique().tolist()).to_pandas()
-    texts = texts.rename(columns={"answer": "model_answer"}).drop(columns="gold")
-    merged = items.astype({"language": "str", "item": "str"}).merge(texts, on=["language", "item"], how="left")
-    merged["question"] = merged["question"].astype(object).where(merged["question"].notna(), merged["item"])
+    texts = texts.rename(columns={"answer": "model_answer"})
+    merged = items.astype({"language": "str", "item": "str"}).merge(
+        texts, on=["language", "item"], how="left"
+    )
+    merged["question"] = (
+        merged["question"].astype(object).where(merged["question"].notna(), merged["item"])
+    )
     return merged
 
 
@@ -86,5 +97,18 @@ def path(data: Trajectories, position: int, stored: dict[str, Any]) -> pd.DataFr
             "probability": probabilities.ravel(),
             "is_gold": np.tile(np.arange(count) == data.gold[position], data.layers),
             "top_token": np.repeat(tops, count),
+        }
+    )
+
+
+def gold_paths(data: Trajectories, rows: NDArray) -> pd.DataFrame:
+    """The right option's probability among the options, per item and layer."""
+    return pd.DataFrame(
+        {
+            "language": np.repeat(np.array(data.codes)[data.language[rows]], data.layers),
+            "layer": np.tile(data.layer_numbers, len(rows)),
+            "probability": np.exp(
+                data.option_logprobs[rows, :, data.gold[rows]], dtype=float
+            ).ravel(),
         }
     )

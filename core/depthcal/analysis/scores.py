@@ -17,7 +17,11 @@ ALL = "all"  # the unweighted mean over languages
 
 
 def by_layer(
-    data: Trajectories, layers: Sequence[int] | None = None, *, n_bins: int = 10, binning: Binning = "width"
+    data: Trajectories,
+    layers: Sequence[int] | None = None,
+    *,
+    n_bins: int = 10,
+    binning: Binning = "width",
 ) -> pd.DataFrame:
     """One row per language and layer. `layers` are indices; all by default."""
     rows = []
@@ -33,7 +37,9 @@ def by_layer(
                     "ece": metrics.ece(confidence, correct, n_bins=n_bins, binning=binning),
                     "brier": metrics.brier(confidence, correct),
                     "auroc": metrics.auroc(confidence, correct),
-                    "entropy": np.nan if part.entropy is None else part.entropy[:, layer].mean(dtype=float),
+                    "entropy": np.nan
+                    if part.entropy is None
+                    else part.entropy[:, layer].mean(dtype=float),
                     "confidence": confidence.mean(),
                     "gap": confidence.mean() - correct.mean(),
                     "floor": metrics.noise_floor(confidence, n_bins=n_bins, binning=binning),
@@ -42,7 +48,9 @@ def by_layer(
     return pd.DataFrame(rows)
 
 
-def at_layers(data: Trajectories, which: str, *, n_bins: int = 10, binning: Binning = "width") -> pd.DataFrame:
+def at_layers(
+    data: Trajectories, which: str, *, n_bins: int = 10, binning: Binning = "width"
+) -> pd.DataFrame:
     """`by_layer` for a layer as a user names it: a number, "final" or "all"."""
     if which not in ("final", "all") and not which.isdecimal():
         raise InputError(f"{which!r} is not a layer. Give a number from 1, final or all.")
@@ -62,12 +70,19 @@ def with_intervals(estimates: dict[str, Estimate], widen: float = 1.0) -> dict[s
 
 
 def estimates(
-    data: Trajectories, confidence: NDArray, correct: NDArray, *, n_bins: int = 10, binning: Binning = "width"
+    data: Trajectories,
+    confidence: NDArray,
+    correct: NDArray,
+    *,
+    n_bins: int = 10,
+    binning: Binning = "width",
 ) -> dict[str, dict[str, Estimate]]:
     """Per language, each metric with its resamples."""
     resampler = metrics.Resampler(data.question)
     return {
-        code: resampler.scores(rows, confidence[rows], correct[rows], n_bins=n_bins, binning=binning)
+        code: resampler.scores(
+            rows, confidence[rows], correct[rows], n_bins=n_bins, binning=binning
+        )
         for code, rows in data.slices.items()
     }
 
@@ -92,16 +107,24 @@ def summary(
     }
     members = {code: [code] for code in data.languages}
     if len(members) > 1:
-        members |= languages.groups(data.languages, paper_scripts=paper_scripts) | {ALL: data.languages}
+        members |= languages.groups(data.languages, paper_scripts=paper_scripts) | {
+            ALL: data.languages
+        }
     rows = []
     for label, codes in members.items():
         is_group = label not in found
         n = sum(data.slices[code].stop - data.slices[code].start for code in codes)
-        row = with_intervals({name: mean_of([found[c][name] for c in codes]) for name in found[codes[0]]})
+        row = with_intervals(
+            {name: mean_of([found[c][name] for c in codes]) for name in found[codes[0]]}
+        )
         if len(codes) == 1:  # a bootstrap claims certainty when all are right; Wilson does not
-            row["accuracy_low"], row["accuracy_high"] = map(float, metrics.wilson(row["accuracy"], n))
+            row["accuracy_low"], row["accuracy_high"] = map(
+                float, metrics.wilson(row["accuracy"], n)
+            )
         name = "All languages" if label == ALL else label if is_group else languages.name(label)
-        means = {key: float(np.mean([plain[code][key] for code in codes])) for key in plain[codes[0]]}
+        means = {
+            key: float(np.mean([plain[code][key] for code in codes])) for key in plain[codes[0]]
+        }
         rows.append({"language": label, "name": name, "group": is_group, "n": n} | row | means)
     return pd.DataFrame(rows)
 
@@ -131,7 +154,10 @@ def reliability(
 
 def layer_series(data: Trajectories, layers: Sequence[int]) -> dict[str, tuple[NDArray, NDArray]]:
     """Outcomes by layer name, for `reliability`."""
-    return {layer_name(data, layer): (data.confidence[:, layer], data.correct[:, layer]) for layer in layers}
+    return {
+        layer_name(data, layer): (data.confidence[:, layer], data.correct[:, layer])
+        for layer in layers
+    }
 
 
 def layer_name(data: Trajectories, layer: int) -> str:
@@ -167,8 +193,16 @@ def side_by_side(runs: dict[str, Trajectories]) -> tuple[pd.DataFrame, pd.DataFr
         curve = by_layer(data).drop(columns="language").groupby("layer", as_index=False).mean()
         curves.append(curve.assign(run=name, depth=curve["layer"] / data.layer_numbers[-1]))
         each = estimates(data, data.confidence[:, -1], data.correct[:, -1]).values()
-        means = {metric: mean_of([found[metric] for found in each]) for metric in ("accuracy", "ece", "brier", "auroc")}
+        means = {
+            metric: mean_of([found[metric] for found in each])
+            for metric in ("accuracy", "ece", "brier", "auroc")
+        }
         first = first or means
-        changes = {f"{metric}_change": means[metric] - first[metric] for metric in ("accuracy", "brier")}
-        finals.append({"run": name, "n": len(data), "floor": curve["floor"].iloc[-1]} | with_intervals(means | changes))
+        changes = {
+            f"{metric}_change": means[metric] - first[metric] for metric in ("accuracy", "brier")
+        }
+        finals.append(
+            {"run": name, "n": len(data), "floor": curve["floor"].iloc[-1]}
+            | with_intervals(means | changes)
+        )
     return pd.concat(curves, ignore_index=True), pd.DataFrame(finals)

@@ -1,6 +1,7 @@
 """Further questions about the methods: stability, transfer, labels needed, settings by hand."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from depthcal import metrics
 from depthcal.analysis.crossfit import CrossFit, Lab, fit, question_ranks, selector, splits
 from depthcal.analysis.scores import ALL, with_intervals
-from depthcal.methods import METHODS, UnavailableError, selection
+from depthcal.methods import METHODS, Method, UnavailableError, selection
 from depthcal.methods.base import ANY, of_layer
 from depthcal.methods.mixes import MixMethod
 from depthcal.metrics.bootstrap import REFIT_WIDENING, mean_of
@@ -28,7 +29,9 @@ def _losses(confidence: np.ndarray, correct: np.ndarray) -> np.ndarray:
 
 def chosen_layers(data: Trajectories, settings: Settings) -> pd.DataFrame:
     """Per language and for `all`: the share of resamples that pick each layer, and the pick itself."""
-    by_language = Settings(rule=settings.rule, scope="language", answer=settings.answer, seed=settings.seed)
+    by_language = Settings(
+        rule=settings.rule, scope="language", answer=settings.answer, seed=settings.seed
+    )
     choices = selection.select(data, by_language)
     return pd.DataFrame(
         {
@@ -43,7 +46,9 @@ def chosen_layers(data: Trajectories, settings: Settings) -> pd.DataFrame:
     )
 
 
-def transfer(data: Trajectories, settings: Settings, method: str, lab: Lab | None = None) -> pd.DataFrame:
+def transfer(
+    data: Trajectories, settings: Settings, method: str, lab: Lab | None = None
+) -> pd.DataFrame:
     """The change in answer loss when a method is fitted on one language and scored on another.
 
     A scored question is never fitted on, in any language.
@@ -57,7 +62,9 @@ def transfer(data: Trajectories, settings: Settings, method: str, lab: Lab | Non
             train, test = data.take(~held_out).only([source]), data.take(held_out)
             if len(train):
                 prediction = fit(method, train, settings, lab).apply(test)
-                change[held_out] = _losses(prediction.confidence, prediction.correct(test)) - final[held_out]
+                change[held_out] = (
+                    _losses(prediction.confidence, prediction.correct(test)) - final[held_out]
+                )
         rows += [
             {"fitted_on": source, "scored_on": code, "change": pd.Series(change[at]).mean()}
             for code, at in data.slices.items()
@@ -84,7 +91,9 @@ def label_curve(
             final = _losses(test.confidence[:, -1], test.correct[:, -1])
             for column, method in enumerate(methods):
                 prediction = fit(method, train, settings, lab, select).apply(test)
-                changes[held_out, column] = _losses(prediction.confidence, prediction.correct(test)) - final
+                changes[held_out, column] = (
+                    _losses(prediction.confidence, prediction.correct(test)) - final
+                )
         each = [resampler.means(at, changes[scored][at]) for at in held.slices.values()]
         for column, method in enumerate(methods):
             change = {"change": mean_of([means[column] for means in each])}
@@ -148,3 +157,20 @@ def one_question(fits: CrossFit, position: int) -> pd.DataFrame:
         }
         for method, prediction in fits.predictions.items()
     )
+
+
+def fit_all(data: Trajectories, settings: Settings) -> list[Method]:
+    """Every method that needs no hidden states, fitted on all of a run, for new questions."""
+    select, fitted = selector(data), []
+    for name in (name for name, kind in METHODS.items() if not kind.slow):
+        with suppress(UnavailableError):
+            fitted.append(fit(name, data, settings, None, select))
+    return fitted
+
+
+def new_question(methods: Sequence[Method], one: Trajectories) -> pd.DataFrame:
+    fits = CrossFit(methods[0].settings, one)
+    for method in methods:
+        with suppress(UnavailableError):
+            fits.predictions[method.id] = method.apply(one)
+    return one_question(fits, 0).drop(columns="correct")

@@ -35,7 +35,15 @@ def colour_scale(low: float, high: float, *, signed: bool, digits: int = 0) -> d
 
 def _reference(x: list[float], y: list[float], name: str) -> dict[str, Any]:
     line = {"color": theme.FAINT, "dash": "dot", "width": 2}
-    return {"type": "scatter", "x": x, "y": y, "mode": "lines", "line": line, "name": name, "hoverinfo": "name+y"}
+    return {
+        "type": "scatter",
+        "x": x,
+        "y": y,
+        "mode": "lines",
+        "line": line,
+        "name": name,
+        "hoverinfo": "name+y",
+    }
 
 
 def layer_curves(
@@ -56,9 +64,15 @@ def layer_curves(
         y_axis = theme.percent(rangemode="normal" if metric == "auroc" else "tozero")
         place = grid.panel(at, f"<b>{_TITLES[metric]}</b>", _X_AXES[x] | linked, y_axis)
         for index, (key, rows) in enumerate(table.groupby(by, sort=False)):
-            colour, dash = theme.language_style(str(key)) if by == "language" else (theme.option_colour(index), "solid")
+            colour, dash = (
+                theme.language_style(str(key))
+                if by == "language"
+                else (theme.option_colour(index), "solid")
+            )
             name = theme.language_label(str(key)) if by == "language" else theme.plain(str(key))
-            sizes = [9 if layer == marked else 4 if x == "entropy" else 0 for layer in rows["layer"]]
+            sizes = [
+                9 if layer == marked else 4 if x == "entropy" else 0 for layer in rows["layer"]
+            ]
             traces.append(
                 place
                 | {
@@ -78,9 +92,13 @@ def layer_curves(
         span = [table[x].min(), table[x].max()]
         if metric == "ece" and x != "entropy":
             floor = table.groupby(x)["floor"].mean()
-            traces.append(_reference(floor.index.tolist(), floor.tolist(), "Noise floor or chance") | place)
+            traces.append(
+                _reference(floor.index.tolist(), floor.tolist(), "Noise floor or chance") | place
+            )
         elif level := {"accuracy": chance, "auroc": 0.5}.get(metric):
-            traces.append(_reference(span, [level, level], "Chance") | place | {"showlegend": False})
+            traces.append(
+                _reference(span, [level, level], "Chance") | place | {"showlegend": False}
+            )
     extra = 22 * (table[by].nunique() // 8)
     grid.height += extra
     return grid.figure(traces, margin={"l": 10, "r": 10, "t": 70 + extra, "b": 10})
@@ -88,9 +106,18 @@ def layer_curves(
 
 def heatmap(table: pd.DataFrame, metric: str) -> go.Figure:
     """Language by layer. A heatmap emits no clicks, so an invisible scatter lies over it."""
-    grid = table.pivot(index="language", columns="layer", values=metric).loc[table["language"].unique()]
+    grid = table.pivot(index="language", columns="layer", values=metric).loc[
+        table["language"].unique()
+    ]
     names = [theme.language_label(code) for code in grid.index]
-    cells = {"type": "heatmap", "z": grid.to_numpy().tolist(), "x": grid.columns.tolist(), "y": names, "xgap": 1, "ygap": 2}
+    cells = {
+        "type": "heatmap",
+        "z": grid.to_numpy().tolist(),
+        "x": grid.columns.tolist(),
+        "y": names,
+        "xgap": 1,
+        "ygap": 2,
+    }
     extras = [name for name in ("accuracy", "floor") if name in table]
     notes = "".join(f"<br>{name} %{{customdata[{3 + at}]:.1%}}" for at, name in enumerate(extras))
     points = {
@@ -99,15 +126,28 @@ def heatmap(table: pd.DataFrame, metric: str) -> go.Figure:
         "y": table["language"].map(theme.language_label).tolist(),
         "mode": "markers",
         "marker": {"size": 22, "symbol": "square", "color": "rgba(0,0,0,0)"},
-        "customdata": table[["language", "layer"]].join(table[[metric, *extras]].set_axis(range(1 + len(extras)), axis=1)).to_numpy().tolist(),
+        "customdata": table[["language", "layer"]]
+        .join(table[[metric, *extras]].set_axis(range(1 + len(extras)), axis=1))
+        .to_numpy()
+        .tolist(),
         "hovertemplate": f"%{{y}}, layer %{{x}}: <b>%{{customdata[2]:.1%}}</b>{notes}<extra></extra>",
     }
     scale = colour_scale(table[metric].min(), table[metric].max(), signed=metric == "gap")
     return theme.figure(
         [cells | scale | {"hoverinfo": "skip"}, points],
         max(170, 90 + (30 if len(names) < 16 else 22) * len(names)),
-        xaxis={"title": {"text": "Layer"}, "showgrid": False, "zeroline": False, "range": [grid.columns[0] - 0.5, grid.columns[-1] + 0.5]},
-        yaxis={"range": [len(names) - 0.5, -0.5], "showgrid": False, "type": "category", "dtick": 1},
+        xaxis={
+            "title": {"text": "Layer"},
+            "showgrid": False,
+            "zeroline": False,
+            "range": [grid.columns[0] - 0.5, grid.columns[-1] + 0.5],
+        },
+        yaxis={
+            "range": [len(names) - 0.5, -0.5],
+            "showgrid": False,
+            "type": "category",
+            "dtick": 1,
+        },
         showlegend=False,
         margin={"l": 10, "r": 10, "t": 10, "b": 10},
     )
@@ -126,20 +166,43 @@ def confidence_against_accuracy(summary: pd.DataFrame) -> go.Figure:
         "hoverinfo": "skip",
     }
     dots = [
-        {"x": values.tolist(), "y": names, "name": name, "mode": "markers", "marker": {"color": colour, "size": 14, "symbol": symbol}}
+        {
+            "x": values.tolist(),
+            "y": names,
+            "name": name,
+            "mode": "markers",
+            "marker": {"color": colour, "size": 14, "symbol": symbol},
+        }
         for values, name, colour, symbol in (
             (rows["accuracy"], "How often it is right", theme.BLUE, "circle"),
             (said, "How sure it says it is", theme.ORANGE, "diamond"),
         )
     ]
     traces = [trace | {"type": "scatter"} for trace in (links, *dots)]
-    return theme.figure(traces, 100 + 32 * len(rows), xaxis=theme.percent(range=[0, 1.02], showgrid=True), yaxis={"dtick": 1})
+    return theme.figure(
+        traces,
+        100 + 32 * len(rows),
+        xaxis=theme.percent(range=[0, 1.02], showgrid=True),
+        yaxis={"dtick": 1},
+    )
 
 
 def grouped_bars(table: pd.DataFrame, x: str, series: str, title: str) -> go.Figure:
     """Bars of the column `value`, for the paper's published tables."""
     traces = [
-        {"type": "bar", "x": rows[x].tolist(), "y": rows["value"].tolist(), "name": theme.plain(str(name)), "marker": {"color": theme.option_colour(at)}}
+        {
+            "type": "bar",
+            "x": rows[x].tolist(),
+            "y": rows["value"].tolist(),
+            "name": theme.plain(str(name)),
+            "marker": {"color": theme.option_colour(at)},
+        }
         for at, (name, rows) in enumerate(table.groupby(series, sort=False))
     ]
-    return theme.figure(traces, 380, xaxis={"type": "category"}, yaxis=theme.percent(title), showlegend=len(traces) > 1)
+    return theme.figure(
+        traces,
+        380,
+        xaxis={"type": "category"},
+        yaxis=theme.percent(title),
+        showlegend=len(traces) > 1,
+    )

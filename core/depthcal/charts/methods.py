@@ -14,7 +14,14 @@ _ZERO = {"zeroline": True, "zerolinewidth": 2, "zerolinecolor": theme.FAINT}
 
 def _bars(rows: pd.DataFrame, key: str, colour: str) -> dict[str, Any]:
     above, below = rows[f"{key}_high"] - rows[key], rows[key] - rows[f"{key}_low"]
-    return {"type": "data", "array": above.tolist(), "arrayminus": below.tolist(), "color": colour, "width": 0, "thickness": 2}
+    return {
+        "type": "data",
+        "array": above.tolist(),
+        "arrayminus": below.tolist(),
+        "color": colour,
+        "width": 0,
+        "thickness": 2,
+    }
 
 
 def forest(table: pd.DataFrame) -> go.Figure:
@@ -24,13 +31,36 @@ def forest(table: pd.DataFrame) -> go.Figure:
     traces = []
     for at, (key, against) in enumerate(_AGAINST.items()):
         x = theme.percent("← better · change in answer loss · worse →", showgrid=True, **_ZERO)
-        y = {"range": [len(table) - 0.5, -0.5], "showticklabels": at == 0, "type": "category", "dtick": 1, "showgrid": False}
+        y = {
+            "range": [len(table) - 0.5, -0.5],
+            "showticklabels": at == 0,
+            "type": "category",
+            "dtick": 1,
+            "showgrid": False,
+        }
         place = grid.panel(at, f"<b>Against {against}</b>", x, y)
         for method, rows in table.groupby("method", sort=False):
             colour, star = theme.method_colour(str(method)), rows["recommended"].iloc[0]
-            marker = {"color": colour, "size": 15 if star else 9, "symbol": "star" if star else "circle"}
-            point = {"type": "scatter", "x": rows[key].tolist(), "y": [method], "mode": "markers", "marker": marker}
-            traces.append(point | place | {"error_x": _bars(rows, key, colour), "hovertemplate": "%{y}: %{x:+.1%}<extra></extra>"})
+            marker = {
+                "color": colour,
+                "size": 15 if star else 9,
+                "symbol": "star" if star else "circle",
+            }
+            point = {
+                "type": "scatter",
+                "x": rows[key].tolist(),
+                "y": [method],
+                "mode": "markers",
+                "marker": marker,
+            }
+            traces.append(
+                point
+                | place
+                | {
+                    "error_x": _bars(rows, key, colour),
+                    "hovertemplate": "%{y}: %{x:+.1%}<extra></extra>",
+                }
+            )
     return grid.figure(traces, showlegend=False, margin={"l": 10, "r": 10, "t": 34, "b": 10})
 
 
@@ -52,7 +82,12 @@ def transfer(table: pd.DataFrame) -> go.Figure:
         [trace | colour_scale(table["change"].min(), table["change"].max(), signed=True)],
         140 + (40 if len(names) < 13 else 22) * len(names),
         xaxis={"title": {"text": "Scored on"}},
-        yaxis={"title": {"text": "Fitted on"}, "autorange": "reversed", "showgrid": False, "dtick": 1},
+        yaxis={
+            "title": {"text": "Fitted on"},
+            "autorange": "reversed",
+            "showgrid": False,
+            "dtick": 1,
+        },
     )
 
 
@@ -60,12 +95,28 @@ def label_curve(table: pd.DataFrame) -> go.Figure:
     traces = []
     for method, rows in table.groupby("method", sort=False):
         colour = theme.method_colour(str(method))
-        line = {"type": "scatter", "x": rows["labels"].tolist(), "y": rows["change"].tolist(), "name": method}
-        traces.append(line | {"mode": "lines+markers", "line": {"color": colour}, "error_y": _bars(rows, "change", theme.translucent(colour, 0.35))})
+        line = {
+            "type": "scatter",
+            "x": rows["labels"].tolist(),
+            "y": rows["change"].tolist(),
+            "name": method,
+        }
+        traces.append(
+            line
+            | {
+                "mode": "lines+markers",
+                "line": {"color": colour},
+                "error_y": _bars(rows, "change", theme.translucent(colour, 0.35)),
+            }
+        )
     return theme.figure(
         traces,
         400,
-        xaxis={"title": {"text": "Labelled questions per language"}, "type": "log", "tickvals": table["labels"].unique().tolist()},
+        xaxis={
+            "title": {"text": "Labelled questions per language"},
+            "type": "log",
+            "tickvals": table["labels"].unique().tolist(),
+        },
         yaxis=theme.percent("Change in answer loss", **_ZERO),
     )
 
@@ -76,11 +127,20 @@ def risk_coverage(table: pd.DataFrame, target: float) -> go.Figure:
     top = max(table["risk"].max(), target) * 1.08
     traces: list[dict[str, Any]] = []
     for at, (code, own) in enumerate(table.groupby("language", sort=False)):
-        x = theme.percent("Answered" if at // 4 == grid.rows - 1 else "", range=[0, 1.02], tickvals=[0, 0.5, 1])
-        y = theme.percent("Error rate" if at % 4 == 0 else "", range=[0, top], showticklabels=at % 4 == 0)
+        x = theme.percent(
+            "Answered" if at // 4 == grid.rows - 1 else "", range=[0, 1.02], tickvals=[0, 0.5, 1]
+        )
+        y = theme.percent(
+            "Error rate" if at % 4 == 0 else "", range=[0, top], showticklabels=at % 4 == 0
+        )
         place = grid.panel(at, f"<b>{theme.language_label(str(code))}</b>", x, y)
         shared = place | {"type": "scatter", "mode": "lines", "showlegend": at == 0}
-        aim = {"x": [0, 1], "y": [target] * 2, "name": "Target", "line": {"color": theme.RED, "dash": "dot", "width": 1.5}}
+        aim = {
+            "x": [0, 1],
+            "y": [target] * 2,
+            "name": "Target",
+            "line": {"color": theme.RED, "dash": "dot", "width": 1.5},
+        }
         traces.append(shared | aim | {"legendgroup": "target", "hoverinfo": "skip"})
         for method, rows in own.groupby("method", sort=False):
             traces.append(

@@ -58,9 +58,18 @@ def reliability_diagram(bins: pd.DataFrame, height: int = 500) -> go.Figure:
     traces: list[dict[str, Any]] = [_DIAGONAL]
     for index, (_, rows) in enumerate(bins.groupby("series", sort=False)):
         points = _points(rows, index, 18)
-        counts = {"type": "bar", "y": rows["n"].tolist(), "yaxis": "y2", "width": 0.02, "showlegend": False}
+        counts = {
+            "type": "bar",
+            "y": rows["n"].tolist(),
+            "yaxis": "y2",
+            "width": 0.02,
+            "showlegend": False,
+        }
         shared = {name: points[name] for name in ("x", "legendgroup", "customdata")}
-        look = {"marker": {"color": points["line"]["color"], "opacity": 0.75}, "hovertemplate": "%{y} questions<extra></extra>"}
+        look = {
+            "marker": {"color": points["line"]["color"], "opacity": 0.75},
+            "hovertemplate": "%{y} questions<extra></extra>",
+        }
         traces += [points, counts | shared | look]
     notes = [(0.14, 0.93, "underconfident"), (0.86, 0.07, "overconfident")]
     return theme.figure(
@@ -70,7 +79,10 @@ def reliability_diagram(bins: pd.DataFrame, height: int = 500) -> go.Figure:
         yaxis=theme.percent("Share right", domain=[0.24, 1], **_UNIT),
         yaxis2={"title": {"text": "Count"}, "domain": [0, 0.17], "nticks": 3},
         barmode="overlay",
-        annotations=[{"x": x, "y": y, "text": text, "showarrow": False, "font": {"color": theme.GREY}} for x, y, text in notes],
+        annotations=[
+            {"x": x, "y": y, "text": text, "showarrow": False, "font": {"color": theme.GREY}}
+            for x, y, text in notes
+        ],
     )
 
 
@@ -81,11 +93,14 @@ def reliability_grid(bins: pd.DataFrame) -> go.Figure:
     for at, (code, own) in enumerate(bins.groupby("language", sort=False)):
         whole = own.drop_duplicates("series")
         eces = " · ".join(
-            f"<span style='color:{colour}'>{100 * ece:.1f}</span>" for colour, ece in zip(_SERIES, whole["ece"], strict=False)
+            f"<span style='color:{colour}'>{100 * ece:.1f}</span>"
+            for colour, ece in zip(_SERIES, whole["ece"], strict=False)
         )
         title = f"<b>{theme.language_label(str(code))}</b><br>ECE {eces} (floor {100 * whole['floor'].iloc[0]:.1f})"
         ticks = {"tickvals": [0, 0.5, 1]} | _UNIT
-        place = grid.panel(at, title, theme.percent(**ticks), theme.percent(**ticks, showticklabels=at % 4 == 0))
+        place = grid.panel(
+            at, title, theme.percent(**ticks), theme.percent(**ticks, showticklabels=at % 4 == 0)
+        )
         traces.append(_DIAGONAL | place)
         for index, (_, rows) in enumerate(own.groupby("series", sort=False)):
             traces.append(_points(rows, index, 13) | place | {"showlegend": at == 0})

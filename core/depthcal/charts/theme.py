@@ -99,10 +99,25 @@ class Grid:
         width, height = (1 + across) / self.columns - across, (1 + down) / self.rows - down
         left, top = column * (width + across), 1 - row * (height + down)
         suffix = str(index + 1) if index else ""
-        self.layout[f"xaxis{suffix}"] = x | {"domain": [left, min(1, left + width)], "anchor": f"y{suffix}"}
-        self.layout[f"yaxis{suffix}"] = y | {"domain": [max(0, top - height), top], "anchor": f"x{suffix}"}
-        place = {"x": left, "y": top, "xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom"}
-        self.layout["annotations"].append({"text": title, "showarrow": False, "align": "left"} | place)
+        self.layout[f"xaxis{suffix}"] = x | {
+            "domain": [left, min(1, left + width)],
+            "anchor": f"y{suffix}",
+        }
+        self.layout[f"yaxis{suffix}"] = y | {
+            "domain": [max(0, top - height), top],
+            "anchor": f"x{suffix}",
+        }
+        place = {
+            "x": left,
+            "y": top,
+            "xref": "paper",
+            "yref": "paper",
+            "xanchor": "left",
+            "yanchor": "bottom",
+        }
+        self.layout["annotations"].append(
+            {"text": title, "showarrow": False, "align": "left"} | place
+        )
         return {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"}
 
     def figure(self, traces: list[dict[str, Any]], **layout: Any) -> go.Figure:

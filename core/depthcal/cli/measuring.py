@@ -35,7 +35,9 @@ def _text_or_file(value: str | None) -> str | None:
 def _shard(text: str) -> tuple[int, int]:
     match = re.fullmatch(r"([0-9]+)/([0-9]+)", text)
     if not match or not 1 <= int(match[1]) <= int(match[2]):
-        raise InputError(f"--shard {text} is not a part of a whole. Give I/N with I from 1 to N, such as 2/8.")
+        raise InputError(
+            f"--shard {text} is not a part of a whole. Give I/N with I from 1 to N, such as 2/8."
+        )
     return int(match[1]), int(match[2])
 
 
@@ -45,23 +47,63 @@ def run(
     data: o.Data = None,
     languages: o.Languages = None,
     limit: Annotated[int | None, Option(help="Questions per language. Default: all.")] = None,
-    lens: Annotated[Lens | None, Option(help="Read layers through the final norm (default), or without it.")] = None,
+    lens: Annotated[
+        Lens | None, Option(help="Read layers through the final norm (default), or without it.")
+    ] = None,
     states: Annotated[States, Option(help="Keep hidden states; auto does within 8 GB.")] = "auto",
     preset: o.Preset = None,
     revision: o.Revision = None,
-    seed: Annotated[int, Option(min=0, help="Of the questions' order, the shots and the samples.")] = 0,
-    shots: Annotated[int, Option(help="Solved examples before each question.", rich_help_panel=_PROMPT)] = 0,
-    chat: Annotated[bool, Option(help="Use the model's chat template, if it has one.", rich_help_panel=_PROMPT)] = True,
-    system: Annotated[str | None, Option(help="A system prompt, or @FILE.", rich_help_panel=_PROMPT)] = None,
-    template: Annotated[str | None, Option(help="With {question} and {options}, or @FILE. A last line without fields is the answer cue.", rich_help_panel=_PROMPT)] = None,
-    samples: Annotated[int, Option(min=0, max=1000, help="Sampled answers for self-consistency.", rich_help_panel=_SHORT)] = 0,
-    max_new_tokens: Annotated[int, Option(min=1, help="The longest answer.", rich_help_panel=_SHORT)] = 24,
-    dtype: Annotated[Dtype | None, Option(help="Default: bfloat16 where it is native.", rich_help_panel=_MACHINE)] = None,
-    device: Annotated[str | None, Option(help="cpu, mps, cuda (all cards) or cuda:N.", rich_help_panel=_MACHINE)] = None,
-    trust_remote_code: Annotated[bool, Option("--trust-remote-code", help="Let the model run its own code.", rich_help_panel=_MACHINE)] = False,
-    ray: Annotated[str | None, Option(metavar="ADDRESS|local", help="Spread the run over Ray.", rich_help_panel=_MACHINE)] = None,
-    workers: Annotated[int | None, Option(min=1, help="Ray actors. Default: one per GPU.", rich_help_panel=_MACHINE)] = None,
-    shard: Annotated[str, Option(metavar="I/N", help="Measure one part of N.", rich_help_panel=_MACHINE)] = "1/1",
+    seed: Annotated[
+        int, Option(min=0, help="Of the questions' order, the shots and the samples.")
+    ] = 0,
+    shots: Annotated[
+        int, Option(help="Solved examples before each question.", rich_help_panel=_PROMPT)
+    ] = 0,
+    chat: Annotated[
+        bool, Option(help="Use the model's chat template, if it has one.", rich_help_panel=_PROMPT)
+    ] = True,
+    system: Annotated[
+        str | None, Option(help="A system prompt, or @FILE.", rich_help_panel=_PROMPT)
+    ] = None,
+    template: Annotated[
+        str | None,
+        Option(
+            help="With {question} and {options}, or @FILE. A last line without fields is the answer cue.",
+            rich_help_panel=_PROMPT,
+        ),
+    ] = None,
+    samples: Annotated[
+        int,
+        Option(
+            min=0, max=1000, help="Sampled answers for self-consistency.", rich_help_panel=_SHORT
+        ),
+    ] = 0,
+    max_new_tokens: Annotated[
+        int, Option(min=1, help="The longest answer.", rich_help_panel=_SHORT)
+    ] = 24,
+    dtype: Annotated[
+        Dtype | None, Option(help="Default: bfloat16 where it is native.", rich_help_panel=_MACHINE)
+    ] = None,
+    device: Annotated[
+        str | None, Option(help="cpu, mps, cuda (all cards) or cuda:N.", rich_help_panel=_MACHINE)
+    ] = None,
+    trust_remote_code: Annotated[
+        bool,
+        Option(
+            "--trust-remote-code", help="Let the model run its own code.", rich_help_panel=_MACHINE
+        ),
+    ] = False,
+    ray: Annotated[
+        str | None,
+        Option(metavar="ADDRESS|local", help="Spread the run over Ray.", rich_help_panel=_MACHINE),
+    ] = None,
+    workers: Annotated[
+        int | None,
+        Option(min=1, help="Ray actors. Default: one per GPU.", rich_help_panel=_MACHINE),
+    ] = None,
+    shard: Annotated[
+        str, Option(metavar="I/N", help="Measure one part of N.", rich_help_panel=_MACHINE)
+    ] = "1/1",
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
     answers: o.Answers = None,
@@ -95,7 +137,13 @@ def run(
         states=states,
         samples=samples,
         max_new_tokens=max_new_tokens,
-        file=FileOptions(encoding=encoding, sheet=sheet, answers=answers, duplicates=duplicates, language=language),
+        file=FileOptions(
+            encoding=encoding,
+            sheet=sheet,
+            answers=answers,
+            duplicates=duplicates,
+            language=language,
+        ),
         shard=_shard(shard),
         ray=ray,
         workers=workers,
@@ -108,7 +156,9 @@ def run(
     if json:
         output.print_json(asdict(report))
         return
-    print(f"Run {report.run}: {report.computed:,} computed, {report.cached:,} cached, {report.skipped:,} skipped.")
+    print(
+        f"Run {report.run}: {report.computed:,} computed, {report.cached:,} cached, {report.skipped:,} skipped."
+    )
     print("See it with `depthcal metrics`, `depthcal compare` or `depthcal serve`.")
 
 
@@ -137,7 +187,12 @@ def fetch(
 
 
 def import_(
-    files: Annotated[list[Path], Argument(help="Bundles, prediction tables, graded answers, or harness logs and their folders.")],
+    files: Annotated[
+        list[Path],
+        Argument(
+            help="Bundles, prediction tables, graded answers, or harness logs and their folders."
+        ),
+    ],
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
     answers: o.Answers = None,
@@ -154,7 +209,9 @@ def import_(
     from depthcal.measure.importing import import_files
     from depthcal.store.demo import open_store
 
-    told = FileOptions(encoding=encoding, sheet=sheet, answers=answers, duplicates=duplicates, language=language)
+    told = FileOptions(
+        encoding=encoding, sheet=sheet, answers=answers, duplicates=duplicates, language=language
+    )
     done = import_files(open_store(store), files, told)
     for notice in (notice for entry in done for notice in entry.notices):
         output.note(notice)
@@ -165,7 +222,9 @@ def _report(done: list[tuple[str, int, int]], *, json: bool) -> None:
     from depthcal.cli import output
 
     if json:
-        output.print_json([dict(zip(("run", "imported", "skipped"), entry, strict=True)) for entry in done])
+        output.print_json(
+            [dict(zip(("run", "imported", "skipped"), entry, strict=True)) for entry in done]
+        )
         return
     for run_id, imported, skipped in done:
         print(f"Run {run_id}: {imported:,} imported, {skipped:,} skipped.")
@@ -176,7 +235,10 @@ def demo(store: o.Store = None, json: o.Json = False) -> None:
     from depthcal.store import Store
     from depthcal.store import demo as shipped
 
-    _report([(info.run, items, skipped) for info, items, skipped in shipped.load(Store(store))], json=json)
+    _report(
+        [(info.run, items, skipped) for info, items, skipped in shipped.load(Store(store))],
+        json=json,
+    )
 
 
 def attach(run: o.Run = None, data: o.Data = None, store: o.Store = None) -> None:
@@ -189,4 +251,6 @@ def attach(run: o.Run = None, data: o.Data = None, store: o.Store = None) -> Non
 
     opened = open_store(store)
     info = opened.find(run)
-    print(f"Run {info.run}: text attached to {runner.attach(opened, info, data):,} of {info.items:,} items.")
+    print(
+        f"Run {info.run}: text attached to {runner.attach(opened, info, data):,} of {info.items:,} items."
+    )

@@ -9,7 +9,16 @@ from typer import Argument, Option
 
 from depthcal.cli import options as o
 from depthcal.errors import InputError
-from depthcal.records import PAPER_SETTINGS, PAPER_VIEW, Confidence, Readout, Rule, RunInfo, Settings, View
+from depthcal.records import (
+    PAPER_SETTINGS,
+    PAPER_VIEW,
+    Confidence,
+    Readout,
+    Rule,
+    RunInfo,
+    Settings,
+    View,
+)
 
 if TYPE_CHECKING:
     from depthcal.reports.study import Study
@@ -21,18 +30,39 @@ _COMPARE_KEYS = (
 )
 
 
-def _view(info: RunInfo, preset: str | None, readout: Readout | None, confidence: Confidence, match: Rule | None) -> View:
+def _view(
+    info: RunInfo,
+    preset: str | None,
+    readout: Readout | None,
+    confidence: Confidence,
+    match: Rule | None,
+) -> View:
     from depthcal.cli import output
 
     literal = preset and not (info.imported or info.short_answer)
     if literal and info.spec["lens"] != "raw":
-        output.note("This run used the normed lens. For the paper's raw lens, measure with --preset paper.")
-    return View(readout=readout or (PAPER_VIEW if literal else View()).readout, confidence=confidence, rule=match)
+        output.note(
+            "This run used the normed lens. For the paper's raw lens, measure with --preset paper."
+        )
+    return View(
+        readout=readout or (PAPER_VIEW if literal else View()).readout,
+        confidence=confidence,
+        rule=match,
+    )
 
 
-def _settings(preset: str | None, rule: o.Selection, scope: o.Scope, answer: o.AnswerMode, folds: int | None, seed: int) -> Settings:
+def _settings(
+    preset: str | None,
+    rule: o.Selection,
+    scope: o.Scope,
+    answer: o.AnswerMode,
+    folds: int | None,
+    seed: int,
+) -> Settings:
     base = PAPER_SETTINGS if preset else Settings()
-    return Settings(rule=rule or base.rule, scope=scope, answer=answer, folds=folds or base.folds, seed=seed)
+    return Settings(
+        rule=rule or base.rule, scope=scope, answer=answer, folds=folds or base.folds, seed=seed
+    )
 
 
 def runs(store: o.Store = None, json: o.Json = False) -> None:
@@ -49,15 +79,21 @@ def runs(store: o.Store = None, json: o.Json = False) -> None:
     else:
         from depthcal.reports.columns import Column
 
-        shown = [Column(key, key.title(), kind="count" if key in keys[4:] else "text") for key in keys]
-        output.print_table([row | {"languages": " ".join(row["languages"])} for row in found], shown)
+        shown = [
+            Column(key, key.title(), kind="count" if key in keys[4:] else "text") for key in keys
+        ]
+        output.print_table(
+            [row | {"languages": " ".join(row["languages"])} for row in found], shown
+        )
 
 
 def metrics(
     run: o.Run = None,
     layer: Annotated[str, Option(metavar="N|final|all", help="Layers count from 1.")] = "final",
     bins: Annotated[int, Option(help="For ECE.")] = 10,
-    binning: Annotated[Literal["width", "mass"], Option(help="Bins of equal width, or of equal size.")] = "width",
+    binning: Annotated[
+        Literal["width", "mass"], Option(help="Bins of equal width, or of equal size.")
+    ] = "width",
     readout: o.ReadAs = None,
     confidence: o.Kind = "geometric-mean",
     match: o.Match = None,
@@ -81,7 +117,9 @@ def metrics(
     if json:
         output.print_json(output.records(table, _METRICS_KEYS.split()))
     else:
-        output.print_table(table.to_dict("records"), columns.BY_LAYER, f"{info.title}. Rates are in percent.")
+        output.print_table(
+            table.to_dict("records"), columns.BY_LAYER, f"{info.title}. Rates are in percent."
+        )
     for finding in study.findings:
         output.note(f"Warning: {finding}")
 
@@ -91,11 +129,15 @@ def _print_comparison(study: Study, target: float) -> None:
     from depthcal.reports import columns
 
     comparison = study.comparison
-    overall = comparison.table[(comparison.table["language"] == "all") & comparison.table["unavailable"].isna()]
+    overall = comparison.table[
+        (comparison.table["language"] == "all") & comparison.table["unavailable"].isna()
+    ]
     caption = f"{study.info.title}: held-out means over languages, in percent, with 95% intervals."
     output.print_table(overall.to_dict("records"), columns.METHODS, caption)
     for reason in dict.fromkeys(comparison.fits.unavailable.values()):
-        print(f"Not run: {', '.join(m for m, why in comparison.fits.unavailable.items() if why == reason)}. {reason}")
+        print(
+            f"Not run: {', '.join(m for m, why in comparison.fits.unavailable.items() if why == reason)}. {reason}"
+        )
     if study.data.view.readout == "vocabulary":
         best = overall.loc[overall["accuracy_change"].idxmax()]
         print(
@@ -134,7 +176,10 @@ def compare(
 
     opened = open_store(store)
     info = opened.find(run)
-    view, settings = _view(info, preset, readout, confidence, match), _settings(preset, rule, scope, answer, folds, seed)
+    view, settings = (
+        _view(info, preset, readout, confidence, match),
+        _settings(preset, rule, scope, answer, folds, seed),
+    )
     with output.Bar("Fitting") as bar:
         study = Study(opened, info, view, settings, head_of(opened, info), bar.progress)
         table = study.comparison.table
@@ -147,16 +192,28 @@ def compare(
 
 
 def export(
-    kind: Annotated[Literal["bundle", "csv", "parquet", "xlsx", "html", "latex", "calibrator"], Option("--format")],
+    kind: Annotated[
+        Literal["bundle", "csv", "parquet", "xlsx", "html", "latex", "calibrator"],
+        Option("--format"),
+    ],
     out: Annotated[Path, Option(help="A file; a folder for latex and for several bundles.")],
-    runs: Annotated[list[str] | None, Argument(metavar="[RUN...]", help="Default: the last measured or imported.")] = None,
+    runs: Annotated[
+        list[str] | None,
+        Argument(metavar="[RUN...]", help="Default: the last measured or imported."),
+    ] = None,
     table: Annotated[
         Literal["predictions", "metrics", "methods", "answers"] | None,
-        Option(help="For csv, parquet and xlsx. Default: predictions; answers for a short-answer run."),
+        Option(
+            help="For csv, parquet and xlsx. Default: predictions; answers for a short-answer run."
+        ),
     ] = None,
     text: Annotated[bool, Option(help="Whether a bundle holds the questions' text.")] = True,
-    states: Annotated[bool, Option("--states", help="Put the hidden states into a bundle.")] = False,
-    method: Annotated[str | None, Option(help="For a calibrator. Default: the recommended one.")] = None,
+    states: Annotated[
+        bool, Option("--states", help="Put the hidden states into a bundle.")
+    ] = False,
+    method: Annotated[
+        str | None, Option(help="For a calibrator. Default: the recommended one.")
+    ] = None,
     preset: o.Preset = None,
     readout: o.ReadAs = None,
     confidence: o.Kind = "geometric-mean",
@@ -189,7 +246,16 @@ def export(
         paths = exports.write_bundles(opened, infos, out, text=text, states=states)
     else:
         settings = _settings(preset, rule, scope, answer, folds, seed)
-        studies = [Study(opened, info, _view(info, preset, readout, confidence, match), settings, head_of(opened, info)) for info in infos]
+        studies = [
+            Study(
+                opened,
+                info,
+                _view(info, preset, readout, confidence, match),
+                settings,
+                head_of(opened, info),
+            )
+            for info in infos
+        ]
         exports.write(studies, kind, out, table=table, method=method, target=target)
     if json:
         output.print_json([str(path) for path in paths])

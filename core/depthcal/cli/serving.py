@@ -22,7 +22,9 @@ def _free_port(host: str, wanted: int | None) -> int:
                 return port
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
-    raise InputError(f"Cannot serve on {host}, port {port}: {cause}. Choose another --port or --host.")
+    raise InputError(
+        f"Cannot serve on {host}, port {port}: {cause}. Choose another --port or --host."
+    )
 
 
 def _addresses(host: str) -> list[str]:
@@ -37,12 +39,17 @@ def _addresses(host: str) -> list[str]:
 
 
 def serve(
-    port: Annotated[int | None, Option(min=1, max=65535, help="Default: 8501, or the next free one.")] = None,
+    port: Annotated[
+        int | None, Option(min=1, max=65535, help="Default: 8501, or the next free one.")
+    ] = None,
     host: Annotated[str, Option(help="0.0.0.0 shares it with your network.")] = "127.0.0.1",
     browser: Annotated[bool, Option(help="Open a browser.")] = True,
     read_only: Annotated[
         bool | None,
-        Option("--read-only/--writable", help="No jobs, live questions, uploads or deletes. The default on any host but loopback."),
+        Option(
+            "--read-only/--writable",
+            help="No jobs, live questions, uploads or deletes. The default on any host but loopback.",
+        ),
     ] = None,
     store: o.Store = None,
 ) -> None:
@@ -56,9 +63,24 @@ def serve(
     if read_only is not None:
         os.environ["DEPTHCAL_READ_ONLY"] = str(int(read_only))
     port = _free_port(host, port)
-    print("depthcal is at", " and ".join(f"http://{address}:{port}" for address in _addresses(host)), "(Ctrl-C stops it)", flush=True)
+    print(
+        "depthcal is at",
+        " and ".join(f"http://{address}:{port}" for address in _addresses(host)),
+        "(Ctrl-C stops it)",
+        flush=True,
+    )
     from streamlit.web import cli
 
-    settings = {"server.address": host, "server.port": port, "server.headless": not browser, "logger.hideWelcomeMessage": True}
-    sys.argv = ["streamlit", "run", str(shipped.APP), *(f"--{name}={value}" for name, value in settings.items())]
+    settings = {
+        "server.address": host,
+        "server.port": port,
+        "server.headless": not browser,
+        "logger.hideWelcomeMessage": True,
+    }
+    sys.argv = [
+        "streamlit",
+        "run",
+        str(shipped.APP),
+        *(f"--{name}={value}" for name, value in settings.items()),
+    ]
     cli.main()

@@ -61,7 +61,13 @@ def _option_columns(table: Table) -> list[str]:
         return []
     run = [name for index, name in enumerate(names) if numbers[index] == numbers[0] + index]
     lettered = not table.headers[run[0]].strip()[-1:].isdigit()
-    gap = 0 if lettered and numbers[0] else len(run) if numbers[len(run) :][:1] == [numbers[0] + len(run) + 1] else None
+    gap = (
+        0
+        if lettered and numbers[0]
+        else len(run)
+        if numbers[len(run) :][:1] == [numbers[0] + len(run) + 1]
+        else None
+    )
     if gap is not None:
         raise InputError(f"{table.path.name} lacks the column of option {LETTERS[gap]}. Add it.")
     return run
@@ -76,7 +82,9 @@ def _options(table: Table, record: dict[str, Any], columns: list[str]) -> tuple[
     while options and not options[-1]:
         options.pop()
     if not all(options):
-        raise _refuse(table, record, f"leaves option {LETTERS[options.index('') % 26]} empty. Fill it in")
+        raise _refuse(
+            table, record, f"leaves option {LETTERS[options.index('') % 26]} empty. Fill it in"
+        )
     if not 2 <= len(options) <= len(LETTERS):
         raise _refuse(table, record, f"has {len(options)} option(s). Give it 2 to {len(LETTERS)}")
     return tuple(options)
@@ -105,7 +113,9 @@ def _golds(
     for record, answer, choices, index in zip(records, answers, listed, indices, strict=True):
         if index is None:
             way_out = f"Give a letter from A to {LETTERS[len(choices) - 1]} or one option's text"
-            raise _refuse(table, record, f"has the answer {answer[:60]!r}, which is no option. {way_out}")
+            raise _refuse(
+                table, record, f"has the answer {answer[:60]!r}, which is no option. {way_out}"
+            )
         found.append((choices, (LETTERS[index],)))
     return found
 
@@ -122,12 +132,16 @@ class QuestionFile(Benchmark):
         self.headers = table.headers
         self.notices += table.notices
         if table.overlong:
-            problem = "has more cells than the header. Put quotes around text that holds the separator"
+            problem = (
+                "has more cells than the header. Put quotes around text that holds the separator"
+            )
             raise _refuse(table, {"row": table.overlong[0]}, problem)
         records = table.records()
         while len(records) > 1 and sum(map(bool, records[-1].values())) <= 2:  # `row` and a remark
             self.notices.append(f"Row {records.pop()['row']} of {path.name} was taken for a note.")
-        for record, (choices, gold) in zip(records, _golds(table, records, self._options), strict=True):
+        for record, (choices, gold) in zip(
+            records, _golds(table, records, self._options), strict=True
+        ):
             self._add(table, record, choices, gold)
         self.short_answer = not choices
         if "id" not in table.headers:

@@ -57,7 +57,11 @@ def _tasks(
         }
     digests = {subject: [shot.digest for shot in found] for subject, found in by_subject.items()}
     return [
-        Task(question, by_subject[question.subject], fingerprint(question.digest, digests[question.subject]))
+        Task(
+            question,
+            by_subject[question.subject],
+            fingerprint(question.digest, digests[question.subject]),
+        )
         for question in ordered[:limit]
     ]
 
@@ -76,6 +80,8 @@ def select(
         coverage = Counter(question.id for found in questions.values() for question in found)
     tasks = []
     for language in chosen:
-        ordered = sorted(questions[language], key=lambda q: (-coverage[q.id], fingerprint(seed, q.id)))
+        ordered = sorted(
+            questions[language], key=lambda q: (-coverage[q.id], fingerprint(seed, q.id))
+        )
         tasks += _tasks(ordered, benchmark.examples(language) if shots else [], shots, limit)
     return tasks

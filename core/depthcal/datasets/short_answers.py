@@ -27,7 +27,10 @@ def _download(location: str) -> Path:
         draft = target.with_name(target.name + ".part")
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
-            with urllib.request.urlopen(f"{GITHUB}/{location}", timeout=60) as reply, draft.open("wb") as file:
+            with (
+                urllib.request.urlopen(f"{GITHUB}/{location}", timeout=60) as reply,
+                draft.open("wb") as file,
+            ):
                 shutil.copyfileobj(reply, file)
                 if reply.length:
                     raise OSError("the download was cut off")
@@ -78,7 +81,9 @@ class _OneFile(Benchmark):
         with official_layout(self._path):
             found = list(self._read(language, self._keys[language]))
         if left_out := sum(not question.gold for question in found):
-            self.notices.append(f"{left_out} {self.name} question(s) have no short answer and are left out.")
+            self.notices.append(
+                f"{left_out} {self.name} question(s) have no short answer and are left out."
+            )
         return [question for question in found if question.gold]
 
 
@@ -90,7 +95,9 @@ class Mkqa(_OneFile):
     def _read(self, language: str, key: str) -> Iterator[Question]:
         for row in self._rows:
             entries = row["answers"][key]
-            texts = [text for entry in entries for text in (entry.get("text"), *entry.get("aliases", ()))]
+            texts = [
+                text for entry in entries for text in (entry.get("text"), *entry.get("aliases", ()))
+            ]
             yield Question(
                 id=row["example_id"],
                 language=language,

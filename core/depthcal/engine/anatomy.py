@@ -47,7 +47,9 @@ class StandIn(nn.Module):
 
 def _find_blocks(model: Any) -> nn.ModuleList:
     """The outermost list of modules under the decoder that holds the most weights."""
-    lists = [module for module in model.get_decoder().modules() if isinstance(module, nn.ModuleList)]
+    lists = [
+        module for module in model.get_decoder().modules() if isinstance(module, nn.ModuleList)
+    ]
     if not lists:
         raise LookupError("it has no stack of blocks")
     return max(lists, key=lambda blocks: sum(weight.numel() for weight in blocks.parameters()))
@@ -136,7 +138,9 @@ class Anatomy:
         redone = redone if bias is None else redone + bias[exact].float()
         return redone if only else self.head(state).float().index_copy_(-1, exact, redone)
 
-    def decode(self, states: Tensor, exact: Tensor | None = None, *, only: bool = False) -> tuple[Tensor, Tensor]:
+    def decode(
+        self, states: Tensor, exact: Tensor | None = None, *, only: bool = False
+    ) -> tuple[Tensor, Tensor]:
         """(rows, width) block outputs to (rows, vocabulary) logits, and what the head received."""
         received: list[Tensor] = []
 

@@ -50,7 +50,9 @@ def _choose(logits: Tensor, replies: Sequence[Reply]) -> list[int]:
     if replies[0].rng is None:
         return logits.argmax(-1).tolist()
     cumulative = logits.cpu().double().softmax(-1).cumsum(-1)
-    draws = torch.tensor([[reply.rng.random()] for reply in replies if reply.rng], dtype=torch.double)
+    draws = torch.tensor(
+        [[reply.rng.random()] for reply in replies if reply.rng], dtype=torch.double
+    )
     return torch.searchsorted(cumulative, draws)[:, 0].clamp(max=logits.shape[-1] - 1).tolist()
 
 
@@ -70,7 +72,9 @@ class Decoder:
 
     def caches(self, longest: int) -> bool:
         """Where a cache is not known to be safe, every step reads its whole sequence again."""
-        return self.anatomy.has_encoder or (self.forward.shares_prefix and longest <= self.forward.rope_switch)
+        return self.anatomy.has_encoder or (
+            self.forward.shares_prefix and longest <= self.forward.rope_switch
+        )
 
     def start(self, sequences: Sequence[Ids], length: int) -> Start:
         """Read the rows' first `length` tokens, and what they all share only once."""
@@ -86,7 +90,11 @@ class Decoder:
         """(rows, layers, width) at each row's last position."""
         if start is not None:
             return self.forward.one_pass(rows, start.fork(), start.length)
-        found = {i: s for batch, states in self.forward.states(rows) for i, s in zip(batch, states, strict=True)}
+        found = {
+            i: s
+            for batch, states in self.forward.states(rows)
+            for i, s in zip(batch, states, strict=True)
+        }
         return torch.stack([found[index] for index in range(len(rows))])
 
     def _encode(self, rows: Sequence[Row]) -> dict[str, Any]:
@@ -97,7 +105,11 @@ class Decoder:
         return {"encoder_outputs": (encoded,), "attention_mask": inputs["attention_mask"]}
 
     def generate(
-        self, rows: Sequence[Row], replies: Sequence[Reply], start: Start | None, finished: Callable[[list[int]], bool]
+        self,
+        rows: Sequence[Row],
+        replies: Sequence[Reply],
+        start: Start | None,
+        finished: Callable[[list[int]], bool],
     ) -> None:
         """Extend each reply until it is finished. With no `start`, nothing is cached."""
         sequences = [list(decoder) for _, decoder in rows]
@@ -110,7 +122,9 @@ class Decoder:
                 states = self.last_states([(rows[i][0], tuple(sequences[i])) for i in active], None)
             else:
                 reach = min(len(sequences[i]) for i in active)
-                states, cache = self._feed([sequences[i][fed:reach] for i in active], cache, **encoder)
+                states, cache = self._feed(
+                    [sequences[i][fed:reach] for i in active], cache, **encoder
+                )
                 fed = reach
                 ready = [i for i in active if len(sequences[i]) == fed]
                 states = states[self._tensor([active.index(i) for i in ready])]
@@ -119,7 +133,11 @@ class Decoder:
                 sequences[index].append(token)
                 replies[index].tokens.append(token)
                 replies[index].states.append(state)
-            going = [at for at, i in enumerate(active) if i not in ready or not finished(replies[i].tokens)]
+            going = [
+                at
+                for at, i in enumerate(active)
+                if i not in ready or not finished(replies[i].tokens)
+            ]
             if going and len(going) < len(active) and cache is not None:
                 kept = self._tensor(going)
                 cache.reorder_cache(kept)

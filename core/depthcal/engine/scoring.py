@@ -38,7 +38,14 @@ class Engine:
 
     @torch.inference_mode()
     def __init__(
-        self, model: Any, tokenizer: Any, *, name: str, lens: Lens = "normed", chat: bool = True, pack: bool = False
+        self,
+        model: Any,
+        tokenizer: Any,
+        *,
+        name: str,
+        lens: Lens = "normed",
+        chat: bool = True,
+        pack: bool = False,
     ) -> None:
         self.lens = lens
         self.encoder = Encoder(tokenizer, model, chat=chat)
@@ -92,7 +99,9 @@ class Engine:
                 option, position = steps[step]
                 token = item.labels[option][position]
                 target = torch.tensor([token], device=self.anatomy.device)
-                total[:, option] += self._log_probs(state[None], target)[0][0, :, token].cpu().numpy()
+                total[:, option] += (
+                    self._log_probs(state[None], target)[0][0, :, token].cpu().numpy()
+                )
         return total
 
     def _read(

@@ -105,7 +105,9 @@ class Encoder:
             )
         return spelled[0][:shared], labels
 
-    def _ending(self, text: str, ids: Ids, words: tuple[str, ...]) -> tuple[int, Ids, tuple[Ids, ...]]:
+    def _ending(
+        self, text: str, ids: Ids, words: tuple[str, ...]
+    ) -> tuple[int, Ids, tuple[Ids, ...]]:
         """Tokenize prompt + label and look: how many ids to drop, which to add, and the labels."""
         if self._decoder_start is not None:
             if not words:
@@ -138,5 +140,7 @@ class Encoder:
             if has_encoder:
                 encoded.append(Encoded(text, ids, lead, labels))
             else:
-                encoded.append(Encoded(text, (), self._start + ids[: len(ids) - drop] + lead, labels))
+                encoded.append(
+                    Encoded(text, (), self._start + ids[: len(ids) - drop] + lead, labels)
+                )
         return encoded

@@ -11,7 +11,16 @@ from depthcal.datasets.selection import Task
 from depthcal.errors import InputError
 from depthcal.measure import saving
 from depthcal.measure.workers import LocalWorker
-from depthcal.records import LETTERS, MEASUREMENT_VERSION, Generated, Question, RunInfo, RunSpec, Skipped, View
+from depthcal.records import (
+    LETTERS,
+    MEASUREMENT_VERSION,
+    Generated,
+    Question,
+    RunInfo,
+    RunSpec,
+    Skipped,
+    View,
+)
 from depthcal.store import loading, rows
 from depthcal.trajectories import Trajectories
 
@@ -37,11 +46,15 @@ def spec_of(info: RunInfo) -> RunSpec:
     return spec
 
 
-def question(text: str, options: Sequence[str], language: str, *, context: str = "", subject: str = "") -> Question:
+def question(
+    text: str, options: Sequence[str], language: str, *, context: str = "", subject: str = ""
+) -> Question:
     if not text.strip():
         raise InputError("The question is empty. Type one.")
     if isinstance(options, str) or len(options) == 1 or len(options) > len(LETTERS):
-        raise InputError(f"A question takes a list of 2 to {len(LETTERS)} options, or none for a short answer.")
+        raise InputError(
+            f"A question takes a list of 2 to {len(LETTERS)} options, or none for a short answer."
+        )
     return Question(
         id="",
         language=languages.normalise(language),
@@ -59,12 +72,18 @@ def ask(
     """The row that a run would store for this question, and its hidden states."""
     [[(_, result)]] = worker.work([[Task(asked, shots, "")]], keep_states=True, samples=samples)
     if isinstance(result, Skipped):
-        raise InputError(f"The model gave no result: the prompt is {result.reason}. Try a shorter question.")
+        raise InputError(
+            f"The model gave no result: the prompt is {result.reason}. Try a shorter question."
+        )
     row = rows.question_row(asked, "")
     if isinstance(result, Generated):
         return row | saving.generated_row(asked, result), None
     return row | rows.measurement_row(result), result.states
 
 
-def as_trajectories(row: dict[str, Any], states: NDArray | None, info: RunInfo, view: View) -> Trajectories:
-    return loading.from_rows(rows.table([row]), info, view, None if states is None else _HeldStates(states))
+def as_trajectories(
+    row: dict[str, Any], states: NDArray | None, info: RunInfo, view: View
+) -> Trajectories:
+    return loading.from_rows(
+        rows.table([row]), info, view, None if states is None else _HeldStates(states)
+    )

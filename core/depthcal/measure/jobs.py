@@ -81,18 +81,33 @@ class Queue:
             if not (saved := _read_json(path)):
                 continue
             # A new job's worker needs a moment to start.
-            if saved["status"] in ACTIVE and time.time() - saved["queued"] > 30 and not self._has_worker():
+            if (
+                saved["status"] in ACTIVE
+                and time.time() - saved["queued"] > 30
+                and not self._has_worker()
+            ):
                 saved = _read_json(path) or saved
                 saved["status"] = "interrupted" if saved["status"] in ACTIVE else saved["status"]
             progress = _read_json(self._file(path.stem, "progress"))
-            found.append(Job(path.stem, saved["title"], saved["arguments"], saved["status"], saved["cause"], progress))
+            found.append(
+                Job(
+                    path.stem,
+                    saved["title"],
+                    saved["arguments"],
+                    saved["status"],
+                    saved["cause"],
+                    progress,
+                )
+            )
         return found
 
     def submit(self, title: str, arguments: list[str]) -> None:
         job = f"{time.time_ns()}"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            self._update(job, title=title, arguments=arguments, status="queued", cause="", queued=time.time())
+            self._update(
+                job, title=title, arguments=arguments, status="queued", cause="", queued=time.time()
+            )
         except OSError as error:
             raise DepthcalError(
                 f"Could not queue the job beside {self.store} ({error.strerror}). "
@@ -125,7 +140,9 @@ class Queue:
         }
         with log.open("wb") as errors:
             command = [sys.executable, "-m", "depthcal", *job.arguments]
-            child = subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.DEVNULL, stderr=errors)
+            child = subprocess.Popen(
+                command, env=os.environ | variables, stdout=subprocess.DEVNULL, stderr=errors
+            )
             while child.poll() is None:
                 if cancel.exists():
                     child.terminate()
@@ -135,7 +152,11 @@ class Queue:
             return
         last = log.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
         killed = "The system ended the job, most likely for lack of memory. Try a smaller model."
-        self._update(job.id, status="failed", cause=last.removeprefix("Error: ") if child.returncode > 0 else killed)
+        self._update(
+            job.id,
+            status="failed",
+            cause=last.removeprefix("Error: ") if child.returncode > 0 else killed,
+        )
 
     def work(self) -> None:
         with FileLock(self.folder / "worker.lock"):

@@ -21,7 +21,7 @@ from depthcal.records import Question, RunSpec
 from depthcal.store import Store
 
 NEW_TOKENS = 24
-Report = Callable[[str, float | None], None]  # what is happening, and the share done if known
+Report = Callable[[str, float | None], object]  # what is happening, and the share done if known
 
 
 class LiveModel:
@@ -33,26 +33,39 @@ class LiveModel:
         self._process: subprocess.Popen[str] | None = None
         self._asked = 0
 
-    def ask(self, model: str, spec: dict[str, Any] | None, question: Question, report: Report) -> dict[str, Any]:
+    def ask(
+        self, model: str, spec: dict[str, Any] | None, question: Question, report: Report
+    ) -> dict[str, Any]:
         """The row that a run would store, under a run's `spec` or the default settings."""
         require_engine()
         with self._turn:
             if self._process is None or self._process.poll() is not None:
                 report("Starting the engine", None)
                 command = [sys.executable, "-m", __name__, str(self._store.path)]
-                self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+                self._process = subprocess.Popen(
+                    command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+                )
             assert self._process.stdin and self._process.stdout
             self._asked += 1
-            request = {"number": self._asked, "model": model, "spec": spec, "question": asdict(question)}
+            request = {
+                "number": self._asked,
+                "model": model,
+                "spec": spec,
+                "question": asdict(question),
+            }
             print(json.dumps(request), file=self._process.stdin, flush=True)
             # Replies to a question whose asker left the page are passed over.
-            for reply in (r for r in map(json.loads, self._process.stdout) if r["number"] == self._asked):
+            for reply in (
+                r for r in map(json.loads, self._process.stdout) if r["number"] == self._asked
+            ):
                 if "error" in reply:
                     raise InputError(reply["error"])
                 if "row" in reply:
                     return reply["row"]
                 report(reply["doing"], reply["share"])
-        raise DepthcalError("The model's process ended, most likely for lack of memory. Try a smaller model.")
+        raise DepthcalError(
+            "The model's process ended, most likely for lack of memory. Try a smaller model."
+        )
 
 
 def _download(source: models.ModelSource, report: Report) -> None:
@@ -62,7 +75,11 @@ def _download(source: models.ModelSource, report: Report) -> None:
     with ThreadPoolExecutor(1) as pool:
         fetching = pool.submit(models.fetch, source)
         while wait([fetching], timeout=0.5).not_done:
-            arrived = sum(file.stat().st_size for file in (sizes.folder.parents[1] / "blobs").glob("*") if file.exists())
+            arrived = sum(
+                file.stat().st_size
+                for file in (sizes.folder.parents[1] / "blobs").glob("*")
+                if file.exists()
+            )
             report(f"Downloading {sizes.total / 1e9:.1f} GB", min(arrived / sizes.total, 1))
         fetching.result()
 
@@ -84,7 +101,9 @@ class _Server:
 
             source = models.locate(request["model"], self.store)
             dtype = loading.native_dtype(loading.pick_device())
-            spec = RunSpec(revision=source.revision, benchmark="", wording=prompts.WORDING_VERSION, dtype=dtype)
+            spec = RunSpec(
+                revision=source.revision, benchmark="", wording=prompts.WORDING_VERSION, dtype=dtype
+            )
         wanted = (spec.revision, spec.dtype, spec.lens, spec.chat)
         if self.worker is None or wanted != self.loaded:
             self.worker = None  # frees the old model first

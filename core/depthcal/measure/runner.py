@@ -61,7 +61,10 @@ def _windows(tasks: list[Task], size: int) -> Iterator[list[Task]]:
 
 
 def _worker(request: Request, plan: Plan) -> AbstractContextManager[Worker]:
-    loading: dict[str, Any] = {"device": request.device, "trust_remote_code": request.trust_remote_code}
+    loading: dict[str, Any] = {
+        "device": request.device,
+        "trust_remote_code": request.trust_remote_code,
+    }
     if request.ray:
         return cluster.connect(request.ray, request.workers, plan.source, plan.spec, **loading)
     return nullcontext(LocalWorker(plan.source, plan.spec, **loading))
@@ -82,13 +85,17 @@ def feed(worker: Worker, request: Request, plan: Plan, store: Store, listener: L
     )
     keep_states = request.states != "none" and not info.short_answer
     if keep_states and request.states == "auto":
-        keep_states = _states_fit(total * info.layers * facts["width"] * BYTES_PER_VALUE, store, info.run, listener)
+        keep_states = _states_fit(
+            total * info.layers * facts["width"] * BYTES_PER_VALUE, store, info.run, listener
+        )
     report = Report(run=info.run)
     reasons: Counter[str] = Counter()
     waiting: Batch = []
     listener.progress(0, total)
     try:
-        for batch in worker.work(_windows(plan.missing, worker.window), keep_states=keep_states, samples=request.samples):
+        for batch in worker.work(
+            _windows(plan.missing, worker.window), keep_states=keep_states, samples=request.samples
+        ):
             waiting += batch
             for _, result in batch:
                 if isinstance(result, Skipped):
@@ -121,7 +128,9 @@ def _attach(store: Store, run: str, tasks: list[Task]) -> int:
 def attach(store: Store, info: RunInfo, data: Path | None) -> int:
     """Give a run that was shared without its text the text of the user's copy of the benchmark."""
     if info.imported:
-        raise InputError(f"The run {info.run} was imported from a table, and has no benchmark to attach.")
+        raise InputError(
+            f"The run {info.run} was imported from a table, and has no benchmark to attach."
+        )
     own_file = data is not None and data.is_file() and info.benchmark not in datasets.BENCHMARKS
     benchmark = datasets.open_benchmark(str(data) if own_file else info.benchmark, data)
     offered = [code for code in info.languages if code in benchmark.languages()]

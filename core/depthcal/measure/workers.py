@@ -33,7 +33,11 @@ def require_engine() -> None:
 
 
 def load_engine(
-    source: models.ModelSource, spec: RunSpec, *, device: str | None = None, trust_remote_code: bool = False
+    source: models.ModelSource,
+    spec: RunSpec,
+    *,
+    device: str | None = None,
+    trust_remote_code: bool = False,
 ) -> Engine:
     require_engine()
     folder = models.fetch(source)
@@ -41,7 +45,9 @@ def load_engine(
     from depthcal.engine.scoring import Engine
 
     place = loading.pick_device(device)
-    model, tokenizer = loading.load(str(folder), source.name, spec.dtype, place, trust_remote_code=trust_remote_code)
+    model, tokenizer = loading.load(
+        str(folder), source.name, spec.dtype, place, trust_remote_code=trust_remote_code
+    )
     return Engine(model, tokenizer, name=source.name, lens=spec.lens, chat=spec.chat, pack=True)
 
 
@@ -50,7 +56,9 @@ class Worker(Protocol):
 
     def facts(self) -> dict[str, Any]: ...
 
-    def work(self, windows: Iterable[Sequence[Task]], *, keep_states: bool, samples: int) -> Iterator[Batch]: ...
+    def work(
+        self, windows: Iterable[Sequence[Task]], *, keep_states: bool, samples: int
+    ) -> Iterator[Batch]: ...
 
 
 class LocalWorker:
@@ -70,13 +78,24 @@ class LocalWorker:
             "chat_template": self.engine.encoder.chat,
         }
 
-    def work(self, windows: Iterable[Sequence[Task]], *, keep_states: bool, samples: int) -> Iterator[Batch]:
+    def work(
+        self, windows: Iterable[Sequence[Task]], *, keep_states: bool, samples: int
+    ) -> Iterator[Batch]:
         from depthcal.engine.answering import Answerer
 
         spec = self.spec
-        answerer = Answerer(self.engine, max_new_tokens=spec.max_new_tokens or 0, samples=samples, seed=spec.seed)
+        answerer = Answerer(
+            self.engine, max_new_tokens=spec.max_new_tokens or 0, samples=samples, seed=spec.seed
+        )
         for tasks in windows:
-            asked = [prompts.build(t.question, t.shots, system=spec.system, template=spec.template) for t in tasks]
-            batches = answerer.answer(asked) if spec.max_new_tokens else self.engine.measure(asked, keep_states=keep_states)
+            asked = [
+                prompts.build(t.question, t.shots, system=spec.system, template=spec.template)
+                for t in tasks
+            ]
+            batches = (
+                answerer.answer(asked)
+                if spec.max_new_tokens
+                else self.engine.measure(asked, keep_states=keep_states)
+            )
             for batch in batches:
                 yield [(tasks[index], result) for index, result in batch]

@@ -154,7 +154,9 @@ class Method(ABC):
         return self.params.get(language, self.params[ANY])
 
     def apply(self, data: Trajectories) -> Prediction:
-        parts = [self.apply_to(part, self.params_for(code)) for code, part in data.blind().by_language()]
+        parts = [
+            self.apply_to(part, self.params_for(code)) for code, part in data.blind().by_language()
+        ]
         return Prediction.joined(parts)
 
     def fit_each(self, data: Trajectories, fit: Callable[[Trajectories], Any]) -> None:
@@ -170,4 +172,6 @@ def need_options(data: Trajectories) -> None:
 
 def need_one_answer(data: Trajectories) -> None:
     if not (data.has_options or data.same_answer):
-        raise UnavailableError("It needs every option's probability at each layer: import p_A, p_B, ...")
+        raise UnavailableError(
+            "It needs every option's probability at each layer: import p_A, p_B, ..."
+        )

@@ -50,11 +50,16 @@ class MixMethod(Method):
     grid: ClassVar[tuple[float, ...]] = (0.0,)  # the strengths that are tried on validation data
 
     @abstractmethod
-    def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
+    def terms(
+        self, best: int, good: Sequence[int], last: int, strength: float
+    ) -> list[tuple[int, float]]:
         """(layer, weight) pairs."""
 
     def mix(self, data: Trajectories, params: dict[str, Any]) -> Mix:
-        return _simplest(self.kind, self.terms(params["best"], params["good"], data.layers - 1, params["strength"]))
+        return _simplest(
+            self.kind,
+            self.terms(params["best"], params["good"], data.layers - 1, params["strength"]),
+        )
 
     def check(self, data: Trajectories) -> None:
         super().check(data)
@@ -126,7 +131,9 @@ class BestLayer(MixMethod):
     def check(self, data: Trajectories) -> None:
         Method.check(self, data)
 
-    def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
+    def terms(
+        self, best: int, good: Sequence[int], last: int, strength: float
+    ) -> list[tuple[int, float]]:
         return [(best, 1.0)]
 
 
@@ -136,7 +143,9 @@ class BestLastProb(MixMethod):
     summary = "Averages the probabilities of the best layer and the last."
     kind = "prob"
 
-    def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
+    def terms(
+        self, best: int, good: Sequence[int], last: int, strength: float
+    ) -> list[tuple[int, float]]:
         return [(best, 0.5), (last, 0.5)]
 
 
@@ -153,7 +162,9 @@ class GoodLayersProb(MixMethod):
     summary = "Averages the probabilities of the last layer and all that have a lower ECE."
     kind = "prob"
 
-    def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
+    def terms(
+        self, best: int, good: Sequence[int], last: int, strength: float
+    ) -> list[tuple[int, float]]:
         layers = sorted({*good, last})
         return [(layer, 1 / len(layers)) for layer in layers]
 
@@ -172,7 +183,9 @@ class Contrastive(MixMethod):
     kind = "log"
     grid = tuple(step / 10 for step in range(10))
 
-    def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
+    def terms(
+        self, best: int, good: Sequence[int], last: int, strength: float
+    ) -> list[tuple[int, float]]:
         return [(best, 1.0), (last, -strength)]
 
 
@@ -183,5 +196,7 @@ class Steering(MixMethod):
     kind = "hidden"
     grid = tuple(step / 10 for step in range(11))
 
-    def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
+    def terms(
+        self, best: int, good: Sequence[int], last: int, strength: float
+    ) -> list[tuple[int, float]]:
         return [(best, strength), (last, 1 - strength)]

@@ -51,7 +51,12 @@ def _body(question: Question, template: str | None, *, first: bool) -> str:
     }
     if template is None:
         opening = "{instruction}\n\n" if first else ""
-        template = opening + "{context}\n\n" * bool(question.context) + "{question}" + "\n{options}" * bool(question.options)
+        template = (
+            opening
+            + "{context}\n\n" * bool(question.context)
+            + "{question}"
+            + "\n{options}" * bool(question.options)
+        )
     elif question.context and "{context}" not in template:
         template = template.replace("{question}", "{context}\n\n{question}", 1)
     # One pass, so that braces inside a question are never taken for fields.
@@ -86,5 +91,7 @@ def build(
         question=_body(question, template, first=not shots),
         cue=cue,
         labels=tuple(LETTERS[: len(question.options)]),
-        follow_ups=() if question.options else tuple(phrase(question.language, name) for name in ("is_true", "how_sure")),
+        follow_ups=()
+        if question.options
+        else tuple(phrase(question.language, name) for name in ("is_true", "how_sure")),
     )

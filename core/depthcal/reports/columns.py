@@ -17,12 +17,12 @@ class Column:
     key: str
     title: str
     help: str = ""
-    kind: Literal["text", "language", "rate", "change", "count", "bits", "verdict"] = "rate"
+    kind: Literal["text", "language", "rate", "change", "count", "decimal", "verdict"] = "rate"
     best: Literal["low", "high"] | None = None
 
     @property
     def numeric(self) -> bool:
-        return self.kind in ("rate", "change", "count", "bits")
+        return self.kind in ("rate", "change", "count", "decimal")
 
     def show(self, value: Any) -> str:
         if value is None or value is pd.NA or value != value:
@@ -33,7 +33,7 @@ class Column:
             return "right" if value else "wrong"
         if self.kind in ("rate", "change"):
             return format(100 * value, "+z.1f" if self.kind == "change" else ".1f")
-        return format(value, {"count": ",.0f", "bits": ".2f", "text": ""}[self.kind])
+        return format(value, {"count": ",.0f", "decimal": ".2f", "text": ""}[self.kind])
 
     def interval(self, row: Mapping[Any, Any]) -> str:
         low, high = row.get(f"{self.key}_low"), row.get(f"{self.key}_high")
@@ -43,7 +43,9 @@ class Column:
         if self.best is None or self.show(row.get(self.key)) == MISSING:
             return False
         values = table[self.key]
-        return self.show(row[self.key]) == self.show(values.min() if self.best == "low" else values.max())
+        return self.show(row[self.key]) == self.show(
+            values.min() if self.best == "low" else values.max()
+        )
 
 
 def text(key: str, title: str) -> Column:
@@ -67,7 +69,10 @@ FLOOR = Column(
 )
 SMOOTH = Column("smooth_ece", "Smooth ECE", "ECE with a smoothing kernel in place of bins.")
 BRIER = Column(
-    "brier", "Brier", "The mean squared distance between confidence and outcome. Lower is better.", best="low"
+    "brier",
+    "Brier",
+    "The mean squared distance between confidence and outcome. Lower is better.",
+    best="low",
 )
 AUROC = Column(
     "auroc",
@@ -75,10 +80,22 @@ AUROC = Column(
     "How often a right answer is more confident than a wrong one. 50 is chance. Undefined when all are right or all wrong.",
     best="high",
 )
-GAP = Column("gap", "Gap", "Mean confidence minus accuracy: above 0 is overconfident, below 0 underconfident.", "change")
-ENTROPY = Column("entropy", "Entropy", "The spread over the whole vocabulary, in bits.", "bits")
-LOSS = Column("loss", "Answer loss", "Brier score plus error rate. Unlike Brier, it never rewards guessing.", best="low")
-CHANGE = Column("loss_change", "Change", "Answer loss minus the final layer's. Below 0 is better.", "change")
+GAP = Column(
+    "gap",
+    "Gap",
+    "Mean confidence minus accuracy: above 0 is overconfident, below 0 underconfident.",
+    "change",
+)
+ENTROPY = Column("entropy", "Entropy", "The spread over the whole vocabulary, in bits.", "decimal")
+LOSS = Column(
+    "loss",
+    "Answer loss",
+    "Brier score plus error rate. Unlike Brier, it never rewards guessing.",
+    best="low",
+)
+CHANGE = Column(
+    "loss_change", "Change", "Answer loss minus the final layer's. Below 0 is better.", "change"
+)
 METHOD = text("method", "Method")
 METRICS = {column.key: column for column in (ECE, BRIER, AUROC, ACCURACY, GAP)}
 
@@ -88,11 +105,22 @@ METHODS = (METHOD, ACCURACY, ECE, FLOOR, BRIER, AUROC, LOSS, CHANGE)
 ABSTENTION = (
     LANGUAGE,
     text("status", "Status"),
-    Column("threshold", "Threshold", "Answer at or above this calibrated confidence. Certified at 95%."),
-    Column("coverage", "Coverage", "The share of test questions that are answered at that threshold."),
+    Column(
+        "threshold", "Threshold", "Answer at or above this calibrated confidence. Certified at 95%."
+    ),
+    Column(
+        "coverage", "Coverage", "The share of test questions that are answered at that threshold."
+    ),
     Column("risk", "Error seen", "The error rate among those answers."),
-    Column("raw_threshold", "Raw threshold", "The certified threshold on the model's own confidence."),
-    Column("labels_needed", "Labels needed", "About how many labelled questions would settle it, at the error rate seen so far.", "count"),
+    Column(
+        "raw_threshold", "Raw threshold", "The certified threshold on the model's own confidence."
+    ),
+    Column(
+        "labels_needed",
+        "Labels needed",
+        "About how many labelled questions would settle it, at the error rate seen so far.",
+        "count",
+    ),
 )
 
 TABLE_STYLE = """
@@ -112,7 +140,9 @@ table.dc .why { opacity: .7; font-size: .85rem; }
 """
 
 
-def to_html(table: pd.DataFrame, columns: Sequence[Column], *, marked: str = "", bold: bool = False) -> str:
+def to_html(
+    table: pd.DataFrame, columns: Sequence[Column], *, marked: str = "", bold: bool = False
+) -> str:
     """Every cell is escaped. Rows with a true `marked` column are tinted; `bold` marks the best."""
 
     def head(column: Column) -> str:

@@ -30,9 +30,16 @@ _DASHES = {"solid": "-", "dash": "--", "dot": ":", "dashdot": "-."}
 
 @cache
 def _family_with(character: str) -> str | None:
-    fonts = sorted(font_manager.fontManager.ttflist, key=lambda f: (f.name != _BASE_FONT, "Sans" not in f.name, f.name))
+    fonts = sorted(
+        font_manager.fontManager.ttflist,
+        key=lambda f: (f.name != _BASE_FONT, "Sans" not in f.name, f.name),
+    )
     for font in fonts:
-        regular = font.style == "normal" and font.weight in (400, "normal") and "Last Resort" not in font.name
+        regular = (
+            font.style == "normal"
+            and font.weight in (400, "normal")
+            and "Last Resort" not in font.name
+        )
         try:
             if regular and FT2Font(font.fname).get_char_index(ord(character)):
                 return font.name
@@ -86,7 +93,13 @@ def flip(question: str, path: pd.DataFrame) -> bytes:
         for index, (letter, rows) in enumerate(path.groupby("option")):
             gold = rows["is_gold"].iloc[0]
             label = _wrapped(f"{letter}. {rows['text'].iloc[0]}", 44, 1) + " (right)" * bool(gold)
-            axes.plot(rows["layer"], rows["probability"], color=theme.option_colour(index), lw=2 if gold else 1, label=label)
+            axes.plot(
+                rows["layer"],
+                rows["probability"],
+                color=theme.option_colour(index),
+                lw=2 if gold else 1,
+                label=label,
+            )
         axes.set(xlabel="Layer", ylabel="Probability", ylim=(0, 1.02))
         figure.suptitle(_wrapped(question, 52, 4), fontsize=7)
         figure.legend(loc="outside lower left")
@@ -97,14 +110,31 @@ def curves(table: pd.DataFrame, metrics: list[str], x: str) -> bytes:
     """Metrics against layer or entropy, a line per language. A ring marks the last layer."""
     with _drawing():
         count = table["language"].nunique()
-        figure = Figure((WIDTH, 0.45 + 1.25 * len(metrics) + 0.14 * -(-count // 3)), layout="constrained")
+        figure = Figure(
+            (WIDTH, 0.45 + 1.25 * len(metrics) + 0.14 * -(-count // 3)), layout="constrained"
+        )
         panels = figure.subplots(len(metrics), sharex=True, squeeze=False)[:, 0]
         for axes, metric in zip(panels, metrics, strict=True):
             for code, rows in table.groupby("language", sort=False):
                 colour, dash = theme.language_style(str(code))
                 label = languages.name(str(code)) if axes is panels[0] else None
-                axes.plot(rows[x], 100 * rows[metric], _DASHES[dash], color=colour, marker=".", ms=2, label=label)
-                axes.plot(rows[x].iloc[-1], 100 * rows[metric].iloc[-1], "o", color=colour, mfc="none", ms=5)
+                axes.plot(
+                    rows[x],
+                    100 * rows[metric],
+                    _DASHES[dash],
+                    color=colour,
+                    marker=".",
+                    ms=2,
+                    label=label,
+                )
+                axes.plot(
+                    rows[x].iloc[-1],
+                    100 * rows[metric].iloc[-1],
+                    "o",
+                    color=colour,
+                    mfc="none",
+                    ms=5,
+                )
             axes.set_ylabel(f"{METRICS[metric].title} (%)")
         panels[-1].set_xlabel("Layer" if x == "layer" else "Entropy (bits)")
         figure.legend(loc="outside lower center", ncols=3)

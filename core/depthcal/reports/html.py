@@ -33,13 +33,17 @@ def _paragraph(text: str, style: str = "") -> str:
 def _sections(study: Study) -> Iterator[str]:
     data = study.data
     yield f"<h2>{escape(study.info.title)}</h2>"
-    yield _paragraph(f"{sentences.set_up(study.info, data)} {sentences.language_gap(study.summary)}")
+    yield _paragraph(
+        f"{sentences.set_up(study.info, data)} {sentences.language_gap(study.summary)}"
+    )
     yield from (_paragraph(str(finding), "warning") for finding in study.findings)
     yield "<h3>The final layer</h3>"
     yield columns.to_html(study.summary, columns.SUMMARY, marked="group")
     layers = list(dict.fromkeys([data.layers - 1, scores.best_middle_layer(data)]))
     yield "<h3>Reliability</h3>"
-    yield _figure(charts.reliability_grid(scores.reliability(data, scores.layer_series(data, layers))))
+    yield _figure(
+        charts.reliability_grid(scores.reliability(data, scores.layer_series(data, layers)))
+    )
     if data.layers > 1:
         yield "<h3>Through the layers</h3>"
         yield _figure(charts.layer_curves(study.by_layer, ["ece", "accuracy"]))
@@ -51,7 +55,14 @@ def _sections(study: Study) -> Iterator[str]:
     if study.info.short_answer:
         yield "<h3>Kinds of confidence</h3>"
         table = study.confidences[study.confidences["language"] == scores.ALL]
-        shown = (columns.text("confidence", "Confidence"), columns.N, columns.ECE, columns.FLOOR, columns.BRIER, columns.AUROC)
+        shown = (
+            columns.text("confidence", "Confidence"),
+            columns.N,
+            columns.ECE,
+            columns.FLOOR,
+            columns.BRIER,
+            columns.AUROC,
+        )
         yield columns.to_html(table, shown, bold=True)
     if study.comparable:
         comparison = study.comparison

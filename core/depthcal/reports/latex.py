@@ -57,7 +57,14 @@ class _Paper:
         interval = column.interval(row).replace(" to ", ", ")
         return rf"{shown} {{\scriptsize[{interval}]}}" if interval else shown
 
-    def table(self, name: str, table: pd.DataFrame, shown: Sequence[Column], caption: str, rival_by: str = "") -> str:
+    def table(
+        self,
+        name: str,
+        table: pd.DataFrame,
+        shown: Sequence[Column],
+        caption: str,
+        rival_by: str = "",
+    ) -> str:
         """The best value of each column is bold: among all rows, or those that share `rival_by`."""
         lines, block = [], None
         for row in table.to_dict("records"):
@@ -93,44 +100,95 @@ class _Paper:
         if study.flip:
             stored, path = study.flip
             caption = f"{title}: the most confident case in which a middle layer is right and the last is wrong. It is chosen to be striking, not typical."
-            yield self.figure(f"{run}-flip", figures.flip(stored["question"] or stored["item"], path), caption)
+            yield self.figure(
+                f"{run}-flip", figures.flip(stored["question"] or stored["item"], path), caption
+            )
         yield rf"Figure~\ref{{fig:{run}-depth}} follows calibration and accuracy through the layers."
         caption = f"{title}: ECE and accuracy by layer. A layer that guesses can have a low ECE."
-        yield self.figure(f"{run}-depth", figures.curves(table, ["ece", "accuracy"], "layer"), caption)
+        yield self.figure(
+            f"{run}-depth", figures.curves(table, ["ece", "accuracy"], "layer"), caption
+        )
         if table["entropy"].notna().all():
             caption = f"{title}: calibration against entropy, a point per layer. A ring marks the last layer."
-            yield self.figure(f"{run}-entropy", figures.curves(table, ["ece", "brier", "auroc"], "entropy"), caption)
+            yield self.figure(
+                f"{run}-entropy",
+                figures.curves(table, ["ece", "brier", "auroc"], "entropy"),
+                caption,
+            )
             if len(english := table[table["language"] == "en"]) and len(english) < len(table):
                 caption = f"{title}: ECE against entropy in English alone."
-                yield self.figure(f"{run}-english", figures.curves(english, ["ece"], "entropy"), caption)
+                yield self.figure(
+                    f"{run}-english", figures.curves(english, ["ece"], "entropy"), caption
+                )
 
     def _methods(self, study: Study) -> Iterator[str]:
         comparison, run, title = study.comparison, study.info.run, study.info.title
         table = comparison.table[comparison.table["unavailable"].isna()]
-        overall = pd.DataFrame(row | comparison.intervals(row["method"]) for row in table[table["language"] == scores.ALL].to_dict("records"))
+        overall = pd.DataFrame(
+            row | comparison.intervals(row["method"])
+            for row in table[table["language"] == scores.ALL].to_dict("records")
+        )
         yield rf"Table~\ref{{tab:{run}-methods}} compares the methods on held-out questions."
-        yield self.text(f"{comparison.advice} {comparison.layers_verdict} {comparison.warning or ''}")
-        yield self.table(f"{run}-methods", overall, columns.METHODS, f"{title}: calibration methods, as means over languages. Change is in answer loss, against the final layer.")
-        if study.data.has_options and len(names := [name for name in _TABLE_3 if name in comparison.methods]) > 1:
-            wide = pd.DataFrame({"language": table["language"].unique()})
-            for name in names:
-                rows = table[table["method"] == name]
-                for suffix in ("", "_low", "_high"):
-                    wide[name + suffix] = rows["accuracy" + suffix].to_numpy()
+        yield self.text(
+            f"{comparison.advice} {comparison.layers_verdict} {comparison.warning or ''}"
+        )
+        yield self.table(
+            f"{run}-methods",
+            overall,
+            columns.METHODS,
+            f"{title}: calibration methods, as means over languages. Change is in answer loss, against the final layer.",
+        )
+        if (
+            study.data.has_options
+            and len(names := [name for name in _TABLE_3 if name in comparison.methods]) > 1
+        ):
             shown = [columns.LANGUAGE, *(Column(name, name) for name in names)]
-            yield self.table(f"{run}-accuracy", wide.assign(group=wide["language"] == scores.ALL), shown, f"{title}: held-out accuracy by method.")
+            yield self.table(
+                f"{run}-accuracy",
+                comparison.accuracies(names),
+                shown,
+                f"{title}: held-out accuracy by method.",
+            )
 
     def results(self, study: Study) -> Iterator[str]:
         run, title = study.info.run, study.info.title
         yield rf"\subsection{{{self.text(title)}}}"
-        yield rf"Table~\ref{{tab:{run}-languages}} gives the final layer. " + self.text(sentences.language_gap(study.summary))
-        shown = (columns.SUMMARY[0], columns.N, columns.AUROC, columns.ECE, columns.FLOOR, columns.BRIER, columns.ACCURACY)
-        yield self.table(f"{run}-languages", study.summary, shown, f"{title}: the final layer, in percent, with 95% intervals.")
+        yield rf"Table~\ref{{tab:{run}-languages}} gives the final layer. " + self.text(
+            sentences.language_gap(study.summary)
+        )
+        shown = (
+            columns.SUMMARY[0],
+            columns.N,
+            columns.AUROC,
+            columns.ECE,
+            columns.FLOOR,
+            columns.BRIER,
+            columns.ACCURACY,
+        )
+        yield self.table(
+            f"{run}-languages",
+            study.summary,
+            shown,
+            f"{title}: the final layer, in percent, with 95% intervals.",
+        )
         if study.info.short_answer:
             table = study.confidences[study.confidences["confidence"].isin(_CONFIDENCES)]
-            table = table.drop(columns="group").sort_values("language", key=lambda c: c.map(list(dict.fromkeys(c)).index), kind="stable")
-            kinds = (columns.LANGUAGE, columns.text("confidence", "Confidence"), *shown[1:6], Column("accuracy", "Accuracy"))
-            yield self.table(f"{run}-confidences", table, kinds, f"{title}: kinds of confidence, by language.", "language")
+            table = table.drop(columns="group").sort_values(
+                "language", key=lambda c: c.map(list(dict.fromkeys(c)).index), kind="stable"
+            )
+            kinds = (
+                columns.LANGUAGE,
+                columns.text("confidence", "Confidence"),
+                *shown[1:6],
+                Column("accuracy", "Accuracy"),
+            )
+            yield self.table(
+                f"{run}-confidences",
+                table,
+                kinds,
+                f"{title}: kinds of confidence, by language.",
+                "language",
+            )
         if study.data.layers > 1:
             yield from self._layers(study)
         if study.comparable:
@@ -156,18 +214,35 @@ def report(studies: Sequence[Study]) -> dict[str, bytes]:
         return re.sub(r"(?<= )([0-9a-f]{20})(?=[0-9a-f]{20})", r"\1\\allowbreak{}", source)
 
     parts = {
-        "ABSTRACT": each(lambda s: f"{s.info.title}: {sentences.language_gap(s.summary)} {s.comparison.layers_verdict if s.comparable else ''}"),
+        "ABSTRACT": each(
+            lambda s: (
+                f"{s.info.title}: {sentences.language_gap(s.summary)} {s.comparison.layers_verdict if s.comparable else ''}"
+            )
+        ),
         "SETUP": each(lambda s: sentences.set_up(s.info, s.data)),
         "PROTOCOL": paper.text(
-            ("One half of the questions fits each method and the other scores it" if studies[0].settings.folds == 1 else f"Methods are cross-fitted in {studies[0].settings.folds} folds of questions")
+            (
+                "One half of the questions fits each method and the other scores it"
+                if studies[0].settings.folds == 1
+                else f"Methods are cross-fitted in {studies[0].settings.folds} folds of questions"
+            )
             + f", with the {studies[0].settings.rule} rule for selecting layers."
         ),
         "RESULTS": "\n\n".join(part for study in studies for part in paper.results(study)),
-        "LIMITATIONS": each(lambda s: f"{s.info.title}: " + (" ".join(map(str, s.findings)) or "No health check found a fault.")),
+        "LIMITATIONS": each(
+            lambda s: (
+                f"{s.info.title}: "
+                + (" ".join(map(str, s.findings)) or "No health check found a fault.")
+            )
+        ),
         "REPEAT": "\n\n\\medskip\n".join(map(repeat, studies)),
     }
     here = files(__package__)
-    main = re.sub(r"@@(\w+)@@", lambda match: parts[match[1]], here.joinpath("main.tex").read_text(encoding="utf-8"))
+    main = re.sub(
+        r"@@(\w+)@@",
+        lambda match: parts[match[1]],
+        here.joinpath("main.tex").read_text(encoding="utf-8"),
+    )
     return paper.files | {
         "main.tex": main.encode(),
         "refs.bib": here.joinpath("refs.bib").read_bytes(),

@@ -46,7 +46,10 @@ def language_gap(summary: pd.DataFrame) -> str:
         said = f"Accuracy runs from {worst['accuracy']:.0%} to {best['accuracy']:.0%}, a spread within noise."
     leanings = [
         f"{leaning} in {listed(names)}"
-        for leaning, sure in (("overconfident", rows["gap_low"] > 0), ("underconfident", rows["gap_high"] < 0))
+        for leaning, sure in (
+            ("overconfident", rows["gap_low"] > 0),
+            ("underconfident", rows["gap_high"] < 0),
+        )
         if (names := rows["name"][sure].tolist())
     ]
     if not leanings:

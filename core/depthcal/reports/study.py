@@ -30,8 +30,16 @@ def run_command(info: RunInfo) -> str:
         "languages": ",".join(info.languages),
         "limit": max(info.counts.values(), default=None),
     }
-    flags |= {name: spec.get(name) for name in ("shots", "seed", "dtype", "lens", "system", "template", "max_new_tokens")}
-    words = [word for name, value in flags.items() if value is not None for word in (f"--{name.replace('_', '-')}", str(value))]
+    flags |= {
+        name: spec.get(name)
+        for name in ("shots", "seed", "dtype", "lens", "system", "template", "max_new_tokens")
+    }
+    words = [
+        word
+        for name, value in flags.items()
+        if value is not None
+        for word in (f"--{name.replace('_', '-')}", str(value))
+    ]
     return shlex.join(["depthcal", "run", *words, *(["--no-chat"] * (not spec["chat"]))])
 
 
@@ -100,26 +108,40 @@ class Study:
             order = "language != 'en', language, item, layer"
             sql = f"SELECT * EXCLUDE (run) FROM predictions WHERE run = ? ORDER BY {order}"
             return self.store.query(sql, [self.info.run]).to_pandas()
-        raise InputError(f"There is no table {name!r}. Choose predictions, metrics, methods or answers.")
+        raise InputError(
+            f"There is no table {name!r}. Choose predictions, metrics, methods or answers."
+        )
 
     @cached_property
     def provenance(self) -> dict[str, Any]:
         """What it takes to trust and to repeat the run."""
         info, view = self.info, self.data.view
         rows = self.store.index(info.run)
-        prompt = {name: info.spec[name] for name in ("wording", "system", "template", "shots", "chat") if name in info.spec}
+        prompt = {
+            name: info.spec[name]
+            for name in ("wording", "system", "template", "shots", "chat")
+            if name in info.spec
+        }
         return {
             "run": info.run,
             "model": info.model,
             "revision": info.spec.get("revision"),
             "benchmark": info.benchmark,
-            "data_fingerprint": fingerprint(sorted((r["language"], r["item"], r["digest"]) for r in rows)),
+            "data_fingerprint": fingerprint(
+                sorted((r["language"], r["item"], r["digest"]) for r in rows)
+            ),
             "prompt": prompt,
             "seed": info.spec.get("seed"),
-            "read_as": {"confidence": view.confidence, "rule": view.rule or info.details.get("rule")}
+            "read_as": {
+                "confidence": view.confidence,
+                "rule": view.rule or info.details.get("rule"),
+            }
             if info.short_answer
             else {"readout": view.readout},
-            "methods": {name: getattr(self.settings, name) for name in ("rule", "scope", "answer", "folds", "seed")},
+            "methods": {
+                name: getattr(self.settings, name)
+                for name in ("rule", "scope", "answer", "folds", "seed")
+            },
             "measured_with": info.details.get("versions", {}),
             "reported_with": {"depthcal": version("depthcal")},
             "command": run_command(info),

@@ -4,6 +4,7 @@ import io
 import json
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from depthcal.errors import InputError
-from depthcal.reports.study import Study
+
+if TYPE_CHECKING:
+    from depthcal.reports.study import Study
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _SHEET_ROWS = 1_048_575
@@ -19,7 +22,11 @@ _SHEET_ROWS = 1_048_575
 
 def _flat(table: pd.DataFrame) -> pd.DataFrame:
     def flatten(cell: object) -> object:
-        return json.dumps(np.asarray(cell).tolist(), ensure_ascii=False) if isinstance(cell, list | np.ndarray) else cell
+        return (
+            json.dumps(np.asarray(cell).tolist(), ensure_ascii=False)
+            if isinstance(cell, list | np.ndarray)
+            else cell
+        )
 
     return table.apply(lambda column: column.map(flatten) if column.dtype == object else column)
 
@@ -39,7 +46,9 @@ def to_xlsx(table: pd.DataFrame) -> bytes:
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
     if len(table) > _SHEET_ROWS:
-        raise InputError(f"{len(table):,} rows do not fit a worksheet. Use --format parquet or csv.")
+        raise InputError(
+            f"{len(table):,} rows do not fit a worksheet. Use --format parquet or csv."
+        )
     book = Workbook(write_only=True)
     sheet = book.create_sheet("depthcal")
 
@@ -56,12 +65,14 @@ def to_xlsx(table: pd.DataFrame) -> bytes:
     return file.getvalue()
 
 
-def export(studies: Sequence[Study], name: str | None, kind: str) -> bytes:
+def export(studies: Sequence["Study"], name: str | None, kind: str) -> bytes:
     """Several runs' table in one file, with each run's provenance.
 
     Parquet holds that in its metadata, and the others in a last column, on each run's first row.
     """
-    name = name or ("answers" if all(study.info.short_answer for study in studies) else "predictions")
+    name = name or (
+        "answers" if all(study.info.short_answer for study in studies) else "predictions"
+    )
     frames = []
     for study in studies:
         frame = study.table(name).copy()
@@ -75,5 +86,9 @@ def export(studies: Sequence[Study], name: str | None, kind: str) -> bytes:
     if kind != "parquet":
         return to_csv(table) if kind == "csv" else to_xlsx(table)
     about = {"depthcal": json.dumps([study.provenance for study in studies])}
-    pq.write_table(pa.Table.from_pandas(table).replace_schema_metadata(about), file := io.BytesIO(), compression="zstd")
+    pq.write_table(
+        pa.Table.from_pandas(table).replace_schema_metadata(about),
+        file := io.BytesIO(),
+        compression="zstd",
+    )
     return file.getvalue()

@@ -120,7 +120,11 @@ _DEPENDENCIES = {
 
 KINDS = {
     "official-language": Kind(
-        "territories", "languages", _official_languages, lambda place, tongue: tongue in _spoken(place), every_answer=_every_official_language,
+        "territories",
+        "languages",
+        _official_languages,
+        lambda place, tongue: tongue in _spoken(place),
+        every_answer=_every_official_language,
     ),
     "language-territory": Kind(
         "languages",
@@ -135,7 +139,11 @@ KINDS = {
         "territories", "cities", _reverse(_cities), lambda place, zone: _lies_in(zone, place), 2
     ),
     "script": Kind(
-        "languages", "scripts", _scripts, lambda tongue, script: script == _script(tongue), every_answer=lambda _: [],
+        "languages",
+        "scripts",
+        _scripts,
+        lambda tongue, script: script == _script(tongue),
+        every_answer=lambda _: [],
     ),
 }
 

@@ -1,0 +1,41 @@
+"""The dashboard's navigation. Start it with `depthcal`, or `streamlit run app.py`."""
+
+import streamlit as st
+
+from depthcal.ui import data, show
+
+# Section -> (file in pages/, title, icon).
+PAGES = {
+    "": [("home", "Home", "home")],
+    "Explore": [
+        ("overview", "Overview", "table_chart"),
+        ("reliability", "Reliability", "show_chart"),
+        ("layers", "Layers", "layers"),
+        ("flips", "Flips", "swap_vert"),
+        ("answers", "Short answers", "short_text"),
+        ("compare", "Compare runs", "compare_arrows"),
+    ],
+    "Calibrate": [("methods", "Methods", "tune"), ("abstention", "Abstention", "front_hand")],
+    "Measure": [("ask", "Ask", "chat"), ("runs", "Runs", "play_circle")],
+    "Understand": [("learn", "Learn", "school"), ("paper", "The paper", "article")],
+}
+
+
+def main() -> None:
+    st.set_page_config(page_title="depthcal", page_icon=show.ICON, layout="wide")
+    hidden = {"runs"} if data.read_only() else set()
+    pages = {
+        section: [
+            st.Page(
+                f"pages/{name}.py", title=title, icon=f":material/{icon}:", default=name == "home"
+            )
+            for name, title, icon in entries
+            if name not in hidden
+        ]
+        for section, entries in PAGES.items()
+    }
+    show.page(st.navigation(pages, position="top"))
+
+
+# As an App, so that a cold deep link goes through `main` too.
+app = st.App(main)

@@ -1,0 +1,1 @@
+"""Widgets and caching that the dashboard's pages share."""
