@@ -14,6 +14,7 @@ from depthcal.analysis.crossfit import CrossFit
 from depthcal.analysis.scores import ALL, with_intervals
 from depthcal.methods import METHODS
 from depthcal.methods.base import ANY
+from depthcal.methods.selection import LEVEL, beats_chance, chance_level
 from depthcal.metrics.bootstrap import REFIT_WIDENING, Estimate, mean_of
 
 SMALLEST_GAIN = 0.01  # as a share of the comparator's Brier score
@@ -68,10 +69,22 @@ class Comparison:
     def _margin(self, against: str, language: str) -> float:
         return SMALLEST_GAIN * self.estimate(against, "brier", language).value
 
-    def gains(self, method: str, against: str) -> bool:
-        """Whether the whole paired interval shows more than the smallest gain in answer loss."""
-        _, high = self.change(method, against, "loss").interval(REFIT_WIDENING)
+    def _lowers(self, method: str, against: str, metric: str) -> bool:
+        _, high = self.change(method, against, metric).interval(REFIT_WIDENING)
         return high < -self._margin(against, ALL) - 1e-9
+
+    def gains(self, method: str, against: str) -> bool:
+        """Whether the whole paired interval shows more than the smallest gain in answer loss.
+
+        Among so many methods, one that only guesses can outguess the final layer by luck. So a gain
+        that rests on better answers alone counts only if those answers beat chance.
+        """
+        if not self._lowers(method, against, "loss"):
+            return False
+        accuracy = np.asarray(self.estimate(method, "accuracy").value)
+        questions, level = len(np.unique(self.data.question)), LEVEL / len(self.methods)
+        able = beats_chance(accuracy, questions, chance_level(self.data), level)
+        return bool(able) or self._lowers(method, against, "brier")
 
     def gains_in(self, method: str, against: str) -> list[str]:
         """The languages with a gain, Holm-corrected."""

@@ -45,6 +45,10 @@ _TEXTS = {
         "There are too few questions to tell the ECE from its noise floor",
         "Measure more with a larger --limit.",
     ),
+    "uneven": (
+        "Far fewer questions are measured than elsewhere",
+        "Languages are then hard to compare. An unfinished run is no random sample: finish it.",
+    ),
     "unparsed": ("Stated confidences held no number", "Those items are left out of `verbalized`."),
     "unlisted": (
         "Gold answers are missing from the options that their question lists",
@@ -102,6 +106,11 @@ def check(data: Trajectories, tallies: list[dict[str, Any]]) -> list[Finding]:
     for code, part in data.by_language():
         for kind, figure in _from_outcomes(part):
             found[kind][code] = figure
+        if (
+            not data.info.imported
+            and data.info.counts.get(code, 0) < max(data.info.counts.values(), default=0) / 2
+        ):
+            found["uneven"][code] = f"n = {data.info.counts.get(code, 0)}"
     for tally in sorted(tallies, key=lambda tally: tally["language"]):
         if tally["language"] in data.slices or tally["language"] not in data.codes:
             for kind, figure in _from_tally(tally):

@@ -37,7 +37,7 @@ class Encoded:
 
 def common_length(sequences: Sequence[Ids]) -> int:
     """The length of the start that all the sequences share."""
-    return len(os.path.commonprefix(sequences))
+    return len(os.path.commonprefix(sequences))  # noqa: RUF071
 
 
 class Encoder:

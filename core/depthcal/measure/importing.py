@@ -31,7 +31,7 @@ def _lists(values: pa.Array, lengths: NDArray) -> pa.Array:
     )
 
 
-def _as_rows(found: Predictions) -> pa.Table:
+def as_rows(found: Predictions) -> pa.Table:
     count, layers = len(found.items), len(found.layer_numbers)
     depth = np.full(count, layers)
     columns = {name: pa.array(found.items[name], from_pandas=True) for name in found.items}
@@ -61,7 +61,7 @@ def save(store: Store, found: Predictions) -> Imported:
             "versions": {"depthcal": version("depthcal")},
         },
     )
-    store.write(info, items=_as_rows(found))
+    store.write(info, items=as_rows(found))
     return Imported(info.run, len(found.items), found.skipped, found.notices)
 
 

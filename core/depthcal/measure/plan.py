@@ -63,7 +63,6 @@ def _dtype(request: Request, store: Store, remember: dict[str, str], revision: s
         return request.dtype
     key = f"dtype {revision}"
     if (known := store.recall(key)) is None:
-        workers.require_engine()
         from depthcal.engine import loading
 
         known = remember[key] = loading.native_dtype(loading.pick_device(request.device))
@@ -91,6 +90,7 @@ def _file_identity(path: Path, tasks: list[Task], store: Store, remember: dict[s
 
 
 def make(request: Request, store: Store) -> Plan:
+    workers.require_engine()
     if request.limit is not None and request.limit < 1:
         raise InputError("--limit must be 1 or more. Leave it out to measure every question.")
     if request.shots < 0:

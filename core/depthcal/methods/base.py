@@ -13,7 +13,7 @@ from depthcal.trajectories import Trajectories
 
 ANY = "*"  # the key of parameters that serve a language which the fitting data lacked
 _EDGE = 1e-7
-NEEDS_STATES = "It needs hidden states that were not kept. Repeat `depthcal run` with --states all."
+NEEDS_STATES = "It needs hidden states that were not kept. Repeat the run with --states all."
 
 
 class UnavailableError(Exception):

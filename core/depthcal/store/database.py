@@ -6,6 +6,7 @@ closing any other handle to it would drop this process's lock.
 """
 
 import os
+import shutil
 import sys
 import threading
 import time
@@ -21,6 +22,7 @@ from platformdirs import user_data_path
 from depthcal.errors import DepthcalError, InputError
 
 FORMAT = 1
+MIGRATIONS: dict[int, str] = {}  # a format -> the SQL that turns it into the next
 PATIENCE = 60.0  # seconds to wait for a program that holds the file without queueing
 Connection = duckdb.DuckDBPyConnection
 _MUTEX = threading.Lock()
@@ -102,7 +104,7 @@ def _attach(connection: Connection, path: Path, *, write: bool) -> None:
             time.sleep(0.25)
 
 
-def _check_format(connection: Connection, path: Path) -> None:
+def _check_format(connection: Connection, path: Path) -> int:
     try:
         [(found,)] = connection.sql(
             "SELECT value::INT FROM depthcal WHERE key = 'format'"
@@ -114,6 +116,7 @@ def _check_format(connection: Connection, path: Path) -> None:
             f"{path} was written by a newer depthcal (format {found}; this one reads up to "
             f"{FORMAT}). It was left as it is. Upgrade depthcal, or name another --store."
         )
+    return found
 
 
 @contextmanager
@@ -170,4 +173,29 @@ def writing(path: Path) -> Iterator[Connection]:
         raise DepthcalError(
             f"Could not write to the store {path} ({_first_line(error)}). What it held is safe. "
             "Check that its folder is writable and the disk has room, or name another --store."
+        ) from error
+
+
+def prepare(path: Path) -> None:
+    """Refuse anything but a store, and bring an older one up to date after making a backup."""
+    with reading(path) as connection:
+        found = _check_format(connection, path)
+    if found == FORMAT:
+        return
+    backup = _sibling(path, f"format-{found}.backup")
+    with writing(path) as connection:  # opening and closing folds any log into the file
+        pass
+    try:
+        with _turn(path, write=True):  # no connection is open, so there is no lock to drop
+            if not backup.exists():
+                shutil.copyfile(path, draft := _sibling(backup, "new"))
+                draft.replace(backup)
+        with writing(path) as connection:
+            for version in range(_check_format(connection, path), FORMAT):
+                connection.execute(MIGRATIONS[version])
+            connection.execute("UPDATE depthcal SET value = ? WHERE key = 'format'", [str(FORMAT)])
+    except (OSError, duckdb.Error) as error:
+        raise DepthcalError(
+            f"Could not upgrade the store {path} ({_first_line(error)}). It is as it was. "
+            "Check that the disk has room for a copy of it, or use the earlier depthcal."
         ) from error

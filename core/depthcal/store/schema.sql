@@ -1,4 +1,4 @@
--- Format 1 of the store. docs/store.md describes it for users.
+-- Format 1 of the store. Users may rely on the view alone.
 
 CREATE TABLE depthcal (key VARCHAR PRIMARY KEY, value VARCHAR NOT NULL);
 

@@ -47,8 +47,7 @@ class Store:
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         chosen = path or os.environ.get("DEPTHCAL_STORE") or database.default_path()
         self.path = Path(chosen).expanduser().resolve()
-        with database.reading(self.path):
-            pass  # refuse anything but a store before a write could touch it
+        database.prepare(self.path)
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> pa.Table:
         with database.reading(self.path) as connection:

@@ -26,7 +26,7 @@ def pick_settings(scene: Scene) -> Settings:
             "Best layer", "scope", {"global": "One for all", "language": "Per language"}
         )
         answer = (
-            url.choice("Answer", "answer", {"own": "Method's own", "keep": "Keep final"})
+            url.choice("Answer", "answer", {"own": "Own", "keep": "Keep final"})
             if scene.data.has_options
             else "own"
         )

@@ -1,0 +1,44 @@
+"""Commands in child processes that can be killed or starved. They fork from one warm parent."""
+
+import multiprocessing
+import os
+import signal
+import sys
+
+# Imported here so that no child pays for them.
+import transformers.models.llama.modeling_llama  # noqa: F401
+
+from depthcal.cli import main, output  # noqa: F401
+from depthcal.engine import answering, forward  # noqa: F401
+from depthcal.measure import importing, runner  # noqa: F401
+from depthcal.store import database, demo  # noqa: F401
+
+
+def _child(arguments, log, file_size, writing):
+    import resource
+
+    sys.stderr = sys.stdout = log.open("w", buffering=1)
+    runner.WRITE_EVERY = 0
+    runner.LocalWorker.window = 3
+    if file_size:  # writes past this size fail, as on a full disk
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (file_size, file_size))
+    original = database.writing
+
+    def announced(path):
+        writing.set()
+        return original(path)
+
+    database.writing = announced
+    main([str(argument) for argument in arguments])
+
+
+def start(arguments, log, file_size=None):
+    """The process, and an event that is set when it begins its first write."""
+    context = multiprocessing.get_context("forkserver")
+    os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)
+    context.set_forkserver_preload([__name__])
+    writing = context.Event()
+    process = context.Process(target=_child, args=(arguments, log, file_size, writing))
+    process.start()
+    return process, writing

@@ -1,0 +1,50 @@
+import pytest
+
+from depthcal import shipped
+from depthcal.analysis.comparison import Comparison
+from depthcal.analysis.crossfit import cross_fit
+from depthcal.methods.base import ANY
+from depthcal.records import Settings
+from depthcal.reports.study import Study
+from depthcal.store import Store, database, demo
+
+
+@pytest.fixture(scope="module")
+def studies(tmp_path_factory):
+    store = Store(tmp_path_factory.mktemp("demo") / "store.duckdb")
+    return [Study(store, store.find(info.run)) for info, _, _ in demo.load(store)]
+
+
+def test_the_demo_is_small_parallel_and_holds_no_outside_text(studies):
+    assert sum(path.stat().st_size for path in shipped.DEMO.iterdir()) < 25e6
+    for study in studies:
+        assert len({frozenset(part.item) for _, part in study.data.by_language()}) == 1
+        has_text = {row["has_text"] for row in study.store.index(study.info.run)}
+        assert has_text == {study.info.benchmark.startswith("atlas")}
+
+
+def test_every_row_shows_and_the_recommendation_costs_no_accuracy(studies):
+    for study in studies:
+        assert study.comparison.fits.unavailable == {}
+        assert (
+            study.comparison.change(study.comparison.recommended, "final", "accuracy").interval()[1]
+            >= 0
+        )
+
+
+def test_a_near_chance_pick_of_the_paper_s_rule_is_flagged(studies):
+    met = []
+    for study in studies:
+        fits = cross_fit(study.data, Settings(rule="paper"), methods=["final", "best-layer"])
+        if any(study.data.correct[:, fold[ANY].best].mean() < 0.32 for fold in fits.choices):
+            met.append(Comparison(fits).warning)
+    assert met and all("near chance" in warning for warning in met)
+
+
+def test_the_default_store_gets_the_demo_once(cli, studies, tmp_path, monkeypatch):
+    monkeypatch.delenv("DEPTHCAL_STORE")
+    monkeypatch.setattr(database, "default_path", lambda: tmp_path / "default.duckdb")
+    runs = cli.json("runs")
+    assert len(runs) == len(studies) and "SmolLM2-1.7B" in runs[0]["model"]
+    cli("delete", runs[0]["run"], "--yes")
+    assert cli.json("runs") == runs[1:]
