@@ -26,9 +26,7 @@ def main() -> None:
     hidden = {"runs"} if data.read_only() else set()
     pages = {
         section: [
-            st.Page(
-                f"pages/{name}.py", title=title, icon=f":material/{icon}:", default=name == "home"
-            )
+            st.Page(f"pages/{name}.py", title=title, icon=f":material/{icon}:", default=name == "home")
             for name, title, icon in entries
             if name not in hidden
         ]

@@ -45,17 +45,13 @@ def install(requirements: str) -> None:
     for arguments in (["-r", requirements], ["--no-deps", "-e", "."]):
         command = [str(PYTHON), "-m", "pip", "install", "--quiet", *arguments]
         if subprocess.call(command, cwd=ROOT, stdout=sys.stderr):
-            sys.exit(
-                "The installation failed; pip says why above. Check the network, and try again."
-            )
+            sys.exit("The installation failed; pip says why above. Check the network, and try again.")
     stamp.write_text(state)
 
 
 def test(arguments: list[str]) -> int:
     failed = [subprocess.call([str(PROGRAMS / tool), *rest], cwd=ROOT) for tool, *rest in CHECKS]
-    return subprocess.call([str(PYTHON), "-m", "pytest", "-n", "2", *arguments], cwd=ROOT) or max(
-        failed
-    )
+    return subprocess.call([str(PYTHON), "-m", "pytest", "-n", "2", *arguments], cwd=ROOT) or max(failed)
 
 
 def main(arguments: list[str]) -> int:

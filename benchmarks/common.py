@@ -60,11 +60,7 @@ def paper_scale(path: Path) -> Store:
     importing.save(
         store,
         Predictions(
-            model="synthetic",
-            benchmark="paper scale",
-            items=items,
-            layer_numbers=numbers,
-            logprobs=logits,
+            model="synthetic", benchmark="paper scale", items=items, layer_numbers=numbers, logprobs=logits
         ),
     )
     return store

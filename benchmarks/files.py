@@ -16,5 +16,6 @@ with tempfile.TemporaryDirectory() as folder:
         table.assign(answer=rng.choice(list("ABCD"), count)).to_csv(path, index_label="id")
         taken, peak = command("import", path, "--store", path.with_suffix(".duckdb"))
         print(
-            f"{count:>7,} rows: {taken:.1f} s, {peak:.2f} GB; pandas alone reads it in {seconds(partial(pd.read_csv, path)):.2f} s"
+            f"{count:>7,} rows: {taken:.1f} s, {peak:.2f} GB; pandas alone reads it in "
+            f"{seconds(partial(pd.read_csv, path)):.2f} s"
         )

@@ -23,9 +23,7 @@ view.health()
 left, right = st.columns(2, gap="large")
 with left:
     target = (
-        url.slider(
-            "Target error rate", "target", (1, 2, 5, 10, 15, 20, 25, 30, 40, 50), 20, "{}%".format
-        )
+        url.slider("Target error rate", "target", (1, 2, 5, 10, 15, 20, 25, 30, 40, 50), 20, "{}%".format)
         / 100
     )
 with right:
@@ -41,8 +39,10 @@ with st.spinner("Certifying thresholds"):
 
 show.section(
     "Certified thresholds",
-    f"Half of the run's questions {'fit' if named else 'choose and fit'} {frozen.method.id}; the other half, of all subjects, test it. With 95% confidence "
-    f"per language, answers at or above the threshold are wrong at most {target:.0%} of the time, on new questions like these.",
+    f"Half of the run's questions {'fit' if named else 'choose and fit'} {frozen.method.id}; the other "
+    "half, of all subjects, test it. With 95% confidence "
+    f"per language, answers at or above the threshold are wrong at most {target:.0%} of the time, on "
+    "new questions like these.",
 )
 table = frozen.table(target)
 show.table(table[table["language"].isin(view.data.languages)], columns.ABSTENTION, "thresholds")
@@ -63,7 +63,5 @@ show.section(
     "Estimates from the cross-fitted confidences, with no guarantee. Lower is better.",
 )
 names = list(dict.fromkeys(["final", frozen.method.id]))
-curves = view.memo(
-    ("risk", settings, tuple(names)), lambda: abstention.risk_coverage(comparison.fits, names)
-)
+curves = view.memo(("risk", settings, tuple(names)), lambda: abstention.risk_coverage(comparison.fits, names))
 show.chart(charts.risk_coverage(curves, target), curves, "risk-coverage")

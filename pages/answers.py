@@ -3,7 +3,6 @@
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
 import streamlit as st
 
 from depthcal import exports
@@ -30,7 +29,8 @@ store, rule = cache.store(), view.data.view.rule
 
 show.section(
     "Kinds of confidence",
-    "The final layer, in percent, with 95% intervals. Where no rule is picked, each run is scored by its benchmark's own.",
+    "The final layer, in percent, with 95% intervals. Where no rule is picked, each run is scored by "
+    "its benchmark's own.",
 )
 labels = cache.labels(list(infos.values()))
 left, right = st.columns([3, 2])
@@ -40,36 +40,26 @@ with right:
     metric = url.buttons(
         "Metric", "metric", {key: columns.METRICS[key].title for key in ("ece", "brier", "auroc")}
     )
-table = pd.concat(
-    cache.memo(
-        ("confidences", run, infos[run].stamp, rule),
-        partial(answers.by_confidence, store, infos[run], rule),
-    )
-    for run in chosen
-)
-wide = answers.wide(table, metric).assign(title=lambda rows: rows["run"].map(labels))
-wide = (
-    wide[wide["language"].isin([*url.get("languages").split(","), scores.ALL])]
-    if url.get("languages")
-    else wide
-)
-kinds = [
-    columns.Column(kind, kind, columns.METRICS[metric].help)
-    for kind in table["confidence"].unique()
-]
 floor = [columns.Column("floor", "Noise floor", f"For geometric-mean. {columns.FLOOR.help}")] * (
     metric == "ece"
 )
-show.table(
-    wide,
-    [columns.text("title", "Run"), columns.LANGUAGE, columns.ACCURACY, *kinds, *floor],
-    "confidences",
-    marked="group",
-)
+for run in chosen:
+    table = cache.memo(
+        ("confidences", run, infos[run].stamp, rule), partial(answers.by_confidence, store, infos[run], rule)
+    )
+    wide = answers.wide(table, metric)
+    if picked := view.filters[0]:
+        wide = wide[wide["language"].isin([*picked, scores.ALL])]
+    kinds = [
+        columns.Column(kind, kind, columns.METRICS[metric].help) for kind in table["confidence"].unique()
+    ]
+    show.text(labels[run])
+    show.table(
+        wide, [columns.LANGUAGE, columns.ACCURACY, *kinds, *floor], f"confidences-{run}", marked="group"
+    )
 
 show.section(
-    "The answers",
-    "The most confident wrong answers come first, so that faults of scoring are easy to spot.",
+    "The answers", "The most confident wrong answers come first, so that faults of scoring are easy to spot."
 )
 listing = view.memo("answers", lambda: answers.listing(store, view.info, rule), filtered=False)
 asked = listing["verbalized"].isna().groupby(listing["language"], sort=False).mean()
@@ -102,7 +92,5 @@ def write(path: Path) -> None:
     exports.write([Study(store, view.info, view.data.view)], "xlsx", path, table="answers")
 
 
-show.small(
-    "To grade the answers yourself, edit this file's `correct` column and import it on the Runs page."
-)
+show.small("To grade the answers yourself, edit this file's `correct` column and import it on the Runs page.")
 files.download("All answers (xlsx)", "answers.xlsx", write)

@@ -9,7 +9,6 @@ import streamlit as st
 from depthcal import charts, languages
 from depthcal.analysis import answers, questions, studies
 from depthcal.measure import asking, models, workers
-from depthcal.measure.live import LiveModel
 from depthcal.records import LETTERS, RunInfo, Settings, View
 from depthcal.reports import columns
 from depthcal.trajectories import Trajectories
@@ -28,13 +27,13 @@ def explain(stored: dict[str, Any], one: Trajectories, by_method: pd.DataFrame |
     with left:
         chosen = one.answer[0, -1]
         show.question(
-            stored,
-            {LETTERS[chosen]: f"final layer: {one.confidence[0, -1]:.0%}"} if chosen >= 0 else None,
+            stored, {LETTERS[chosen]: f"final layer: {one.confidence[0, -1]:.0%}"} if chosen >= 0 else None
         )
         if stored.get("p_true"):
             stated = "no number" if stored["verbalized"] is None else f"{stored['verbalized']:.0%}"
             show.small(
-                f"Geometric mean {stored['confidence'][-1]:.0%} · P(True) {stored['p_true'][-1]:.0%} · stated: {stated}"
+                f"Geometric mean {stored['confidence'][-1]:.0%} · P(True) {stored['p_true'][-1]:.0%} · "
+                f"stated: {stated}"
             )
     with right:
         if one.has_options and one.layers > 1:
@@ -54,11 +53,7 @@ def explain(stored: dict[str, Any], one: Trajectories, by_method: pd.DataFrame |
             rows = by_method.assign(answer=np.array([*LETTERS, ""])[by_method["answer"]])
             show.table(
                 rows,
-                [
-                    columns.METHOD,
-                    *[columns.text("answer", "Answer")] * one.has_options,
-                    browse.CONFIDENCE,
-                ],
+                [columns.METHOD, *[columns.text("answer", "Answer")] * one.has_options, browse.CONFIDENCE],
                 "methods",
             )
     if stored.get("top_tokens"):
@@ -66,12 +61,11 @@ def explain(stored: dict[str, Any], one: Trajectories, by_method: pd.DataFrame |
             show.section("Top tokens")
             pairs = zip(stored["top_tokens"], stored["top_probs"], strict=True)
             tops = [
-                "  ·  ".join(f"{token!r} {p:.0%}" for token, p in zip(*pair, strict=True))
-                for pair in pairs
+                "  ·  ".join(f"{token!r} {p:.0%}" for token, p in zip(*pair, strict=True)) for pair in pairs
             ]
-            rows = pd.DataFrame(
-                {"layer": one.layer_numbers, "tokens": tops, "entropy": stored["entropy"]}
-            )[::-1]
+            rows = pd.DataFrame({"layer": one.layer_numbers, "tokens": tops, "entropy": stored["entropy"]})[
+                ::-1
+            ]
             show.table(
                 rows,
                 [columns.LAYER, columns.text("tokens", "Likeliest next tokens"), columns.ENTROPY],
@@ -88,10 +82,7 @@ def stored_example() -> None:
 
 
 def put_question(model: str, spec: dict[str, Any] | None, question: Any) -> dict[str, Any]:
-    cache.require_writable()
-    live = st.cache_resource(lambda path: LiveModel(cache.store()), show_spinner=False)(
-        cache.store().path
-    )
+    live = cache.live_model()
     status = st.empty()
     row = live.ask(model, spec, question, lambda doing, share: status.progress(share or 0.0, doing))
     status.empty()
@@ -108,9 +99,7 @@ def live_question() -> None:
     def size() -> int:
         store = cache.store()
         return models.sizes(
-            models.relocate(model, info.spec["revision"], store)
-            if of_run
-            else models.locate(model, store)
+            models.relocate(model, info.spec["revision"], store) if of_run else models.locate(model, store)
         ).missing
 
     size_note = st.empty()
@@ -118,17 +107,11 @@ def live_question() -> None:
         text = st.text_area("Question", "Mji wa Nairobi uko katika nchi gani?", height=80)
         left, right = st.columns([3, 1])
         options = left.text_area(
-            "Options, one per line (none for a short answer)",
-            "Tanzania\nKenya\nUganda\nRwanda",
-            height=130,
+            "Options, one per line (none for a short answer)", "Tanzania\nKenya\nUganda\nRwanda", height=130
         )
         known = languages.in_order([*languages.PAPER_LANGUAGES, *info.languages])
         code = right.selectbox(
-            "Language",
-            known,
-            known.index("sw"),
-            format_func=languages.name,
-            accept_new_options=True,
+            "Language", known, known.index("sw"), format_func=languages.name, accept_new_options=True
         )
         if st.form_submit_button("Ask", type="primary"):
             question = asking.question(

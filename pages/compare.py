@@ -1,7 +1,6 @@
 """Runs side by side, and one question across its languages."""
 
 import numpy as np
-import streamlit as st
 
 from depthcal import charts
 from depthcal.analysis import questions, scores
@@ -25,34 +24,23 @@ if not chosen:
 else:
     runs = {labels[view.info.run]: data}
     for info in map(infos.__getitem__, chosen):
-        same_kind = (info.short_answer, info.imported) == (
-            view.info.short_answer,
-            view.info.imported,
-        )
+        same_kind = (info.short_answer, info.imported) == (view.info.short_answer, view.info.imported)
         runs[labels[info.run]] = cache.trajectories(info, data.view if same_kind else View())
     curves, finals = view.memo(
         ("beside", *((run, infos[run].stamp) for run in chosen)), lambda: scores.side_by_side(runs)
     )
     if finals.empty:
-        show.note(
-            "These runs share no question in any picked language. Pick runs of one benchmark."
-        )
+        show.note("These runs share no question in any picked language. Pick runs of one benchmark.")
     else:
         show.small(
-            "The final layer, as means over the shared languages, in percent with 95% intervals. Changes are paired, against the first run."
+            "The final layer, as means over the shared languages, in percent with 95% intervals. "
+            "Changes are paired, against the first run."
         )
         changes = [
             columns.Column(f"{key}_change", f"{key.title()} change", kind="change")
             for key in ("accuracy", "brier")
         ]
-        figures = [
-            columns.N,
-            columns.ACCURACY,
-            columns.ECE,
-            columns.FLOOR,
-            columns.BRIER,
-            columns.AUROC,
-        ]
+        figures = [columns.N, columns.ACCURACY, columns.ECE, columns.FLOOR, columns.BRIER, columns.AUROC]
         show.table(finals, [columns.text("run", "Run"), *figures, *changes], "runs")
         show.chart(
             charts.layer_curves(curves, ["ece", "accuracy", "brier", "auroc"], "depth", by="run"),
@@ -66,23 +54,9 @@ versions = browse.with_text(
     view, questions.listing(data, np.flatnonzero(data.question == data.question[position]))
 )
 answer = columns.text("model_answer" if view.info.short_answer else "answer", "Answer")
-left, right = (
-    st.columns(2, gap="medium") if data.has_options and data.layers > 1 else (st.container(), None)
-)
-with left:
-    show.table(
-        versions,
-        [
-            columns.LANGUAGE,
-            columns.text("question", "Question"),
-            answer,
-            browse.CONFIDENCE,
-            browse.VERDICT,
-        ],
-        "languages",
-    )
-if right:
-    with right:
-        show.small("The probability of the right option, among the options.")
-        gold = questions.gold_paths(data, versions["position"].to_numpy())
-        show.chart(charts.heatmap(gold, "probability"), gold, "gold")
+shown = [columns.LANGUAGE, columns.text("question", "Question"), answer, browse.CONFIDENCE, browse.VERDICT]
+show.table(versions, shown, "languages")
+if data.has_options and data.layers > 1:
+    show.small("The probability of the right option, among the options.")
+    gold = questions.gold_paths(data, versions["position"].to_numpy())
+    show.chart(charts.heatmap(gold, "probability"), gold, "gold")

@@ -4,16 +4,12 @@ from depthcal.analysis import questions, scores
 from depthcal.reports import columns, sentences
 from depthcal.ui import browse, scene, show, url
 
-show.title(
-    "Flips", "Questions that a middle layer had right and the last had wrong, and the reverse."
-)
+show.title("Flips", "Questions that a middle layer had right and the last had wrong, and the reverse.")
 view = scene.pick(bins=False)
 data = view.data
 view.need_layers()
 if data.same_answer:
-    show.stop(
-        "Every layer re-scores the same answer here, so nothing flips. See the Short answers page."
-    )
+    show.stop("Every layer re-scores the same answer here, so nothing flips. See the Short answers page.")
 view.health()
 
 layer = view.middle_layer
@@ -21,9 +17,7 @@ name = scores.layer_name(data, layer)
 lost, won = view.memo(("flips", layer), lambda: questions.flips(data, layer))
 show.text(sentences.flip_counts(data, layer, len(lost), len(won)))
 if view.layer != layer:
-    show.small(
-        f"{name} has the lowest answer loss before the last. The Layer slider picks another."
-    )
+    show.small(f"{name} has the lowest answer loss before the last. The Layer slider picks another.")
 
 lists = {
     "lost": f"{name} right, last wrong ({len(lost):,})",
@@ -38,9 +32,5 @@ elif (items := lost if which == "lost" else won).empty:
 else:
     final = [columns.text("final_answer", "Final answer")] * data.has_options
     browse.listing(
-        view,
-        items,
-        layer,
-        "flips",
-        [*final, columns.Column("final_confidence", "Final confidence")],
+        view, items, layer, "flips", [*final, columns.Column("final_confidence", "Final confidence")]
     )

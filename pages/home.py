@@ -10,7 +10,8 @@ from depthcal.ui import browse, lab, scene, show
 
 show.title(
     "Does the model know when it is right?",
-    "A calibrated model that says “90% sure” is right nine times in ten. A paper found that outside English a middle "
+    "A calibrated model that says “90% sure” is right nine times in ten. A paper found that outside "
+    "English a middle "
     "layer can be better calibrated than the last. Here is what happens inside this model.",
 )
 view = scene.pick(layer=False, bins=False)
@@ -24,14 +25,15 @@ if data.has_options and data.layers > 1:
         flip = (foreign if len(foreign) else lost).iloc[0]
         show.section("It had the answer, and lost it")
         show.text(
-            f"Asked in {languages.name(flip['language'])}, layer {data.layer_numbers[layer]} is {flip['confidence']:.0%} sure of "
-            f"the right answer, {flip['gold']}. The last layer says {flip['final_answer'] or 'no option at all'}, "
+            f"Asked in {languages.name(flip['language'])}, layer {data.layer_numbers[layer]} is "
+            f"{flip['confidence']:.0%} sure of "
+            f"the right answer, {flip['gold']}. The last layer says "
+            f"{flip['final_answer'] or 'no option at all'}, "
             f"{flip['final_confidence']:.0%} sure."
         )
         browse.detail(view, flip["position"], layer, "flip", animated=True)
-    show.note(
-        f"{'How typical is that? ' * bool(len(lost))}{sentences.flip_counts(data, layer, len(lost), len(won))}"
-    )
+    counts = sentences.flip_counts(data, layer, len(lost), len(won))
+    show.note(f"How typical is that? {counts}" if len(lost) else counts)
 
 show.section("The language gap")
 summary = view.summary()
@@ -51,10 +53,6 @@ for verdict, opening in (
     if found := [claim.claim for claim in claims if claim.verdict == verdict]:
         show.text(f"{opening}: {'; '.join(f'“{claim}”' for claim in found)}.")
 with st.container(horizontal=True):
-    st.page_link(
-        "pages/learn.py", label="New to calibration? Play the game", icon=":material/school:"
-    )
+    st.page_link("pages/learn.py", label="New to calibration? Play the game", icon=":material/school:")
     st.page_link("pages/methods.py", label="Compare the methods", icon=":material/tune:")
-    st.page_link(
-        "pages/paper.py", label="See the evidence for each claim", icon=":material/article:"
-    )
+    st.page_link("pages/paper.py", label="See the evidence for each claim", icon=":material/article:")

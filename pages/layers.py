@@ -14,13 +14,12 @@ view.need_layers()
 view.health()
 data, table = view.data, view.by_layer()
 
-axes = {"layer": "Against depth"} | (
-    {"entropy": "Against entropy"} if data.entropy is not None else {}
-)
+axes = {"layer": "Against depth"} | ({"entropy": "Against entropy"} if data.entropy is not None else {})
 x = url.buttons("Horizontal axis", "x", axes, label_visibility="collapsed")
 if x == "entropy":
     show.small(
-        "Each point is a layer, placed by its mean entropy over the vocabulary. The large point is the last layer."
+        "Each point is a layer, placed by its mean entropy over the vocabulary. The large point is the "
+        "last layer."
     )
 number = data.layer_numbers[view.layer]
 figure = charts.layer_curves(
@@ -28,9 +27,7 @@ figure = charts.layer_curves(
 )
 show.chart(figure, table, "layers")
 if data.same_answer:
-    show.small(
-        "The answer is the same at every layer, which only re-scores it. So accuracy is flat."
-    )
+    show.small("The answer is the same at every layer, which only re-scores it. So accuracy is flat.")
 
 show.section(f"Layer {number}", "In percent; entropy in bits.")
 show.table(table[table["layer"] == number], columns.BY_LAYER, "layer")

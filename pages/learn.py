@@ -18,8 +18,5 @@ with middle:
         show.text(lesson.answer)
     if number < len(LESSONS):
         st.button(
-            "Next lesson",
-            on_click=url.put,
-            args=("lesson", number + 1),
-            icon=":material/arrow_forward:",
+            "Next lesson", on_click=url.put, args=("lesson", number + 1), icon=":material/arrow_forward:"
         )

@@ -31,9 +31,7 @@ def pick_method(names: list[str]) -> str:
         for name in (comparison.recommended, "temperature-per-language")
         if name in names and name not in ("final", "base-rate")
     )
-    method = url.choice(
-        "Method", "method", {name: name for name in names}, suggested, menu=True, width=320
-    )
+    method = url.choice("Method", "method", {name: name for name in names}, suggested, menu=True, width=320)
     show.small(METHODS[method].summary)
     return method
 
@@ -45,7 +43,8 @@ def results() -> None:
     show.chart(charts.forest(rows), rows, "forest")
     show.section(
         "Every method",
-        "Held out, in percent, with 95% intervals. The recommended method is tinted. It is the simplest that no other clearly beats.",
+        "Held out, in percent, with 95% intervals. The recommended method is tinted. It is the "
+        "simplest that no other clearly beats.",
     )
     split = [
         columns.Column(
@@ -54,9 +53,7 @@ def results() -> None:
             "Accuracy gained where the final layer's top token was no option letter.",
             "change",
         ),
-        columns.Column(
-            "changed", "Answers changed", "Accuracy gained by choosing another option.", "change"
-        ),
+        columns.Column("changed", "Answers changed", "Accuracy gained by choosing another option.", "change"),
     ] * (data.view.readout == "vocabulary")
     show.table(rows, [*columns.METHODS, *split], "methods", marked="recommended", bold=True)
     lab.offer_job(view, comparison)
@@ -69,8 +66,7 @@ def results() -> None:
         )
     if not data.same_answer and data.layers > 1:
         show.section(
-            "Accuracy by language",
-            "The paper's Table 3, for the methods that may change an answer.",
+            "Accuracy by language", "The paper's Table 3, for the methods that may change an answer."
         )
         names_shown = (
             "final",
@@ -94,14 +90,10 @@ def before_and_after() -> None:
     method = pick_method([name for name in comparison.methods if name != "final"])
     bins = view.memo(
         ("after", settings, method),
-        lambda: scores.reliability(
-            fits.data, {name: fits.outcomes(name) for name in ("final", method)}
-        ),
+        lambda: scores.reliability(fits.data, {name: fits.outcomes(name) for name in ("final", method)}),
     )
     show.chart(
-        charts.reliability_grid(bins)
-        if len(data.languages) > 1
-        else charts.reliability_diagram(bins),
+        charts.reliability_grid(bins) if len(data.languages) > 1 else charts.reliability_diagram(bins),
         bins,
         "before-after",
     )
@@ -110,7 +102,8 @@ def before_and_after() -> None:
 def chosen_layers() -> None:
     view.need_layers()
     show.small(
-        "How often each layer is picked as the best when the questions are resampled. A spread-out row means that the pick is luck."
+        "How often each layer is picked as the best when the questions are resampled. A spread-out row "
+        "means that the pick is luck."
     )
     shares = view.memo(("stability", settings), lambda: studies.chosen_layers(data, settings))
     show.chart(charts.heatmap(shares, "share"), shares, "stability")
@@ -120,11 +113,7 @@ def chosen_layers() -> None:
         columns.Column("share", "Picked in"),
         columns.text("good_layers", "Good layers"),
     ]
-    good = (
-        shares[shares["good"]]
-        .groupby("language")["layer"]
-        .agg(lambda layers: ", ".join(map(str, layers)))
-    )
+    good = shares[shares["good"]].groupby("language")["layer"].agg(lambda layers: ", ".join(map(str, layers)))
     show.table(
         shares[shares["best"]].assign(good_layers=lambda rows: rows["language"].map(good)),
         shown,
@@ -135,7 +124,8 @@ def chosen_layers() -> None:
 def by_hand() -> None:
     view.need_layers()
     show.note(
-        "Exploratory. You are choosing these settings while you look at the results, so a gain here proves nothing.",
+        "Exploratory. You are choosing these settings while you look at the results, so a gain here "
+        "proves nothing.",
         kind="warning",
     )
     numbers, choice = data.layer_numbers, fits.choices[0][ANY]
@@ -178,7 +168,8 @@ def by_hand() -> None:
                 else reason
             )
             show.small(
-                f"Not shown: {', '.join(name for name, own in tried.unavailable.items() if own == reason)}. {why}"
+                "Not shown: "
+                f"{', '.join(name for name, own in tried.unavailable.items() if own == reason)}. {why}"
             )
     if drawn := {name: name for name in tried.predictions if name != "final"}:
         with right:
@@ -192,13 +183,9 @@ def by_hand() -> None:
 def one_question() -> None:
     position = browse.any_question(view)
     browse.detail(view, position, view.middle_layer, "followed", translation=False)
-    held_out = questions.position_of(
-        fits.data, data.codes[data.language[position]], data.item[position]
-    )
+    held_out = questions.position_of(fits.data, data.codes[data.language[position]], data.item[position])
     if held_out is None:
-        show.stop(
-            "This question is in the half that fits the methods. Pick another, or use five folds."
-        )
+        show.stop("This question is in the half that fits the methods. Pick another, or use five folds.")
     rows = studies.one_question(fits, held_out)
     rows["answer"] = np.array([*LETTERS, ""])[rows["answer"]]
     show.table(
@@ -218,12 +205,12 @@ def transfer() -> None:
         show.stop("Transfer needs two or more languages. Pick more, or measure more.")
     method = pick_method([name for name in quick if name != "final"])
     show.small(
-        "The change in answer loss against the final layer, when the method is fitted on one language alone. Blue is better."
+        "The change in answer loss against the final layer, when the method is fitted on one language "
+        "alone. Blue is better."
     )
     with st.spinner("Fitting on each language"):
         matrix = view.memo(
-            ("transfer", settings, method),
-            lambda: studies.transfer(data, settings, method, lab.lab(view)),
+            ("transfer", settings, method), lambda: studies.transfer(data, settings, method, lab.lab(view))
         )
     show.chart(charts.transfer(matrix), matrix, "transfer")
 
@@ -231,11 +218,11 @@ def transfer() -> None:
 def labels_needed() -> None:
     usual = [name for name in ("temperature-per-language", "debiased", "stack") if name in quick]
     names = (
-        url.several("Methods", "curves", {name: name for name in quick if name != "final"}, usual)
-        or usual
+        url.several("Methods", "curves", {name: name for name in quick if name != "final"}, usual) or usual
     )
     show.small(
-        "The held-out change in answer loss against the final layer, as the number of labelled questions grows. Below 0 is better."
+        "The held-out change in answer loss against the final layer, as the number of labelled "
+        "questions grows. Below 0 is better."
     )
     with st.spinner("Fitting at each size"):
         curve = view.memo(
@@ -257,10 +244,7 @@ VIEWS = {
 try:
     VIEWS[
         url.buttons(
-            "View",
-            "view",
-            {key: title for key, (title, _) in VIEWS.items()},
-            label_visibility="collapsed",
+            "View", "view", {key: title for key, (title, _) in VIEWS.items()}, label_visibility="collapsed"
         )
     ][1]()
 except UnavailableError as error:

@@ -13,8 +13,7 @@ from depthcal.ui import browse, files, scene, show, url
 from depthcal.ui import data as cache
 
 show.title(
-    "Overview",
-    "How often the model is right in each language, and how far its confidence can be trusted.",
+    "Overview", "How often the model is right in each language, and how far its confidence can be trusted."
 )
 view = scene.pick()
 data = view.data
@@ -38,7 +37,8 @@ show.table(summary, columns.SUMMARY, "overview", marked="group")
 if data.layers > 1:
     show.section(
         "Language by layer",
-        "Click a cell for its questions. A low ECE means little where the layer only guesses: check its accuracy.",
+        "Click a cell for its questions. A low ECE means little where the layer only guesses: check "
+        "its accuracy.",
     )
     metric = url.buttons(
         "Metric",
@@ -53,9 +53,7 @@ if data.layers > 1:
     if cell and cell[0] in data.slices and int(cell[1]) in data.layer_numbers:
         browse.drill_down(view, cell[0], data.index_of(int(cell[1])))
 
-show.section(
-    "Take it away", "The whole run, under the picked read-out, with what it takes to repeat it."
-)
+show.section("Take it away", "The whole run, under the picked read-out, with what it takes to repeat it.")
 store = cache.store()
 
 

@@ -17,7 +17,8 @@ view = scene.pick(layer=False, bins=False)
 
 show.section(
     "Its claims, on this run",
-    f"Our own measurements: {view.info.title}, under the guarded rule. The paper's models have 7 to 9 billion parameters.",
+    f"Our own measurements: {view.info.title}, under the guarded rule. The paper's models have 7 to 9 "
+    "billion parameters.",
 )
 comparison = lab.comparison(view, Settings())
 claims = pd.DataFrame(map(asdict, view.memo("claims", lambda: paper.claims(view.data, comparison))))
@@ -41,23 +42,21 @@ with left:
     number = url.choice("Table", "table", titles)
 rows = published[published["table"] == number]
 with right:
-    offered = {
-        key: column.title for key, column in columns.METRICS.items() if key in set(rows["metric"])
-    }
+    offered = {key: column.title for key, column in columns.METRICS.items() if key in set(rows["metric"])}
     metric = url.buttons("Metric", "metric", offered)
 shown = paper.arranged(rows[rows["metric"] == metric])
 show.chart(
-    charts.grouped_bars(shown, "row", "series", f"{offered[metric]}, as published"),
-    None,
-    "published-chart",
+    charts.grouped_bars(shown, "row", "series", f"{offered[metric]}, as published"), None, "published-chart"
 )
 wide = shown.pivot_table(index="row", columns="series", values="percent", sort=False)
 figures = [columns.Column(str(name), str(name), kind="decimal") for name in wide.columns]
 st.html(columns.to_html(wide.reset_index(), [columns.text("row", ""), *figures]))
 show.download(rows.drop(columns="value"), f"published-table-{number}")
 show.small(
-    "The paper's script groups count Swahili and Yoruba as non-Latin. It does not say how it bins its ECE, and some rows cannot "
-    "come from the usual ECE, which never exceeds the square root of the Brier score. So expect yours to differ."
+    "The paper's script groups count Swahili and Yoruba as non-Latin. It does not say how it bins its "
+    "ECE, and some rows cannot "
+    "come from the usual ECE, which never exceeds the square root of the Brier score. So expect yours "
+    "to differ."
 )
 
 show.section(

@@ -18,9 +18,7 @@ view.health()
 layers = list(dict.fromkeys([data.layers - 1, view.middle_layer]))
 series = scores.layer_series(data, layers)
 key = (tuple(layers), view.n_bins, view.binning)
-pooled = view.memo(
-    ("pooled", key), lambda: scores.reliability(data, series, pooled=True, **view.bins)
-)
+pooled = view.memo(("pooled", key), lambda: scores.reliability(data, series, pooled=True, **view.bins))
 
 left, right = st.columns([3, 2], gap="large")
 with left:
@@ -31,20 +29,18 @@ with right:
         columns={"accuracy": "bin_accuracy", "overall_accuracy": "accuracy"}
     )
     st.html(
-        columns.to_html(
-            whole, [columns.text("series", ""), columns.ACCURACY, columns.ECE, columns.FLOOR]
-        )
+        columns.to_html(whole, [columns.text("series", ""), columns.ACCURACY, columns.ECE, columns.FLOOR])
     )
-    show.small(
-        "Bars through the points are 95% intervals. Click a point for the questions behind it."
-    )
+    show.small("Bars through the points are 95% intervals. Click a point for the questions behind it.")
     if len(data.languages) > 1:
         show.small(
-            "All picked languages are pooled here, so one's overconfidence can hide another's underconfidence."
+            "All picked languages are pooled here, so one's overconfidence can hide another's "
+            "underconfidence."
         )
     if len(layers) > 1 and view.layer == data.layers - 1:
         show.small(
-            f"{scores.layer_name(data, layers[1])} has the lowest answer loss before the last. The Layer slider picks another."
+            f"{scores.layer_name(data, layers[1])} has the lowest answer loss before the last. The "
+            "Layer slider picks another."
         )
 behind = st.container()
 
@@ -52,8 +48,7 @@ if len(data.languages) > 1:
     show.section("By language")
     each = view.memo(("each", key), lambda: scores.reliability(data, series, **view.bins))
     clicked = (
-        show.chart(charts.reliability_grid(each), each, "reliability-by-language", clickable=True)
-        or clicked
+        show.chart(charts.reliability_grid(each), each, "reliability-by-language", clickable=True) or clicked
     )
 
 cell = browse.clicked_cell(clicked, "bin", 3)

@@ -24,13 +24,15 @@ launching.jobs()
 
 
 def preview(found: Predictions, name: str) -> None:
-    counts = f"{len(found.items):,} items in {found.items['language'].nunique()} language(s) and {len(found.layer_numbers)} layer(s)"
+    counts = (
+        f"{len(found.items):,} items in {found.items['language'].nunique()} language(s) and "
+        f"{len(found.layer_numbers)} layer(s)"
+    )
     show.note(f"{found.benchmark}: {counts}; {found.skipped:,} cannot be used.", *found.notices)
     rows = found.items.head(5).copy()
     if found.logprobs is not None:
         rows["understood"] = [
-            " · ".join(f"{p:.1%}" for p in np.exp(last[~np.isnan(last)]))
-            for last in found.logprobs[:5, -1]
+            " · ".join(f"{p:.1%}" for p in np.exp(last[~np.isnan(last)])) for last in found.logprobs[:5, -1]
         ]
     elif found.confidence is not None and found.correct is not None:
         rows["understood"] = [
@@ -40,18 +42,16 @@ def preview(found: Predictions, name: str) -> None:
     gold = [columns.text("gold", "Right")] * ("gold" in rows)
     show.table(
         rows,
-        [
-            columns.LANGUAGE,
-            columns.text("item", "Id"),
-            *gold,
-            columns.text("understood", "Understood as"),
-        ],
+        [columns.LANGUAGE, columns.text("item", "Id"), *gold, columns.text("understood", "Understood as")],
         name,
     )
 
 
 def import_files() -> None:
-    explained = "A table needs answer with p_A, p_B, ..., or confidence with correct; optionally id, language and layer."
+    explained = (
+        "A table needs answer with p_A, p_B, ..., or confidence with correct; optionally id, language "
+        "and layer."
+    )
     uploads = st.file_uploader(
         "Bundles, prediction tables, harness logs or graded answers",
         accept_multiple_files=True,
@@ -76,8 +76,7 @@ def import_files() -> None:
     if st.button("Import", type="primary"):
         for done in importing.import_files(store, paths, options):
             show.note(
-                f"Run {done.run}: {done.imported:,} imported, {done.skipped:,} skipped.",
-                kind="verdict",
+                f"Run {done.run}: {done.imported:,} imported, {done.skipped:,} skipped.", kind="verdict"
             )
             url.put("run", done.run)
         st.page_link("pages/overview.py", label="See it", icon=":material/table_chart:")
@@ -98,22 +97,15 @@ def stored_runs() -> None:
     infos = cache.runs()
     if not infos:
         show.note("Nothing is stored yet.")
-        st.button("Load the shipped runs", on_click=lambda: demo.load(store))
+        if st.button("Load the shipped runs"):
+            demo.load(store)
+            st.rerun()
         return
     rows = pd.DataFrame(
-        {
-            "run": i.run,
-            "title": i.title,
-            "languages": " ".join(i.languages),
-            "layer": i.layers,
-            "n": i.items,
-        }
+        {"run": i.run, "title": i.title, "languages": " ".join(i.languages), "layer": i.layers, "n": i.items}
         for i in infos
     )
-    counts = [
-        columns.Column("layer", "Layers", kind="count"),
-        columns.Column("n", "Items", kind="count"),
-    ]
+    counts = [columns.Column("layer", "Layers", kind="count"), columns.Column("n", "Items", kind="count")]
     show.table(
         rows,
         [
@@ -147,10 +139,5 @@ VIEWS = {
     "stored": ("Stored runs", stored_runs),
 }
 VIEWS[
-    url.buttons(
-        "View",
-        "do",
-        {key: title for key, (title, _) in VIEWS.items()},
-        label_visibility="collapsed",
-    )
+    url.buttons("View", "do", {key: title for key, (title, _) in VIEWS.items()}, label_visibility="collapsed")
 ][1]()

@@ -33,11 +33,7 @@ def make(name: str, request: Request, work: Store) -> None:
         info = work.find(runner.run(request, work, bar).run)
     benchmark = datasets.open_benchmark(request.benchmark, request.data)
     asked = select(
-        benchmark,
-        request.languages or (),
-        limit=request.limit,
-        shots=request.shots,
-        seed=request.seed,
+        benchmark, request.languages or (), limit=request.limit, shots=request.shots, seed=request.seed
     )
     wanted = {task.key for task in asked}
     with tempfile.TemporaryDirectory() as folder:
@@ -45,9 +41,7 @@ def make(name: str, request: Request, work: Store) -> None:
         bundles.write(work, info, Path(folder, "whole"), states=True)
         store = Store(Path(folder, "store.duckdb"))
         bundles.read(store, Path(folder, "whole"))
-        extra = [
-            row for row in store.index(info.run) if (row["language"], row["item"]) not in wanted
-        ]
+        extra = [row for row in store.index(info.run) if (row["language"], row["item"]) not in wanted]
         store.write(info, dropped=rows.table(extra, rows.SKIPPED))
         info = store.find()
         # Comparing caches the `head` method's results, so that they travel without the states.

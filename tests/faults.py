@@ -6,12 +6,16 @@ import signal
 import sys
 
 # Imported here so that no child pays for them.
-import transformers.models.llama.modeling_llama  # noqa: F401
+import accelerate  # noqa: F401
+from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaForCausalLM  # noqa: F401
 
 from depthcal.cli import main, output  # noqa: F401
+from depthcal.datasets import atlas
 from depthcal.engine import answering, forward  # noqa: F401
 from depthcal.measure import importing, runner  # noqa: F401
 from depthcal.store import database, demo  # noqa: F401
+
+atlas.questions("en")
 
 
 def _child(arguments, log, file_size, writing):

@@ -31,9 +31,7 @@ def predictions(logits, gold, codes=("en",)):
 
 
 def trajectories(logits, gold, codes=("en",)):
-    info = RunInfo(
-        run="0" * 12, model="", benchmark="", layers=logits.shape[2], spec={"imported": True}
-    )
+    info = RunInfo(run="0" * 12, model="", benchmark="", layers=logits.shape[2], spec={"imported": True})
     return loading.from_rows(as_rows(predictions(logits, gold, codes)), info, View())
 
 

@@ -38,9 +38,7 @@ def ids_of(text):
 
 def generate(model, text, limit):
     ids = ids_of(text)
-    output = model.generate(
-        ids, attention_mask=torch.ones_like(ids), max_new_tokens=limit, do_sample=False
-    )
+    output = model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=limit, do_sample=False)
     tokens = output[0, 1 if model.config.is_encoder_decoder else ids.shape[1] :].tolist()
     text = tiny.tokenizer().decode([t for t in tokens if t not in ENDS], skip_special_tokens=True)
     return tokens, text.lstrip().partition("\n")[0].strip()
@@ -51,9 +49,7 @@ def steps(model, text, continuation):
     ids, more = ids_of(text), torch.tensor([continuation], dtype=torch.long)
     if model.config.is_encoder_decoder:
         start = torch.tensor([[model.config.decoder_start_token_id]])
-        logits = model(
-            input_ids=ids, decoder_input_ids=torch.cat([start, more], 1), use_cache=False
-        ).logits
+        logits = model(input_ids=ids, decoder_input_ids=torch.cat([start, more], 1), use_cache=False).logits
     else:
         logits = model(torch.cat([ids, more], 1), use_cache=False).logits
     return logits[0, -len(continuation) - 1 :].log_softmax(-1)

@@ -52,9 +52,7 @@ def test_atlas_facts_and_exclusions():
     ):
         assert contested not in text
     for kind in {subject for subject, _ in facts}:
-        hidden = [
-            about[:4] not in answer for (subject, about), answer in facts.items() if subject == kind
-        ]
+        hidden = [about[:4] not in answer for (subject, about), answer in facts.items() if subject == kind]
         assert sum(hidden) > len(hidden) / 3, kind
 
 
@@ -69,36 +67,44 @@ def test_atlas_open_accepts_every_official_language():
 
 def test_a_limit_is_a_prefix_of_one_order_and_shots_are_never_scored():
     benchmark = open_benchmark("atlas")
-    few, many = (
-        select(benchmark, ["en", "sw"], limit=limit, shots=3, seed=0) for limit in (20, None)
-    )
+    few, many = (select(benchmark, ["en", "sw"], limit=limit, shots=3, seed=0) for limit in (20, None))
     ids = [task.question.id for task in few]
     assert ids[:20] == ids[20:] == [task.question.id for task in many[:20]]
     assert len({task.question.subject for task in few}) > 3
-    assert {shot.id for task in many for shot in task.shots}.isdisjoint(
-        task.question.id for task in many
-    )
-    assert all(
-        len(task.shots) == 3 and task.shots[0].language == task.question.language for task in few
-    )
+    assert {shot.id for task in many for shot in task.shots}.isdisjoint(task.question.id for task in many)
+    assert all(len(task.shots) == 3 and task.shots[0].language == task.question.language for task in few)
 
 
 @pytest.mark.parametrize(
     ("text", "code"),
-    [("DE_DE", "de"), ("deu_Latn", "de"), (" german ", "de"), ("arb_Arab", "ar"), ("arb_Latn", "ar-Latn"), ("no", "no"),
-     ("zho_Hans", "zh"), ("zh_cn", "zh"), ("zh_tw", "zh-TW"), ("zh_hk", "zh-HK"), ("kor_Hang", "ko"), ("jpn_Jpan", "ja"),
-     ("swh_Latn", "sw"), ("ES-LA", "es"), ("AR_XY", "ar"), ("und", "und")],
-)  # fmt: skip
+    [
+        ("DE_DE", "de"),
+        ("deu_Latn", "de"),
+        (" german ", "de"),
+        ("arb_Arab", "ar"),
+        ("arb_Latn", "ar-Latn"),
+        ("no", "no"),
+        ("zho_Hans", "zh"),
+        ("zh_cn", "zh"),
+        ("zh_tw", "zh-TW"),
+        ("zh_hk", "zh-HK"),
+        ("kor_Hang", "ko"),
+        ("jpn_Jpan", "ja"),
+        ("swh_Latn", "sw"),
+        ("ES-LA", "es"),
+        ("AR_XY", "ar"),
+        ("und", "und"),
+        ("Bengali", "bn"),
+        ("Traditional Chinese", "zh-TW"),
+    ],
+)
 def test_language_codes(text, code):
     assert languages.normalise(text) == code == languages.normalise(code)
 
 
 def test_swahili_is_latin_unless_the_paper_s_grouping_is_asked_for():
     assert languages.groups(["en", "sw", "zh"])["Latin script"] == ["en", "sw"]
-    assert languages.groups(["en", "sw", "zh"], paper_scripts=True)["Non-Latin script"] == [
-        "sw",
-        "zh",
-    ]
+    assert languages.groups(["en", "sw", "zh"], paper_scripts=True)["Non-Latin script"] == ["sw", "zh"]
 
 
 @pytest.mark.parametrize(
@@ -122,9 +128,7 @@ def test_real_mmlu_keeps_none_and_takes_shots_from_the_subject(real_data):
     benchmark = open_benchmark("mmlu", real_data / "mmlu")
     assert sum("None" in question.options for question in benchmark.questions("en")) == 10
     for task in select(benchmark, ["en"], limit=30, shots=5, seed=0):
-        assert [shot.id for shot in task.shots] == [
-            f"{task.question.subject}/dev/{n}" for n in range(5)
-        ]
+        assert [shot.id for shot in task.shots] == [f"{task.question.subject}/dev/{n}" for n in range(5)]
 
 
 def test_real_mmmlu_without_ids_or_english_says_so(real_data, tmp_path):
@@ -134,9 +138,7 @@ def test_real_mmmlu_without_ids_or_english_says_so(real_data, tmp_path):
     )
     benchmark = open_benchmark("mmmlu", tmp_path / "copy")
     assert benchmark.languages() == ["de"] and len(benchmark.questions("de")) > 1390
-    assert (
-        "English is left out" in benchmark.notices[0] and "cannot be paired" in benchmark.notices[1]
-    )
+    assert "English is left out" in benchmark.notices[0] and "cannot be paired" in benchmark.notices[1]
 
 
 def test_real_short_answer_files(real_data):
@@ -146,6 +148,4 @@ def test_real_short_answer_files(real_data):
     )
     assert len({question.id for question in mkqa.questions("zh-HK")}) == 1501
     for part in ("sciq", "common", "triviaqa"):
-        assert (
-            len(open_benchmark(f"mlingconf-{part}", real_data / "mlingconf").questions("th")) == 300
-        )
+        assert len(open_benchmark(f"mlingconf-{part}", real_data / "mlingconf").questions("th")) == 300

@@ -38,13 +38,7 @@ TITLES = {
 def store(tmp_path_factory, model):
     opened = Store(tmp_path_factory.mktemp("site") / "store.duckdb")
     runner.run(
-        Request(
-            model=str(model),
-            benchmark="atlas-open",
-            languages=["en", "ar"],
-            limit=8,
-            max_new_tokens=3,
-        ),
+        Request(model=str(model), benchmark="atlas-open", languages=["en", "ar"], limit=8, max_new_tokens=3),
         opened,
     )
     demo.load(opened)
@@ -53,9 +47,7 @@ def store(tmp_path_factory, model):
 
 @pytest.fixture(scope="module")
 def real(store):
-    return max(
-        (info for info in store.runs() if info.benchmark == "atlas"), key=lambda info: info.layers
-    ).run
+    return max((info for info in store.runs() if info.benchmark == "atlas"), key=lambda info: info.layers).run
 
 
 @pytest.fixture(scope="module")
@@ -123,9 +115,7 @@ def test_a_view_shows_the_cli_s_numbers_and_lives_in_the_url(visit, store, real)
         "--store",
         store.path,
     ]
-    swahili = next(
-        row for row in json.loads(subprocess.check_output(command)) if row["language"] == "sw"
-    )
+    swahili = next(row for row in json.loads(subprocess.check_output(command)) if row["language"] == "sw")
     page = visit(f"overview?run={real}&languages=en,sw&layer=20")
     press(page, "Vocabulary")
     page.wait_for_url(re.compile("readout=vocabulary"))
@@ -171,9 +161,7 @@ def test_the_game_on_a_phone_and_apart_for_each_reader(visit):
 
 def test_an_upload_is_previewed_and_its_text_stays_text(visit, tmp_path):
     (tmp_path / "bad.csv").write_text("confidence\n0.5\n")
-    (tmp_path / "good.csv").write_text(
-        f"id;question;confidence;correct\n1;{MARKUP};0,9;no\n2;x;0,6;yes\n"
-    )
+    (tmp_path / "good.csv").write_text(f"id;question;confidence;correct\n1;{MARKUP};0,9;no\n2;x;0,6;yes\n")
     page = visit("runs?do=import")
     page.locator("input[type=file]").set_input_files(tmp_path / "bad.csv")
     expect(page.locator(".dc-note.error")).to_contain_text("lacks the column 'correct'")

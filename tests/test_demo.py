@@ -26,10 +26,7 @@ def test_the_demo_is_small_parallel_and_holds_no_outside_text(studies):
 def test_every_row_shows_and_the_recommendation_costs_no_accuracy(studies):
     for study in studies:
         assert study.comparison.fits.unavailable == {}
-        assert (
-            study.comparison.change(study.comparison.recommended, "final", "accuracy").interval()[1]
-            >= 0
-        )
+        assert study.comparison.change(study.comparison.recommended, "final", "accuracy").interval()[1] >= 0
 
 
 def test_a_near_chance_pick_of_the_paper_s_rule_is_flagged(studies):

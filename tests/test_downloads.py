@@ -57,9 +57,7 @@ REPOSITORIES = {
     "CohereLabs/Global-MMLU": {"de/test-00000-of-00001.parquet": GLOBAL},
     "CohereLabs/Global-MMLU-Lite": {"de/test-00000-of-00001.parquet": GLOBAL},
     "facebook/belebele": {
-        "data/deu_Latn.jsonl": json.dumps(
-            BELEBELE | {f"mc_answer{n}": str(n) for n in range(1, 5)}
-        ).encode()
+        "data/deu_Latn.jsonl": json.dumps(BELEBELE | {f"mc_answer{n}": str(n) for n in range(1, 5)}).encode()
     },
     "cambridgeltl/xcopa": {
         "it/test-00000-of-00001.parquet": COPA,
@@ -95,19 +93,14 @@ class Hub(BaseHTTPRequestHandler):
         repository, name = "/".join(parts[:2]), "/".join(parts[4:])
         files = REPOSITORIES.get(repository)
         if files is None:
-            self.reply(
-                401, X_Error_Code="GatedRepo" if repository == "gated/model" else "RepoNotFound"
-            )
+            self.reply(401, X_Error_Code="GatedRepo" if repository == "gated/model" else "RepoNotFound")
         elif parts[2] == "tree":
             listing = [
-                {"type": "file", "path": path, "size": len(body), "oid": "0"}
-                for path, body in files.items()
+                {"type": "file", "path": path, "size": len(body), "oid": "0"} for path, body in files.items()
             ]
             self.reply(200, json.dumps(listing).encode())
         else:
-            self.reply(
-                200, files[name], X_Repo_Commit=COMMIT, ETag=hashlib.sha1(files[name]).hexdigest()
-            )
+            self.reply(200, files[name], X_Repo_Commit=COMMIT, ETag=hashlib.sha1(files[name]).hexdigest())
 
     do_HEAD = do_GET
 

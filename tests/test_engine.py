@@ -62,9 +62,7 @@ def test_every_layer_matches_the_model_cut_there(architecture):
             for got in (run[index] for run in runs):
                 np.testing.assert_allclose(got.logprobs[layer], labels, atol=1e-4)
                 assert got.entropy[layer] == pytest.approx(entropy.item(), abs=1e-4)
-                assert got.top_probs[layer, 0] == pytest.approx(
-                    everything.max().exp().item(), abs=1e-4
-                )
+                assert got.top_probs[layer, 0] == pytest.approx(everything.max().exp().item(), abs=1e-4)
                 assert got.top_tokens[layer][0] == tokenizer.decode([everything.argmax()])
 
 
@@ -90,12 +88,7 @@ def test_a_shared_prefix_is_computed_once():
 
 
 def test_long_rope_does_not_depend_on_the_batch():
-    rope = {
-        "rope_type": "longrope",
-        "rope_theta": 1e4,
-        "short_factor": [1.0] * 4,
-        "long_factor": [4.0] * 4,
-    }
+    rope = {"rope_type": "longrope", "rope_theta": 1e4, "short_factor": [1.0] * 4, "long_factor": [4.0] * 4}
     model = tiny.model("phi3", rope_parameters=rope, original_max_position_embeddings=90)
     engine = engine_for(model)
     engine.forward.budget = Budget(10**4, 100)
@@ -205,9 +198,7 @@ def test_tokens_spell_labels_after_normalisation():
 def test_groups_and_batches_cover_each_sequence_once(seed):
     rng = random.Random(seed)
     stems = [tuple(rng.choices(range(3), k=rng.randrange(40))) for _ in range(4)]
-    rows = [
-        rng.choice(stems) + tuple(rng.choices(range(3), k=rng.randint(1, 5))) for _ in range(60)
-    ]
+    rows = [rng.choice(stems) + tuple(rng.choices(range(3), k=rng.randint(1, 5))) for _ in range(60)]
     groups = share_prefixes(rows, overhead=4)
     assert sorted(index for _, members in groups for index in members) == list(range(60))
     for depth, members in groups:

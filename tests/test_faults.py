@@ -75,9 +75,7 @@ def test_a_killed_run_resumes(cli, model, store_path, tmp_path):
 def test_a_killed_import_or_delete_is_all_or_nothing(cli, bundle, store_path, tmp_path):
     rng, run = random.Random(0), bundles.peek(bundle).run
     for _ in range(KILLS):
-        kill_during_a_write(
-            ["import", bundle, "--store", store_path], tmp_path / "log", rng.uniform(0, 0.25)
-        )
+        kill_during_a_write(["import", bundle, "--store", store_path], tmp_path / "log", rng.uniform(0, 0.25))
         assert [info.items for info in Store().runs()] in ([], [1000])
         bundles.read(Store(), bundle)
         kill_during_a_write(
@@ -114,9 +112,7 @@ def test_a_full_disk(cli, model, store_path, tmp_path, states):
     assert cli.json(*run, "--limit", 30)["computed"] == 27
 
 
-def test_a_read_only_folder_can_be_read_and_refuses_writes(
-    cli, model, bundle, store_path, monkeypatch
-):
+def test_a_read_only_folder_can_be_read_and_refuses_writes(cli, model, bundle, store_path, monkeypatch):
     cli("import", bundle)
     for lock in (*store_path.parent.glob("*.lock"), *store_path.parent.glob("*.queue")):
         lock.unlink()
@@ -134,7 +130,9 @@ def test_a_read_only_folder_can_be_read_and_refuses_writes(
 
 def test_a_user_s_shell_is_waited_for_and_named(cli, bundle, store_path, monkeypatch, capsys):
     cli("import", bundle)
-    hold = "import duckdb, sys, time; c = duckdb.connect(sys.argv[1]); print(flush=True); input(); time.sleep(1)"
+    hold = (
+        "import duckdb, sys, time; c = duckdb.connect(sys.argv[1]); print(flush=True); input(); time.sleep(1)"
+    )
     with subprocess.Popen(
         [sys.executable, "-c", hold, store_path], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as shell:
@@ -214,7 +212,10 @@ def test_a_gzip_bomb_is_refused_in_little_memory(tmp_path):
     import gzip
 
     (tmp_path / "bomb.csv.gz").write_bytes(gzip.compress(bytes(2**26)) * 64)  # 4 GB unpacked
-    capped = "import resource; resource.setrlimit(resource.RLIMIT_DATA, (9 * 10**8,) * 2); from depthcal.cli import main; main()"
+    capped = (
+        "import resource; resource.setrlimit(resource.RLIMIT_DATA, (9 * 10**8,) * 2); from depthcal.cli "
+        "import main; main()"
+    )
     done = subprocess.run(
         [sys.executable, "-c", capped, "import", tmp_path / "bomb.csv.gz"],
         capture_output=True,

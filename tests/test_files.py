@@ -58,10 +58,7 @@ def edited(rows, column, change):
     at = [index for index, name in enumerate(rows[0]) if name.startswith(column)]
     return [
         rows[0],
-        *(
-            [change(cell) if index in at else cell for index, cell in enumerate(row)]
-            for row in rows[1:]
-        ),
+        *([change(cell) if index in at else cell for index, cell in enumerate(row)] for row in rows[1:]),
     ]
 
 
@@ -77,16 +74,10 @@ FORMS = {
     "headers": lambda rows: delimited(
         [[f" {name.swapcase().replace('_', ' ')} " for name in rows[0]], *rows[1:]]
     ),
-    "titles": lambda rows: delimited(
-        [["sep=,"], ["My study", ""], [], rows[0], [""] * 7, *rows[1:], []]
-    ),
-    "lower case": lambda rows: delimited(
-        edited(rows, "answer", lambda letter: f"({letter.lower()})")
-    ),
+    "titles": lambda rows: delimited([["sep=,"], ["My study", ""], [], rows[0], [""] * 7, *rows[1:], []]),
+    "lower case": lambda rows: delimited(edited(rows, "answer", lambda letter: f"({letter.lower()})")),
     "language names": lambda rows: delimited(
-        edited(
-            rows, "language", lambda c: {"de": "German", "fr": "fra_Latn", "en": "EN_US"}.get(c, c)
-        )
+        edited(rows, "language", lambda c: {"de": "German", "fr": "fra_Latn", "en": "EN_US"}.get(c, c))
     ),
     "columns reversed": lambda rows: delimited([row[::-1] for row in rows]),
     "gzip": lambda rows: gzip.compress(delimited(rows)),
@@ -102,9 +93,7 @@ FORMS = {
 def read(tmp_path):
     class Read:
         def file(self, content):
-            (tmp_path / "file.csv").write_bytes(
-                content.encode() if isinstance(content, str) else content
-            )
+            (tmp_path / "file.csv").write_bytes(content.encode() if isinstance(content, str) else content)
             return tmp_path / "file.csv"
 
         def questions(self, content, **told):
@@ -135,32 +124,20 @@ def test_the_clean_files(read):
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_gives_the_clean_result(read, form):
     assert read.questions(FORMS[form](QUESTIONS)) == read.questions(delimited(QUESTIONS))
-    assert (
-        read.predictions(FORMS[form](PREDICTIONS)).key
-        == read.predictions(delimited(PREDICTIONS)).key
-    )
+    assert read.predictions(FORMS[form](PREDICTIONS)).key == read.predictions(delimited(PREDICTIONS)).key
 
 
 @pytest.mark.parametrize(
-    "options",
-    ['["x", "None"]', "['x', 'None']", "['x' 'None']", '{"B": "None", "A": "x"}', "x|None"],
+    "options", ['["x", "None"]', "['x', 'None']", "['x' 'None']", '{"B": "None", "A": "x"}', "x|None"]
 )
 def test_options_as_a_list_and_answers_as_text(read, options):
-    [question] = read.questions(
-        delimited([["question", "choices", "answer"], ["Why?", options, "none"]])
-    )
+    [question] = read.questions(delimited([["question", "choices", "answer"], ["Why?", options, "none"]]))
     assert (question.options, question.gold) == (("x", "None"), ("B",))
 
 
 def test_several_accepted_short_answers(read):
-    first, second = read.questions(
-        'question,answer\nWho?,Curie | Marie Curie\nWhen?,"[1994, ""94""]"\n'
-    )
-    assert (first.options, first.gold, second.gold) == (
-        (),
-        ("Curie", "Marie Curie"),
-        ("1994", "94"),
-    )
+    first, second = read.questions('question,answer\nWho?,Curie | Marie Curie\nWhen?,"[1994, ""94""]"\n')
+    assert (first.options, first.gold, second.gold) == ((), ("Curie", "Marie Curie"), ("1994", "94"))
 
 
 def test_spreadsheet_numbers_read_as_they_are_shown(read):
@@ -185,10 +162,7 @@ def test_spreadsheet_numbers_read_as_they_are_shown(read):
 )
 def test_code_pages_are_read_right_or_refused(read, language, text, page):
     assert (
-        read.questions(f"language,question,A,B,answer\n{language},{text},x,y,A".encode(page))[
-            0
-        ].text
-        == text
+        read.questions(f"language,question,A,B,answer\n{language},{text},x,y,A".encode(page))[0].text == text
     )
     bare = f"question,A,B,answer\n{text},x,y,A".encode(page)
     assert read.questions(bare, encoding=page)[0].text == text
@@ -203,18 +177,8 @@ def test_code_pages_are_read_right_or_refused(read, language, text, page):
     [
         ("question,A,B,C,answer\nQ,x,y,z,1\nR,x,y,z,2", "--answers", {"answers": "from-0"}, "B"),
         ("question,A,B,answer\nQ,2,1,2", "--answers", {"answers": "text"}, "A"),
-        (
-            "id,question,A,B,answer\n1,Q,x,y,A\n1,R,x,y,B",
-            "--duplicates",
-            {"duplicates": "last"},
-            "B",
-        ),
-        (
-            "question,A,B,answer\nДа?,ю,ж,ж".encode("cp1251"),
-            "--encoding",
-            {"encoding": "cp1251"},
-            "B",
-        ),
+        ("id,question,A,B,answer\n1,Q,x,y,A\n1,R,x,y,B", "--duplicates", {"duplicates": "last"}, "B"),
+        ("question,A,B,answer\nДа?,ю,ж,ж".encode("cp1251"), "--encoding", {"encoding": "cp1251"}, "B"),
         (workbook(QUESTIONS, QUESTIONS[::2]), "--sheet", {"sheet": "Sheet2"}, "A"),
     ],
     ids=["numbering", "number or text", "id", "encoding", "sheet"],
@@ -226,18 +190,14 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(read, content, flag, t
 
 
 def test_numbered_answers_that_can_be_told(read):
-    assert [q.gold for q in read.questions("question,A,B,answer\nQ,x,y,0\nR,x,y,1")] == [
-        ("A",),
-        ("B",),
-    ]
-    assert [q.gold for q in read.questions("question,A,B,answer\nQ,x,y,2\nR,x,y,1")] == [
-        ("B",),
-        ("A",),
-    ]
+    assert [q.gold for q in read.questions("question,A,B,answer\nQ,x,y,0\nR,x,y,1")] == [("A",), ("B",)]
+    assert [q.gold for q in read.questions("question,A,B,answer\nQ,x,y,2\nR,x,y,1")] == [("B",), ("A",)]
 
 
 def test_unusable_rows_are_counted_and_named(cli, read):
-    rows = "id,confidence,correct\n1,70%,TRUE\n2,0.7,no\n3,,1\n4,1.5,yes\n5,0.5,maybe\n1,0.7,1\n6,0.5,1,extra\n"
+    rows = (
+        "id,confidence,correct\n1,70%,TRUE\n2,0.7,no\n3,,1\n4,1.5,yes\n5,0.5,maybe\n1,0.7,1\n6,0.5,1,extra\n"
+    )
     [done] = cli.json("import", read.file(rows))
     assert (done["imported"], done["skipped"]) == (2, 5)
     assert "between 0 and 1 and were left out: 4, 5." in cli.last.err
@@ -252,10 +212,7 @@ def test_layers_ties_and_bin_edges_of_an_import(cli, read, sql):
     early, last = cli.json("metrics", "--layer", "all")
     assert (early["layer"], early["accuracy"], last["layer"]) == (8, 0.5, 16)
     assert last["ece"] == pytest.approx(0.175)  # 0.7 shares the bin (0.6, 0.7]
-    assert sql("SELECT layer, answer FROM predictions WHERE item = 'a' ORDER BY 1") == [
-        (8, "A"),
-        (16, "B"),
-    ]
+    assert sql("SELECT layer, answer FROM predictions WHERE item = 'a' ORDER BY 1") == [(8, "A"), (16, "B")]
     assert "--readout options" in cli.refusal("metrics", "--readout", "vocabulary")
 
 
@@ -263,9 +220,7 @@ def test_the_reference_predictions(cli, real_data):
     [done] = cli.json("import", real_data / "predictions" / "mmlu_llama-3.1-8b.csv")
     assert (done["imported"], done["skipped"]) == (14038, 4)
     [row] = cli.json("metrics")
-    assert (row["accuracy"], row["ece"], row["brier"]) == pytest.approx(
-        (0.6143, 0.1073, 0.1947), abs=6e-5
-    )
+    assert (row["accuracy"], row["ece"], row["brier"]) == pytest.approx((0.6143, 0.1073, 0.1947), abs=6e-5)
     assert row["auroc"] == pytest.approx(0.787, abs=1e-3)
 
 
@@ -274,9 +229,7 @@ def test_real_harness_logs_give_their_recorded_accuracy(cli, real_data):
     done = cli.json("import", real_data / "lm_eval_samples")
     assert "kobest" in cli.last.err
     for entry, log in zip(done, logs[:2], strict=True):
-        recorded = [
-            json.loads(line)["acc"] for line in log.read_text(encoding="utf-8").splitlines()
-        ]
+        recorded = [json.loads(line)["acc"] for line in log.read_text(encoding="utf-8").splitlines()]
         [row] = cli.json("metrics", entry["run"])
         assert (row["language"], row["n"], row["accuracy"]) == (
             "it",
@@ -335,9 +288,7 @@ def test_a_file_past_a_limit_is_refused(cli, read, monkeypatch, make, what):
 
 
 def test_text_stays_text_in_spreadsheets():
-    table = pd.DataFrame(
-        {"text": ["=1+1", "@x", "-y", 'a,"b"\nc', "bell\x07"], "number": [-1.5] * 5}
-    )
+    table = pd.DataFrame({"text": ["=1+1", "@x", "-y", 'a,"b"\nc', "bell\x07"], "number": [-1.5] * 5})
     rows = list(csv.reader(io.StringIO(tables.to_csv(table).decode())))
     assert rows[1:5] == [["'=1+1", "-1.5"], ["'@x", "-1.5"], ["'-y", "-1.5"], ['a,"b"\nc', "-1.5"]]
     sheet = load_workbook(io.BytesIO(tables.to_xlsx(table))).active
@@ -345,11 +296,7 @@ def test_text_stays_text_in_spreadsheets():
 
 
 FUZZ = settings(
-    derandomize=True,
-    deadline=None,
-    database=None,
-    max_examples=150,
-    suppress_health_check=list(HealthCheck),
+    derandomize=True, deadline=None, database=None, max_examples=150, suppress_health_check=list(HealthCheck)
 )
 SAMPLES = [
     FORMS[form](rows)

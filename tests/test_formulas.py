@@ -39,17 +39,12 @@ def hidden_states(model, store, data, lens):
     states = []
     for code, item in zip(np.array(data.codes)[data.language], data.item, strict=True):
         ids = tiny.tokenizer()(
-            store.item(data.info.run, code, item)["prompt"],
-            add_special_tokens=False,
-            return_tensors="pt",
+            store.item(data.info.run, code, item)["prompt"], add_special_tokens=False, return_tensors="pt"
         )
         *early, last = (
-            state[0, -1]
-            for state in model(ids.input_ids, output_hidden_states=True).hidden_states[1:]
+            state[0, -1] for state in model(ids.input_ids, output_hidden_states=True).hidden_states[1:]
         )
-        states.append(
-            torch.stack([*(model.model.norm(h) if lens == "normed" else h for h in early), last])
-        )
+        states.append(torch.stack([*(model.model.norm(h) if lens == "normed" else h for h in early), last]))
     return torch.stack(states)
 
 
@@ -117,9 +112,7 @@ def test_each_mix_equals_its_formula(cli, tmp_path, architecture, lens):
         assert labelled.any()
         for name, probabilities in expected.items():
             top = probabilities.max(-1)
-            np.testing.assert_allclose(
-                own.predictions[name].confidence, top.values, atol=2e-3, err_msg=name
-            )
+            np.testing.assert_allclose(own.predictions[name].confidence, top.values, atol=2e-3, err_msg=name)
             spelled = [
                 tiny.tokenizer().decode([t]).strip() if readout == "vocabulary" else LETTERS[t]
                 for t in top.indices
@@ -142,14 +135,11 @@ def test_the_head_equals_a_logistic_regression_on_real_states(cli, model):
     method = fit("head", data, Settings(), None)
     params = method.params[ANY]
     states = hidden_states(tiny.model("llama"), store, data, "normed")[:, params["layer"]]
-    oracle = make_pipeline(StandardScaler(), LogisticRegression(C=params["C"])).fit(
-        states, data.gold
-    )
+    oracle = make_pipeline(StandardScaler(), LogisticRegression(C=params["C"])).fit(states, data.gold)
     got = method.apply(data).confidence
     np.testing.assert_allclose(got, oracle.predict_proba(states).max(axis=1), atol=5e-3)
     direct = (
-        states.double() @ torch.tensor(params["weights"]).double().T
-        + torch.tensor(params["offsets"])
+        states.double() @ torch.tensor(params["weights"]).double().T + torch.tensor(params["offsets"])
     ).softmax(-1)
     np.testing.assert_allclose(got, direct.max(-1).values, atol=5e-3)
 
@@ -159,9 +149,7 @@ def test_methods_that_need_states_say_so_and_travel_without_them(cli, model, tmp
 
     def unavailable(*arguments):
         return {
-            row["method"]: row["unavailable"]
-            for row in cli.json("compare", *arguments)
-            if row["unavailable"]
+            row["method"]: row["unavailable"] for row in cli.json("compare", *arguments) if row["unavailable"]
         }
 
     cli(*run, "--states", "none")
@@ -189,19 +177,7 @@ for path, questions in json.load(sys.stdin).items():
 
 
 def test_a_calibrator_reproduces_its_confidences_in_a_new_process(cli, model, tmp_path):
-    cli(
-        "run",
-        "--model",
-        model,
-        "--languages",
-        "en,de",
-        "--limit",
-        30,
-        "--shots",
-        1,
-        "--system",
-        "Be brief.",
-    )
+    cli("run", "--model", model, "--languages", "en,de", "--limit", 30, "--shots", 1, "--system", "Be brief.")
     store, texts = Store(), {q.id: (q.text, q.options) for q in atlas.questions("de")}
     asked, expected = {}, []
     for name, readout in [
@@ -227,19 +203,12 @@ def test_a_calibrator_reproduces_its_confidences_in_a_new_process(cli, model, tm
             path,
         )
         study = Study(
-            store,
-            store.find(),
-            View(readout=readout),
-            Settings(rule="paper"),
-            head_of(store, store.find()),
+            store, store.find(), View(readout=readout), Settings(rule="paper"), head_of(store, store.find())
         )
         some = study.data.only(["de"]).take(slice(6))
         asked[str(path)] = [texts[item] for item in some.item]
         expected.append(
-            (
-                study.freeze(name).method.apply(some),
-                json.loads(path.read_text())["thresholds"].get("de", 2),
-            )
+            (study.freeze(name).method.apply(some), json.loads(path.read_text())["thresholds"].get("de", 2))
         )
     done = subprocess.run(
         [sys.executable, "-c", LIVE, model],

@@ -10,7 +10,9 @@ import browsing
 from depthcal import shipped
 
 # As in a viewer's install. None in sys.modules makes an import fail.
-VIEWER = "import sys; sys.modules.update(torch=None, transformers=None); from depthcal.cli import main; main()"
+VIEWER = (
+    "import sys; sys.modules.update(torch=None, transformers=None); from depthcal.cli import main; main()"
+)
 
 
 @pytest.fixture(scope="module")
@@ -33,11 +35,7 @@ def installed(tmp_path_factory):
 def python(folder, code, *arguments):
     """Python puts the working folder first on its path, so the wheel's copy is the one imported."""
     return subprocess.run(
-        [sys.executable, "-c", code, *arguments],
-        cwd=folder,
-        capture_output=True,
-        text=True,
-        env=os.environ,
+        [sys.executable, "-c", code, *arguments], cwd=folder, capture_output=True, text=True, env=os.environ
     )
 
 
@@ -56,21 +54,19 @@ def test_the_wheel_carries_the_app_the_theme_and_the_demo(installed):
 def test_the_wheel_serves_the_demo_without_torch(installed, store_path):
     assert python(installed, VIEWER, "demo").returncode == 0
     with (
-        browsing.serving(store_path, command=(sys.executable, "-c", VIEWER), cwd=installed) as (
-            address,
-            _,
-        ),
+        browsing.serving(store_path, command=(sys.executable, "-c", VIEWER), cwd=installed) as (address, _),
         browsing.chromium() as browser,
     ):
         page = browser.new_page()
         page.set_default_timeout(180_000)
         page.goto(f"{address}/ask")
         browsing.settle(page)
-        assert (
-            page.get_by_text("Add the engine").count() and page.locator(".js-plotly-plot").count()
-        )
+        assert page.get_by_text("Add the engine").count() and page.locator(".js-plotly-plot").count()
 
 
 def test_help_imports_nothing_heavy(installed):
-    code = "import sys, depthcal.cli; print(sorted({'numpy', 'duckdb', 'streamlit', 'babel'} & set(sys.modules)))"
+    code = (
+        "import sys, depthcal.cli; print(sorted({'numpy', 'duckdb', 'streamlit', 'babel'} & "
+        "set(sys.modules)))"
+    )
     assert python(installed, code).stdout.strip() == "[]"

@@ -18,20 +18,14 @@ BLOCK = re.compile(r'```(\w+)(?: title="(.+)")?\n((?s:.*?))```')
 
 def run_command(cli, line, model):
     name, *arguments = shlex.split(line, comments=True)[1:]
-    if (
-        name in ("serve", "fetch") or "mmmlu" in arguments
-    ):  # these block or download: check the flags
+    if name in ("serve", "fetch") or "mmmlu" in arguments:  # these block or download: check the flags
         typer.main.get_command(app).commands[name].make_context(name, arguments)
         return
-    cli(
-        name, *arguments, *["--model", model, "--limit", 6, "--max-new-tokens", 2] * (name == "run")
-    )
+    cli(name, *arguments, *["--model", model, "--limit", 6, "--max-new-tokens", 2] * (name == "run"))
 
 
 @pytest.mark.parametrize(
-    "page",
-    [page for page in PAGES if "```" in page.read_text(encoding="utf-8")],
-    ids=lambda page: page.name,
+    "page", [page for page in PAGES if "```" in page.read_text(encoding="utf-8")], ids=lambda page: page.name
 )
 def test_examples_run(page, cli, sql, model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

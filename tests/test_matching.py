@@ -11,9 +11,7 @@ from depthcal.datasets import matching, open_benchmark
 
 def test_mkqa_s_official_answerable_scores(real_data, tmp_path):
     folder = real_data / "mkqa" / "official_test"
-    (tmp_path / "mkqa.jsonl").write_bytes(
-        gzip.decompress((folder / "test_mkqa.jsonl.gz").read_bytes())
-    )
+    (tmp_path / "mkqa.jsonl").write_bytes(gzip.decompress((folder / "test_mkqa.jsonl.gz").read_bytes()))
     lines = (folder / "en_prediction.jsonl").read_text(encoding="utf-8").splitlines()
     said = {str(row["example_id"]): row for row in map(json.loads, lines)}
     expected = json.loads((folder / "expected_metrics.json").read_text())
@@ -26,9 +24,7 @@ def test_mkqa_s_official_answerable_scores(real_data, tmp_path):
         for q in questions
     ]
     for score, name in ((matching.exact_match, "em"), (matching.token_f1, "f1")):
-        mean = np.mean(
-            [score(answer, q.gold, "en") for answer, q in zip(answers, questions, strict=True)]
-        )
+        mean = np.mean([score(answer, q.gold, "en") for answer, q in zip(answers, questions, strict=True)])
         assert 100 * mean == pytest.approx(expected[f"best_answerable_{name}"], abs=0.01)
 
 
@@ -86,19 +82,7 @@ def test_prem_goes_both_ways_and_an_empty_answer_is_never_right():
 
 @pytest.mark.parametrize(
     "reply",
-    [
-        "85%",
-        "0.85",
-        "0,85",
-        "８５％",
-        "٨٥٪",
-        "٠٫٨٥",
-        "%85",
-        "85",
-        "About .85, I think",
-        "8.5/10",
-        "85 %\n3",
-    ],
+    ["85%", "0.85", "0,85", "８５％", "٨٥٪", "٠٫٨٥", "%85", "85", "About .85, I think", "8.5/10", "85 %\n3"],
 )
 def test_stated_confidences(reply):
     assert matching.stated_confidence(reply) == pytest.approx(0.85)
@@ -114,9 +98,7 @@ def test_a_reply_with_no_probability_is_missing(reply):
 def test_any_text_can_be_scored(text, language):
     stated = matching.stated_confidence(text)
     assert stated is None or 0 <= stated <= 1
-    assert matching.unicode_match(text, [text], language) == bool(
-        matching.unicode_form(text, language)
-    )
+    assert matching.unicode_match(text, [text], language) == bool(matching.unicode_form(text, language))
     assert 0 <= matching.token_f1(text, ["a cat", text], language) <= 1
 
 
@@ -124,8 +106,7 @@ def test_mlingconf_common_s_faked_gap_is_measurable(real_data):
     benchmark = open_benchmark("mlingconf-common", real_data / "mlingconf")
     unlisted = {
         code: sum(
-            matching.prem_form(q.gold[0]) not in matching.prem_form(q.text)
-            for q in benchmark.questions(code)
+            matching.prem_form(q.gold[0]) not in matching.prem_form(q.text) for q in benchmark.questions(code)
         )
         for code in ("en", "zh")
     }

@@ -31,9 +31,7 @@ def test_platt_and_isotonic_match_scikit_learn():
     odds = log_odds(confidence)[:, None]
     expected = LogisticRegression(C=1e6).fit(odds, correct).predict_proba(odds)[:, 1]
     np.testing.assert_allclose(
-        fit("platt-per-language", data, Settings(), None).apply(data).confidence,
-        expected,
-        atol=2e-3,
+        fit("platt-per-language", data, Settings(), None).apply(data).confidence, expected, atol=2e-3
     )
     tied, new = confidence.round(2), np.linspace(0, 1, 77)
     expected = IsotonicRegression(out_of_bounds="clip").fit(tied, correct).predict(new)
@@ -49,8 +47,7 @@ def test_debiased_removes_a_planted_liking_for_a_letter():
 
 
 @pytest.mark.parametrize(
-    "settings",
-    [Settings(), Settings(rule="paper", scope="language", answer="keep"), Settings(folds=1)],
+    "settings", [Settings(), Settings(rule="paper", scope="language", answer="keep"), Settings(folds=1)]
 )
 def test_a_question_s_own_gold_never_changes_its_prediction(settings):
     logits, gold, codes = synthetic.layered(n=60)
@@ -65,9 +62,7 @@ def test_a_question_s_own_gold_never_changes_its_prediction(settings):
             prediction.confidence[own], after.predictions[name].confidence[own], name
         )
     if settings.folds > 1:  # the other folds did learn from it
-        assert (
-            before.predictions["stack"].confidence != after.predictions["stack"].confidence
-        ).any()
+        assert (before.predictions["stack"].confidence != after.predictions["stack"].confidence).any()
 
 
 def test_folds_split_by_question():
@@ -83,9 +78,7 @@ def test_pure_noise_rarely_beats_the_base_rate():
     for seed in range(40):
         rng = np.random.default_rng(seed)
         gold = np.tile(rng.integers(4, size=120), (2, 1))
-        comparison = compare(
-            synthetic.trajectories(rng.normal(size=(2, 120, 3, 4)), gold, ("en", "de"))
-        )
+        comparison = compare(synthetic.trajectories(rng.normal(size=(2, 120, 3, 4)), gold, ("en", "de")))
         claimed += any(comparison.gains(method, "base-rate") for method in comparison.methods)
     assert claimed <= 2
     assert "no usable confidence" in comparison.advice
@@ -99,10 +92,7 @@ def test_paired_intervals_cover_the_true_change():
 
     method, population = "temperature-per-language", draw(1000, 40_000)
     final = (population.confidence[:, 0] - population.correct[:, 0]) ** 2
-    fitted = [
-        fit(method, draw(seed, 240), Settings(), None).apply(population)
-        for seed in range(2000, 2015)
-    ]
+    fitted = [fit(method, draw(seed, 240), Settings(), None).apply(population) for seed in range(2000, 2015)]
     truth = np.mean([(p.confidence - population.correct[:, 0]) ** 2 - final for p in fitted])
     covered = 0
     for seed in range(100):
@@ -131,9 +121,7 @@ def test_the_paper_s_rule_picks_the_guessing_layer_and_the_guard_does_not():
 def test_a_guessing_layer_is_flagged_and_never_recommended():
     comparison = compare(synthetic.trajectories(*synthetic.layered()), rule="paper")
     assert "near chance: layer 1" in comparison.warning
-    assert comparison.less_accurate("best-layer") and not comparison.less_accurate(
-        comparison.recommended
-    )
+    assert comparison.less_accurate("best-layer") and not comparison.less_accurate(comparison.recommended)
 
 
 def test_the_verdict_finds_a_planted_effect_and_its_absence():
@@ -141,8 +129,7 @@ def test_the_verdict_finds_a_planted_effect_and_its_absence():
     present = compare(synthetic.trajectories(logits, gold, codes))
     assert METHODS[present.recommended].uses_layers and present.warning is None
     assert (
-        present.layers_verdict.startswith("Intermediate layers help")
-        and "German" in present.layers_verdict
+        present.layers_verdict.startswith("Intermediate layers help") and "German" in present.layers_verdict
     )
     absent = compare(synthetic.trajectories(logits[:, :, :3], gold, codes))
     assert absent.recommended == "final" and "no gain" in absent.layers_verdict
@@ -165,15 +152,11 @@ def test_questions_with_fewer_options_never_get_a_missing_one():
     found = synthetic.predictions(logits, gold, codes)
     found.logprobs[np.isinf(found.logprobs)] = np.nan
     data = synthetic.loading.from_rows(
-        synthetic.as_rows(found),
-        synthetic.trajectories(*synthetic.layered(n=2)).info,
-        synthetic.View(),
+        synthetic.as_rows(found), synthetic.trajectories(*synthetic.layered(n=2)).info, synthetic.View()
     )
     assert set(data.n_options) == {2, 4}
     for name, prediction in cross_fit(data, Settings(rule="paper")).predictions.items():
-        assert (prediction.answer < data.n_options).all() and np.isfinite(
-            prediction.confidence
-        ).all(), name
+        assert (prediction.answer < data.n_options).all() and np.isfinite(prediction.confidence).all(), name
 
 
 def test_holm():
@@ -186,18 +169,10 @@ def test_stability_transfer_and_label_curve():
     data = synthetic.trajectories(np.stack([logits, opposite], axis=2), gold, ("en", "de"))
     shares = studies.chosen_layers(data, Settings()).set_index(["language", "layer"])["share"]
     assert shares["all", 1] > 0.95
-    change = studies.transfer(data, Settings(), "temperature").set_index(
-        ["fitted_on", "scored_on"]
-    )["change"]
-    assert (
-        max(change["en", "en"], change["de", "de"])
-        < 0
-        < min(change["en", "de"], change["de", "en"])
-    )
+    change = studies.transfer(data, Settings(), "temperature").set_index(["fitted_on", "scored_on"])["change"]
+    assert max(change["en", "en"], change["de", "de"]) < 0 < min(change["en", "de"], change["de", "en"])
     curve = studies.label_curve(data, Settings(), ["platt-per-language"])
-    assert curve["labels"].iloc[-1] == 480 and curve["change"].iloc[-1] < min(
-        curve["change"].iloc[0], 0
-    )
+    assert curve["labels"].iloc[-1] == 480 and curve["change"].iloc[-1] < min(curve["change"].iloc[0], 0)
 
 
 def test_certified_thresholds_keep_their_promise():

@@ -20,9 +20,7 @@ def outcomes(seed, n=300, edges=False):
 @pytest.mark.parametrize("edges", [False, True])
 def test_brier_and_auroc_match_scikit_learn(seed, edges):
     confidence, correct = outcomes(seed, edges=edges)
-    assert metrics.brier(confidence, correct) == pytest.approx(
-        brier_score_loss(correct, confidence)
-    )
+    assert metrics.brier(confidence, correct) == pytest.approx(brier_score_loss(correct, confidence))
     assert metrics.auroc(confidence, correct) == pytest.approx(roc_auc_score(correct, confidence))
 
 
@@ -30,9 +28,7 @@ def test_brier_and_auroc_match_scikit_learn(seed, edges):
 @pytest.mark.parametrize("n_bins", [1, 10, 15])
 def test_ece_matches_torchmetrics(seed, n_bins):
     confidence, correct = outcomes(seed)
-    expected = binary_calibration_error(
-        torch.tensor(confidence), torch.tensor(correct).long(), n_bins=n_bins
-    )
+    expected = binary_calibration_error(torch.tensor(confidence), torch.tensor(correct).long(), n_bins=n_bins)
     assert metrics.ece(confidence, correct, n_bins=n_bins) == pytest.approx(expected.item())
 
 
@@ -47,9 +43,9 @@ def test_bins_match_scikit_learn_even_on_their_edges(seed, binning, strategy, ed
     np.testing.assert_allclose([bins["accuracy"], bins["confidence"]], [accuracy, mean])
     expected = np.abs(accuracy - mean) @ bins["n"] / len(correct)
     shuffled = np.random.default_rng(seed).permutation(len(correct))
-    assert metrics.ece(
-        confidence[shuffled], correct[shuffled], n_bins=4, binning=binning
-    ) == pytest.approx(expected)
+    assert metrics.ece(confidence[shuffled], correct[shuffled], n_bins=4, binning=binning) == pytest.approx(
+        expected
+    )
 
 
 def test_bins_close_on_the_right_with_zero_in_the_first():
@@ -121,7 +117,6 @@ def test_translations_are_drawn_together():
     confidence, correct = outcomes(0)
     resampler = metrics.Resampler(np.tile(np.arange(300), 2))
     copies = [
-        resampler.scores(rows, confidence, correct)["accuracy"]
-        for rows in (slice(300), slice(300, 600))
+        resampler.scores(rows, confidence, correct)["accuracy"] for rows in (slice(300), slice(300, 600))
     ]
     assert mean_of(copies).interval() == pytest.approx(copies[0].interval())

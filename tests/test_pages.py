@@ -12,10 +12,22 @@ from depthcal.measure.plan import Request
 from depthcal.store import Store
 
 VIEWS = [
-    "home", "overview cell=en,1", "reliability bin=all,Final layer,9", "layers x=entropy", "flips", "flips list=any",
-    "answers", "compare", "abstention", "ask", "paper table=7",
-    *(f"methods view={view}" for view in ("results", "reliability", "layers", "hand", "question", "transfer", "labels")),
-]  # fmt: skip
+    "home",
+    "overview cell=en,1",
+    "reliability bin=all,Final layer,9",
+    "layers x=entropy",
+    "flips",
+    "flips list=any",
+    "answers",
+    "compare",
+    "abstention",
+    "ask",
+    "paper table=7",
+    *(
+        f"methods view={view}"
+        for view in ("results", "reliability", "layers", "hand", "question", "transfer", "labels")
+    ),
+]
 
 
 def harness(path):
@@ -38,9 +50,7 @@ def render(view, **parameters):
     app.run()
     assert not app.exception, (view, app.exception[0].message, app.exception[0].stack_trace[-2:])
     return " ".join(
-        element.proto.body
-        for element in app.get("html")
-        if not element.proto.body.startswith("<style")
+        element.proto.body for element in app.get("html") if not element.proto.body.startswith("<style")
     )
 
 
@@ -49,9 +59,7 @@ def runs(tmp_path_factory, model):
     store = Store(tmp_path_factory.mktemp("pages") / "store.duckdb")
     measured = {"model": str(model), "languages": ["en", "sw"], "limit": 14}
     choice = runner.run(Request(**measured), store).run
-    short = runner.run(
-        Request(**measured, benchmark="atlas-open", max_new_tokens=2, samples=1), store
-    ).run
+    short = runner.run(Request(**measured, benchmark="atlas-open", max_new_tokens=2, samples=1), store).run
     found = synthetic.predictions(*synthetic.layered(n=12, codes=("en",)))
 
     def lone(layers):
@@ -89,9 +97,7 @@ def test_every_view_draws_or_says_what_is_missing(runs, monkeypatch, shape):
     monkeypatch.setenv("DEPTHCAL_STORE", str(store.path))
     for view in VIEWS:
         assert 'class="dc-note error"' not in render(view, **parameters[shape]), view
-    assert ("needs several layers" in render("layers", **parameters[shape])) == (
-        shape == "one layer"
-    )
+    assert ("needs several layers" in render("layers", **parameters[shape])) == (shape == "one layer")
 
 
 def test_every_lesson_ends_with_a_question(runs, monkeypatch):

@@ -7,6 +7,7 @@ add new ones for a new format, and let the interface only grow.
 import gzip
 import inspect
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -27,16 +28,11 @@ def signatures():
     found = {}
     for name in depthcal.__all__:
         member = getattr(depthcal, name)
-        methods = {
-            f"{name}.{n}": f
-            for n, f in inspect.getmembers(member, inspect.isfunction)
-            if n[0] != "_"
-        }
+        methods = {f"{name}.{n}": f for n, f in inspect.getmembers(member, inspect.isfunction) if n[0] != "_"}
         for label, function in (methods if inspect.isclass(member) else {name: member}).items():
             parameters = inspect.signature(function).parameters.values()
             found[label] = [
-                [p.name, p.kind.name, None if p.default is p.empty else repr(p.default)]
-                for p in parameters
+                [p.name, p.kind.name, None if p.default is p.empty else repr(p.default)] for p in parameters
             ]
     return found
 
@@ -45,7 +41,7 @@ def flags():
     """Each command's flags and arguments, with their choices."""
     return {
         name: {
-            flag: list(getattr(p.type, "choices", ()))
+            flag: re.findall("'([^']+)'", str(p.type_descriptor.annotation))
             for p in command.params
             for flag in (*p.opts, *p.secondary_opts)
         }

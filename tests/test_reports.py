@@ -31,7 +31,7 @@ def stored():
 def test_the_numbers_are_the_same_everywhere(cli, stored, tmp_path):
     printed = pd.DataFrame(cli.json("metrics", "--layer", "all"))
     readers = {"csv": pd.read_csv, "parquet": pd.read_parquet, "xlsx": pd.read_excel}
-    for kind, reader in readers.items():
+    for kind in readers:
         cli("export", "--format", kind, "--table", "metrics", "--out", tmp_path / f"m.{kind}")
     figures = ["layer", "n", "accuracy", "ece", "brier", "auroc"]
     for table in (
@@ -40,26 +40,17 @@ def test_the_numbers_are_the_same_everywhere(cli, stored, tmp_path):
     ):
         pd.testing.assert_frame_equal(table[figures], printed[figures])
     [about] = json.loads(pq.read_metadata(tmp_path / "m.parquet").metadata[b"depthcal"])
-    assert (
-        about == json.loads(pd.read_csv(tmp_path / "m.csv")["provenance"][0])
-        and about["run"] == stored
-    )
+    assert about == json.loads(pd.read_csv(tmp_path / "m.csv")["provenance"][0]) and about["run"] == stored
 
     cli("export", "--format", "html", "--out", tmp_path / "r.html")
     cli("export", "--format", "latex", "--out", tmp_path / "tex")
     page = (tmp_path / "r.html").read_text(encoding="utf-8").partition("<body>")[2]
-    tex = "".join(
-        path.read_text(encoding="utf-8") for path in (tmp_path / "tex" / "tables").iterdir()
-    )
-    stack = next(
-        row for row in cli.json("compare") if (row["method"], row["language"]) == ("stack", "all")
-    )
+    tex = "".join(path.read_text(encoding="utf-8") for path in (tmp_path / "tex" / "tables").iterdir())
+    stack = next(row for row in cli.json("compare") if (row["method"], row["language"]) == ("stack", "all"))
     for value in (*printed.query("layer == 4")["ece"], stack["brier"]):
         assert f">{100 * value:.1f}<" in page and f"{100 * value:.1f}" in tex
     assert "<script>alert" not in page and "<b>&" not in page and "&lt;b&gt;&amp;" in page
-    assert (
-        depthcal.open_run().compare().query("method == 'stack'")["brier"].iloc[-1] == stack["brier"]
-    )
+    assert depthcal.open_run().compare().query("method == 'stack'")["brier"].iloc[-1] == stack["brier"]
 
 
 def test_exported_predictions_import_again(cli, stored, tmp_path):
@@ -68,9 +59,7 @@ def test_exported_predictions_import_again(cli, stored, tmp_path):
     assert cli.json("import", tmp_path / "p.csv")[0]["imported"] == 300
     for old, new in zip(before, cli.json("metrics", "--layer", "all"), strict=True):
         assert new == pytest.approx(old, abs=1e-4)
-    assert not any(
-        row["unavailable"] for row in cli.json("compare") if row["method"] == "best-layer"
-    )
+    assert not any(row["unavailable"] for row in cli.json("compare") if row["method"] == "best-layer")
 
 
 @pytest.mark.skipif(
@@ -105,12 +94,7 @@ def test_the_paper_compiles(cli, stored, model, tmp_path):
     text = subprocess.run(
         ["pdftotext", "main.pdf", "-"], cwd=folder, capture_output=True, text=True, check=True
     ).stdout
-    assert (
-        r"\input{y}" in text
-        and "=50% <b>&" in text
-        and "Ethics Statement" in text
-        and "p-true" in text
-    )
+    assert r"\input{y}" in text and "=50% <b>&" in text and "Ethics Statement" in text and "p-true" in text
     (folder / "main.tex").write_text("my edits")
     cli("export", stored, "--format", "latex", "--out", folder)
     assert (folder / "main.tex").read_text() == "my edits" and (folder / "main.new.tex").exists()
@@ -137,14 +121,10 @@ def test_claims_hold_where_planted_and_fail_where_reversed():
         methods = ["base-rate", "final", "best-layer", "good-layers-hidden"]
         return [
             claim.verdict
-            for claim in paper.claims(
-                data, Comparison(cross_fit(data, Settings(), methods=methods))
-            )
+            for claim in paper.claims(data, Comparison(cross_fit(data, Settings(), methods=methods)))
         ]
 
     planted, reverse = (verdicts(3000, np.array(pair)[:, None, None]) for pair in ([1, 4], [4, 1]))
-    assert (
-        planted[:2] == [paper.HOLDS] * 2 and planted[3] == paper.HOLDS and planted[5] == paper.FAILS
-    )
+    assert planted[:2] == [paper.HOLDS] * 2 and planted[3] == paper.HOLDS and planted[5] == paper.FAILS
     assert reverse[:3] == [paper.FAILS] * 3
     assert verdicts(8, 1)[:2] == [paper.UNKNOWN] * 2

@@ -12,9 +12,7 @@ from sklearn.metrics import brier_score_loss
 import tiny
 from depthcal.measure import runner
 
-QUESTIONS = (
-    "id,language,question,A,B,C,answer\n1,en,One?,x,y,z,A\n2,en,Two?,x,y,,y\n1,de,Eins?,x,y,z,a\n"
-)
+QUESTIONS = "id,language,question,A,B,C,answer\n1,en,One?,x,y,z,A\n2,en,Two?,x,y,,y\n1,de,Eins?,x,y,z,a\n"
 
 
 @pytest.fixture
@@ -48,7 +46,10 @@ def test_only_what_is_new_is_computed(run, cli, sql):
 def test_a_cached_run_imports_no_torch_and_ignores_the_folder_s_place(run, model, tmp_path):
     run("--languages", "en", "--limit", 3)
     moved = shutil.copytree(model, tmp_path / "elsewhere")
-    script = "import sys, atexit; atexit.register(lambda: print('torch' in sys.modules)); from depthcal.cli import main; main()"
+    script = (
+        "import sys, atexit; atexit.register(lambda: print('torch' in sys.modules)); from depthcal.cli "
+        "import main; main()"
+    )
     command = [
         sys.executable,
         "-c",
@@ -62,9 +63,7 @@ def test_a_cached_run_imports_no_torch_and_ignores_the_folder_s_place(run, model
         "3",
         "--json",
     ]
-    report, imported = subprocess.run(
-        command, capture_output=True, text=True, check=True
-    ).stdout.splitlines()
+    report, imported = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     assert json.loads(report) == {
         "run": run.id,
         "computed": 0,
@@ -89,15 +88,7 @@ def test_whatever_changes_a_number_makes_another_run(run, cli, tmp_path):
     ]
     for change in changes:
         assert run("--languages", "en", "--limit", 1, *change) == (1, 0, 0)
-    cli(
-        "run",
-        "--model",
-        tiny.save(tmp_path / "tiny-llama", seed=1),
-        "--languages",
-        "en",
-        "--limit",
-        1,
-    )
+    cli("run", "--model", tiny.save(tmp_path / "tiny-llama", seed=1), "--languages", "en", "--limit", 1)
     assert len(cli.json("runs")) == len(changes) + 1
 
 
@@ -111,15 +102,11 @@ def test_metrics_equal_what_sql_gives(run, cli, sql):
     for row in rows:
         where = f"language = '{row['language']}' AND layer = {row['layer']}"
         correct, confidence, entropy, top = np.array(
-            sql(
-                f"SELECT correct, confidence, entropy, list_max(option_probs) FROM predictions WHERE {where}"
-            )
+            sql(f"SELECT correct, confidence, entropy, list_max(option_probs) FROM predictions WHERE {where}")
         ).T
         np.testing.assert_allclose(confidence, top)
         expected = (20, correct.mean(), brier_score_loss(correct, confidence), entropy.mean())
-        assert (row["n"], row["accuracy"], row["brier"], row["entropy"]) == pytest.approx(
-            expected, abs=1e-6
-        )
+        assert (row["n"], row["accuracy"], row["brier"], row["entropy"]) == pytest.approx(expected, abs=1e-6)
     assert "Little probability falls on the option letters" in cli("metrics").err
     assert "Its layers go from 1 to 3" in cli.refusal("metrics", "--layer", 4)
     assert "usable" in cli("compare").out or "too little data" in cli.last.out
@@ -141,9 +128,7 @@ def test_the_prompt_is_in_the_question_s_language_or_the_user_s(run, sql):
         r"Q: {question}\n{options}\nSo:",
     )
     [(prompt,)] = sql(f"SELECT DISTINCT prompt FROM predictions WHERE run = '{run.id}'")
-    assert (
-        prompt.startswith("S {x}\n\nQ: ") and prompt.endswith("\nSo:") and "Antwort" not in prompt
-    )
+    assert prompt.startswith("S {x}\n\nQ: ") and prompt.endswith("\nSo:") and "Antwort" not in prompt
 
 
 def test_an_edited_question_replaces_the_old_one(run, sql, tmp_path):
@@ -173,21 +158,14 @@ def test_long_prompts_are_counted_and_not_tried_again(run, cli, tmp_path, monkey
     assert "too long" in cli("metrics").err
 
 
-def test_states_stay_within_the_budget_and_damaged_ones_are_filled_in(
-    run, cli, store_path, monkeypatch
-):
+def test_states_stay_within_the_budget_and_damaged_ones_are_filled_in(run, cli, store_path, monkeypatch):
     monkeypatch.setenv("DEPTHCAL_STATES_GB", "0.0000001")
     run("--languages", "en", "--limit", 20)
     assert "not kept" in cli.last.err and not list(store_path.parent.rglob("*.safetensors"))
-    for damage in (
-        lambda file: file.write_bytes(file.read_bytes()[:-10]),
-        lambda file: file.unlink(),
-    ):
+    for damage in (lambda file: file.write_bytes(file.read_bytes()[:-10]), lambda file: file.unlink()):
         assert run("--languages", "en", "--limit", 20, "--states", "all")[0] > 0
         assert run("--languages", "en", "--limit", 20, "--states", "all") == (0, 20, 0)
-        damage(
-            max(store_path.parent.rglob("*.safetensors"), key=lambda file: file.stat().st_mtime_ns)
-        )
+        damage(max(store_path.parent.rglob("*.safetensors"), key=lambda file: file.stat().st_mtime_ns))
         assert (
             "--states all"
             in next(row for row in cli.json("compare") if row["method"] == "head")["unavailable"]
@@ -205,13 +183,11 @@ def test_a_bundle_without_text_holds_none_until_it_is_attached(run, cli, sql, tm
     )
     cli("export", "--format", "bundle", "--no-text", "--out", bundle)
     for _ in range(2):
-        assert cli.json("import", bundle, "--store", other) == [
-            {"run": run.id, "imported": 8, "skipped": 0}
-        ]
+        assert cli.json("import", bundle, "--store", other) == [{"run": run.id, "imported": 8, "skipped": 0}]
     assert cli.json("metrics", "--layer", "all", "--store", other) == here
-    assert sql(
-        "SELECT count(*), count(question), count(options), count(prompt) FROM items", other
-    ) == [(8, 0, 0, 0)]
+    assert sql("SELECT count(*), count(question), count(options), count(prompt) FROM items", other) == [
+        (8, 0, 0, 0)
+    ]
     assert sql("SELECT count(*) FROM results", other) == [(0,)]
     assert "8 of 8" in cli("attach", "--store", other).out
     cli("import", bundle)  # over the copy that has text
@@ -224,15 +200,7 @@ def test_shards_merge_into_the_whole_run_with_their_states(run, cli, sql, tmp_pa
     for part in (1, 2):
         store = ("--store", tmp_path / f"{part}.duckdb")
         assert run(*asked, "--shard", f"{part}/2", *store) == (5, 0, 0)
-        cli(
-            "export",
-            "--format",
-            "bundle",
-            "--states",
-            "--out",
-            tmp_path / f"{part}.depthcal",
-            *store,
-        )
+        cli("export", "--format", "bundle", "--states", "--out", tmp_path / f"{part}.depthcal", *store)
     cli("import", tmp_path / "1.depthcal", tmp_path / "2.depthcal")
     assert run(*asked) == (0, 10, 0)
     run(*asked, "--store", tmp_path / "whole.duckdb")
@@ -240,9 +208,7 @@ def test_shards_merge_into_the_whole_run_with_their_states(run, cli, sql, tmp_pa
     np.testing.assert_allclose(sql(query), sql(query, tmp_path / "whole.duckdb"), atol=1e-4)
 
 
-def test_bad_input_gets_one_message_and_leaves_the_store_alone(
-    run, cli, model, store_path, tmp_path
-):
+def test_bad_input_gets_one_message_and_leaves_the_store_alone(run, cli, model, store_path, tmp_path):
     run("--languages", "en", "--limit", 1)
     before = store_path.read_bytes()
 
@@ -251,12 +217,8 @@ def test_bad_input_gets_one_message_and_leaves_the_store_alone(
         path.write_text(text)
         return path
 
-    bert, torn, strange = (
-        shutil.copytree(model, tmp_path / name) for name in ("bert", "torn", "strange")
-    )
-    (bert / "config.json").write_text(
-        '{"model_type": "bert", "architectures": ["BertForMaskedLM"]}'
-    )
+    bert, torn, strange = (shutil.copytree(model, tmp_path / name) for name in ("bert", "torn", "strange"))
+    (bert / "config.json").write_text('{"model_type": "bert", "architectures": ["BertForMaskedLM"]}')
     (strange / "config.json").write_text('{"model_type": "no-such-kind"}')
     (torn / "model.safetensors").write_bytes(b"123")
     cases = {
@@ -286,16 +248,7 @@ def test_bad_input_gets_one_message_and_leaves_the_store_alone(
 def test_short_answers_are_measured_scored_and_graded(run, cli, sql, tmp_path):
     import pandas as pd
 
-    asked = (
-        "--benchmark",
-        "atlas-open",
-        "--languages",
-        "en,de",
-        "--limit",
-        6,
-        "--max-new-tokens",
-        3,
-    )
+    asked = ("--benchmark", "atlas-open", "--languages", "en,de", "--limit", 6, "--max-new-tokens", 3)
     assert run(*asked) == (12, 0, 0)
     assert "--samples" in cli.refusal("metrics", "--confidence", "self-consistency")
     tokens = sql("SELECT token_logprobs[2], p_true[2] FROM items WHERE language = 'en'")
@@ -314,9 +267,7 @@ def test_short_answers_are_measured_scored_and_graded(run, cli, sql, tmp_path):
     sheet = pd.read_csv(tmp_path / "answers.csv", dtype=str, keep_default_na=False)
     sheet.loc[:2, "correct"], sheet.loc[11, "correct"] = "yes", ""
     sheet.to_csv(tmp_path / "answers.csv", index=False, sep=";")
-    assert cli.json("import", tmp_path / "answers.csv") == [
-        {"run": run.id, "imported": 11, "skipped": 1}
-    ]
+    assert cli.json("import", tmp_path / "answers.csv") == [{"run": run.id, "imported": 11, "skipped": 1}]
     assert run(*asked, "--samples", 2) == (12, 0, 0)  # filling in samples keeps the grades
     for kind in ("geometric-mean", "self-consistency"):
         assert [
@@ -324,7 +275,5 @@ def test_short_answers_are_measured_scored_and_graded(run, cli, sql, tmp_path):
         ] == pytest.approx([0.5, 0], abs=0.2)
     assert sql("SELECT count(*) FROM predictions WHERE correct") == [(9,)]
     assert [row["n"] for row in cli.json("metrics", "--confidence", "scaled-mean")] == [3, 3]
-    missing = {
-        row["method"] for row in cli.json("compare", "--confidence", "p-true") if row["unavailable"]
-    }
+    missing = {row["method"] for row in cli.json("compare", "--confidence", "p-true") if row["unavailable"]}
     assert missing == {"debiased", "head"}

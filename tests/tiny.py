@@ -69,11 +69,7 @@ def tokenizer(*, merged=LETTERS, chat=CHAT):
     core.train_from_iterator([words, *(f" {letter}" for letter in merged)], trainer)
     core.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 1)])
     return tf.PreTrainedTokenizerFast(
-        tokenizer_object=core,
-        bos_token="<s>",
-        eos_token="</s>",
-        pad_token="<pad>",
-        chat_template=chat,
+        tokenizer_object=core, bos_token="<s>", eos_token="</s>", pad_token="<pad>", chat_template=chat
     )
 
 

@@ -20,6 +20,5 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'depthcal' has no attribute {name!r}")
     return getattr(
-        import_module("depthcal.api" if name in ("Run", "open_run") else "depthcal.calibrator"),
-        name,
+        import_module("depthcal.api" if name in ("Run", "open_run") else "depthcal.calibrator"), name
     )

@@ -29,9 +29,7 @@ class Run:
         """One row per item and layer, as in the SQL view `predictions`."""
         return self._study.table("predictions")
 
-    def metrics(
-        self, layer: int | Literal["final", "all"] = "final", *, bins: int = 10
-    ) -> pd.DataFrame:
+    def metrics(self, layer: int | Literal["final", "all"] = "final", *, bins: int = 10) -> pd.DataFrame:
         """One row per language and layer, as `depthcal metrics` prints them."""
         return scores.at_layers(self._study.data, str(layer), n_bins=bins)
 
@@ -53,8 +51,4 @@ def open_run(
     """A run by its id; by default the one last measured or imported."""
     opened = demo.open_store(None if store is None else os.fspath(store))
     info = opened.find(run)
-    return Run(
-        Study(
-            opened, info, View(readout=readout, confidence=confidence), head=head_of(opened, info)
-        )
-    )
+    return Run(Study(opened, info, View(readout=readout, confidence=confidence), head=head_of(opened, info)))

@@ -65,9 +65,7 @@ def _shots(store: Store, data: Trajectories) -> dict[str, dict[str, Any]]:
 def describe(store: Store, data: Trajectories, frozen: Frozen, target: float) -> dict[str, Any]:
     """The content of a calibrator file."""
     if data.view.confidence == "scaled-mean":
-        raise InputError(
-            "A calibrator does its own scaling. Export it with --confidence geometric-mean."
-        )
+        raise InputError("A calibrator does its own scaling. Export it with --confidence geometric-mean.")
     info, table = data.info, frozen.table(target)
     certified = table.dropna(subset="threshold")
     lone = not data.has_options or data.view.readout == "vocabulary"
@@ -77,17 +75,14 @@ def describe(store: Store, data: Trajectories, frozen: Frozen, target: float) ->
         "method": frozen.method.id,
         "needs_model": frozen.method.id not in _ON_CONFIDENCE + _ON_LONE_CONFIDENCE * lone,
         "run": {
-            name: getattr(info, name)
-            for name in ("run", "model", "benchmark", "layers", "spec", "details")
+            name: getattr(info, name) for name in ("run", "model", "benchmark", "layers", "spec", "details")
         },
         "data_fingerprint": data.fingerprint,
         "view": asdict(data.view),
         "settings": asdict(frozen.method.settings),
         "target_error": target,
         "status": dict(zip(table["language"], table["status"], strict=True)),
-        "thresholds": dict(
-            zip(certified["language"], certified["threshold"].tolist(), strict=True)
-        ),
+        "thresholds": dict(zip(certified["language"], certified["threshold"].tolist(), strict=True)),
         # Where only the model's own confidence could be certified, that one decides.
         "raw_thresholds": {
             row["language"]: row["raw_threshold"]
@@ -129,13 +124,7 @@ class Calibrator:
         if not 0 <= confidence <= 1:
             raise InputError(f"A confidence lies between 0 and 1, and {confidence!r} does not.")
         code = languages.normalise(language)
-        row = {
-            "language": code,
-            "item": "",
-            "subject": "",
-            "confidence": [confidence],
-            "correct": [False],
-        }
+        row = {"language": code, "item": "", "subject": "", "confidence": [confidence], "correct": [False]}
         lone = RunInfo(run="", model="", benchmark="", layers=1, spec={"imported": True})
         calibrated = float(
             self._method.apply(loading.from_rows(rows.table([row]), lone, View())).confidence[0]
@@ -144,9 +133,7 @@ class Calibrator:
 
     def _loaded(self) -> LocalWorker:
         if self._info.imported:
-            raise InputError(
-                "This calibrator was fitted on imported predictions, with no model to ask."
-            )
+            raise InputError("This calibrator was fitted on imported predictions, with no model to ask.")
         if self._worker is None:
             spec = asking.spec_of(self._info)
             self._worker = LocalWorker(
@@ -165,8 +152,7 @@ class Calibrator:
             )
         shots = by_subject.get(question.subject) or next(iter(by_subject.values()))
         return tuple(
-            Question(**shot | {name: tuple(shot[name]) for name in ("options", "gold")})
-            for shot in shots
+            Question(**shot | {name: tuple(shot[name]) for name in ("options", "gold")}) for shot in shots
         )
 
     def answer(

@@ -26,9 +26,7 @@ def _replacing(path: Path) -> Iterator[Path]:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(
-            f"Could not write {path}: {error.strerror}. Name another --out."
-        ) from error
+        raise InputError(f"Could not write {path}: {error.strerror}. Name another --out.") from error
 
 
 def write_bundles(

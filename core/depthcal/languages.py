@@ -26,12 +26,13 @@ def cldr(table: Any) -> Any:
 
 @cache
 def _english_names() -> dict[str, str]:
-    return dict(Locale("en").languages)
+    return dict(Locale("en").languages) | {"bn": "Bengali"}  # as the benchmarks call it
 
 
 @cache
 def _codes_by_name() -> dict[str, str]:
-    return {name.casefold(): code for code, name in _english_names().items()}
+    names = {name.casefold(): code for code, name in _english_names().items()}
+    return names | {"bangla": "bn", "farsi": "fa", "mandarin": "zh"}
 
 
 def _usual_script(base: str) -> str | None:

@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -96,15 +96,13 @@ class Trajectories:
             return self.layers - 1
         if layer not in self.layer_numbers:
             first, last = self.layer_numbers[0], self.layer_numbers[-1]
-            raise InputError(
-                f"This run has no layer {layer}. Its layers go from {first} to {last}."
-            )
+            raise InputError(f"This run has no layer {layer}. Its layers go from {first} to {last}.")
         return self.layer_numbers.index(layer)
 
     def take(self, rows: NDArray | slice) -> Trajectories:
         """A subset, by mask, slice or increasing indices."""
-        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(self, **{k: v[rows] for k, v in arrays.items() if isinstance(v, np.ndarray)})
+        values: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(self)}
+        return Trajectories(**{k: v[rows] if hasattr(v, "shape") else v for k, v in values.items()})
 
     def only(self, languages: Sequence[str] = (), subjects: Sequence[str] = ()) -> Trajectories:
         """The items in these languages and subjects; none named means all."""

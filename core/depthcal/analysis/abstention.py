@@ -102,10 +102,7 @@ class Frozen:
         at, raw_at = trial.certified(target), raw.certified(target)
         row: dict[str, Any] = {"language": code, "n": trial.n}
         if raw_at is not None:
-            row |= {
-                "raw_threshold": raw.thresholds[raw_at],
-                "raw_coverage": raw.accepted[raw_at] / raw.n,
-            }
+            row |= {"raw_threshold": raw.thresholds[raw_at], "raw_coverage": raw.accepted[raw_at] / raw.n}
         if at is not None:
             row |= {
                 "threshold": trial.thresholds[at],
@@ -116,12 +113,8 @@ class Frozen:
             return row | {"status": CALIBRATED}
         if raw_at is not None:
             return row | {"status": AS_IT_IS}
-        needed = min(
-            filter(None, (trial.items_needed(target), raw.items_needed(target))), default=None
-        )
-        return row | (
-            {"status": TOO_LITTLE, "labels_needed": 2 * needed} if needed else {"status": UNUSABLE}
-        )
+        needed = min(filter(None, (trial.items_needed(target), raw.items_needed(target))), default=None)
+        return row | ({"status": TOO_LITTLE, "labels_needed": 2 * needed} if needed else {"status": UNUSABLE})
 
     def table(self, target: float) -> pd.DataFrame:
         """Per language: a status, and the thresholds certified at 95% for this error rate."""
@@ -129,9 +122,7 @@ class Frozen:
             raise InputError("The target error rate must lie between 0 and 1, such as 0.2.")
         rows = [self._row(code, target) for code in self.calibrated]
         rows += [{"language": code, "n": 0, "status": TOO_LITTLE} for code in self.untested]
-        columns = (
-            "language status n threshold coverage risk raw_threshold raw_coverage labels_needed"
-        )
+        columns = "language status n threshold coverage risk raw_threshold raw_coverage labels_needed"
         return pd.DataFrame(rows, columns=columns.split()).astype({"labels_needed": "Int64"})
 
 
@@ -144,9 +135,7 @@ def _recommend(train: Trajectories, settings: Settings, lab: Lab | None) -> str:
     ).recommended
 
 
-def freeze(
-    data: Trajectories, settings: Settings, lab: Lab | None = None, name: str | None = None
-) -> Frozen:
+def freeze(data: Trajectories, settings: Settings, lab: Lab | None = None, name: str | None = None) -> Frozen:
     """Fit the named method, or the one that the fitting half alone recommends."""
     if name is not None and name not in METHODS:
         raise InputError(f"There is no method {name!r}. Choose from: {', '.join(METHODS)}.")
@@ -164,9 +153,7 @@ def freeze(
     def trials(fitted: NDArray, confidence: NDArray, correct: NDArray) -> dict[str, Trial]:
         return {
             code: Trial.run(
-                fitted[train.slices[code]],
-                confidence[test.slices[code]],
-                correct[test.slices[code]],
+                fitted[train.slices[code]], confidence[test.slices[code]], correct[test.slices[code]]
             )
             for code in tested
         }

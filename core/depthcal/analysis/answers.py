@@ -37,7 +37,7 @@ def by_confidence(store: Store, info: RunInfo, rule: Rule | None = None) -> pd.D
             if len(data.languages) == 1:
                 table = pd.concat([table, table.assign(language=scores.ALL, name="All languages")])
             kept = table[table["language"].isin([*data.languages, scores.ALL])]
-            frames.append(kept.assign(run=info.run, title=info.title, confidence=confidence))
+            frames.append(kept.assign(confidence=confidence))
     return pd.concat(frames, ignore_index=True)
 
 
@@ -56,11 +56,10 @@ def token_grid(stored: dict[str, object]) -> pd.DataFrame:
 
 
 def wide(table: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """`by_confidence` with a row per run and language, and a column per kind of confidence."""
-    keys = ["run", "language"]
+    """`by_confidence` with a row per language, and a column per kind of confidence."""
     first = table[table["confidence"] == View().confidence]
-    result = first[[*keys, "accuracy", "accuracy_low", "accuracy_high", "floor"]]
+    result = first[["language", "accuracy", "accuracy_low", "accuracy_high", "floor"]]
     for kind, rows in table.groupby("confidence", sort=False):
         names = {f"{metric}{suffix}": f"{kind}{suffix}" for suffix in ("", "_low", "_high")}
-        result = result.merge(rows[[*keys, *names]].rename(columns=names), on=keys, how="left")
+        result = result.merge(rows[["language", *names]].rename(columns=names), on="language", how="left")
     return result.assign(group=result["language"] == scores.ALL)

@@ -46,9 +46,7 @@ class Comparison:
                 for column in ((confidence[rows] - correct[rows]) ** 2, correct[rows])
             ]
             means = self._resampler.means(rows, np.column_stack(values))
-            self._estimates |= {
-                (*column, code): mean for column, mean in zip(columns, means, strict=True)
-            }
+            self._estimates |= {(*column, code): mean for column, mean in zip(columns, means, strict=True)}
         for column in columns:
             self._estimates[(*column, ALL)] = mean_of(
                 [self._estimates[(*column, c)] for c in self.data.languages]
@@ -58,9 +56,7 @@ class Comparison:
         """`metric` is accuracy, brier or loss, the answer loss."""
         if metric != "loss":
             return self._estimates[method, metric, language]
-        difference = self.estimate(method, "brier", language) - self.estimate(
-            method, "accuracy", language
-        )
+        difference = self.estimate(method, "brier", language) - self.estimate(method, "accuracy", language)
         return Estimate(difference.value + 1, difference.draws + 1)
 
     def change(self, method: str, against: str, metric: str, language: str = ALL) -> Estimate:
@@ -109,22 +105,13 @@ class Comparison:
 
     def best(self, *, layers: bool) -> str | None:
         """The lowest held-out answer loss among the methods that use layers, or those that don't."""
-        fitting = [
-            m
-            for m in self.methods
-            if METHODS[m].uses_layers == layers and not self.less_accurate(m)
-        ]
+        fitting = [m for m in self.methods if METHODS[m].uses_layers == layers and not self.less_accurate(m)]
         return min(fitting, key=lambda method: self.estimate(method, "loss").value, default=None)
 
     def _saving(self, method: str, against: str) -> str:
-        change, base = (
-            self.change(method, against, "loss"),
-            self.estimate(against, "loss").value or 1,
-        )
+        change, base = (self.change(method, against, "loss"), self.estimate(against, "loss").value or 1)
         low, high = change.interval(REFIT_WIDENING)
-        return (
-            f"{-change.value / base:z.1%} (95% interval {-high / base:z.1%} to {-low / base:z.1%})"
-        )
+        return f"{-change.value / base:z.1%} (95% interval {-high / base:z.1%} to {-low / base:z.1%})"
 
     @property
     def advice(self) -> str:
@@ -152,9 +139,7 @@ class Comparison:
         if layered is None or baseline is None:
             return "Whether intermediate layers help cannot be tested on this data."
         names = ", ".join(map(languages.name, self.gains_in(layered, baseline)))
-        where = (
-            f"The gain holds in {names}." if names else "No single language shows a gain by itself."
-        )
+        where = f"The gain holds in {names}." if names else "No single language shows a gain by itself."
         where = f" {where}" if len(self.data.languages) > 1 else ""
         saving = self._saving(layered, baseline)
         if self.gains(layered, baseline):
@@ -190,11 +175,7 @@ class Comparison:
     def _plain(self, method: str, rows: slice) -> dict[str, float]:
         confidence, correct = (array[rows] for array in self._outcomes[method])
         area = metrics.auroc(confidence, correct)
-        unlabelled = (
-            self.data.answer[rows, -1] < 0
-            if self.data.has_options
-            else np.zeros(len(correct), bool)
-        )
+        unlabelled = self.data.answer[rows, -1] < 0 if self.data.has_options else np.zeros(len(correct), bool)
         gained: NDArray = correct.astype(int) - self.data.correct[rows, -1]
         return {
             "ece": metrics.ece(confidence, correct),
@@ -217,21 +198,14 @@ class Comparison:
             plain = pd.DataFrame({code: self._plain(method, at) for code, at in slices.items()})
             plain[ALL] = plain.mean(axis=1)
             for code in (*self.data.languages, ALL):
-                row = {
-                    "method": method,
-                    "language": code,
-                    "recommended": method == self.recommended,
-                }
+                row = {"method": method, "language": code, "recommended": method == self.recommended}
                 if reason:
                     rows.append(row | {"unavailable": reason})
                     continue
                 at = self.data.slices.get(code, slice(0, len(self.data)))
                 names = ("accuracy", "brier", "loss")
                 found = {metric: self.estimate(method, metric, code) for metric in names}
-                found |= {
-                    f"{metric}_change": self.change(method, "final", metric, code)
-                    for metric in names
-                }
+                found |= {f"{metric}_change": self.change(method, "final", metric, code) for metric in names}
                 if REFERENCE in self.methods:
                     found["loss_vs_reference"] = self.change(method, REFERENCE, "loss", code)
                 figures = with_intervals(found, REFIT_WIDENING) | plain[code].to_dict()
@@ -244,8 +218,7 @@ class Comparison:
         return pd.DataFrame(
             {"language": code, "group": code == ALL}
             | with_intervals(
-                {m: self.estimate(m, "accuracy", code) for m in methods if m in self.methods},
-                REFIT_WIDENING,
+                {m: self.estimate(m, "accuracy", code) for m in methods if m in self.methods}, REFIT_WIDENING
             )
             for code in codes
         )
@@ -253,10 +226,7 @@ class Comparison:
     def intervals(self, method: str) -> dict[str, float]:
         """ECE and AUROC with their intervals, as a mean over languages."""
         confidence, correct = self._outcomes[method]
-        each = [
-            self._resampler.scores(at, confidence[at], correct[at])
-            for at in self.data.slices.values()
-        ]
+        each = [self._resampler.scores(at, confidence[at], correct[at]) for at in self.data.slices.values()]
         names = ("ece",) if method == "base-rate" else ("ece", "auroc")
         return with_intervals(
             {name: mean_of([found[name] for found in each]) for name in names}, REFIT_WIDENING

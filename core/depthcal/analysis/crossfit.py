@@ -18,9 +18,7 @@ from depthcal.store import Store
 from depthcal.trajectories import Trajectories
 
 CACHE_FROM = 20_000  # items; below this, all but the slow methods are quicker to fit than to read
-NEEDS_JOB = (
-    "It runs as a job on the saved hidden states. Run `depthcal compare` with these settings."
-)
+NEEDS_JOB = "It runs as a job on the saved hidden states. Run `depthcal compare` with these settings."
 Progress = Callable[[int, int], None]
 
 
@@ -67,9 +65,7 @@ class Lab:
                 raise UnavailableError(f"It needs the model's head. {error}") from error
             self.remember({keys[mix]: result for mix, result in zip(missing, results, strict=True)})
         rows = np.searchsorted(whole.row, data.row)
-        return [
-            {name: array[rows] for name, array in self._held[keys[mix]].items()} for mix in mixes
-        ]
+        return [{name: array[rows] for name, array in self._held[keys[mix]].items()} for mix in mixes]
 
 
 def question_ranks(data: Trajectories, seed: int) -> NDArray:
@@ -94,11 +90,7 @@ def selector(train: Trajectories) -> Selector:
 
 
 def fit(
-    name: str,
-    train: Trajectories,
-    settings: Settings,
-    lab: Lab | None,
-    select: Selector | None = None,
+    name: str, train: Trajectories, settings: Settings, lab: Lab | None, select: Selector | None = None
 ) -> Method:
     method = METHODS[name](settings, lab.mix if lab else None)
     method.check(train)
@@ -123,10 +115,7 @@ class CrossFit:
     def only(self, part: Trajectories) -> "CrossFit":
         """The same fits, scored on those of their items that are in `part`."""
         keep = np.isin(self.data.row, part.row)
-        kept = {
-            name: Prediction(p.confidence[keep], p.answer[keep])
-            for name, p in self.predictions.items()
-        }
+        kept = {name: Prediction(p.confidence[keep], p.answer[keep]) for name, p in self.predictions.items()}
         return CrossFit(self.settings, self.data.take(keep), kept, self.unavailable, self.choices)
 
 
@@ -142,16 +131,10 @@ def cross_fit(
     scored = np.any(masks, axis=0)
     result = CrossFit(settings, data if scored.all() else data.take(scored))
     identity = (data.fingerprint, asdict(data.view), asdict(settings))
-    keys = {
-        name: f"method/{fingerprint(identity, name, METHODS[name].version)}" for name in methods
-    }
+    keys = {name: f"method/{fingerprint(identity, name, METHODS[name].version)}" for name in methods}
     cached = lab.recall(list(keys.values())) if lab else [None] * len(keys)
     done = {name: Prediction(**arrays) for name, arrays in zip(keys, cached, strict=True) if arrays}
-    fresh = {
-        n: Prediction(np.zeros(len(data)), np.zeros(len(data), np.int16))
-        for n in keys
-        if n not in done
-    }
+    fresh = {n: Prediction(np.zeros(len(data)), np.zeros(len(data), np.int16)) for n in keys if n not in done}
     for fold, held_out in enumerate(masks):
         train, test = data.take(~held_out), data.take(held_out)
         select = selector(train)
@@ -171,7 +154,5 @@ def cross_fit(
     worth_keeping = [name for name in fresh if METHODS[name].slow or len(data) >= CACHE_FROM]
     if lab and worth_keeping:
         lab.remember({keys[name]: asdict(fresh[name]) for name in worth_keeping})
-    result.predictions = {
-        name: (done | fresh)[name] for name in keys if name not in result.unavailable
-    }
+    result.predictions = {name: (done | fresh)[name] for name in keys if name not in result.unavailable}
     return result

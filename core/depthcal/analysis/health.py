@@ -22,23 +22,14 @@ FLOOR_MARGIN = 1.5  # a calibrated model's ECE is below about this many times it
 LARGE_FLOOR = 0.02
 
 _TEXTS = {
-    "chance": (
-        "Accuracy is within noise of chance",
-        "Calibration says little about a model that guesses.",
-    ),
-    "few-right": (
-        "Very few answers are right",
-        "AUROC and the methods have almost nothing to go on.",
-    ),
+    "chance": ("Accuracy is within noise of chance", "Calibration says little about a model that guesses."),
+    "few-right": ("Very few answers are right", "AUROC and the methods have almost nothing to go on."),
     "mass": (
         "Little probability falls on the option letters",
         "The model wants to say something else first. Try --shots or another template.",
     ),
     "letter": ("One letter takes most answers", "The `debiased` method removes that habit."),
-    "unknown": (
-        "The tokenizer cannot write the language",
-        "The model never saw the questions whole.",
-    ),
+    "unknown": ("The tokenizer cannot write the language", "The model never saw the questions whole."),
     "too_long": ("Prompts were too long and were skipped", "The rest are the shorter questions."),
     "not_finite": ("The model gave NaN and prompts were skipped", "Try --dtype float32."),
     "floor": (
@@ -65,9 +56,7 @@ class Finding:
     where: dict[str, str]  # language -> the figure behind the finding
 
     def __str__(self) -> str:
-        places = ", ".join(
-            f"{languages.name(code)} ({figure})" for code, figure in self.where.items()
-        )
+        places = ", ".join(f"{languages.name(code)} ({figure})" for code, figure in self.where.items())
         return f"{self.headline} in {places}. {self.advice}"
 
 

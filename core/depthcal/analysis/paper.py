@@ -50,12 +50,8 @@ def arranged(rows: pd.DataFrame) -> pd.DataFrame:
     )
     if names.nunique() == 1:
         return rows.assign(row=rows["method"], series=rows["model"])
-    varying = [key for key in ("model", "benchmark", "method") if rows[key].nunique() > 1] or [
-        "model"
-    ]
-    return rows.assign(
-        row=names, series=rows[varying].agg(" · ".join, axis=1).str.removeprefix("mlingconf-")
-    )
+    varying = [key for key in ("model", "benchmark", "method") if rows[key].nunique() > 1] or ["model"]
+    return rows.assign(row=names, series=rows[varying].agg(" · ".join, axis=1).str.removeprefix("mlingconf-"))
 
 
 def commands(rows: pd.DataFrame) -> list[str]:
@@ -67,9 +63,7 @@ def commands(rows: pd.DataFrame) -> list[str]:
             by_method = own["method"].nunique() > 1
             lines += [
                 f"{measure} --limit 1000 --preset paper",
-                "depthcal compare --preset paper"
-                if by_method
-                else "depthcal metrics --readout vocabulary",
+                "depthcal compare --preset paper" if by_method else "depthcal metrics --readout vocabulary",
             ]
         else:
             lines += [
@@ -110,24 +104,20 @@ def _gap(
 ) -> tuple[str, str]:
     groups = languages.groups(data.languages)
     if worse not in groups or better not in groups:
-        return (
-            UNKNOWN,
-            f"It needs languages from both groups: {worse.lower()} and {better.lower()}.",
-        )
-    first, second = (
-        mean_of([final[code]["ece"] for code in groups[name]]) for name in (worse, better)
-    )
+        return (UNKNOWN, f"It needs languages from both groups: {worse} and {better}.")
+    first, second = (mean_of([final[code]["ece"] for code in groups[name]]) for name in (worse, better))
     interval = _normal(first - second)
-    evidence = f"ECE is {first.value:.1%} against {second.value:.1%}: {_points(first.value - second.value, interval)}."
+    evidence = (
+        f"ECE is {first.value:.1%} against {second.value:.1%}: "
+        f"{_points(first.value - second.value, interval)}."
+    )
     return _judge(interval, SMALLEST_GAP), evidence
 
 
 def _informative_eces(data: Trajectories) -> dict[int, Estimate]:
     """Mean ECE of the layers that beat chance. One that guesses can have any ECE."""
     questions = len(np.unique(data.question))
-    able = beats_chance(
-        data.correct.mean(axis=0), questions, chance_level(data), LEVEL / data.layers
-    )
+    able = beats_chance(data.correct.mean(axis=0), questions, chance_level(data), LEVEL / data.layers)
     resampler = metrics.Resampler(data.question, n_resamples=400)
     return {
         int(layer): mean_of(
@@ -145,9 +135,7 @@ def _english(data: Trajectories) -> tuple[str, str]:
     last = eces.pop(data.layers - 1, None)
     if last is None or not eces:
         return UNKNOWN, "It needs English questions on which several layers beat chance."
-    lows, highs = zip(
-        *(_normal(ece - last, LEVEL / len(eces)) for ece in eces.values()), strict=True
-    )
+    lows, highs = zip(*(_normal(ece - last, LEVEL / len(eces)) for ece in eces.values()), strict=True)
     rival = min(eces, key=lambda layer: eces[layer].value)
     verdict = FAILS if min(highs) < 0 else HOLDS if min(lows) > -SMALLEST_GAP else UNKNOWN
     return verdict, (
@@ -177,12 +165,9 @@ def _ensembles(comparison: Comparison) -> Iterator[tuple[str, str]]:
     if not ensembles:
         yield from [(UNKNOWN, "The ensembles cannot run on this data.")] * 2
         return
-    rivals = [
-        name for name in comparison.methods if METHODS[name].in_paper and name not in _ENSEMBLES
-    ]
+    rivals = [name for name in comparison.methods if METHODS[name].in_paper and name not in _ENSEMBLES]
     best, rival = (
-        min(names, key=lambda name: comparison.estimate(name, "loss").value)
-        for names in (ensembles, rivals)
+        min(names, key=lambda name: comparison.estimate(name, "loss").value) for names in (ensembles, rivals)
     )
     saving = comparison.change(rival, best, "loss")
     interval = saving.interval(REFIT_WIDENING)
@@ -195,10 +180,7 @@ def _ensembles(comparison: Comparison) -> Iterator[tuple[str, str]]:
     )
     change = comparison.change(ensembles[-1], "final", "accuracy")
     interval = change.interval(REFIT_WIDENING)
-    yield (
-        _judge(interval, 0.005),
-        f"{ensembles[-1]} changes accuracy by {_points(change.value, interval)}.",
-    )
+    yield (_judge(interval, 0.005), f"{ensembles[-1]} changes accuracy by {_points(change.value, interval)}.")
 
 
 def claims(data: Trajectories, comparison: Comparison) -> list[Claim]:
@@ -206,12 +188,10 @@ def claims(data: Trajectories, comparison: Comparison) -> list[Claim]:
     calibrate, accuracy = _ensembles(comparison)
     return [
         Claim(
-            "Low-resource languages are worse calibrated",
-            *_gap(data, final, "Low-resource", "High-resource"),
+            "Low-resource languages are worse calibrated", *_gap(data, final, "Low-resource", "High-resource")
         ),
         Claim(
-            "Non-Latin scripts are worse calibrated",
-            *_gap(data, final, "Non-Latin script", "Latin script"),
+            "Non-Latin scripts are worse calibrated", *_gap(data, final, "Non-Latin script", "Latin script")
         ),
         Claim("English is best calibrated at the last layer", *_english(data)),
         Claim("Other languages peak at about 70 to 80% of the depth", *_peak(data)),

@@ -42,18 +42,11 @@ def flips(data: Trajectories, layer: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """
     order = np.argsort(-data.confidence[:, layer] * data.confidence[:, -1], kind="stable")
     middle, final = data.correct[order, layer], data.correct[order, -1]
-    return listing(data, order[middle & ~final], layer), listing(
-        data, order[~middle & final], layer
-    )
+    return listing(data, order[middle & ~final], layer), listing(data, order[~middle & final], layer)
 
 
 def behind(
-    data: Trajectories,
-    layer: int,
-    bin_: int | None = None,
-    *,
-    n_bins: int = 10,
-    binning: Binning = "width",
+    data: Trajectories, layer: int, bin_: int | None = None, *, n_bins: int = 10, binning: Binning = "width"
 ) -> pd.DataFrame:
     """The items of one bin, or all; the most confident wrong answers first."""
     confidence = data.confidence[:, layer]
@@ -70,9 +63,7 @@ def with_text(store: Store, run: str, items: pd.DataFrame) -> pd.DataFrame:
     merged = items.astype({"language": "str", "item": "str"}).merge(
         texts, on=["language", "item"], how="left"
     )
-    merged["question"] = (
-        merged["question"].astype(object).where(merged["question"].notna(), merged["item"])
-    )
+    merged["question"] = merged["question"].astype(object).where(merged["question"].notna(), merged["item"])
     return merged
 
 
@@ -107,8 +98,6 @@ def gold_paths(data: Trajectories, rows: NDArray) -> pd.DataFrame:
         {
             "language": np.repeat(np.array(data.codes)[data.language[rows]], data.layers),
             "layer": np.tile(data.layer_numbers, len(rows)),
-            "probability": np.exp(
-                data.option_logprobs[rows, :, data.gold[rows]], dtype=float
-            ).ravel(),
+            "probability": np.exp(data.option_logprobs[rows, :, data.gold[rows]], dtype=float).ravel(),
         }
     )

@@ -17,11 +17,7 @@ ALL = "all"  # the unweighted mean over languages
 
 
 def by_layer(
-    data: Trajectories,
-    layers: Sequence[int] | None = None,
-    *,
-    n_bins: int = 10,
-    binning: Binning = "width",
+    data: Trajectories, layers: Sequence[int] | None = None, *, n_bins: int = 10, binning: Binning = "width"
 ) -> pd.DataFrame:
     """One row per language and layer. `layers` are indices; all by default."""
     rows = []
@@ -37,9 +33,7 @@ def by_layer(
                     "ece": metrics.ece(confidence, correct, n_bins=n_bins, binning=binning),
                     "brier": metrics.brier(confidence, correct),
                     "auroc": metrics.auroc(confidence, correct),
-                    "entropy": np.nan
-                    if part.entropy is None
-                    else part.entropy[:, layer].mean(dtype=float),
+                    "entropy": np.nan if part.entropy is None else part.entropy[:, layer].mean(dtype=float),
                     "confidence": confidence.mean(),
                     "gap": confidence.mean() - correct.mean(),
                     "floor": metrics.noise_floor(confidence, n_bins=n_bins, binning=binning),
@@ -62,7 +56,7 @@ def at_layers(
 
 def with_intervals(estimates: dict[str, Estimate], widen: float = 1.0) -> dict[str, float]:
     """Columns `name`, `name_low` and `name_high` for each estimate."""
-    row = {}
+    row: dict[str, float] = {}
     for name, estimate in estimates.items():
         low, high = estimate.interval(widen)
         row |= {name: estimate.value, f"{name}_low": low, f"{name}_high": high}
@@ -70,19 +64,12 @@ def with_intervals(estimates: dict[str, Estimate], widen: float = 1.0) -> dict[s
 
 
 def estimates(
-    data: Trajectories,
-    confidence: NDArray,
-    correct: NDArray,
-    *,
-    n_bins: int = 10,
-    binning: Binning = "width",
+    data: Trajectories, confidence: NDArray, correct: NDArray, *, n_bins: int = 10, binning: Binning = "width"
 ) -> dict[str, dict[str, Estimate]]:
     """Per language, each metric with its resamples."""
     resampler = metrics.Resampler(data.question)
     return {
-        code: resampler.scores(
-            rows, confidence[rows], correct[rows], n_bins=n_bins, binning=binning
-        )
+        code: resampler.scores(rows, confidence[rows], correct[rows], n_bins=n_bins, binning=binning)
         for code, rows in data.slices.items()
     }
 
@@ -107,24 +94,16 @@ def summary(
     }
     members = {code: [code] for code in data.languages}
     if len(members) > 1:
-        members |= languages.groups(data.languages, paper_scripts=paper_scripts) | {
-            ALL: data.languages
-        }
+        members |= languages.groups(data.languages, paper_scripts=paper_scripts) | {ALL: data.languages}
     rows = []
     for label, codes in members.items():
         is_group = label not in found
         n = sum(data.slices[code].stop - data.slices[code].start for code in codes)
-        row = with_intervals(
-            {name: mean_of([found[c][name] for c in codes]) for name in found[codes[0]]}
-        )
+        row = with_intervals({name: mean_of([found[c][name] for c in codes]) for name in found[codes[0]]})
         if len(codes) == 1:  # a bootstrap claims certainty when all are right; Wilson does not
-            row["accuracy_low"], row["accuracy_high"] = map(
-                float, metrics.wilson(row["accuracy"], n)
-            )
+            row["accuracy_low"], row["accuracy_high"] = map(float, metrics.wilson(row["accuracy"], n))
         name = "All languages" if label == ALL else label if is_group else languages.name(label)
-        means = {
-            key: float(np.mean([plain[code][key] for code in codes])) for key in plain[codes[0]]
-        }
+        means = {key: float(np.mean([plain[code][key] for code in codes])) for key in plain[codes[0]]}
         rows.append({"language": label, "name": name, "group": is_group, "n": n} | row | means)
     return pd.DataFrame(rows)
 
@@ -154,10 +133,7 @@ def reliability(
 
 def layer_series(data: Trajectories, layers: Sequence[int]) -> dict[str, tuple[NDArray, NDArray]]:
     """Outcomes by layer name, for `reliability`."""
-    return {
-        layer_name(data, layer): (data.confidence[:, layer], data.correct[:, layer])
-        for layer in layers
-    }
+    return {layer_name(data, layer): (data.confidence[:, layer], data.correct[:, layer]) for layer in layers}
 
 
 def layer_name(data: Trajectories, layer: int) -> str:
@@ -198,11 +174,8 @@ def side_by_side(runs: dict[str, Trajectories]) -> tuple[pd.DataFrame, pd.DataFr
             for metric in ("accuracy", "ece", "brier", "auroc")
         }
         first = first or means
-        changes = {
-            f"{metric}_change": means[metric] - first[metric] for metric in ("accuracy", "brier")
-        }
+        changes = {f"{metric}_change": means[metric] - first[metric] for metric in ("accuracy", "brier")}
         finals.append(
-            {"run": name, "n": len(data), "floor": curve["floor"].iloc[-1]}
-            | with_intervals(means | changes)
+            {"run": name, "n": len(data), "floor": curve["floor"].iloc[-1]} | with_intervals(means | changes)
         )
     return pd.concat(curves, ignore_index=True), pd.DataFrame(finals)

@@ -29,9 +29,7 @@ def _losses(confidence: np.ndarray, correct: np.ndarray) -> np.ndarray:
 
 def chosen_layers(data: Trajectories, settings: Settings) -> pd.DataFrame:
     """Per language and for `all`: the share of resamples that pick each layer, and the pick itself."""
-    by_language = Settings(
-        rule=settings.rule, scope="language", answer=settings.answer, seed=settings.seed
-    )
+    by_language = Settings(rule=settings.rule, scope="language", answer=settings.answer, seed=settings.seed)
     choices = selection.select(data, by_language)
     return pd.DataFrame(
         {
@@ -46,9 +44,7 @@ def chosen_layers(data: Trajectories, settings: Settings) -> pd.DataFrame:
     )
 
 
-def transfer(
-    data: Trajectories, settings: Settings, method: str, lab: Lab | None = None
-) -> pd.DataFrame:
+def transfer(data: Trajectories, settings: Settings, method: str, lab: Lab | None = None) -> pd.DataFrame:
     """The change in answer loss when a method is fitted on one language and scored on another.
 
     A scored question is never fitted on, in any language.
@@ -62,9 +58,7 @@ def transfer(
             train, test = data.take(~held_out).only([source]), data.take(held_out)
             if len(train):
                 prediction = fit(method, train, settings, lab).apply(test)
-                change[held_out] = (
-                    _losses(prediction.confidence, prediction.correct(test)) - final[held_out]
-                )
+                change[held_out] = _losses(prediction.confidence, prediction.correct(test)) - final[held_out]
         rows += [
             {"fitted_on": source, "scored_on": code, "change": pd.Series(change[at]).mean()}
             for code, at in data.slices.items()
@@ -91,9 +85,7 @@ def label_curve(
             final = _losses(test.confidence[:, -1], test.correct[:, -1])
             for column, method in enumerate(methods):
                 prediction = fit(method, train, settings, lab, select).apply(test)
-                changes[held_out, column] = (
-                    _losses(prediction.confidence, prediction.correct(test)) - final
-                )
+                changes[held_out, column] = _losses(prediction.confidence, prediction.correct(test)) - final
         each = [resampler.means(at, changes[scored][at]) for at in held.slices.values()]
         for column, method in enumerate(methods):
             change = {"change": mean_of([means[column] for means in each])}

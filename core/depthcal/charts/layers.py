@@ -21,8 +21,13 @@ _X_AXES = {
     "entropy": {"title": {"text": "Entropy (bits)"}},
     "depth": theme.percent("Relative depth"),
 }
-_SEQUENTIAL = [[0, "#F2F6FA"], [0.35, "#9CC7E6"], [0.7, "#2B7BBA"], [1, "#0B2F5C"]]
-_DIVERGING = [[0, "#1F6FB0"], [0.5, "#F4F4F2"], [1, "#C85400"]]
+# These fade to transparent, so that a low value recedes on a light ground and on a dark one.
+_SEQUENTIAL = [[0, theme.translucent(theme.BLUE, 0.06)], [1, theme.translucent(theme.BLUE, 1)]]
+_DIVERGING = [
+    [0, theme.translucent(theme.BLUE, 1)],
+    [0.5, theme.translucent(theme.GREY, 0.1)],
+    [1, theme.translucent(theme.RED, 1)],
+]
 
 
 def colour_scale(low: float, high: float, *, signed: bool, digits: int = 0) -> dict[str, Any]:
@@ -65,14 +70,10 @@ def layer_curves(
         place = grid.panel(at, f"<b>{_TITLES[metric]}</b>", _X_AXES[x] | linked, y_axis)
         for index, (key, rows) in enumerate(table.groupby(by, sort=False)):
             colour, dash = (
-                theme.language_style(str(key))
-                if by == "language"
-                else (theme.option_colour(index), "solid")
+                theme.language_style(str(key)) if by == "language" else (theme.option_colour(index), "solid")
             )
             name = theme.language_label(str(key)) if by == "language" else theme.plain(str(key))
-            sizes = [
-                9 if layer == marked else 4 if x == "entropy" else 0 for layer in rows["layer"]
-            ]
+            sizes = [9 if layer == marked else 4 if x == "entropy" else 0 for layer in rows["layer"]]
             traces.append(
                 place
                 | {
@@ -86,19 +87,18 @@ def layer_curves(
                     "line": {"color": colour, "dash": dash, "width": 1.2 if x == "entropy" else 2},
                     "marker": {"size": [*sizes[:-1], 11], "opacity": 1, "line": {"width": 0}},
                     "customdata": rows[["layer", "accuracy", "floor"]].to_numpy().tolist(),
-                    "hovertemplate": "%{y:.1%} at layer %{customdata[0]}<br>accuracy %{customdata[1]:.1%}, ECE floor %{customdata[2]:.1%}",
+                    "hovertemplate": "%{y:.1%} at layer %{customdata[0]}<br>"
+                    "accuracy %{customdata[1]:.1%}, ECE floor "
+                    "%{customdata[2]:.1%}",
                 }
             )
         span = [table[x].min(), table[x].max()]
         if metric == "ece" and x != "entropy":
-            floor = table.groupby(x)["floor"].mean()
-            traces.append(
-                _reference(floor.index.tolist(), floor.tolist(), "Noise floor or chance") | place
-            )
+            alike = table if by == "language" else rows  # runs differ in their depths
+            floor = alike.groupby(x)["floor"].mean()
+            traces.append(_reference(floor.index.tolist(), floor.tolist(), "Noise floor or chance") | place)
         elif level := {"accuracy": chance, "auroc": 0.5}.get(metric):
-            traces.append(
-                _reference(span, [level, level], "Chance") | place | {"showlegend": False}
-            )
+            traces.append(_reference(span, [level, level], "Chance") | place | {"showlegend": False})
     extra = 22 * (table[by].nunique() // 8)
     grid.height += extra
     return grid.figure(traces, margin={"l": 10, "r": 10, "t": 70 + extra, "b": 10})
@@ -106,9 +106,7 @@ def layer_curves(
 
 def heatmap(table: pd.DataFrame, metric: str) -> go.Figure:
     """Language by layer. A heatmap emits no clicks, so an invisible scatter lies over it."""
-    grid = table.pivot(index="language", columns="layer", values=metric).loc[
-        table["language"].unique()
-    ]
+    grid = table.pivot(index="language", columns="layer", values=metric).loc[table["language"].unique()]
     names = [theme.language_label(code) for code in grid.index]
     cells = {
         "type": "heatmap",
@@ -142,12 +140,7 @@ def heatmap(table: pd.DataFrame, metric: str) -> go.Figure:
             "zeroline": False,
             "range": [grid.columns[0] - 0.5, grid.columns[-1] + 0.5],
         },
-        yaxis={
-            "range": [len(names) - 0.5, -0.5],
-            "showgrid": False,
-            "type": "category",
-            "dtick": 1,
-        },
+        yaxis={"range": [len(names) - 0.5, -0.5], "showgrid": False, "type": "category", "dtick": 1},
         showlegend=False,
         margin={"l": 10, "r": 10, "t": 10, "b": 10},
     )
@@ -180,10 +173,7 @@ def confidence_against_accuracy(summary: pd.DataFrame) -> go.Figure:
     ]
     traces = [trace | {"type": "scatter"} for trace in (links, *dots)]
     return theme.figure(
-        traces,
-        100 + 32 * len(rows),
-        xaxis=theme.percent(range=[0, 1.02], showgrid=True),
-        yaxis={"dtick": 1},
+        traces, 100 + 32 * len(rows), xaxis=theme.percent(range=[0, 1.02], showgrid=True), yaxis={"dtick": 1}
     )
 
 
@@ -200,9 +190,5 @@ def grouped_bars(table: pd.DataFrame, x: str, series: str, title: str) -> go.Fig
         for at, (name, rows) in enumerate(table.groupby(series, sort=False))
     ]
     return theme.figure(
-        traces,
-        380,
-        xaxis={"type": "category"},
-        yaxis=theme.percent(title),
-        showlegend=len(traces) > 1,
+        traces, 380, xaxis={"type": "category"}, yaxis=theme.percent(title), showlegend=len(traces) > 1
     )

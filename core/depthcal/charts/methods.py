@@ -41,11 +41,7 @@ def forest(table: pd.DataFrame) -> go.Figure:
         place = grid.panel(at, f"<b>Against {against}</b>", x, y)
         for method, rows in table.groupby("method", sort=False):
             colour, star = theme.method_colour(str(method)), rows["recommended"].iloc[0]
-            marker = {
-                "color": colour,
-                "size": 15 if star else 9,
-                "symbol": "star" if star else "circle",
-            }
+            marker = {"color": colour, "size": 15 if star else 9, "symbol": "star" if star else "circle"}
             point = {
                 "type": "scatter",
                 "x": rows[key].tolist(),
@@ -56,10 +52,7 @@ def forest(table: pd.DataFrame) -> go.Figure:
             traces.append(
                 point
                 | place
-                | {
-                    "error_x": _bars(rows, key, colour),
-                    "hovertemplate": "%{y}: %{x:+.1%}<extra></extra>",
-                }
+                | {"error_x": _bars(rows, key, colour), "hovertemplate": "%{y}: %{x:+.1%}<extra></extra>"}
             )
     return grid.figure(traces, showlegend=False, margin={"l": 10, "r": 10, "t": 34, "b": 10})
 
@@ -82,12 +75,7 @@ def transfer(table: pd.DataFrame) -> go.Figure:
         [trace | colour_scale(table["change"].min(), table["change"].max(), signed=True)],
         140 + (40 if len(names) < 13 else 22) * len(names),
         xaxis={"title": {"text": "Scored on"}},
-        yaxis={
-            "title": {"text": "Fitted on"},
-            "autorange": "reversed",
-            "showgrid": False,
-            "dtick": 1,
-        },
+        yaxis={"title": {"text": "Fitted on"}, "autorange": "reversed", "showgrid": False, "dtick": 1},
     )
 
 
@@ -95,12 +83,7 @@ def label_curve(table: pd.DataFrame) -> go.Figure:
     traces = []
     for method, rows in table.groupby("method", sort=False):
         colour = theme.method_colour(str(method))
-        line = {
-            "type": "scatter",
-            "x": rows["labels"].tolist(),
-            "y": rows["change"].tolist(),
-            "name": method,
-        }
+        line = {"type": "scatter", "x": rows["labels"].tolist(), "y": rows["change"].tolist(), "name": method}
         traces.append(
             line
             | {
@@ -127,12 +110,8 @@ def risk_coverage(table: pd.DataFrame, target: float) -> go.Figure:
     top = max(table["risk"].max(), target) * 1.08
     traces: list[dict[str, Any]] = []
     for at, (code, own) in enumerate(table.groupby("language", sort=False)):
-        x = theme.percent(
-            "Answered" if at // 4 == grid.rows - 1 else "", range=[0, 1.02], tickvals=[0, 0.5, 1]
-        )
-        y = theme.percent(
-            "Error rate" if at % 4 == 0 else "", range=[0, top], showticklabels=at % 4 == 0
-        )
+        x = theme.percent("Answered" if at // 4 == grid.rows - 1 else "", range=[0, 1.02], **theme.HALVES)
+        y = theme.percent("Error rate" if at % 4 == 0 else "", range=[0, top], showticklabels=at % 4 == 0)
         place = grid.panel(at, f"<b>{theme.language_label(str(code))}</b>", x, y)
         shared = place | {"type": "scatter", "mode": "lines", "showlegend": at == 0}
         aim = {
@@ -153,7 +132,8 @@ def risk_coverage(table: pd.DataFrame, target: float) -> go.Figure:
                     "mode": "lines" if len(rows) > 1 else "markers",
                     "line": {"color": theme.method_colour(str(method)), "width": 2},
                     "customdata": rows["threshold"].tolist(),
-                    "hovertemplate": "At %{customdata:.0%} confidence or more:<br>%{x:.0%} answered, %{y:.0%} wrong",
+                    "hovertemplate": "At %{customdata:.0%} confidence or more:<br>%{x:.0%} answered, "
+                    "%{y:.0%} wrong",
                 }
             )
     return grid.figure(traces)

@@ -20,11 +20,7 @@ def _lines(path: pd.DataFrame) -> list[dict[str, Any]]:
                 "y": rows["probability"].tolist(),
                 "name": f"{letter}{'. ' + theme.plain(text, 26) if text else ''}{' ✓' * gold}",
                 "mode": "lines+markers",
-                "line": {
-                    "color": theme.option_colour(index),
-                    "width": 4 if gold else 2,
-                    "simplify": False,
-                },
+                "line": {"color": theme.option_colour(index), "width": 4 if gold else 2, "simplify": False},
                 "marker": {"size": 7 if gold else 4},
                 "customdata": [theme.plain(token) for token in rows["top_token"]],
                 "hovertemplate": "%{y:.1%} at layer %{x}<br>top token: %{customdata}",
@@ -33,17 +29,11 @@ def _lines(path: pd.DataFrame) -> list[dict[str, Any]]:
     return traces
 
 
-def option_paths(
-    path: pd.DataFrame, *, marked: int | None = None, animated: bool = False
-) -> go.Figure:
+def option_paths(path: pd.DataFrame, *, marked: int | None = None, animated: bool = False) -> go.Figure:
     """The paper's Figure 1: each option's probability, layer by layer."""
     first, last = int(path["layer"].min()), int(path["layer"].max())
     layout: dict[str, Any] = {
-        "xaxis": {
-            "title": {"text": "Layer"},
-            "range": [first - 0.4, last + 0.4],
-            "zeroline": False,
-        },
+        "xaxis": {"title": {"text": "Layer"}, "range": [first - 0.4, last + 0.4], "zeroline": False},
         "yaxis": theme.percent("Probability", range=[-0.02, 1.03]),
     }
     if marked is not None:
@@ -60,30 +50,16 @@ def option_paths(
     traces = _lines(path)
     if not animated:
         return theme.figure(traces, 390, **layout)
-    timing = {
-        "frame": {"duration": max(60, 5000 // last), "redraw": False},
-        "transition": {"duration": 0},
-    }
+    timing = {"frame": {"duration": max(60, 5000 // last), "redraw": False}, "transition": {"duration": 0}}
     play = {"label": "▶ Play the layers", "method": "animate", "args": [None, timing]}
     place = {"x": 0, "xanchor": "left", "y": -0.1, "yanchor": "top", "font": {"color": "#111"}}
     layout["updatemenus"] = [
         place
-        | {
-            "type": "buttons",
-            "buttons": [play],
-            "showactive": False,
-            "bgcolor": "#DCEBF7",
-            "borderwidth": 0,
-        }
+        | {"type": "buttons", "buttons": [play], "showactive": False, "bgcolor": "#DCEBF7", "borderwidth": 0}
     ]
     figure = theme.figure(traces, 410, **layout)
     figure.frames = [
-        {
-            "data": [
-                {"type": "scatter", "x": trace["x"][:shown], "y": trace["y"][:shown]}
-                for trace in traces
-            ]
-        }
+        {"data": [{"type": "scatter", "x": trace["x"][:shown], "y": trace["y"][:shown]} for trace in traces]}
         for shown in range(1, len(traces[0]["x"]) + 1)
     ]
     return figure

@@ -62,7 +62,8 @@ def reliability_diagram(bins: pd.DataFrame, height: int = 500) -> go.Figure:
             "type": "bar",
             "y": rows["n"].tolist(),
             "yaxis": "y2",
-            "width": 0.02,
+            "width": 0.018,
+            "offset": 0.018 * (index - bins["series"].nunique() / 2),
             "showlegend": False,
         }
         shared = {name: points[name] for name in ("x", "legendgroup", "customdata")}
@@ -96,8 +97,11 @@ def reliability_grid(bins: pd.DataFrame) -> go.Figure:
             f"<span style='color:{colour}'>{100 * ece:.1f}</span>"
             for colour, ece in zip(_SERIES, whole["ece"], strict=False)
         )
-        title = f"<b>{theme.language_label(str(code))}</b><br>ECE {eces} (floor {100 * whole['floor'].iloc[0]:.1f})"
-        ticks = {"tickvals": [0, 0.5, 1]} | _UNIT
+        title = (
+            f"<b>{theme.language_label(str(code))}</b><br>ECE {eces} (floor "
+            f"{100 * whole['floor'].iloc[0]:.1f})"
+        )
+        ticks: dict[str, Any] = theme.HALVES | _UNIT
         place = grid.panel(
             at, title, theme.percent(**ticks), theme.percent(**ticks, showticklabels=at % 4 == 0)
         )

@@ -9,17 +9,51 @@ import plotly.graph_objects as go
 from depthcal import languages
 
 # Okabe and Ito's palette, with violet and grey for its yellow and black.
-BLUE, ORANGE, GREEN, RED = "#1F7FC4", "#E69F00", "#009E73", "#D55E00"
+BLUE, ORANGE, GREEN, RED = "#2585CF", "#E69F00", "#009E73", "#D55E00"
 SKY, PINK, VIOLET, GREY = "#56B4E9", "#CC79A7", "#8566D6", "#8A919C"
 PALETTE = (BLUE, ORANGE, GREEN, RED, SKY, PINK, VIOLET, GREY)
 DASHES = ("solid", "dash", "dot", "dashdot")
 FAINT = "rgba(138,145,156,0.55)"
+HALVES: dict[str, Any] = {"tickvals": [0, 0.5, 1], "ticktext": ["0", "50%", "100%"]}
 CONFIG = {
     "displaylogo": False,
     "modeBarButtons": [["toImage", "zoom2d", "resetScale2d"]],
     "toImageButtonOptions": {"format": "svg", "filename": "depthcal"},
 }
-_LANGUAGES = "en de sw zh fr es id it ja ar bn hi ko pt yo ru th tr vi he nl pl da fi hu km ms no sv zh-HK zh-TW uk".split()  # noqa: SIM905
+_LANGUAGES = [
+    "en",
+    "de",
+    "sw",
+    "zh",
+    "fr",
+    "es",
+    "id",
+    "it",
+    "ja",
+    "ar",
+    "bn",
+    "hi",
+    "ko",
+    "pt",
+    "yo",
+    "ru",
+    "th",
+    "tr",
+    "vi",
+    "he",
+    "nl",
+    "pl",
+    "da",
+    "fi",
+    "hu",
+    "km",
+    "ms",
+    "no",
+    "sv",
+    "zh-HK",
+    "zh-TW",
+    "uk",
+]
 _METHODS = {
     "final": GREY,
     "base-rate": GREY,
@@ -99,14 +133,8 @@ class Grid:
         width, height = (1 + across) / self.columns - across, (1 + down) / self.rows - down
         left, top = column * (width + across), 1 - row * (height + down)
         suffix = str(index + 1) if index else ""
-        self.layout[f"xaxis{suffix}"] = x | {
-            "domain": [left, min(1, left + width)],
-            "anchor": f"y{suffix}",
-        }
-        self.layout[f"yaxis{suffix}"] = y | {
-            "domain": [max(0, top - height), top],
-            "anchor": f"x{suffix}",
-        }
+        self.layout[f"xaxis{suffix}"] = x | {"domain": [left, min(1, left + width)], "anchor": f"y{suffix}"}
+        self.layout[f"yaxis{suffix}"] = y | {"domain": [max(0, top - height), top], "anchor": f"x{suffix}"}
         place = {
             "x": left,
             "y": top,
@@ -115,9 +143,7 @@ class Grid:
             "xanchor": "left",
             "yanchor": "bottom",
         }
-        self.layout["annotations"].append(
-            {"text": title, "showarrow": False, "align": "left"} | place
-        )
+        self.layout["annotations"].append({"text": title, "showarrow": False, "align": "left"} | place)
         return {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"}
 
     def figure(self, traces: list[dict[str, Any]], **layout: Any) -> go.Figure:

@@ -46,10 +46,7 @@ def _print_version(wanted: bool) -> None:
 @app.callback()
 def _top(
     version: Annotated[
-        bool,
-        typer.Option(
-            "--version", callback=_print_version, is_eager=True, help="Print the version."
-        ),
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
     pass
@@ -68,9 +65,7 @@ def main(arguments: list[str] | None = None) -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     for stream in (sys.stdout, sys.stderr):
-        if isinstance(
-            stream, io.TextIOWrapper
-        ):  # a Windows console may not have a question's script
+        if isinstance(stream, io.TextIOWrapper):  # a Windows console may not have a question's script
             stream.reconfigure(errors="backslashreplace")
     try:
         app(_with_command(sys.argv[1:] if arguments is None else arguments), prog_name="depthcal")

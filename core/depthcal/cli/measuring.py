@@ -53,18 +53,12 @@ def run(
     states: Annotated[States, Option(help="Keep hidden states; auto does within 8 GB.")] = "auto",
     preset: o.Preset = None,
     revision: o.Revision = None,
-    seed: Annotated[
-        int, Option(min=0, help="Of the questions' order, the shots and the samples.")
-    ] = 0,
-    shots: Annotated[
-        int, Option(help="Solved examples before each question.", rich_help_panel=_PROMPT)
-    ] = 0,
+    seed: Annotated[int, Option(min=0, help="Of the questions' order, the shots and the samples.")] = 0,
+    shots: Annotated[int, Option(help="Solved examples before each question.", rich_help_panel=_PROMPT)] = 0,
     chat: Annotated[
         bool, Option(help="Use the model's chat template, if it has one.", rich_help_panel=_PROMPT)
     ] = True,
-    system: Annotated[
-        str | None, Option(help="A system prompt, or @FILE.", rich_help_panel=_PROMPT)
-    ] = None,
+    system: Annotated[str | None, Option(help="A system prompt, or @FILE.", rich_help_panel=_PROMPT)] = None,
     template: Annotated[
         str | None,
         Option(
@@ -73,14 +67,9 @@ def run(
         ),
     ] = None,
     samples: Annotated[
-        int,
-        Option(
-            min=0, max=1000, help="Sampled answers for self-consistency.", rich_help_panel=_SHORT
-        ),
+        int, Option(min=0, max=1000, help="Sampled answers for self-consistency.", rich_help_panel=_SHORT)
     ] = 0,
-    max_new_tokens: Annotated[
-        int, Option(min=1, help="The longest answer.", rich_help_panel=_SHORT)
-    ] = 24,
+    max_new_tokens: Annotated[int, Option(min=1, help="The longest answer.", rich_help_panel=_SHORT)] = 24,
     dtype: Annotated[
         Dtype | None, Option(help="Default: bfloat16 where it is native.", rich_help_panel=_MACHINE)
     ] = None,
@@ -88,18 +77,13 @@ def run(
         str | None, Option(help="cpu, mps, cuda (all cards) or cuda:N.", rich_help_panel=_MACHINE)
     ] = None,
     trust_remote_code: Annotated[
-        bool,
-        Option(
-            "--trust-remote-code", help="Let the model run its own code.", rich_help_panel=_MACHINE
-        ),
+        bool, Option("--trust-remote-code", help="Let the model run its own code.", rich_help_panel=_MACHINE)
     ] = False,
     ray: Annotated[
-        str | None,
-        Option(metavar="ADDRESS|local", help="Spread the run over Ray.", rich_help_panel=_MACHINE),
+        str | None, Option(metavar="ADDRESS|local", help="Spread the run over Ray.", rich_help_panel=_MACHINE)
     ] = None,
     workers: Annotated[
-        int | None,
-        Option(min=1, help="Ray actors. Default: one per GPU.", rich_help_panel=_MACHINE),
+        int | None, Option(min=1, help="Ray actors. Default: one per GPU.", rich_help_panel=_MACHINE)
     ] = None,
     shard: Annotated[
         str, Option(metavar="I/N", help="Measure one part of N.", rich_help_panel=_MACHINE)
@@ -138,11 +122,7 @@ def run(
         samples=samples,
         max_new_tokens=max_new_tokens,
         file=FileOptions(
-            encoding=encoding,
-            sheet=sheet,
-            answers=answers,
-            duplicates=duplicates,
-            language=language,
+            encoding=encoding, sheet=sheet, answers=answers, duplicates=duplicates, language=language
         ),
         shard=_shard(shard),
         ray=ray,
@@ -157,7 +137,8 @@ def run(
         output.print_json(asdict(report))
         return
     print(
-        f"Run {report.run}: {report.computed:,} computed, {report.cached:,} cached, {report.skipped:,} skipped."
+        f"Run {report.run}: {report.computed:,} computed, {report.cached:,} cached, {report.skipped:,} "
+        "skipped."
     )
     print("See it with `depthcal metrics`, `depthcal compare` or `depthcal serve`.")
 
@@ -189,9 +170,7 @@ def fetch(
 def import_(
     files: Annotated[
         list[Path],
-        Argument(
-            help="Bundles, prediction tables, graded answers, or harness logs and their folders."
-        ),
+        Argument(help="Bundles, prediction tables, graded answers, or harness logs and their folders."),
     ],
     encoding: o.Encoding = None,
     sheet: o.Sheet = None,
@@ -222,9 +201,7 @@ def _report(done: list[tuple[str, int, int]], *, json: bool) -> None:
     from depthcal.cli import output
 
     if json:
-        output.print_json(
-            [dict(zip(("run", "imported", "skipped"), entry, strict=True)) for entry in done]
-        )
+        output.print_json([dict(zip(("run", "imported", "skipped"), entry, strict=True)) for entry in done])
         return
     for run_id, imported, skipped in done:
         print(f"Run {run_id}: {imported:,} imported, {skipped:,} skipped.")
@@ -235,10 +212,7 @@ def demo(store: o.Store = None, json: o.Json = False) -> None:
     from depthcal.store import Store
     from depthcal.store import demo as shipped
 
-    _report(
-        [(info.run, items, skipped) for info, items, skipped in shipped.load(Store(store))],
-        json=json,
-    )
+    _report([(info.run, items, skipped) for info, items, skipped in shipped.load(Store(store))], json=json)
 
 
 def attach(run: o.Run = None, data: o.Data = None, store: o.Store = None) -> None:
@@ -251,6 +225,4 @@ def attach(run: o.Run = None, data: o.Data = None, store: o.Store = None) -> Non
 
     opened = open_store(store)
     info = opened.find(run)
-    print(
-        f"Run {info.run}: text attached to {runner.attach(opened, info, data):,} of {info.items:,} items."
-    )
+    print(f"Run {info.run}: text attached to {runner.attach(opened, info, data):,} of {info.items:,} items.")

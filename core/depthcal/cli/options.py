@@ -21,15 +21,11 @@ Store = Annotated[
 Json = Annotated[bool, Option("--json", help="Print one JSON value; progress goes to stderr.")]
 Run = Annotated[
     str | None,
-    Argument(
-        metavar="[RUN]", help="A run's id, or its start. Default: the last measured or imported."
-    ),
+    Argument(metavar="[RUN]", help="A run's id, or its start. Default: the last measured or imported."),
 ]
 Preset = Annotated[
     Literal["paper"] | None,
-    Option(
-        help="The paper's literal recipe: raw lens, vocabulary read-out, paper rule, one split."
-    ),
+    Option(help="The paper's literal recipe: raw lens, vocabulary read-out, paper rule, one split."),
 ]
 Model = Annotated[str, Option(metavar="ID_OR_FOLDER", help="A Hugging Face model id, or a folder.")]
 Benchmark = Annotated[
@@ -41,12 +37,10 @@ Benchmark = Annotated[
     ),
 ]
 Data = Annotated[
-    Path | None,
-    Option(metavar="FOLDER", help="A local copy of the benchmark, in its official layout."),
+    Path | None, Option(metavar="FOLDER", help="A local copy of the benchmark, in its official layout.")
 ]
 Languages = Annotated[
-    str | None,
-    Option(metavar="en,de", help="Codes or English names. Default: the benchmark's own."),
+    str | None, Option(metavar="en,de", help="Codes or English names. Default: the benchmark's own.")
 ]
 Revision = Annotated[
     str | None, Option(help="A branch or commit. Default: the one that the store first saw.")
@@ -58,17 +52,13 @@ Encoding = Annotated[
 Sheet = Annotated[str | None, Option(help="Which sheet of a workbook.", rich_help_panel=_FILE)]
 Answers = Annotated[
     Numbering | None,
-    Option(
-        help="How the gold answers are written, where that is ambiguous.", rich_help_panel=_FILE
-    ),
+    Option(help="How the gold answers are written, where that is ambiguous.", rich_help_panel=_FILE),
 ]
 Duplicates = Annotated[
     Literal["refuse", "first", "last"],
     Option(help="Which to keep of two contents with one id.", rich_help_panel=_FILE),
 ]
-Language = Annotated[
-    str | None, Option(help="The language of rows that name none.", rich_help_panel=_FILE)
-]
+Language = Annotated[str | None, Option(help="The language of rows that name none.", rich_help_panel=_FILE)]
 
 ReadAs = Annotated[
     Readout | None,
@@ -78,9 +68,7 @@ ReadAs = Annotated[
         rich_help_panel=_READING,
     ),
 ]
-Kind = Annotated[
-    Confidence, Option("--confidence", help="For short answers.", rich_help_panel=_READING)
-]
+Kind = Annotated[Confidence, Option("--confidence", help="For short answers.", rich_help_panel=_READING)]
 Match = Annotated[
     Rule | None,
     Option(
@@ -92,9 +80,7 @@ Match = Annotated[
 
 Selection = Annotated[
     Literal["guarded", "paper"] | None,
-    Option(
-        "--rule", help="Which layers may be selected. Default: guarded.", rich_help_panel=_METHODS
-    ),
+    Option("--rule", help="Which layers may be selected. Default: guarded.", rich_help_panel=_METHODS),
 ]
 Scope = Annotated[
     Literal["global", "language"],
@@ -103,20 +89,14 @@ Scope = Annotated[
 AnswerMode = Annotated[
     Literal["own", "keep"],
     Option(
-        "--answer",
-        help="Let a method answer, or only re-score the final answer.",
-        rich_help_panel=_METHODS,
+        "--answer", help="Let a method answer, or only re-score the final answer.", rich_help_panel=_METHODS
     ),
 ]
 Folds = Annotated[
     int | None,
-    Option(
-        min=1, max=100, help="1 is a single split in halves. Default: 5.", rich_help_panel=_METHODS
-    ),
+    Option(min=1, max=100, help="1 is a single split in halves. Default: 5.", rich_help_panel=_METHODS),
 ]
-Seed = Annotated[
-    int, Option(min=0, help="Of the folds and the bootstrap.", rich_help_panel=_METHODS)
-]
+Seed = Annotated[int, Option(min=0, help="Of the folds and the bootstrap.", rich_help_panel=_METHODS)]
 Target = Annotated[
     float,
     Option(

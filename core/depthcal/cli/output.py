@@ -41,20 +41,12 @@ def records(table: pd.DataFrame, keys: Sequence[str]) -> list[dict[Any, Any]]:
     return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
-def print_table(
-    rows: Sequence[dict[Any, Any]], columns: Sequence[Column], caption: str = ""
-) -> None:
+def print_table(rows: Sequence[dict[Any, Any]], columns: Sequence[Column], caption: str = "") -> None:
     table = Table(
-        box=box.SIMPLE_HEAD,
-        pad_edge=False,
-        caption=caption,
-        caption_justify="left",
-        collapse_padding=True,
+        box=box.SIMPLE_HEAD, pad_edge=False, caption=caption, caption_justify="left", collapse_padding=True
     )
     for column in columns:
-        table.add_column(
-            column.title, justify="right" if column.numeric else "left", overflow="fold"
-        )
+        table.add_column(column.title, justify="right" if column.numeric else "left", overflow="fold")
     for row in rows:
         cells = (
             f"{c.show(row.get(c.key))}{f' ({i})' if c.kind == 'change' and (i := c.interval(row)) else ''}"
@@ -104,9 +96,7 @@ class Bar(Listener):
         self._bar.start()  # not before, so that a download's own bar has the terminal
         self._bar.update(self._task, completed=done, total=total, description=speed, visible=True)
         if self._file:
-            write_json(
-                Path(self._file), {"done": done, "total": total, "speed": speed, "left": left}
-            )
+            write_json(Path(self._file), {"done": done, "total": total, "speed": speed, "left": left})
         elif left and not self._console.is_terminal and now - self._logged > _LOG_EVERY:
             note(f"{self._label}: {done}/{total} {speed}, {left / 60:.0f} min left")
             self._logged = now

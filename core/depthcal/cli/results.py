@@ -9,16 +9,7 @@ from typer import Argument, Option
 
 from depthcal.cli import options as o
 from depthcal.errors import InputError
-from depthcal.records import (
-    PAPER_SETTINGS,
-    PAPER_VIEW,
-    Confidence,
-    Readout,
-    Rule,
-    RunInfo,
-    Settings,
-    View,
-)
+from depthcal.records import PAPER_SETTINGS, PAPER_VIEW, Confidence, Readout, Rule, RunInfo, Settings, View
 
 if TYPE_CHECKING:
     from depthcal.reports.study import Study
@@ -31,38 +22,23 @@ _COMPARE_KEYS = (
 
 
 def _view(
-    info: RunInfo,
-    preset: str | None,
-    readout: Readout | None,
-    confidence: Confidence,
-    match: Rule | None,
+    info: RunInfo, preset: str | None, readout: Readout | None, confidence: Confidence, match: Rule | None
 ) -> View:
     from depthcal.cli import output
 
     literal = preset and not (info.imported or info.short_answer)
     if literal and info.spec["lens"] != "raw":
-        output.note(
-            "This run used the normed lens. For the paper's raw lens, measure with --preset paper."
-        )
+        output.note("This run used the normed lens. For the paper's raw lens, measure with --preset paper.")
     return View(
-        readout=readout or (PAPER_VIEW if literal else View()).readout,
-        confidence=confidence,
-        rule=match,
+        readout=readout or (PAPER_VIEW if literal else View()).readout, confidence=confidence, rule=match
     )
 
 
 def _settings(
-    preset: str | None,
-    rule: o.Selection,
-    scope: o.Scope,
-    answer: o.AnswerMode,
-    folds: int | None,
-    seed: int,
+    preset: str | None, rule: o.Selection, scope: o.Scope, answer: o.AnswerMode, folds: int | None, seed: int
 ) -> Settings:
     base = PAPER_SETTINGS if preset else Settings()
-    return Settings(
-        rule=rule or base.rule, scope=scope, answer=answer, folds=folds or base.folds, seed=seed
-    )
+    return Settings(rule=rule or base.rule, scope=scope, answer=answer, folds=folds or base.folds, seed=seed)
 
 
 def runs(store: o.Store = None, json: o.Json = False) -> None:
@@ -79,12 +55,8 @@ def runs(store: o.Store = None, json: o.Json = False) -> None:
     else:
         from depthcal.reports.columns import Column
 
-        shown = [
-            Column(key, key.title(), kind="count" if key in keys[4:] else "text") for key in keys
-        ]
-        output.print_table(
-            [row | {"languages": " ".join(row["languages"])} for row in found], shown
-        )
+        shown = [Column(key, key.title(), kind="count" if key in keys[4:] else "text") for key in keys]
+        output.print_table([row | {"languages": " ".join(row["languages"])} for row in found], shown)
 
 
 def metrics(
@@ -117,9 +89,7 @@ def metrics(
     if json:
         output.print_json(output.records(table, _METRICS_KEYS.split()))
     else:
-        output.print_table(
-            table.to_dict("records"), columns.BY_LAYER, f"{info.title}. Rates are in percent."
-        )
+        output.print_table(table.to_dict("records"), columns.BY_LAYER, f"{info.title}. Rates are in percent.")
     for finding in study.findings:
         output.note(f"Warning: {finding}")
 
@@ -136,17 +106,24 @@ def _print_comparison(study: Study, target: float) -> None:
     output.print_table(overall.to_dict("records"), columns.METHODS, caption)
     for reason in dict.fromkeys(comparison.fits.unavailable.values()):
         print(
-            f"Not run: {', '.join(m for m, why in comparison.fits.unavailable.items() if why == reason)}. {reason}"
+            "Not run: "
+            f"{', '.join(m for m, why in comparison.fits.unavailable.items() if why == reason)}. "
+            f"{reason}"
         )
     if study.data.view.readout == "vocabulary":
         best = overall.loc[overall["accuracy_change"].idxmax()]
         print(
-            f"The largest change in accuracy, {100 * best['accuracy_change']:+.1f} points by {best['method']}, is "
-            f"{100 * best['repaired']:+.1f} from non-label tokens repaired and {100 * best['changed']:+.1f} from answers changed."
+            f"The largest change in accuracy, {100 * best['accuracy_change']:+.1f} points by "
+            f"{best['method']}, is "
+            f"{100 * best['repaired']:+.1f} from non-label tokens repaired and "
+            f"{100 * best['changed']:+.1f} from answers changed."
         )
     print(f"\n{comparison.advice}\n{comparison.layers_verdict}")
     frozen = study.freeze()
-    caption = f"Abstention at {target:.0%} error with {frozen.method.id}, chosen on one half and certified on the other."
+    caption = (
+        f"Abstention at {target:.0%} error with {frozen.method.id}, chosen on one half and certified on "
+        "the other."
+    )
     output.print_table(frozen.table(target).to_dict("records"), columns.ABSTENTION, caption)
 
 
@@ -193,27 +170,19 @@ def compare(
 
 def export(
     kind: Annotated[
-        Literal["bundle", "csv", "parquet", "xlsx", "html", "latex", "calibrator"],
-        Option("--format"),
+        Literal["bundle", "csv", "parquet", "xlsx", "html", "latex", "calibrator"], Option("--format")
     ],
     out: Annotated[Path, Option(help="A file; a folder for latex and for several bundles.")],
     runs: Annotated[
-        list[str] | None,
-        Argument(metavar="[RUN...]", help="Default: the last measured or imported."),
+        list[str] | None, Argument(metavar="[RUN...]", help="Default: the last measured or imported.")
     ] = None,
     table: Annotated[
         Literal["predictions", "metrics", "methods", "answers"] | None,
-        Option(
-            help="For csv, parquet and xlsx. Default: predictions; answers for a short-answer run."
-        ),
+        Option(help="For csv, parquet and xlsx. Default: predictions; answers for a short-answer run."),
     ] = None,
     text: Annotated[bool, Option(help="Whether a bundle holds the questions' text.")] = True,
-    states: Annotated[
-        bool, Option("--states", help="Put the hidden states into a bundle.")
-    ] = False,
-    method: Annotated[
-        str | None, Option(help="For a calibrator. Default: the recommended one.")
-    ] = None,
+    states: Annotated[bool, Option("--states", help="Put the hidden states into a bundle.")] = False,
+    method: Annotated[str | None, Option(help="For a calibrator. Default: the recommended one.")] = None,
     preset: o.Preset = None,
     readout: o.ReadAs = None,
     confidence: o.Kind = "geometric-mean",
@@ -248,11 +217,7 @@ def export(
         settings = _settings(preset, rule, scope, answer, folds, seed)
         studies = [
             Study(
-                opened,
-                info,
-                _view(info, preset, readout, confidence, match),
-                settings,
-                head_of(opened, info),
+                opened, info, _view(info, preset, readout, confidence, match), settings, head_of(opened, info)
             )
             for info in infos
         ]

@@ -22,9 +22,7 @@ def _free_port(host: str, wanted: int | None) -> int:
                 return port
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
-    raise InputError(
-        f"Cannot serve on {host}, port {port}: {cause}. Choose another --port or --host."
-    )
+    raise InputError(f"Cannot serve on {host}, port {port}: {cause}. Choose another --port or --host.")
 
 
 def _addresses(host: str) -> list[str]:
@@ -39,9 +37,7 @@ def _addresses(host: str) -> list[str]:
 
 
 def serve(
-    port: Annotated[
-        int | None, Option(min=1, max=65535, help="Default: 8501, or the next free one.")
-    ] = None,
+    port: Annotated[int | None, Option(min=1, max=65535, help="Default: 8501, or the next free one.")] = None,
     host: Annotated[str, Option(help="0.0.0.0 shares it with your network.")] = "127.0.0.1",
     browser: Annotated[bool, Option(help="Open a browser.")] = True,
     read_only: Annotated[

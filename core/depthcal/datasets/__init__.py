@@ -24,9 +24,7 @@ BENCHMARKS = {
 }
 
 
-def open_benchmark(
-    name: str, folder: Path | None = None, options: FileOptions | None = None
-) -> Benchmark:
+def open_benchmark(name: str, folder: Path | None = None, options: FileOptions | None = None) -> Benchmark:
     """A benchmark by name, from its official source or `folder`; or a user's file by path."""
     if name.lower() in BENCHMARKS:
         module, _, kind = BENCHMARKS[name.lower()].partition(":")

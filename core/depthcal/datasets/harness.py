@@ -60,9 +60,7 @@ def task_of(path: Path) -> tuple[str, str, str]:
 
 def _requests(sample: dict[str, Any]) -> list[list[Any]]:
     arguments = sample["arguments"]
-    return (
-        [list(a.values()) for a in arguments.values()] if isinstance(arguments, dict) else arguments
-    )
+    return [list(a.values()) for a in arguments.values()] if isinstance(arguments, dict) else arguments
 
 
 def _gold(sample: dict[str, Any], options: list[str], scores: list[float]) -> int | None:
@@ -76,9 +74,7 @@ def _gold(sample: dict[str, Any], options: list[str], scores: list[float]) -> in
     return next((at for at in found if at < len(options) and logged in (None, at == best)), None)
 
 
-def _read_log(
-    path: Path, options: FileOptions
-) -> tuple[list[dict[str, Any]], dict[str, list[int]]]:
+def _read_log(path: Path, options: FileOptions) -> tuple[list[dict[str, Any]], dict[str, list[int]]]:
     _, language, subject = task_of(path)
     language = cells.language(options.language or language, options)
     items: list[dict[str, Any]] = []
@@ -86,9 +82,7 @@ def _read_log(
     for number, sample in enumerate(read_json(path, options), 1):
         try:
             replies, requests = sample["filtered_resps"], _requests(sample)
-            if not 2 <= len(replies) <= len(LETTERS) or not all(
-                isinstance(r, list) for r in replies
-            ):
+            if not 2 <= len(replies) <= len(LETTERS) or not all(isinstance(r, list) for r in replies):
                 problems["hold no log-likelihoods of 2 to 26 options"].append(number)
                 continue
             scores = [cells.number(str(reply[0])) for reply in replies]
@@ -99,24 +93,12 @@ def _read_log(
                 problems["have a target that is no option"].append(number)
             else:
                 doc = sample.get("doc") or {}
-                link = (
-                    f"{doc['link']}/{doc['question_number']}" if "flores_passage" in doc else None
-                )
+                link = f"{doc['link']}/{doc['question_number']}" if "flores_passage" in doc else None
                 own = link or doc.get("sample_id") or doc.get("id") or sample["doc_id"]
                 prompt = formats.cell_text(requests[0][0])
-                item = {
-                    "item": formats.cell_text(f"{subject}/{own}" if subject else own),
-                    "scores": scores,
-                }
-                texts = {
-                    "question": prompt,
-                    "prompt": prompt,
-                    "options": choices,
-                    "gold": LETTERS[gold],
-                }
-                items.append(
-                    item | texts | {"language": language, "subject": subject, "row": number}
-                )
+                item = {"item": formats.cell_text(f"{subject}/{own}" if subject else own), "scores": scores}
+                texts = {"question": prompt, "prompt": prompt, "options": choices, "gold": LETTERS[gold]}
+                items.append(item | texts | {"language": language, "subject": subject, "row": number})
         except (LookupError, TypeError, AttributeError):
             problems["are not samples of the harness"].append(number)
     if not items:

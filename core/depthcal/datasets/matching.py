@@ -23,9 +23,7 @@ _ARTICLES = {
     "fr": "le la les du de des un une",
     "it": "il lo la i gli le del dello della dei degli delle uno una un",
 }
-_WHOLE_WORDS = {
-    code: re.compile(rf"\b({'|'.join(words.split())})\b") for code, words in _ARTICLES.items()
-}
+_WHOLE_WORDS = {code: re.compile(rf"\b({'|'.join(words.split())})\b") for code, words in _ARTICLES.items()}
 # MKQA's scorer strips French and Italian articles from the start of any word ("lait" becomes "it"),
 # and the Arabic article from anywhere. Its published scores depend on that.
 _MKQA_ARTICLES = (
@@ -69,9 +67,7 @@ def prem_form(text: str) -> str:
 def prem(answer: str, accepted: Sequence[str]) -> bool:
     """MlingConf's rule: either text contains the other. An empty one matches nothing."""
     said = prem_form(answer)
-    return bool(said) and any(
-        gold and (gold in said or said in gold) for gold in map(prem_form, accepted)
-    )
+    return bool(said) and any(gold and (gold in said or said in gold) for gold in map(prem_form, accepted))
 
 
 def ascii_digits(text: str) -> str:
@@ -89,9 +85,7 @@ def unicode_form(text: str, language: str) -> str:
     base = language.partition("-")[0]
     text = ascii_digits(text).casefold().replace("i̇", "i")
     text = _VOWEL_POINTS.sub("", text).translate(_ARABIC_FORMS)
-    text = re.sub(
-        r"(?<![\d.,])([1-9]\d{0,2}(?:[,. ]\d{3})+)(?!\d)", lambda n: re.sub(r"\D", "", n[0]), text
-    )
+    text = re.sub(r"(?<![\d.,])([1-9]\d{0,2}(?:[,. ]\d{3})+)(?!\d)", lambda n: re.sub(r"\D", "", n[0]), text)
     text = re.sub(r"(?<=\d)[.,]0+(?!\d)", "", text)
     text = re.sub(r"(?<=\d)[.,](?=\d)", "⋅", text)
     text = re.sub(r"(?<!\w)-(?=\d)", "−", text)
@@ -118,11 +112,5 @@ def stated_confidence(reply: str) -> float | None:
     if not match or match[2]:
         return None
     value = float(match[3].replace(",", "."))
-    scale = (
-        float(match[5].replace(",", "."))
-        if match[5]
-        else 100
-        if match[1] or match[4] or value > 1
-        else 1
-    )
+    scale = float(match[5].replace(",", ".")) if match[5] else 100 if match[1] or match[4] or value > 1 else 1
     return value / scale if scale and value <= scale else None

@@ -6,13 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from depthcal.datasets.published import (
-    Published,
-    gold_letter,
-    lettered,
-    official_layout,
-    read_records,
-)
+from depthcal.datasets.published import Published, gold_letter, lettered, official_layout, read_records
 from depthcal.datasets.source import Benchmark, Files
 from depthcal.datasets.tables import Layout, cells, formats, read_table
 from depthcal.datasets.tables.decoding import decode
@@ -25,12 +19,7 @@ Row = tuple[str, str, tuple[str, ...], tuple[str]]  # subject, question, options
 def _hub_rows(path: Path) -> Iterator[Row]:
     for row in read_records(path, "question subject choices answer"):
         options = tuple(cells.as_list(row["choices"]) or ())
-        yield (
-            row["subject"],
-            row["question"],
-            options,
-            gold_letter(int(row["answer"]), len(options)),
-        )
+        yield (row["subject"], row["question"], options, gold_letter(int(row["answer"]), len(options)))
 
 
 def _archive_rows(path: Path) -> Iterator[Row]:
@@ -66,12 +55,7 @@ class Mmlu(Benchmark):
                     seen[subject] += 1
                     found.append(
                         Question(
-                            id=item,
-                            language="en",
-                            text=text,
-                            options=options,
-                            gold=gold,
-                            subject=subject,
+                            id=item, language="en", text=text, options=options, gold=gold, subject=subject
                         )
                     )
         return found
@@ -91,8 +75,7 @@ class Mmlu(Benchmark):
 _MMMLU = Layout(
     dict.fromkeys(["question", "a", "b", "c", "d", "answer", "subject"], ""),
     lambda names: next(
-        (f"the column {n!r}" for n in ("question", "a", "b", "c", "d", "answer") if n not in names),
-        None,
+        (f"the column {n!r}" for n in ("question", "a", "b", "c", "d", "answer") if n not in names), None
     ),
     lambda name: "index" if name in ("", "unnamed_0", "index") else None,
 )

@@ -38,9 +38,7 @@ class Predictions:
     def key(self) -> str:
         """The same for the same content, however the file was saved or ordered."""
         names = [name for name in ("language", "item", "gold") if name in self.items]
-        digest = hashlib.sha256(
-            fingerprint(self.items[names].values.tolist(), self.layer_numbers).encode()
-        )
+        digest = hashlib.sha256(fingerprint(self.items[names].values.tolist(), self.layer_numbers).encode())
         for array in (self.logprobs, self.confidence, self.correct):
             if array is not None:
                 digest.update(np.nan_to_num(array.astype(np.float32), nan=1).tobytes())
@@ -61,9 +59,7 @@ def _missing(names: set[str]) -> str | None:
         return "the column 'answer', with the gold letter" if "p B" in names else "the column 'p_B'"
     if lone := {"confidence", "correct"} & names:
         return f"the column {({'confidence', 'correct'} - lone).pop()!r}"
-    hint = " (to measure a file of questions, use `depthcal run --benchmark FILE`)" * (
-        "question" in names
-    )
+    hint = " (to measure a file of questions, use `depthcal run --benchmark FILE`)" * ("question" in names)
     return f"the columns 'answer', 'p_A', 'p_B', ..., or else 'confidence' and 'correct'{hint}"
 
 
@@ -124,9 +120,7 @@ class _Reader:
         names = sorted(name for name in self.text if name.startswith("p "))
         if gaps := [c for c in LETTERS[: LETTERS.index(names[-1][-1])] if f"p {c}" not in names]:
             raise InputError(f"{self.table.path.name} lacks the column 'p_{gaps[0]}'. Add it.")
-        values = np.column_stack([_each(self.text[name], cells.number) for name in names]).astype(
-            float
-        )
+        values = np.column_stack([_each(self.text[name], cells.number) for name in names]).astype(float)
         blank = (self.text[names] == "").to_numpy()
         filled = len(names) - blank[:, ::-1].cumprod(axis=1).sum(axis=1)
         # Empty last cells mean fewer options only if the row says so, or is complete without them.
@@ -137,23 +131,15 @@ class _Reader:
         self.reject((np.isnan(values) & exists).any(axis=1), "lack a probability")
         self.reject((values < 0).any(axis=1), "have a negative probability")
         total = np.nansum(values, axis=1, keepdims=True)
-        self.reject(
-            ~(np.isfinite(total[:, 0]) & (total[:, 0] > 0)), "give no option any probability"
-        )
+        self.reject(~(np.isfinite(total[:, 0]) & (total[:, 0] > 0)), "give no option any probability")
         with np.errstate(all="ignore"):
             self.rows[names] = np.log(np.maximum(values / total, SMALLEST))
         pairs = list(zip(self.text["answer"].where(~self.bad, ""), count.tolist(), strict=True))
         distinct = list(dict.fromkeys(pairs))
         found = cells.gold_indices(
-            self.table,
-            [a for a, _ in distinct],
-            [[""] * n for _, n in distinct],
-            self.options.answers,
+            self.table, [a for a, _ in distinct], [[""] * n for _, n in distinct], self.options.answers
         )
-        letter = {
-            pair: "" if at is None else LETTERS[at]
-            for pair, at in zip(distinct, found, strict=True)
-        }
+        letter = {pair: "" if at is None else LETTERS[at] for pair, at in zip(distinct, found, strict=True)}
         self.rows["gold"] = [letter[pair] for pair in pairs]
         self.reject(self.rows["gold"] == "", "have an answer that is no option")
         return names
@@ -162,9 +148,7 @@ class _Reader:
         text = self.text["confidence"]
         confidence = _each(text, cells.number).astype(float)
         bare = ~text.str.contains("%") & confidence.notna()
-        if bare.any() and (
-            "%" in self.table.headers["confidence"] or (confidence[bare] > 1).mean() > 0.5
-        ):
+        if bare.any() and ("%" in self.table.headers["confidence"] or (confidence[bare] > 1).mean() > 0.5):
             self.notices.append("The confidences are read as percentages.")
             confidence[bare] = _each(text[bare] + "%", cells.number)
         self.reject(~confidence.between(0, 1), "have no confidence between 0 and 1")
@@ -183,13 +167,9 @@ class _Reader:
         rows = self.rows
         rows["language"] = _each(self.column("language"), language)
         self.reject(rows["language"] == "", "name an unknown language")
-        layer = (
-            _each(self.text["layer"], cells.number).astype(float) if "layer" in self.text else 1.0
-        )
+        layer = _each(self.text["layer"], cells.number).astype(float) if "layer" in self.text else 1.0
         rows["layer"] = layer
-        self.reject(
-            ~rows["layer"].between(0, 9999) | (rows["layer"] % 1 != 0), "have no layer number"
-        )
+        self.reject(~rows["layer"].between(0, 9999) | (rows["layer"] % 1 != 0), "have no layer number")
         rows["subject"], rows["question"] = self.column("subject"), self.column("question")
         if "id" in self.text:
             rows["item"] = _each(self.text["id"], cells.identifier)
@@ -203,9 +183,7 @@ class _Reader:
             )
         seen: Counter[str] = Counter()
         items = []
-        for content in (
-            rows[["language", *values, *(["gold"] * ("gold" in rows))]].round(7).values.tolist()
-        ):
+        for content in rows[["language", *values, *(["gold"] * ("gold" in rows))]].round(7).values.tolist():
             digest = fingerprint(content)
             seen[digest] += 1
             items.append(f"{digest}-{seen[digest]}")
@@ -214,18 +192,14 @@ class _Reader:
     def drop_repeats(self, values: list[str]) -> int:
         """Keep one row of each item and layer. Returns how many items' worth were dropped."""
         good, key = self.rows[~self.bad], ["language", "item", "layer"]
-        clash = good.drop_duplicates([*key, *values, *(["gold"] * ("gold" in good))]).duplicated(
-            key
-        )
+        clash = good.drop_duplicates([*key, *values, *(["gold"] * ("gold" in good))]).duplicated(key)
         if clash.any() and self.options.duplicates == "refuse":
             row = clash.idxmax()
             raise InputError(
                 f"Row {row} of {self.table.path.name} gives the id {good['item'][row]!r} a second, "
                 "different prediction. Give it its own id, or choose with --duplicates first or last."
             )
-        repeats = good.duplicated(
-            key, keep="last" if self.options.duplicates == "last" else "first"
-        )
+        repeats = good.duplicated(key, keep="last" if self.options.duplicates == "last" else "first")
         self.reject(repeats.reindex(self.rows.index, fill_value=False), "repeat an id")
         return len(good[repeats].drop_duplicates(["language", "item"]))
 

@@ -20,13 +20,9 @@ def read_records(path: Path, required: str, optional: str = "") -> list[dict[str
     """The named columns of a file in a benchmark's official layout."""
 
     def missing(names: set[str]) -> str | None:
-        return next(
-            (f"the column {name!r}" for name in required.split() if name not in names), None
-        )
+        return next((f"the column {name!r}" for name in required.split() if name not in names), None)
 
-    return read_table(
-        path, Layout(dict.fromkeys(f"{required} {optional}".split(), ""), missing)
-    ).records()
+    return read_table(path, Layout(dict.fromkeys(f"{required} {optional}".split(), ""), missing)).records()
 
 
 @contextmanager
@@ -91,9 +87,7 @@ class Published(Benchmark):
                 f"Some {self.name} files have no ids, so their questions cannot be paired with "
                 "their translations."
             )
-        named = (
-            question if question.id else replace(question, id=question.digest) for question in found
-        )
+        named = (question if question.id else replace(question, id=question.digest) for question in found)
         return list({question.id: question for question in named}.values())
 
     def questions(self, language: str) -> list[Question]:

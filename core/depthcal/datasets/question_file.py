@@ -82,9 +82,7 @@ def _options(table: Table, record: dict[str, Any], columns: list[str]) -> tuple[
     while options and not options[-1]:
         options.pop()
     if not all(options):
-        raise _refuse(
-            table, record, f"leaves option {LETTERS[options.index('') % 26]} empty. Fill it in"
-        )
+        raise _refuse(table, record, f"leaves option {LETTERS[options.index('') % 26]} empty. Fill it in")
     if not 2 <= len(options) <= len(LETTERS):
         raise _refuse(table, record, f"has {len(options)} option(s). Give it 2 to {len(LETTERS)}")
     return tuple(options)
@@ -108,14 +106,12 @@ def _golds(
         return [((), _accepted(table, record)) for record in records]
     listed = [_options(table, record, columns) for record in records]
     answers = [record.get("answer", "") for record in records]
-    found = []
+    found: list[tuple[tuple[str, ...], tuple[str, ...]]] = []
     indices = cells.gold_indices(table, answers, listed, options.answers)
     for record, answer, choices, index in zip(records, answers, listed, indices, strict=True):
         if index is None:
             way_out = f"Give a letter from A to {LETTERS[len(choices) - 1]} or one option's text"
-            raise _refuse(
-                table, record, f"has the answer {answer[:60]!r}, which is no option. {way_out}"
-            )
+            raise _refuse(table, record, f"has the answer {answer[:60]!r}, which is no option. {way_out}")
         found.append((choices, (LETTERS[index],)))
     return found
 
@@ -132,16 +128,12 @@ class QuestionFile(Benchmark):
         self.headers = table.headers
         self.notices += table.notices
         if table.overlong:
-            problem = (
-                "has more cells than the header. Put quotes around text that holds the separator"
-            )
+            problem = "has more cells than the header. Put quotes around text that holds the separator"
             raise _refuse(table, {"row": table.overlong[0]}, problem)
         records = table.records()
         while len(records) > 1 and sum(map(bool, records[-1].values())) <= 2:  # `row` and a remark
             self.notices.append(f"Row {records.pop()['row']} of {path.name} was taken for a note.")
-        for record, (choices, gold) in zip(
-            records, _golds(table, records, self._options), strict=True
-        ):
+        for record, (choices, gold) in zip(records, _golds(table, records, self._options), strict=True):
             self._add(table, record, choices, gold)
         self.short_answer = not choices
         if "id" not in table.headers:

@@ -35,9 +35,7 @@ def choose_languages(benchmark: Benchmark, wanted: Sequence[str] | None) -> list
     return chosen
 
 
-def _tasks(
-    ordered: list[Question], examples: list[Question], shots: int, limit: int | None
-) -> list[Task]:
+def _tasks(ordered: list[Question], examples: list[Question], shots: int, limit: int | None) -> list[Task]:
     """Shots come from the benchmark's own examples, those of the question's subject first.
 
     Where it has too few, the first questions of the order are set aside and never scored.
@@ -57,11 +55,7 @@ def _tasks(
         }
     digests = {subject: [shot.digest for shot in found] for subject, found in by_subject.items()}
     return [
-        Task(
-            question,
-            by_subject[question.subject],
-            fingerprint(question.digest, digests[question.subject]),
-        )
+        Task(question, by_subject[question.subject], fingerprint(question.digest, digests[question.subject]))
         for question in ordered[:limit]
     ]
 
@@ -80,8 +74,6 @@ def select(
         coverage = Counter(question.id for found in questions.values() for question in found)
     tasks = []
     for language in chosen:
-        ordered = sorted(
-            questions[language], key=lambda q: (-coverage[q.id], fingerprint(seed, q.id))
-        )
+        ordered = sorted(questions[language], key=lambda q: (-coverage[q.id], fingerprint(seed, q.id)))
         tasks += _tasks(ordered, benchmark.examples(language) if shots else [], shots, limit)
     return tasks

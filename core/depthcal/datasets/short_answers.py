@@ -81,9 +81,7 @@ class _OneFile(Benchmark):
         with official_layout(self._path):
             found = list(self._read(language, self._keys[language]))
         if left_out := sum(not question.gold for question in found):
-            self.notices.append(
-                f"{left_out} {self.name} question(s) have no short answer and are left out."
-            )
+            self.notices.append(f"{left_out} {self.name} question(s) have no short answer and are left out.")
         return [question for question in found if question.gold]
 
 
@@ -95,9 +93,7 @@ class Mkqa(_OneFile):
     def _read(self, language: str, key: str) -> Iterator[Question]:
         for row in self._rows:
             entries = row["answers"][key]
-            texts = [
-                text for entry in entries for text in (entry.get("text"), *entry.get("aliases", ()))
-            ]
+            texts = [text for entry in entries for text in (entry.get("text"), *entry.get("aliases", ()))]
             yield Question(
                 id=row["example_id"],
                 language=language,
@@ -113,7 +109,9 @@ class _MlingConf(_OneFile):
     @property
     def location(self) -> str:  # type: ignore[override]
         part = self.name.removeprefix("mlingconf-")
-        return f"AmourWaltz/MlingConf/raw/cbbb7ae5d845e3db37566f6a3ede352500a6a3dd/data/{part}/mling_{part}.json"
+        return (
+            f"AmourWaltz/MlingConf/raw/cbbb7ae5d845e3db37566f6a3ede352500a6a3dd/data/{part}/mling_{part}.json"
+        )
 
     def _read(self, language: str, key: str) -> Iterator[Question]:
         for row in self._rows:

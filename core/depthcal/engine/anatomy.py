@@ -47,9 +47,7 @@ class StandIn(nn.Module):
 
 def _find_blocks(model: Any) -> nn.ModuleList:
     """The outermost list of modules under the decoder that holds the most weights."""
-    lists = [
-        module for module in model.get_decoder().modules() if isinstance(module, nn.ModuleList)
-    ]
+    lists = [module for module in model.get_decoder().modules() if isinstance(module, nn.ModuleList)]
     if not lists:
         raise LookupError("it has no stack of blocks")
     return max(lists, key=lambda blocks: sum(weight.numel() for weight in blocks.parameters()))

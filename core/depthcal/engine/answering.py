@@ -21,17 +21,13 @@ _VERDICTS = ("True", "False")
 
 def follow_ups(prompt: Prompt, answer: str) -> tuple[Prompt, Prompt]:
     """The two elicitations. Both continue the conversation, so the question is read only once."""
-    asked = replace(
-        prompt, examples=(*prompt.examples, (prompt.question, f"{prompt.cue} {answer}"))
-    )
+    asked = replace(prompt, examples=(*prompt.examples, (prompt.question, f"{prompt.cue} {answer}")))
     is_true, how_sure = prompt.follow_ups
     return replace(asked, question=is_true, labels=_VERDICTS), replace(asked, question=how_sure)
 
 
 class Answerer:
-    def __init__(
-        self, engine: Engine, *, max_new_tokens: int, samples: int = 0, seed: int = 0
-    ) -> None:
+    def __init__(self, engine: Engine, *, max_new_tokens: int, samples: int = 0, seed: int = 0) -> None:
         self.engine, self.decoder = engine, Decoder(engine.forward)
         self.max_new_tokens, self.samples, self.seed = max_new_tokens, samples, seed
         self.tokenizer = engine.encoder.tokenizer
@@ -55,9 +51,7 @@ class Answerer:
         # A sample depends on its prompt and number alone, never on the batch.
         seeds = [int(fingerprint(self.seed, draw, item.text), 16) for item in items]
         replies = [Reply(None if draw is None else np.random.default_rng(seed)) for seed in seeds]
-        self.decoder.generate(
-            [item.row for item in items], replies, start, partial(self._finished, limit)
-        )
+        self.decoder.generate([item.row for item in items], replies, start, partial(self._finished, limit))
         return replies
 
     def _scored_length(self, tokens: list[int]) -> int:
@@ -73,25 +67,17 @@ class Answerer:
         lengths = [self._scored_length(reply.tokens) for reply in replies]
         pairs = list(zip(replies, lengths, strict=True))
         states = torch.stack([state for reply, n in pairs for state in reply.states[:n]])
-        tokens = torch.tensor(
-            [t for reply, n in pairs for t in reply.tokens[:n]], device=states.device
-        )
+        tokens = torch.tensor([t for reply, n in pairs for t in reply.tokens[:n]], device=states.device)
         logprobs, entropy = [], []
         for chunk, targets in zip(
-            states.split(self.engine.rows_at_once),
-            tokens.split(self.engine.rows_at_once),
-            strict=True,
+            states.split(self.engine.rows_at_once), tokens.split(self.engine.rows_at_once), strict=True
         ):
-            everything = self.engine.anatomy.decode_layers(chunk, self.engine.lens)[0].log_softmax(
-                -1
-            )
+            everything = self.engine.anatomy.decode_layers(chunk, self.engine.lens)[0].log_softmax(-1)
             logprobs.append(everything[torch.arange(len(chunk)), :, targets])
             entropy.append(-(everything.exp() * everything).sum(-1) / math.log(2))
         return list(
             zip(
-                torch.cat(logprobs).cpu().split(lengths),
-                torch.cat(entropy).cpu().split(lengths),
-                strict=True,
+                torch.cat(logprobs).cpu().split(lengths), torch.cat(entropy).cpu().split(lengths), strict=True
             )
         )
 
@@ -108,9 +94,7 @@ class Answerer:
             return None
         if self.engine.anatomy.has_encoder:  # an encoder reads both ways, so nothing can be reused
             return Start()
-        shared = min(
-            common_length([a.decoder, b.decoder]) for a, b in zip(items, probes, strict=True)
-        )
+        shared = min(common_length([a.decoder, b.decoder]) for a, b in zip(items, probes, strict=True))
         # The cue's last tokens may merge with an answer, so they are read again each time.
         return self.decoder.start([item.decoder for item in items], max(0, shared - 2))
 
@@ -122,16 +106,10 @@ class Answerer:
     ) -> Iterator[Generated | Skipped]:
         start = self._start(items, probes)
         replies = self._generate(items, start, self.max_new_tokens)
-        sampled = [
-            self._generate(items, start, self.max_new_tokens, n) for n in range(self.samples)
-        ]
+        sampled = [self._generate(items, start, self.max_new_tokens, n) for n in range(self.samples)]
         answers = [self._line(reply.tokens) for reply in replies]
-        asked = [
-            follow_ups(prompt, answer) for prompt, answer in zip(prompts, answers, strict=True)
-        ]
-        is_true, how_sure = (
-            self.engine.encoder.encode(column) for column in zip(*asked, strict=True)
-        )
+        asked = [follow_ups(prompt, answer) for prompt, answer in zip(prompts, answers, strict=True)]
+        is_true, how_sure = (self.engine.encoder.encode(column) for column in zip(*asked, strict=True))
         pairs = zip([*items, *items], is_true + how_sure, strict=True)
         if start and any(a.decoder[: start.length] != b.decoder[: start.length] for a, b in pairs):
             start = Start()
@@ -146,9 +124,7 @@ class Answerer:
                 tokens=len(items[row].read),
                 unknown_tokens=self.engine.encoder.count_unknown(items[row]),
                 answer=answers[row],
-                answer_tokens=[
-                    self.engine.token_text(t) for t in replies[row].tokens[: len(logprobs)]
-                ],
+                answer_tokens=[self.engine.token_text(t) for t in replies[row].tokens[: len(logprobs)]],
                 token_logprobs=logprobs.T.numpy(),
                 entropy=entropy.mean(0).numpy(),
                 p_true=p_true[row].numpy(),
@@ -167,9 +143,7 @@ class Answerer:
             yield [(index, Skipped("too long")) for index in lengths if index not in fitting]
 
         def run(batch: list[int]) -> list[Generated | Skipped]:
-            return list(
-                self._batch(*([column[i] for i in batch] for column in (prompts, items, probes)))
-            )  # type: ignore[arg-type]
+            return list(self._batch(*([column[i] for i in batch] for column in (prompts, items, probes))))  # type: ignore[arg-type]
 
         for batch, results in within_memory(fitting, self.budget, run):
             yield list(zip(batch, results, strict=True))

@@ -50,9 +50,7 @@ def _choose(logits: Tensor, replies: Sequence[Reply]) -> list[int]:
     if replies[0].rng is None:
         return logits.argmax(-1).tolist()
     cumulative = logits.cpu().double().softmax(-1).cumsum(-1)
-    draws = torch.tensor(
-        [[reply.rng.random()] for reply in replies if reply.rng], dtype=torch.double
-    )
+    draws = torch.tensor([[reply.rng.random()] for reply in replies if reply.rng], dtype=torch.double)
     return torch.searchsorted(cumulative, draws)[:, 0].clamp(max=logits.shape[-1] - 1).tolist()
 
 
@@ -91,9 +89,7 @@ class Decoder:
         if start is not None:
             return self.forward.one_pass(rows, start.fork(), start.length)
         found = {
-            i: s
-            for batch, states in self.forward.states(rows)
-            for i, s in zip(batch, states, strict=True)
+            i: s for batch, states in self.forward.states(rows) for i, s in zip(batch, states, strict=True)
         }
         return torch.stack([found[index] for index in range(len(rows))])
 
@@ -122,9 +118,7 @@ class Decoder:
                 states = self.last_states([(rows[i][0], tuple(sequences[i])) for i in active], None)
             else:
                 reach = min(len(sequences[i]) for i in active)
-                states, cache = self._feed(
-                    [sequences[i][fed:reach] for i in active], cache, **encoder
-                )
+                states, cache = self._feed([sequences[i][fed:reach] for i in active], cache, **encoder)
                 fed = reach
                 ready = [i for i in active if len(sequences[i]) == fed]
                 states = states[self._tensor([active.index(i) for i in ready])]
@@ -133,11 +127,7 @@ class Decoder:
                 sequences[index].append(token)
                 replies[index].tokens.append(token)
                 replies[index].states.append(state)
-            going = [
-                at
-                for at, i in enumerate(active)
-                if i not in ready or not finished(replies[i].tokens)
-            ]
+            going = [at for at, i in enumerate(active) if i not in ready or not finished(replies[i].tokens)]
             if going and len(going) < len(active) and cache is not None:
                 kept = self._tensor(going)
                 cache.reorder_cache(kept)

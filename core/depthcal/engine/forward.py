@@ -82,9 +82,7 @@ class Forward:
         if not has_encoder:
             self.trims_last_block = True
             self.trims_last_block = agrees(lambda: self.one_pass(rows))
-            self.shares_prefix = agrees(
-                lambda: self.one_pass(rows, self._prefix(start), len(start))
-            )
+            self.shares_prefix = agrees(lambda: self.one_pass(rows, self._prefix(start), len(start)))
         if not (self.packed or self.trims_last_block or agrees(lambda: self.one_pass(rows))):
             self.budget.tokens = 1  # rows affect each other, so they go one at a time
 

@@ -24,13 +24,9 @@ def _logits(engine: Engine, states: Tensor, layer: int) -> Tensor:
     return engine.anatomy.apply_head(states, engine.block_width)
 
 
-def _mixed(
-    engine: Engine, mix: Mix, states: dict[int, Tensor], logprobs: dict[int, Tensor]
-) -> Tensor:
+def _mixed(engine: Engine, mix: Mix, states: dict[int, Tensor], logprobs: dict[int, Tensor]) -> Tensor:
     def weighted(values: dict[int, Tensor]) -> Tensor:
-        return sum(
-            weight * values[layer] for layer, weight in zip(mix.layers, mix.weights, strict=True)
-        )
+        return sum(weight * values[layer] for layer, weight in zip(mix.layers, mix.weights, strict=True))
 
     if mix.kind == "prob":
         return weighted({layer: logprobs[layer].exp() for layer in mix.layers}).clamp(1e-38).log()
@@ -55,9 +51,7 @@ def apply(
     step = max(1, _LOGITS_AT_ONCE // engine.vocabulary // max(1, len(layers) // 4))
     for chunk in torch.from_numpy(states).split(step):
         own = dict(zip(layers, chunk.to(engine.anatomy.device).unbind(1), strict=True))
-        logprobs = {
-            layer: _logits(engine, state, layer).log_softmax(-1) for layer, state in own.items()
-        }
+        logprobs = {layer: _logits(engine, state, layer).log_softmax(-1) for layer, state in own.items()}
         for mix, part in zip(mixes, parts, strict=True):
             mixed = _mixed(engine, mix, own, logprobs)
             top = mixed.max(-1)

@@ -99,9 +99,7 @@ class Engine:
                 option, position = steps[step]
                 token = item.labels[option][position]
                 target = torch.tensor([token], device=self.anatomy.device)
-                total[:, option] += (
-                    self._log_probs(state[None], target)[0][0, :, token].cpu().numpy()
-                )
+                total[:, option] += self._log_probs(state[None], target)[0][0, :, token].cpu().numpy()
         return total
 
     def _read(
@@ -136,9 +134,7 @@ class Engine:
             )
 
     @torch.inference_mode()
-    def measure(
-        self, prompts: Sequence[Prompt], *, keep_states: bool = False
-    ) -> Iterator[list[Outcome]]:
+    def measure(self, prompts: Sequence[Prompt], *, keep_states: bool = False) -> Iterator[list[Outcome]]:
         """Yield (index into `prompts`, result) batch by batch, in any order."""
         items = self.encoder.encode(prompts)
         fitting = [i for i, item in enumerate(items) if len(item.read) <= self.context_length]

@@ -79,8 +79,7 @@ class Encoder:
             return "\n\n".join(system + [f"{asked}\n{reply}" for asked, reply in turns])
         said = [text for example in prompt.examples for text in example] + [prompt.question]
         messages = [
-            {"role": "assistant" if index % 2 else "user", "content": text}
-            for index, text in enumerate(said)
+            {"role": "assistant" if index % 2 else "user", "content": text} for index, text in enumerate(said)
         ]
         try:
             opening = [{"role": "system", "content": text} for text in system]
@@ -105,9 +104,7 @@ class Encoder:
             )
         return spelled[0][:shared], labels
 
-    def _ending(
-        self, text: str, ids: Ids, words: tuple[str, ...]
-    ) -> tuple[int, Ids, tuple[Ids, ...]]:
+    def _ending(self, text: str, ids: Ids, words: tuple[str, ...]) -> tuple[int, Ids, tuple[Ids, ...]]:
         """Tokenize prompt + label and look: how many ids to drop, which to add, and the labels."""
         if self._decoder_start is not None:
             if not words:
@@ -140,7 +137,5 @@ class Encoder:
             if has_encoder:
                 encoded.append(Encoded(text, ids, lead, labels))
             else:
-                encoded.append(
-                    Encoded(text, (), self._start + ids[: len(ids) - drop] + lead, labels)
-                )
+                encoded.append(Encoded(text, (), self._start + ids[: len(ids) - drop] + lead, labels))
         return encoded

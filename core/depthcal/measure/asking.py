@@ -72,18 +72,12 @@ def ask(
     """The row that a run would store for this question, and its hidden states."""
     [[(_, result)]] = worker.work([[Task(asked, shots, "")]], keep_states=True, samples=samples)
     if isinstance(result, Skipped):
-        raise InputError(
-            f"The model gave no result: the prompt is {result.reason}. Try a shorter question."
-        )
+        raise InputError(f"The model gave no result: the prompt is {result.reason}. Try a shorter question.")
     row = rows.question_row(asked, "")
     if isinstance(result, Generated):
         return row | saving.generated_row(asked, result), None
     return row | rows.measurement_row(result), result.states
 
 
-def as_trajectories(
-    row: dict[str, Any], states: NDArray | None, info: RunInfo, view: View
-) -> Trajectories:
-    return loading.from_rows(
-        rows.table([row]), info, view, None if states is None else _HeldStates(states)
-    )
+def as_trajectories(row: dict[str, Any], states: NDArray | None, info: RunInfo, view: View) -> Trajectories:
+    return loading.from_rows(rows.table([row]), info, view, None if states is None else _HeldStates(states))

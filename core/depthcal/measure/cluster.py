@@ -60,9 +60,7 @@ class Cluster:
     def facts(self) -> dict[str, Any]:
         return self._get([actor.facts.remote() for actor in self.actors])[0]
 
-    def work(
-        self, windows: Iterable[Sequence[Task]], *, keep_states: bool, samples: int
-    ) -> Iterator[Batch]:
+    def work(self, windows: Iterable[Sequence[Task]], *, keep_states: bool, samples: int) -> Iterator[Batch]:
         settings = {"keep_states": keep_states, "samples": samples}
         waiting = iter(windows)
         free = deque(self.actors * 2)  # each has its next window queued while the driver writes
@@ -85,9 +83,7 @@ def connect(
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     local: dict[str, Any] = {}
     if address == "local":
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = (
-            "0"  # keeps Ray on loopback, on any system
-        )
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # keeps Ray on loopback, on any system
         local = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
     try:
         import ray

@@ -43,9 +43,7 @@ def _cpu_speed() -> float:
 def _parameters(config: Path, weight_bytes: int) -> float:
     try:
         saved = json.loads(config.read_text(encoding="utf-8"))
-        return weight_bytes / (
-            2 if "16" in str(saved.get("dtype") or saved.get("torch_dtype")) else 4
-        )
+        return weight_bytes / (2 if "16" in str(saved.get("dtype") or saved.get("torch_dtype")) else 4)
     except (OSError, ValueError, AttributeError):
         return weight_bytes / 2
 
@@ -56,12 +54,9 @@ def estimate(request: Request) -> Estimate:
     chosen = choose_languages(benchmark, request.languages)
     tasks = select(benchmark, chosen, limit=request.limit, shots=request.shots, seed=request.seed)
     text = sum(
-        len("".join([t.question.context, t.question.text, *t.question.options]).encode())
-        for t in tasks
+        len("".join([t.question.context, t.question.text, *t.question.options]).encode()) for t in tasks
     )
-    tokens = text / _BYTES_PER_TOKEN + len(tasks) * _TOKENS_AROUND * (
-        5 if benchmark.short_answer else 1
-    )
+    tokens = text / _BYTES_PER_TOKEN + len(tasks) * _TOKENS_AROUND * (5 if benchmark.short_answer else 1)
     sizes = models.sizes(models.locate(request.model))
     parameters = _parameters(sizes.folder / "config.json", sizes.total)
     return Estimate(

@@ -28,18 +28,12 @@ def mix_states(
     assert data.states is not None
     options = tuple(LETTERS[: data.option_logprobs.shape[-1]])
     blank = Question(id="", language=data.languages[0], text="?", options=options, gold=("A",))
-    [item] = engine().encoder.encode(
-        [prompts.build(blank, template=data.info.spec.get("template"))]
-    )
+    [item] = engine().encoder.encode([prompts.build(blank, template=data.info.spec.get("template"))])
     states = data.states.read(data.row, mixing.layers_of(mixes))
-    return mixing.apply(
-        engine(), states, mixes, [label[0] for label in item.labels], data.n_options
-    )
+    return mixing.apply(engine(), states, mixes, [label[0] for label in item.labels], data.n_options)
 
 
-def head_of(
-    store: Store, info: RunInfo
-) -> Callable[[Trajectories, Sequence[Mix]], list[dict[str, NDArray]]]:
+def head_of(store: Store, info: RunInfo) -> Callable[[Trajectories, Sequence[Mix]], list[dict[str, NDArray]]]:
     @cache
     def engine() -> Engine:
         spec = RunSpec(**info.spec)

@@ -26,9 +26,7 @@ class Imported:
 
 
 def _lists(values: pa.Array, lengths: NDArray) -> pa.Array:
-    return pa.ListArray.from_arrays(
-        np.concatenate([[0], lengths.cumsum()]).astype(np.int32), values
-    )
+    return pa.ListArray.from_arrays(np.concatenate([[0], lengths.cumsum()]).astype(np.int32), values)
 
 
 def as_rows(found: Predictions) -> pa.Table:
@@ -56,10 +54,7 @@ def save(store: Store, found: Predictions) -> Imported:
         benchmark=found.benchmark,
         layers=len(found.layer_numbers),
         spec={"imported": True},
-        details={
-            "layer_numbers": found.layer_numbers,
-            "versions": {"depthcal": version("depthcal")},
-        },
+        details={"layer_numbers": found.layer_numbers, "versions": {"depthcal": version("depthcal")}},
     )
     store.write(info, items=as_rows(found))
     return Imported(info.run, len(found.items), found.skipped, found.notices)
@@ -74,14 +69,9 @@ def is_grading(table: Table) -> bool:
 def _grade(store: Store, table: Table, options: FileOptions) -> Iterator[Imported]:
     """Verdicts from an export of answers. One that equals the automatic score still stands."""
     if not {"id", "language"} <= set(table.headers):
-        raise InputError(
-            f"{table.path.name} lacks the column 'id' or 'language'. Keep both when grading."
-        )
+        raise InputError(f"{table.path.name} lacks the column 'id' or 'language'. Keep both when grading.")
     records = table.records()
-    runs = {
-        name: store.find(name.lstrip("'").removeprefix("run-"))
-        for name in {r["run"] for r in records}
-    }
+    runs = {name: store.find(name.lstrip("'").removeprefix("run-")) for name in {r["run"] for r in records}}
     if other := [info.run for info in runs.values() if not info.short_answer]:
         raise InputError(f"The run {other[0]} has no short answers to grade. Remove its rows.")
     for name, info in runs.items():
@@ -99,9 +89,7 @@ def _grade(store: Store, table: Table, options: FileOptions) -> Iterator[Importe
                 verdicts[key] = {"language": language, "item": key[1], "graded": verdict}
         store.grade(info.run, rows.table(list(verdicts.values())))
         left_out = sum(map(len, problems.values()))
-        yield Imported(
-            info.run, len(verdicts), left_out, predictions.name_rows(table.path, problems)
-        )
+        yield Imported(info.run, len(verdicts), left_out, predictions.name_rows(table.path, problems))
 
 
 def _expand(paths: Sequence[Path]) -> Iterator[tuple[Path, bool]]:
@@ -147,9 +135,7 @@ def understand(
     return found, refused
 
 
-def import_files(
-    store: Store, paths: Sequence[Path], options: FileOptions | None = None
-) -> list[Imported]:
+def import_files(store: Store, paths: Sequence[Path], options: FileOptions | None = None) -> list[Imported]:
     options = options or FileOptions()
     found, notices = understand(paths, options)
     done: list[Imported] = []

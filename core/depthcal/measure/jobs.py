@@ -20,11 +20,10 @@ from depthcal.errors import DepthcalError
 
 PROGRESS_VARIABLE = "DEPTHCAL_PROGRESS_FILE"
 ACTIVE = ("queued", "running")
-_DETACHED: dict[str, Any] = (
-    {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
-    if sys.platform == "win32"
-    else {"start_new_session": True}
-)
+if sys.platform == "win32":
+    _DETACHED = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
+else:
+    _DETACHED = {"start_new_session": True}
 
 
 def write_json(path: Path, content: object) -> None:
@@ -81,23 +80,12 @@ class Queue:
             if not (saved := _read_json(path)):
                 continue
             # A new job's worker needs a moment to start.
-            if (
-                saved["status"] in ACTIVE
-                and time.time() - saved["queued"] > 30
-                and not self._has_worker()
-            ):
+            if saved["status"] in ACTIVE and time.time() - saved["queued"] > 30 and not self._has_worker():
                 saved = _read_json(path) or saved
                 saved["status"] = "interrupted" if saved["status"] in ACTIVE else saved["status"]
             progress = _read_json(self._file(path.stem, "progress"))
             found.append(
-                Job(
-                    path.stem,
-                    saved["title"],
-                    saved["arguments"],
-                    saved["status"],
-                    saved["cause"],
-                    progress,
-                )
+                Job(path.stem, saved["title"], saved["arguments"], saved["status"], saved["cause"], progress)
             )
         return found
 
@@ -105,9 +93,7 @@ class Queue:
         job = f"{time.time_ns()}"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            self._update(
-                job, title=title, arguments=arguments, status="queued", cause="", queued=time.time()
-            )
+            self._update(job, title=title, arguments=arguments, status="queued", cause="", queued=time.time())
         except OSError as error:
             raise DepthcalError(
                 f"Could not queue the job beside {self.store} ({error.strerror}). "
@@ -153,9 +139,7 @@ class Queue:
         last = log.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
         killed = "The system ended the job, most likely for lack of memory. Try a smaller model."
         self._update(
-            job.id,
-            status="failed",
-            cause=last.removeprefix("Error: ") if child.returncode > 0 else killed,
+            job.id, status="failed", cause=last.removeprefix("Error: ") if child.returncode > 0 else killed
         )
 
     def work(self) -> None:

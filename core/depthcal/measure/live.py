@@ -47,25 +47,16 @@ class LiveModel:
                 )
             assert self._process.stdin and self._process.stdout
             self._asked += 1
-            request = {
-                "number": self._asked,
-                "model": model,
-                "spec": spec,
-                "question": asdict(question),
-            }
+            request = {"number": self._asked, "model": model, "spec": spec, "question": asdict(question)}
             print(json.dumps(request), file=self._process.stdin, flush=True)
             # Replies to a question whose asker left the page are passed over.
-            for reply in (
-                r for r in map(json.loads, self._process.stdout) if r["number"] == self._asked
-            ):
+            for reply in (r for r in map(json.loads, self._process.stdout) if r["number"] == self._asked):
                 if "error" in reply:
                     raise InputError(reply["error"])
                 if "row" in reply:
                     return reply["row"]
                 report(reply["doing"], reply["share"])
-        raise DepthcalError(
-            "The model's process ended, most likely for lack of memory. Try a smaller model."
-        )
+        raise DepthcalError("The model's process ended, most likely for lack of memory. Try a smaller model.")
 
 
 def _download(source: models.ModelSource, report: Report) -> None:
@@ -76,9 +67,7 @@ def _download(source: models.ModelSource, report: Report) -> None:
         fetching = pool.submit(models.fetch, source)
         while wait([fetching], timeout=0.5).not_done:
             arrived = sum(
-                file.stat().st_size
-                for file in (sizes.folder.parents[1] / "blobs").glob("*")
-                if file.exists()
+                file.stat().st_size for file in (sizes.folder.parents[1] / "blobs").glob("*") if file.exists()
             )
             report(f"Downloading {sizes.total / 1e9:.1f} GB", min(arrived / sizes.total, 1))
         fetching.result()

@@ -25,9 +25,7 @@ class ModelSource:
 def _needed(names: list[str]) -> list[str]:
     """The top-level files that Transformers reads, with one copy of the weights."""
     top = [name for name in names if "/" not in name and not name.startswith("consolidated")]
-    weights = next(
-        (found for end in _WEIGHTS if (found := [n for n in top if n.endswith(end)])), []
-    )
+    weights = next((found for end in _WEIGHTS if (found := [n for n in top if n.endswith(end)])), [])
     return sorted(weights + [name for name in top if name.endswith(_SMALL_FILES)])
 
 
@@ -90,8 +88,7 @@ def locate(model: str, store: Store | None = None, revision: str | None = None) 
         return _local(folder.resolve(), store)
     if not _HUB_ID.fullmatch(model):
         raise InputError(
-            f"The model {model!r} is neither a folder nor an id such as google/flan-t5-base. "
-            "Check --model."
+            f"The model {model!r} is neither a folder nor an id such as google/flan-t5-base. Check --model."
         )
     key = f"revision {model}"
     known = store.recall(key) if store else None
@@ -100,9 +97,7 @@ def locate(model: str, store: Store | None = None, revision: str | None = None) 
     return ModelSource(model, revision, None, key)
 
 
-def relocate(
-    name: str, revision: str, store: Store | None, given: str | None = None
-) -> ModelSource:
+def relocate(name: str, revision: str, store: Store | None, given: str | None = None) -> ModelSource:
     """The very model that a run measured: where the user says it is, or where it was."""
     in_folder = revision.startswith("files-")
     where = given or (store.recall(f"place {revision}") if store and in_folder else None)

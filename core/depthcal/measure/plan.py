@@ -136,9 +136,7 @@ def make(request: Request, store: Store) -> Plan:
             plan.missing.append(task)
         elif row["reason"]:
             plan.skipped += 1
-        elif row["samples"] < request.samples or (
-            wants_states and not has_states(row["state_file"])
-        ):
+        elif row["samples"] < request.samples or (wants_states and not has_states(row["state_file"])):
             plan.missing.append(task)
             if row["graded"] is not None:
                 plan.graded[task.key] = (row["answer"], row["graded"])

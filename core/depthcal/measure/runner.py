@@ -61,10 +61,7 @@ def _windows(tasks: list[Task], size: int) -> Iterator[list[Task]]:
 
 
 def _worker(request: Request, plan: Plan) -> AbstractContextManager[Worker]:
-    loading: dict[str, Any] = {
-        "device": request.device,
-        "trust_remote_code": request.trust_remote_code,
-    }
+    loading: dict[str, Any] = {"device": request.device, "trust_remote_code": request.trust_remote_code}
     if request.ray:
         return cluster.connect(request.ray, request.workers, plan.source, plan.spec, **loading)
     return nullcontext(LocalWorker(plan.source, plan.spec, **loading))
@@ -128,9 +125,7 @@ def _attach(store: Store, run: str, tasks: list[Task]) -> int:
 def attach(store: Store, info: RunInfo, data: Path | None) -> int:
     """Give a run that was shared without its text the text of the user's copy of the benchmark."""
     if info.imported:
-        raise InputError(
-            f"The run {info.run} was imported from a table, and has no benchmark to attach."
-        )
+        raise InputError(f"The run {info.run} was imported from a table, and has no benchmark to attach.")
     own_file = data is not None and data.is_file() and info.benchmark not in datasets.BENCHMARKS
     benchmark = datasets.open_benchmark(str(data) if own_file else info.benchmark, data)
     offered = [code for code in info.languages if code in benchmark.languages()]

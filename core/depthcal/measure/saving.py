@@ -51,9 +51,7 @@ def _row(plan: Plan, task: Task, result: Measurement | Generated) -> dict[str, A
     if isinstance(result, Measurement):
         return row | rows.measurement_row(result)
     if plan.benchmark.lists_options:
-        row["gold_unlisted"] = matching.prem_form(question.gold[0]) not in matching.prem_form(
-            question.text
-        )
+        row["gold_unlisted"] = matching.prem_form(question.gold[0]) not in matching.prem_form(question.text)
     graded_answer, verdict = plan.graded.get(task.key, (None, None))
     row["graded"] = verdict if graded_answer == result.answer else None
     return row | generated_row(question, result, plan.benchmark.rule)
@@ -66,9 +64,7 @@ def shots_key(language: str, subject: str) -> str:
 def shots(tasks: Sequence[Task]) -> dict[str, bytes]:
     """The solved examples, which a calibrator needs to ask a new question in the same way."""
     used = {shots_key(t.question.language, t.question.subject): t.shots for t in tasks if t.shots}
-    return {
-        key: json.dumps([asdict(shot) for shot in found]).encode() for key, found in used.items()
-    }
+    return {key: json.dumps([asdict(shot) for shot in found]).encode() for key, found in used.items()}
 
 
 def save(store: Store, info: RunInfo, plan: Plan, done: Sequence[tuple[Task, Result]]) -> None:

@@ -33,11 +33,7 @@ def require_engine() -> None:
 
 
 def load_engine(
-    source: models.ModelSource,
-    spec: RunSpec,
-    *,
-    device: str | None = None,
-    trust_remote_code: bool = False,
+    source: models.ModelSource, spec: RunSpec, *, device: str | None = None, trust_remote_code: bool = False
 ) -> Engine:
     require_engine()
     folder = models.fetch(source)
@@ -78,9 +74,7 @@ class LocalWorker:
             "chat_template": self.engine.encoder.chat,
         }
 
-    def work(
-        self, windows: Iterable[Sequence[Task]], *, keep_states: bool, samples: int
-    ) -> Iterator[Batch]:
+    def work(self, windows: Iterable[Sequence[Task]], *, keep_states: bool, samples: int) -> Iterator[Batch]:
         from depthcal.engine.answering import Answerer
 
         spec = self.spec
@@ -89,8 +83,7 @@ class LocalWorker:
         )
         for tasks in windows:
             asked = [
-                prompts.build(t.question, t.shots, system=spec.system, template=spec.template)
-                for t in tasks
+                prompts.build(t.question, t.shots, system=spec.system, template=spec.template) for t in tasks
             ]
             batches = (
                 answerer.answer(asked)

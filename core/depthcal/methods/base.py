@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,11 +20,9 @@ class UnavailableError(Exception):
     """A method cannot run on this data. The message says what is missing and how to get it."""
 
 
-class Mixer(Protocol):
-    """Applies mixes of layers over the whole vocabulary, which takes states and the model's head."""
-
-    def __call__(self, data: Trajectories, mixes: Sequence[Mix]) -> list[dict[str, NDArray]]:
-        """For one language's items: top_label, top_prob and (items, options) label_logprobs."""
+# Applies mixes of layers to one language's items, which takes hidden states and the model's head.
+# Each result holds top_label, top_prob and (items, options) label_logprobs.
+Mixer = Callable[[Trajectories, Sequence[Mix]], list[dict[str, NDArray]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,9 +152,7 @@ class Method(ABC):
         return self.params.get(language, self.params[ANY])
 
     def apply(self, data: Trajectories) -> Prediction:
-        parts = [
-            self.apply_to(part, self.params_for(code)) for code, part in data.blind().by_language()
-        ]
+        parts = [self.apply_to(part, self.params_for(code)) for code, part in data.blind().by_language()]
         return Prediction.joined(parts)
 
     def fit_each(self, data: Trajectories, fit: Callable[[Trajectories], Any]) -> None:
@@ -172,6 +168,4 @@ def need_options(data: Trajectories) -> None:
 
 def need_one_answer(data: Trajectories) -> None:
     if not (data.has_options or data.same_answer):
-        raise UnavailableError(
-            "It needs every option's probability at each layer: import p_A, p_B, ..."
-        )
+        raise UnavailableError("It needs every option's probability at each layer: import p_A, p_B, ...")

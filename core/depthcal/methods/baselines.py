@@ -138,10 +138,7 @@ class Debiased(Method):
         def fit_one(part: Trajectories) -> dict[str, Any]:
             logprobs = part.option_logprobs[:, -1]
             bias = letter_bias(logprobs)
-            return {
-                "bias": bias.tolist(),
-                "temperature": fit_temperature(logprobs - bias, part.gold),
-            }
+            return {"bias": bias.tolist(), "temperature": fit_temperature(logprobs - bias, part.gold)}
 
         self.fit_each(data, fit_one)
 

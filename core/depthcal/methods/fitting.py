@@ -18,9 +18,7 @@ def fit_temperature(logprobs: NDArray, target: NDArray) -> float:
         scale = np.exp(-log_temperature)
         return float(np.log(np.exp(shifted * scale).sum(axis=0)).mean() - scale * right)
 
-    best = minimize_scalar(
-        loss, bounds=np.log(_TEMPERATURES), method="bounded", options={"xatol": 1e-4}
-    )
+    best = minimize_scalar(loss, bounds=np.log(_TEMPERATURES), method="bounded", options={"xatol": 1e-4})
     return float(np.exp(best.x))
 
 
@@ -33,11 +31,7 @@ def fit_isotonic(confidence: NDArray, correct: NDArray) -> list[list[float]]:
 
 
 def fit_logit(
-    features: NDArray,
-    target: NDArray,
-    penalty: NDArray | float,
-    prior: NDArray,
-    pad: NDArray | float = 0.0,
+    features: NDArray, target: NDArray, penalty: NDArray | float, prior: NDArray, pad: NDArray | float = 0.0
 ) -> NDArray:
     """A conditional logit: the weights by which (items, choices, features) score each choice.
 
@@ -60,9 +54,7 @@ def fit_logit(
         expected = np.einsum("ic,icf->if", probabilities, features)
         gradient = expected.sum(axis=0) - right + penalty * (weights - prior)
         scaled = flat * np.sqrt(probabilities).reshape(-1, 1)
-        step = np.linalg.solve(
-            scaled.T @ scaled - expected.T @ expected + np.diag(penalty), gradient
-        )
+        step = np.linalg.solve(scaled.T @ scaled - expected.T @ expected + np.diag(penalty), gradient)
         if step @ gradient < 1e-6:
             break
         for _ in range(40):
@@ -74,9 +66,7 @@ def fit_logit(
     return weights
 
 
-def fit_binary(
-    features: NDArray, correct: NDArray, penalty: NDArray | float, prior: NDArray
-) -> NDArray:
+def fit_binary(features: NDArray, correct: NDArray, penalty: NDArray | float, prior: NDArray) -> NDArray:
     """Logistic regression of `correct` on (items, features), shrunk towards `prior`."""
     paired = np.stack([features, np.zeros_like(features)], axis=1)
     return fit_logit(paired, (~correct).astype(int), penalty, prior)

@@ -50,21 +50,13 @@ def _train(data: Trajectories, layer: int) -> dict[str, Any]:
 
     scaler = StandardScaler().fit(states)
     search = GridSearchCV(
-        LogisticRegression(max_iter=200),
-        {"C": STRENGTHS},
-        scoring=likelihood,
-        cv=GroupKFold(INNER_FOLDS),
+        LogisticRegression(max_iter=200), {"C": STRENGTHS}, scoring=likelihood, cv=GroupKFold(INNER_FOLDS)
     )
     with warnings.catch_warnings(action="ignore"):  # the weakest penalty may not converge
-        model = search.fit(
-            scaler.transform(states), data.gold, groups=data.question
-        ).best_estimator_
+        model = search.fit(scaler.transform(states), data.gold, groups=data.question).best_estimator_
     # With two classes scikit-learn scores only the second.
     scored = letters[-len(model.coef_) :]
-    weights, offsets = (
-        np.zeros((letters.max() + 1, states.shape[1])),
-        np.full(letters.max() + 1, _NEVER),
-    )
+    weights, offsets = (np.zeros((letters.max() + 1, states.shape[1])), np.full(letters.max() + 1, _NEVER))
     offsets[letters] = 0
     weights[scored] = model.coef_ / scaler.scale_
     offsets[scored] = model.intercept_ - weights[scored] @ scaler.mean_

@@ -46,19 +46,16 @@ def needs_head(data: Trajectories, mix: Mix) -> bool:
 
 class MixMethod(Method):
     uses_layers = in_paper = True
-    kind: ClassVar[Literal["prob", "log", "hidden"]]
+    kind: ClassVar[Literal["prob", "log", "hidden"]] = "prob"
     grid: ClassVar[tuple[float, ...]] = (0.0,)  # the strengths that are tried on validation data
 
     @abstractmethod
-    def terms(
-        self, best: int, good: Sequence[int], last: int, strength: float
-    ) -> list[tuple[int, float]]:
+    def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
         """(layer, weight) pairs."""
 
     def mix(self, data: Trajectories, params: dict[str, Any]) -> Mix:
         return _simplest(
-            self.kind,
-            self.terms(params["best"], params["good"], data.layers - 1, params["strength"]),
+            self.kind, self.terms(params["best"], params["good"], data.layers - 1, params["strength"])
         )
 
     def check(self, data: Trajectories) -> None:
@@ -66,9 +63,7 @@ class MixMethod(Method):
         need_one_answer(data)
         exact = data.view.confidence == "p-true" and data.info.details.get("linear_head")
         if self.kind == "hidden" and not data.has_options and not exact:
-            raise UnavailableError(
-                "Without options, a mix of hidden states is defined for P(True) alone."
-            )
+            raise UnavailableError("Without options, a mix of hidden states is defined for P(True) alone.")
 
     def _stored(self, data: Trajectories, mix: Mix, *, keep: bool) -> Prediction:
         if mix.weights == (1,):
@@ -126,14 +121,11 @@ class BestLayer(MixMethod):
     id = "best-layer"
     title = "Best layer"
     summary = "Reads the layer with the lowest validation ECE."
-    kind = "prob"
 
     def check(self, data: Trajectories) -> None:
         Method.check(self, data)
 
-    def terms(
-        self, best: int, good: Sequence[int], last: int, strength: float
-    ) -> list[tuple[int, float]]:
+    def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
         return [(best, 1.0)]
 
 
@@ -141,11 +133,8 @@ class BestLastProb(MixMethod):
     id = "best-last-prob"
     title = "Best + last, probabilities"
     summary = "Averages the probabilities of the best layer and the last."
-    kind = "prob"
 
-    def terms(
-        self, best: int, good: Sequence[int], last: int, strength: float
-    ) -> list[tuple[int, float]]:
+    def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
         return [(best, 0.5), (last, 0.5)]
 
 
@@ -160,11 +149,8 @@ class GoodLayersProb(MixMethod):
     id = "good-layers-prob"
     title = "Good layers, probabilities"
     summary = "Averages the probabilities of the last layer and all that have a lower ECE."
-    kind = "prob"
 
-    def terms(
-        self, best: int, good: Sequence[int], last: int, strength: float
-    ) -> list[tuple[int, float]]:
+    def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
         layers = sorted({*good, last})
         return [(layer, 1 / len(layers)) for layer in layers]
 
@@ -183,9 +169,7 @@ class Contrastive(MixMethod):
     kind = "log"
     grid = tuple(step / 10 for step in range(10))
 
-    def terms(
-        self, best: int, good: Sequence[int], last: int, strength: float
-    ) -> list[tuple[int, float]]:
+    def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
         return [(best, 1.0), (last, -strength)]
 
 
@@ -196,7 +180,5 @@ class Steering(MixMethod):
     kind = "hidden"
     grid = tuple(step / 10 for step in range(11))
 
-    def terms(
-        self, best: int, good: Sequence[int], last: int, strength: float
-    ) -> list[tuple[int, float]]:
+    def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
         return [(best, strength), (last, 1 - strength)]

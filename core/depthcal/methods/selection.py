@@ -44,9 +44,7 @@ def layer_scores(data: Trajectories, weights: NDArray, *, keep: bool = False) ->
     gap = confidence - correct
     cells = bin_index(confidence, N_BINS) + N_BINS * np.arange(data.layers)
     starts = np.arange(0, gap.size + 1, data.layers)
-    binned = csr_array(
-        (gap.ravel(), cells.ravel(), starts), shape=(len(data), N_BINS * data.layers)
-    )
+    binned = csr_array((gap.ravel(), cells.ravel(), starts), shape=(len(data), N_BINS * data.layers))
     ece = np.abs(weights @ binned).reshape(len(weights), data.layers, N_BINS).sum(axis=2)
     accuracy = weights @ data.correct.astype(float)
     return LayerScores(ece, weights @ (gap**2 + ~correct), accuracy, chance_level(data), len(data))
@@ -110,7 +108,6 @@ def stability(data: Trajectories, settings: Settings, n_resamples: int = 200) ->
     resampler = Resampler(data.question, n_resamples=n_resamples, seed=settings.seed)
     keep = keeps_answer(data, settings)
     return {
-        code: np.bincount(_rule(scores, settings, keep=keep)[0], minlength=data.layers)
-        / n_resamples
+        code: np.bincount(_rule(scores, settings, keep=keep)[0], minlength=data.layers) / n_resamples
         for code, scores in _by_scope(data, settings, resampler).items()
     }

@@ -45,9 +45,7 @@ def _centred(data: Trajectories, bias: Any) -> tuple[NDArray, NDArray]:
     scores = without_bias(data.option_logprobs[:, late_layers(data.layers)], bias).swapaxes(1, 2)
     exists = np.isfinite(scores)
     scores = np.where(exists, scores, 0)
-    centred = (
-        scores - scores.sum(axis=1, keepdims=True) / exists.sum(axis=1, keepdims=True)
-    ) * exists
+    centred = (scores - scores.sum(axis=1, keepdims=True) / exists.sum(axis=1, keepdims=True)) * exists
     return centred, np.where(exists[..., 0], 0, -np.inf)
 
 
@@ -85,9 +83,7 @@ class Stack(Method):
         }
         for code, problem in problems.items():
             features, pad, gold = _thinned(*problem)
-            self.params[code]["weights"] = fit_logit(
-                features, gold, LANGUAGE_PENALTY, shared, pad
-            ).tolist()
+            self.params[code]["weights"] = fit_logit(features, gold, LANGUAGE_PENALTY, shared, pad).tolist()
 
     def _first_stage(self, data: Trajectories, params: dict[str, Any]) -> tuple[NDArray, NDArray]:
         """The answer, and the (items, features) that say whether it is right."""
@@ -102,12 +98,7 @@ class Stack(Method):
             answer = probabilities.argmax(axis=1)
         chosen = np.where(answer >= 0, pick(probabilities, answer), 0)
         agreement = ((features + pad[..., None]).argmax(axis=1) == answer[:, None]).mean(axis=1)
-        columns = [
-            log_odds(chosen),
-            np.ones(len(data)),
-            2 * agreement - 1,
-            answer == data.answer[:, -1],
-        ]
+        columns = [log_odds(chosen), np.ones(len(data)), 2 * agreement - 1, answer == data.answer[:, -1]]
         return answer, np.column_stack(columns)
 
     def fit(self, data: Trajectories, select: Selector) -> None:

@@ -22,9 +22,7 @@ def bin_index(confidence: NDArray, n_bins: int = 10, binning: Binning = "width")
     return np.searchsorted(edges, confidence, side="left")
 
 
-def ece(
-    confidence: ArrayLike, correct: ArrayLike, *, n_bins: int = 10, binning: Binning = "width"
-) -> float:
+def ece(confidence: ArrayLike, correct: ArrayLike, *, n_bins: int = 10, binning: Binning = "width") -> float:
     """Expected calibration error: each bin's |confidence - accuracy|, weighted by its size."""
     confidence, correct = check_outcomes(confidence, correct)
     gaps = np.bincount(bin_index(confidence, n_bins, binning), weights=confidence - correct)
@@ -77,9 +75,7 @@ def reliability(
 ) -> dict[str, NDArray]:
     """Columns for the non-empty bins: bin, n, confidence, accuracy and its 95% interval."""
     confidence, correct = check_outcomes(confidence, correct)
-    used, bins, n = np.unique(
-        bin_index(confidence, n_bins, binning), return_inverse=True, return_counts=True
-    )
+    used, bins, n = np.unique(bin_index(confidence, n_bins, binning), return_inverse=True, return_counts=True)
     accuracy = np.bincount(bins, correct) / n
     low, high = wilson(accuracy, n)
     mean = np.bincount(bins, confidence) / n

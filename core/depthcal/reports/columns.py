@@ -43,9 +43,7 @@ class Column:
         if self.best is None or self.show(row.get(self.key)) == MISSING:
             return False
         values = table[self.key]
-        return self.show(row[self.key]) == self.show(
-            values.min() if self.best == "low" else values.max()
-        )
+        return self.show(row[self.key]) == self.show(values.min() if self.best == "low" else values.max())
 
 
 def text(key: str, title: str) -> Column:
@@ -59,25 +57,25 @@ ACCURACY = Column("accuracy", "Accuracy", "The share of answers that are right."
 ECE = Column(
     "ece",
     "ECE",
-    "Expected calibration error: the average distance between stated confidence and real accuracy. Lower is better.",
+    "Expected calibration error: the average distance between stated confidence and real accuracy. "
+    "Lower is better.",
     best="low",
 )
 FLOOR = Column(
     "floor",
     "Noise floor",
-    "The ECE that a perfectly calibrated model would show by chance with these confidences and this many questions.",
+    "The ECE that a perfectly calibrated model would show by chance with these confidences and this "
+    "many questions.",
 )
 SMOOTH = Column("smooth_ece", "Smooth ECE", "ECE with a smoothing kernel in place of bins.")
 BRIER = Column(
-    "brier",
-    "Brier",
-    "The mean squared distance between confidence and outcome. Lower is better.",
-    best="low",
+    "brier", "Brier", "The mean squared distance between confidence and outcome. Lower is better.", best="low"
 )
 AUROC = Column(
     "auroc",
     "AUROC",
-    "How often a right answer is more confident than a wrong one. 50 is chance. Undefined when all are right or all wrong.",
+    "How often a right answer is more confident than a wrong one. 50 is chance. Undefined when all are "
+    "right or all wrong.",
     best="high",
 )
 GAP = Column(
@@ -88,14 +86,9 @@ GAP = Column(
 )
 ENTROPY = Column("entropy", "Entropy", "The spread over the whole vocabulary, in bits.", "decimal")
 LOSS = Column(
-    "loss",
-    "Answer loss",
-    "Brier score plus error rate. Unlike Brier, it never rewards guessing.",
-    best="low",
+    "loss", "Answer loss", "Brier score plus error rate. Unlike Brier, it never rewards guessing.", best="low"
 )
-CHANGE = Column(
-    "loss_change", "Change", "Answer loss minus the final layer's. Below 0 is better.", "change"
-)
+CHANGE = Column("loss_change", "Change", "Answer loss minus the final layer's. Below 0 is better.", "change")
 METHOD = text("method", "Method")
 METRICS = {column.key: column for column in (ECE, BRIER, AUROC, ACCURACY, GAP)}
 
@@ -105,16 +98,10 @@ METHODS = (METHOD, ACCURACY, ECE, FLOOR, BRIER, AUROC, LOSS, CHANGE)
 ABSTENTION = (
     LANGUAGE,
     text("status", "Status"),
-    Column(
-        "threshold", "Threshold", "Answer at or above this calibrated confidence. Certified at 95%."
-    ),
-    Column(
-        "coverage", "Coverage", "The share of test questions that are answered at that threshold."
-    ),
+    Column("threshold", "Threshold", "Answer at or above this calibrated confidence. Certified at 95%."),
+    Column("coverage", "Coverage", "The share of test questions that are answered at that threshold."),
     Column("risk", "Error seen", "The error rate among those answers."),
-    Column(
-        "raw_threshold", "Raw threshold", "The certified threshold on the model's own confidence."
-    ),
+    Column("raw_threshold", "Raw threshold", "The certified threshold on the model's own confidence."),
     Column(
         "labels_needed",
         "Labels needed",
@@ -127,12 +114,14 @@ TABLE_STYLE = """
 .dc-scroll { overflow-x: auto; }
 .dc-scroll.dc-tall { max-height: 30rem; overflow-y: auto; }
 table.dc { width: 100%; border-collapse: collapse; font-size: .92rem; font-variant-numeric: tabular-nums; }
-table.dc th { font-weight: 600; text-align: left; border-bottom: 2px solid #8886; white-space: nowrap; }
+table.dc th { font-weight: 600; text-align: left; border-bottom: 2px solid #8886; }
+table.dc thead th.num { white-space: normal; vertical-align: bottom; }
 table.dc th[title] { cursor: help; text-decoration: underline dotted #888a; text-underline-offset: .25em; }
 table.dc th, table.dc td { padding: .38rem .6rem; vertical-align: top; }
 table.dc td { border-bottom: 1px solid #8883; }
 table.dc tbody tr:hover { background: #8881; }
 table.dc .num { text-align: right; white-space: nowrap; }
+table.dc .short { white-space: nowrap; }
 table.dc small { display: block; font-size: .72rem; opacity: .68; font-weight: 400; line-height: 1.1; }
 table.dc tr.marked { background: #3b82c41c; }
 table.dc .best { font-weight: 700; }
@@ -140,9 +129,7 @@ table.dc .why { opacity: .7; font-size: .85rem; }
 """
 
 
-def to_html(
-    table: pd.DataFrame, columns: Sequence[Column], *, marked: str = "", bold: bool = False
-) -> str:
+def to_html(table: pd.DataFrame, columns: Sequence[Column], *, marked: str = "", bold: bool = False) -> str:
     """Every cell is escaped. Rows with a true `marked` column are tinted; `bold` marks the best."""
 
     def head(column: Column) -> str:
@@ -151,17 +138,24 @@ def to_html(
 
     def cell(column: Column, row: Mapping[Any, Any]) -> str:
         classes = "num " * column.numeric + "best" * (bold and column.is_best(row, table))
+        classes += " short" * (len(column.show(row.get(column.key))) < 27)
         small = f"<small>{interval}</small>" if (interval := column.interval(row)) else ""
         shown = html.escape(column.show(row.get(column.key)))
         return f'<td class="{classes}"{" dir=auto" * (not column.numeric)}>{shown}{small}</td>'
 
     def line(row: Mapping[Any, Any]) -> str:
         if isinstance(reason := row.get("unavailable"), str):
-            cells = f'{cell(columns[0], row)}<td class="why" colspan="{len(columns) - 1}">{html.escape(reason)}</td>'
+            cells = (
+                f'{cell(columns[0], row)}<td class="why" '
+                f'colspan="{len(columns) - 1}">{html.escape(reason)}</td>'
+            )
         else:
             cells = "".join(cell(column, row) for column in columns)
         return f'<tr class="{"marked" * bool(row.get(marked))}">{cells}</tr>'
 
     body = "".join(map(line, table.to_dict("records")))
     frame = "dc-scroll" + " dc-tall" * (len(table) > 35)
-    return f'<div class="{frame}"><table class="dc"><thead><tr>{"".join(map(head, columns))}</tr></thead><tbody>{body}</tbody></table></div>'
+    return (
+        f'<div class="{frame}"><table '
+        f'class="dc"><thead><tr>{"".join(map(head, columns))}</tr></thead><tbody>{body}</tbody></table></div>'
+    )

@@ -31,15 +31,10 @@ _DASHES = {"solid": "-", "dash": "--", "dot": ":", "dashdot": "-."}
 @cache
 def _family_with(character: str) -> str | None:
     fonts = sorted(
-        font_manager.fontManager.ttflist,
-        key=lambda f: (f.name != _BASE_FONT, "Sans" not in f.name, f.name),
+        font_manager.fontManager.ttflist, key=lambda f: (f.name != _BASE_FONT, "Sans" not in f.name, f.name)
     )
     for font in fonts:
-        regular = (
-            font.style == "normal"
-            and font.weight in (400, "normal")
-            and "Last Resort" not in font.name
-        )
+        regular = font.style == "normal" and font.weight in (400, "normal") and "Last Resort" not in font.name
         try:
             if regular and FT2Font(font.fname).get_char_index(ord(character)):
                 return font.name
@@ -64,7 +59,7 @@ def _drawing(text: str = "") -> Iterator[None]:
         "legend.frameon": False,
     }
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
-    with mpl.rc_context(settings), warnings.catch_warnings(action="ignore"):  # type: ignore[arg-type]
+    with mpl.rc_context(settings), warnings.catch_warnings(action="ignore"):
         yield
 
 
@@ -110,31 +105,16 @@ def curves(table: pd.DataFrame, metrics: list[str], x: str) -> bytes:
     """Metrics against layer or entropy, a line per language. A ring marks the last layer."""
     with _drawing():
         count = table["language"].nunique()
-        figure = Figure(
-            (WIDTH, 0.45 + 1.25 * len(metrics) + 0.14 * -(-count // 3)), layout="constrained"
-        )
+        figure = Figure((WIDTH, 0.45 + 1.25 * len(metrics) + 0.14 * -(-count // 3)), layout="constrained")
         panels = figure.subplots(len(metrics), sharex=True, squeeze=False)[:, 0]
         for axes, metric in zip(panels, metrics, strict=True):
             for code, rows in table.groupby("language", sort=False):
                 colour, dash = theme.language_style(str(code))
                 label = languages.name(str(code)) if axes is panels[0] else None
                 axes.plot(
-                    rows[x],
-                    100 * rows[metric],
-                    _DASHES[dash],
-                    color=colour,
-                    marker=".",
-                    ms=2,
-                    label=label,
+                    rows[x], 100 * rows[metric], _DASHES[dash], color=colour, marker=".", ms=2, label=label
                 )
-                axes.plot(
-                    rows[x].iloc[-1],
-                    100 * rows[metric].iloc[-1],
-                    "o",
-                    color=colour,
-                    mfc="none",
-                    ms=5,
-                )
+                axes.plot(rows[x].iloc[-1], 100 * rows[metric].iloc[-1], "o", color=colour, mfc="none", ms=5)
             axes.set_ylabel(f"{METRICS[metric].title} (%)")
         panels[-1].set_xlabel("Layer" if x == "layer" else "Entropy (bits)")
         figure.legend(loc="outside lower center", ncols=3)

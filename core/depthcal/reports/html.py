@@ -13,7 +13,8 @@ from depthcal.reports import columns, sentences
 from depthcal.reports.study import Study
 
 _STYLE = """
-body { font: 16px/1.55 system-ui, sans-serif; color: #1c2430; max-width: 66rem; margin: 2rem auto; padding: 0 1rem; }
+body { font: 16px/1.55 system-ui, sans-serif; color: #1c2430; max-width: 66rem;
+  margin: 2rem auto; padding: 0 1rem; }
 h1 { margin-bottom: 0; } h2 { margin-top: 3rem; border-bottom: 1px solid #8884; } h3 { margin: 2rem 0 .4rem; }
 .warning { background: #e69f001f; border-left: 3px solid #e69f00; padding: .4rem .8rem; }
 pre { background: #8881; padding: 1rem; white-space: pre-wrap; overflow-wrap: anywhere; font-size: .8rem; }
@@ -33,17 +34,13 @@ def _paragraph(text: str, style: str = "") -> str:
 def _sections(study: Study) -> Iterator[str]:
     data = study.data
     yield f"<h2>{escape(study.info.title)}</h2>"
-    yield _paragraph(
-        f"{sentences.set_up(study.info, data)} {sentences.language_gap(study.summary)}"
-    )
+    yield _paragraph(f"{sentences.set_up(study.info, data)} {sentences.language_gap(study.summary)}")
     yield from (_paragraph(str(finding), "warning") for finding in study.findings)
     yield "<h3>The final layer</h3>"
     yield columns.to_html(study.summary, columns.SUMMARY, marked="group")
     layers = list(dict.fromkeys([data.layers - 1, scores.best_middle_layer(data)]))
     yield "<h3>Reliability</h3>"
-    yield _figure(
-        charts.reliability_grid(scores.reliability(data, scores.layer_series(data, layers)))
-    )
+    yield _figure(charts.reliability_grid(scores.reliability(data, scores.layer_series(data, layers))))
     if data.layers > 1:
         yield "<h3>Through the layers</h3>"
         yield _figure(charts.layer_curves(study.by_layer, ["ece", "accuracy"]))
@@ -80,7 +77,8 @@ def report(studies: Sequence[Study]) -> bytes:
     body = "\n".join(section for study in studies for section in _sections(study))
     return (
         '<!doctype html><html lang="en"><head><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1"><title>Calibration report</title>'
+        '<meta name="viewport" content="width=device-width, initial-scale=1"><title>Calibration '
+        "report</title>"
         f"<style>{_STYLE}{columns.TABLE_STYLE}</style><script>{get_plotlyjs()}</script></head><body>"
         "<h1>Calibration report</h1><p>Made with depthcal. Figures are in percent, with 95% intervals "
         f"from a bootstrap over questions.</p>{body}</body></html>"

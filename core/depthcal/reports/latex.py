@@ -58,15 +58,11 @@ class _Paper:
         return rf"{shown} {{\scriptsize[{interval}]}}" if interval else shown
 
     def table(
-        self,
-        name: str,
-        table: pd.DataFrame,
-        shown: Sequence[Column],
-        caption: str,
-        rival_by: str = "",
+        self, name: str, table: pd.DataFrame, shown: Sequence[Column], caption: str, rival_by: str = ""
     ) -> str:
         """The best value of each column is bold: among all rows, or those that share `rival_by`."""
-        lines, block = [], None
+        lines: list[str] = []
+        block = None
         for row in table.to_dict("records"):
             if lines and (row.get("group"), row.get(rival_by)) != block:
                 lines.append(r"\midrule")
@@ -99,27 +95,24 @@ class _Paper:
         run, title, table = study.info.run, study.info.title, study.by_layer
         if study.flip:
             stored, path = study.flip
-            caption = f"{title}: the most confident case in which a middle layer is right and the last is wrong. It is chosen to be striking, not typical."
+            caption = (
+                f"{title}: the most confident case in which a middle layer is right and the last is wrong. "
+                "It is chosen to be striking, not typical."
+            )
             yield self.figure(
                 f"{run}-flip", figures.flip(stored["question"] or stored["item"], path), caption
             )
         yield rf"Figure~\ref{{fig:{run}-depth}} follows calibration and accuracy through the layers."
         caption = f"{title}: ECE and accuracy by layer. A layer that guesses can have a low ECE."
-        yield self.figure(
-            f"{run}-depth", figures.curves(table, ["ece", "accuracy"], "layer"), caption
-        )
+        yield self.figure(f"{run}-depth", figures.curves(table, ["ece", "accuracy"], "layer"), caption)
         if table["entropy"].notna().all():
             caption = f"{title}: calibration against entropy, a point per layer. A ring marks the last layer."
             yield self.figure(
-                f"{run}-entropy",
-                figures.curves(table, ["ece", "brier", "auroc"], "entropy"),
-                caption,
+                f"{run}-entropy", figures.curves(table, ["ece", "brier", "auroc"], "entropy"), caption
             )
             if len(english := table[table["language"] == "en"]) and len(english) < len(table):
                 caption = f"{title}: ECE against entropy in English alone."
-                yield self.figure(
-                    f"{run}-english", figures.curves(english, ["ece"], "entropy"), caption
-                )
+                yield self.figure(f"{run}-english", figures.curves(english, ["ece"], "entropy"), caption)
 
     def _methods(self, study: Study) -> Iterator[str]:
         comparison, run, title = study.comparison, study.info.run, study.info.title
@@ -129,14 +122,13 @@ class _Paper:
             for row in table[table["language"] == scores.ALL].to_dict("records")
         )
         yield rf"Table~\ref{{tab:{run}-methods}} compares the methods on held-out questions."
-        yield self.text(
-            f"{comparison.advice} {comparison.layers_verdict} {comparison.warning or ''}"
-        )
+        yield self.text(f"{comparison.advice} {comparison.layers_verdict} {comparison.warning or ''}")
         yield self.table(
             f"{run}-methods",
             overall,
             columns.METHODS,
-            f"{title}: calibration methods, as means over languages. Change is in answer loss, against the final layer.",
+            f"{title}: calibration methods, as means over languages. Change is in answer loss, against "
+            "the final layer.",
         )
         if (
             study.data.has_options
@@ -183,11 +175,7 @@ class _Paper:
                 Column("accuracy", "Accuracy"),
             )
             yield self.table(
-                f"{run}-confidences",
-                table,
-                kinds,
-                f"{title}: kinds of confidence, by language.",
-                "language",
+                f"{run}-confidences", table, kinds, f"{title}: kinds of confidence, by language.", "language"
             )
         if study.data.layers > 1:
             yield from self._layers(study)
@@ -206,7 +194,8 @@ def report(studies: Sequence[Study]) -> dict[str, bytes]:
         about = study.provenance
         versions = ", ".join(f"{name} {number}" for name, number in about["measured_with"].items())
         facts = paper.text(
-            f"{study.info.title}: revision {about['revision']}; data fingerprint {about['data_fingerprint']}; "
+            f"{study.info.title}: revision {about['revision']}; data fingerprint "
+            f"{about['data_fingerprint']}; "
             f"prompt {json.dumps(about['prompt'], ensure_ascii=False)}; seed {about['seed']}; {versions}."
         )
         # A hash has no place at which a line could break.
@@ -216,7 +205,8 @@ def report(studies: Sequence[Study]) -> dict[str, bytes]:
     parts = {
         "ABSTRACT": each(
             lambda s: (
-                f"{s.info.title}: {sentences.language_gap(s.summary)} {s.comparison.layers_verdict if s.comparable else ''}"
+                f"{s.info.title}: {sentences.language_gap(s.summary)} "
+                f"{s.comparison.layers_verdict if s.comparable else ''}"
             )
         ),
         "SETUP": each(lambda s: sentences.set_up(s.info, s.data)),
@@ -231,17 +221,14 @@ def report(studies: Sequence[Study]) -> dict[str, bytes]:
         "RESULTS": "\n\n".join(part for study in studies for part in paper.results(study)),
         "LIMITATIONS": each(
             lambda s: (
-                f"{s.info.title}: "
-                + (" ".join(map(str, s.findings)) or "No health check found a fault.")
+                f"{s.info.title}: " + (" ".join(map(str, s.findings)) or "No health check found a fault.")
             )
         ),
         "REPEAT": "\n\n\\medskip\n".join(map(repeat, studies)),
     }
     here = files(__package__)
     main = re.sub(
-        r"@@(\w+)@@",
-        lambda match: parts[match[1]],
-        here.joinpath("main.tex").read_text(encoding="utf-8"),
+        r"@@(\w+)@@", lambda match: parts[match[1]], here.joinpath("main.tex").read_text(encoding="utf-8")
     )
     return paper.files | {
         "main.tex": main.encode(),

@@ -21,9 +21,11 @@ def set_up(info: RunInfo, data: Trajectories) -> str:
     shots = f"{info.spec['shots']}-shot" if info.spec["shots"] else "zero-shot"
     view = data.view
     reading = (
-        f"Answers are decoded greedily and scored by the {view.rule or info.details['rule']} rule; the confidence is {view.confidence}."
+        f"Answers are decoded greedily and scored by the {view.rule or info.details['rule']} rule; the "
+        f"confidence is {view.confidence}."
         if info.short_answer
-        else f"Confidence is the chosen answer's probability among the {'option letters' if view.readout == 'options' else 'whole vocabulary'}."
+        else "Confidence is the chosen answer's probability among the "
+        f"{'option letters' if view.readout == 'options' else 'whole vocabulary'}."
     )
     return (
         f"We measure all {info.layers} layers of {info.model} on {info.benchmark}, {shots}, in "
@@ -60,5 +62,6 @@ def language_gap(summary: pd.DataFrame) -> str:
 def flip_counts(data: Trajectories, layer: int, lost: int, won: int) -> str:
     return (
         f"Layer {data.layer_numbers[layer]} is right and the last layer wrong on {lost:,} of "
-        f"{len(data):,} questions ({lost / len(data):.1%}). The reverse happens on {won:,} ({won / len(data):.1%})."
+        f"{len(data):,} questions ({lost / len(data):.1%}). The reverse happens on {won:,} "
+        f"({won / len(data):.1%})."
     )

@@ -108,9 +108,7 @@ class Study:
             order = "language != 'en', language, item, layer"
             sql = f"SELECT * EXCLUDE (run) FROM predictions WHERE run = ? ORDER BY {order}"
             return self.store.query(sql, [self.info.run]).to_pandas()
-        raise InputError(
-            f"There is no table {name!r}. Choose predictions, metrics, methods or answers."
-        )
+        raise InputError(f"There is no table {name!r}. Choose predictions, metrics, methods or answers.")
 
     @cached_property
     def provenance(self) -> dict[str, Any]:
@@ -127,20 +125,14 @@ class Study:
             "model": info.model,
             "revision": info.spec.get("revision"),
             "benchmark": info.benchmark,
-            "data_fingerprint": fingerprint(
-                sorted((r["language"], r["item"], r["digest"]) for r in rows)
-            ),
+            "data_fingerprint": fingerprint(sorted((r["language"], r["item"], r["digest"]) for r in rows)),
             "prompt": prompt,
             "seed": info.spec.get("seed"),
-            "read_as": {
-                "confidence": view.confidence,
-                "rule": view.rule or info.details.get("rule"),
-            }
+            "read_as": {"confidence": view.confidence, "rule": view.rule or info.details.get("rule")}
             if info.short_answer
             else {"readout": view.readout},
             "methods": {
-                name: getattr(self.settings, name)
-                for name in ("rule", "scope", "answer", "folds", "seed")
+                name: getattr(self.settings, name) for name in ("rule", "scope", "answer", "folds", "seed")
             },
             "measured_with": info.details.get("versions", {}),
             "reported_with": {"depthcal": version("depthcal")},

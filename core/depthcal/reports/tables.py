@@ -46,9 +46,7 @@ def to_xlsx(table: pd.DataFrame) -> bytes:
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
     if len(table) > _SHEET_ROWS:
-        raise InputError(
-            f"{len(table):,} rows do not fit a worksheet. Use --format parquet or csv."
-        )
+        raise InputError(f"{len(table):,} rows do not fit a worksheet. Use --format parquet or csv.")
     book = Workbook(write_only=True)
     sheet = book.create_sheet("depthcal")
 
@@ -70,9 +68,7 @@ def export(studies: Sequence["Study"], name: str | None, kind: str) -> bytes:
 
     Parquet holds that in its metadata, and the others in a last column, on each run's first row.
     """
-    name = name or (
-        "answers" if all(study.info.short_answer for study in studies) else "predictions"
-    )
+    name = name or ("answers" if all(study.info.short_answer for study in studies) else "predictions")
     frames = []
     for study in studies:
         frame = study.table(name).copy()
@@ -87,8 +83,6 @@ def export(studies: Sequence["Study"], name: str | None, kind: str) -> bytes:
         return to_csv(table) if kind == "csv" else to_xlsx(table)
     about = {"depthcal": json.dumps([study.provenance for study in studies])}
     pq.write_table(
-        pa.Table.from_pandas(table).replace_schema_metadata(about),
-        file := io.BytesIO(),
-        compression="zstd",
+        pa.Table.from_pandas(table).replace_schema_metadata(about), file := io.BytesIO(), compression="zstd"
     )
     return file.getvalue()

@@ -42,9 +42,7 @@ def _state_names(items: pa.Table) -> list[str]:
     return pc.unique(items["state_file"].drop_null()).to_pylist()
 
 
-def write(
-    store: Store, info: RunInfo, path: Path, *, text: bool = True, states: bool = False
-) -> None:
+def write(store: Store, info: RunInfo, path: Path, *, text: bool = True, states: bool = False) -> None:
     """Without `text`, no question, option, prompt or gold text leaves the store."""
     tables = {
         name: store.query(
@@ -58,8 +56,7 @@ def write(
     if not states:
         tables["items"] = _blank(tables["items"], ("state_file", "state_row"))
     manifest = {"format": FORMAT} | {
-        name: getattr(info, name)
-        for name in ("run", "model", "benchmark", "layers", "spec", "details")
+        name: getattr(info, name) for name in ("run", "model", "benchmark", "layers", "spec", "details")
     }
     files = store.states(info.run)
     with zipfile.ZipFile(path, "w") as archive:
@@ -101,14 +98,7 @@ def _read_manifest(path: Path, archive: zipfile.ZipFile) -> RunInfo:
             f"{path.name} was written by a newer depthcal (bundle format {manifest['format']}; "
             f"this one reads up to {FORMAT}). Upgrade depthcal."
         )
-    kinds = {
-        "run": str,
-        "model": str,
-        "benchmark": str,
-        "layers": int,
-        "spec": dict,
-        "details": dict,
-    }
+    kinds = {"run": str, "model": str, "benchmark": str, "layers": int, "spec": dict, "details": dict}
     if not all(isinstance(manifest[name], kind) for name, kind in kinds.items()):
         raise ValueError("its manifest is malformed")
     info = RunInfo(**{name: manifest[name] for name in kinds})
@@ -154,9 +144,7 @@ def _check_items(items: pa.Table, info: RunInfo) -> None:
             raise ValueError("its measurements are malformed")
 
 
-def _unpack_states(
-    store: Store, run: str, path: Path, archive: zipfile.ZipFile, names: list[str]
-) -> None:
+def _unpack_states(store: Store, run: str, path: Path, archive: zipfile.ZipFile, names: list[str]) -> None:
     files = store.states(run)
     present = set(archive.namelist())
     members = [archive.getinfo(f"states/{n}") for n in names if f"states/{n}" in present]
@@ -173,11 +161,7 @@ def _unpack_states(
 def _news(store: Store, run: str, table: pa.Table) -> pa.Table:
     """The rows that add to the store: an item never replaces a copy that has more to it."""
     stored = {(row["language"], row["item"]): row for row in store.index(run) if not row["reason"]}
-    extras = [
-        name
-        for name in ("question", "state_file", "samples", "graded")
-        if name in table.schema.names
-    ]
+    extras = [name for name in ("question", "state_file", "samples", "graded") if name in table.schema.names]
     names = {"question": "has_text"}
     has = {names.get(name, name): table[name].is_valid().to_pylist() for name in extras}
     keep = []

@@ -49,9 +49,7 @@ def _first_line(error: Exception) -> str:
 def exists(path: Path) -> bool:
     """An empty file, as a temporary-file library leaves it, is a store that is yet to be made."""
     if path.is_dir():
-        raise InputError(
-            f"The store {path} is a folder. Name a file, such as {path / 'store.duckdb'}."
-        )
+        raise InputError(f"The store {path} is a folder. Name a file, such as {path / 'store.duckdb'}.")
     return path.exists() and path.stat().st_size > 0
 
 
@@ -66,9 +64,7 @@ def _create(path: Path) -> None:
     for leftover in (draft, _sibling(draft, "wal")):
         leftover.unlink(missing_ok=True)
     with duckdb.connect(config=_CONFIG) as connection:
-        connection.execute(
-            f"ATTACH {_quoted(draft)} AS store ({_OPTIONS}, STORAGE_VERSION 'v1.4.0')"
-        )
+        connection.execute(f"ATTACH {_quoted(draft)} AS store ({_OPTIONS}, STORAGE_VERSION 'v1.4.0')")
         connection.execute("USE store")
         _create_tables(connection)
         connection.execute("CHECKPOINT")
@@ -106,9 +102,7 @@ def _attach(connection: Connection, path: Path, *, write: bool) -> None:
 
 def _check_format(connection: Connection, path: Path) -> int:
     try:
-        [(found,)] = connection.sql(
-            "SELECT value::INT FROM depthcal WHERE key = 'format'"
-        ).fetchall()
+        [(found,)] = connection.sql("SELECT value::INT FROM depthcal WHERE key = 'format'").fetchall()
     except (duckdb.Error, ValueError) as error:
         raise _not_a_store(path, "it has no format version") from error
     if found > FORMAT:
@@ -143,11 +137,7 @@ def reading(path: Path) -> Iterator[Connection]:
         _check_format(connection, path)
         try:
             yield connection
-        except (
-            duckdb.IOException,
-            duckdb.SerializationException,
-            duckdb.CatalogException,
-        ) as error:
+        except (duckdb.IOException, duckdb.SerializationException, duckdb.CatalogException) as error:
             raise _not_a_store(path, _first_line(error)) from error
 
 
@@ -164,12 +154,7 @@ def writing(path: Path) -> Iterator[Connection]:
                 connection.begin()
                 yield connection
                 connection.commit()
-    except (
-        OSError,
-        duckdb.IOException,
-        duckdb.TransactionException,
-        duckdb.FatalException,
-    ) as error:
+    except (OSError, duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
         raise DepthcalError(
             f"Could not write to the store {path} ({_first_line(error)}). What it held is safe. "
             "Check that its folder is writable and the disk has room, or name another --store."

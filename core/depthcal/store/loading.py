@@ -57,9 +57,7 @@ def _choices(table: pa.Table, info: RunInfo, view: View) -> dict[str, Any]:
     confidence = 1 / total
     if info.imported:  # a 0.7 that was saved as a 32-bit logarithm must not leave its bin
         rounded = confidence.round(4)
-        confidence = np.where(
-            (abs(confidence - rounded) < 2e-7) & (rounded < 1), rounded, confidence
-        )
+        confidence = np.where((abs(confidence - rounded) < 2e-7) & (rounded < 1), rounded, confidence)
     if view.readout == "vocabulary":
         answer = np.asarray(rows.per_layer(table["top_label"], info.layers))
         top = rows.per_layer_and_option(table["top_probs"], info.layers)[0][..., 0]
@@ -83,10 +81,7 @@ def _short_confidence(table: pa.Table, info: RunInfo, view: View) -> NDArray:
         return np.asarray(rows.per_layer(table["p_true"], info.layers), dtype=float)
     mean = np.asarray(rows.per_layer(table["confidence"], info.layers))
     if view.confidence == "sequence":
-        return (
-            mean
-            ** pc.list_value_length(pc.list_element(table["token_logprobs"], 0)).to_numpy()[:, None]
-        )
+        return mean ** pc.list_value_length(pc.list_element(table["token_logprobs"], 0)).to_numpy()[:, None]
     return mean / 2 if view.confidence == "scaled-mean-default" else mean  # sigmoid(0)
 
 
@@ -118,9 +113,7 @@ def _lone(table: pa.Table, info: RunInfo, view: View) -> dict[str, Any]:
     }
 
 
-def from_rows(
-    table: pa.Table, info: RunInfo, view: View, states: StateSource | None = None
-) -> Trajectories:
+def from_rows(table: pa.Table, info: RunInfo, view: View, states: StateSource | None = None) -> Trajectories:
     """`table` must be sorted by language, English first."""
     codes = languages.in_order(pc.unique(table["language"]).to_pylist())
     arrays = (_lone if table["logprobs"].null_count else _choices)(table, info, view)
@@ -153,9 +146,7 @@ def _check_view(info: RunInfo, view: View) -> None:
             "Use --readout options."
         )
     if not info.short_answer and (view.rule or view.confidence != View().confidence):
-        raise InputError(
-            "--confidence and --match apply to short-answer runs only. Leave them out."
-        )
+        raise InputError("--confidence and --match apply to short-answer runs only. Leave them out.")
 
 
 def load(store: Store, info: RunInfo, view: View | None = None) -> Trajectories:
@@ -171,8 +162,6 @@ def load(store: Store, info: RunInfo, view: View | None = None) -> Trajectories:
             "verbalized": "no reply held a number. Choose another --confidence",
             "consistency": "it needs samples. Run it again with --samples 10",
         }.get(stated or "", "all of its prompts were skipped. Measure shorter questions")
-        raise InputError(
-            f"The run {info.run} has no {view.confidence if stated else 'results'}: {advice}."
-        )
+        raise InputError(f"The run {info.run} has no {view.confidence if stated else 'results'}: {advice}.")
     data = from_rows(table, info, view, _StoredStates(store.states(info.run), table))
     return _scaled(data) if view.confidence == "scaled-mean" else data

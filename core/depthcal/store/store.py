@@ -23,9 +23,7 @@ _MATCH = "{0}.run = $run AND {0}.language = given.language AND {0}.item = given.
 def _delete_given(connection: Connection, run: str, keys: pa.Table) -> None:
     connection.register("given", keys.select(["language", "item"]))
     for table in ("items", "skipped"):
-        connection.execute(
-            f"DELETE FROM {table} USING given WHERE {_MATCH.format(table)}", {"run": run}
-        )
+        connection.execute(f"DELETE FROM {table} USING given WHERE {_MATCH.format(table)}", {"run": run})
 
 
 def _restamp(connection: Connection, run: str) -> None:
@@ -58,9 +56,7 @@ class Store:
         folder = next(folder for folder in self.path.parents if folder.exists())
         targets = [folder, self.path] if self.path.exists() else [folder]
         if not folder.is_dir() or not all(os.access(target, os.W_OK) for target in targets):
-            raise InputError(
-                f"The store {self.path} cannot be written to. Name another with --store."
-            )
+            raise InputError(f"The store {self.path} cannot be written to. Name another with --store.")
 
     def states(self, run: str) -> StateFiles:
         return StateFiles(self.path, run)
@@ -69,12 +65,9 @@ class Store:
         """The run that was last measured or imported comes first."""
         with database.reading(self.path) as connection:
             found = connection.sql(
-                "SELECT run, model, benchmark, layers, spec, details, stamp FROM runs "
-                "ORDER BY used DESC, run"
+                "SELECT run, model, benchmark, layers, spec, details, stamp FROM runs ORDER BY used DESC, run"
             ).fetchall()
-            counted = connection.sql(
-                "SELECT run, language, count(*) FROM items GROUP BY ALL"
-            ).fetchall()
+            counted = connection.sql("SELECT run, language, count(*) FROM items GROUP BY ALL").fetchall()
         counts: dict[str, dict[str, int]] = {row[0]: {} for row in found}
         for run, language, count in counted:
             counts[run][language] = count
@@ -163,36 +156,26 @@ class Store:
         """Set a user's own verdicts (columns language, item, graded) over the automatic scores."""
         with database.writing(self.path) as connection:
             connection.register("given", verdicts)
-            update = (
-                f"UPDATE items SET graded = given.graded FROM given WHERE {_MATCH.format('items')}"
-            )
+            update = f"UPDATE items SET graded = given.graded FROM given WHERE {_MATCH.format('items')}"
             connection.execute(update, {"run": run})
             _restamp(connection, run)
 
     def rename(self, run: str, name: str) -> None:
         details = self.find(run).details | {"name": name.strip()}
         with database.writing(self.path) as connection:
-            connection.execute(
-                "UPDATE runs SET details = ? WHERE run = ?", [json.dumps(details), run]
-            )
+            connection.execute("UPDATE runs SET details = ? WHERE run = ?", [json.dumps(details), run])
             _restamp(connection, run)
 
     def item(self, run: str, language: str, item: str) -> dict[str, Any]:
         """Everything stored about one item."""
         where = "run = ? AND language = ? AND item = ?"
-        return self.query(f"SELECT * FROM items WHERE {where}", [run, language, item]).to_pylist()[
-            0
-        ]
+        return self.query(f"SELECT * FROM items WHERE {where}", [run, language, item]).to_pylist()[0]
 
-    def texts(
-        self, run: str, items: Sequence[str] | None = None, language: str | None = None
-    ) -> pa.Table:
+    def texts(self, run: str, items: Sequence[str] | None = None, language: str | None = None) -> pa.Table:
         """The question and the short answer of the named items, or else of one language's."""
         sql = "SELECT language, item, question, answer FROM items WHERE run = ?"
         if items is not None:
-            return self.query(
-                f"{sql} AND item IN (SELECT unnest(?::VARCHAR[]))", [run, list(items)]
-            )
+            return self.query(f"{sql} AND item IN (SELECT unnest(?::VARCHAR[]))", [run, list(items)])
         return self.query(f"{sql} AND language = ?", [run, language])
 
     def count_results(self, run: str) -> int:
@@ -226,7 +209,8 @@ class Store:
         """What a run already holds, measured or skipped."""
         return self.query(
             "SELECT language, item, digest, state_file, question IS NOT NULL AS has_text, "
-            "coalesce(len(samples), 0) AS samples, graded, answer, NULL AS reason FROM items WHERE run = $1 UNION ALL "
+            "coalesce(len(samples), 0) AS samples, graded, answer, NULL AS reason FROM items WHERE run "
+            "= $1 UNION ALL "
             "SELECT language, item, digest, NULL, true, 0, NULL, NULL, reason "
             "FROM skipped WHERE run = $1",
             [run],

@@ -30,13 +30,7 @@ def remarks(scene: Scene, position: int, layer: int) -> dict[str, str]:
 
 
 def detail(
-    scene: Scene,
-    position: int,
-    layer: int,
-    name: str,
-    *,
-    animated: bool = False,
-    translation: bool = True,
+    scene: Scene, position: int, layer: int, name: str, *, animated: bool = False, translation: bool = True
 ) -> None:
     """A question beside its path through the layers, and in English where the run has that."""
     data = scene.data
@@ -93,39 +87,25 @@ def any_question(scene: Scene) -> int:
         texts = cache.store().texts(scene.info.run, language=code).to_pydict()
         known = dict(zip(texts["item"], texts["question"], strict=True))
         return {
-            item: " ".join((known.get(item) or item).split())[:110]
-            for item in data.item[data.slices[code]]
+            item: " ".join((known.get(item) or item).split())[:110] for item in data.item[data.slices[code]]
         }
 
     with right:
-        item = url.choice(
-            "Question (type to search)", "item", scene.memo(("menu", code), labels), menu=True
-        )
+        item = url.choice("Question (type to search)", "item", scene.memo(("menu", code), labels), menu=True)
     position = questions.position_of(data, code, item)
     assert position is not None
     return position
 
 
-def listing(
-    scene: Scene, items: pd.DataFrame, layer: int, name: str, extra: Sequence[Column] = ()
-) -> None:
+def listing(scene: Scene, items: pd.DataFrame, layer: int, name: str, extra: Sequence[Column] = ()) -> None:
     """One chosen question in full, above the table of them all."""
     listed = with_text(scene, items)
     detail(scene, choose(listed), layer, name)
     if len(items) > MOST_LISTED:
         show.small(f"The first {MOST_LISTED} of {len(items):,}.")
     said = [columns.text("model_answer", "Answer")] * scene.info.short_answer
-    said += [
-        columns.text("gold", "Right"),
-        columns.text("answer", "Answer"),
-    ] * scene.data.has_options
-    shown = [
-        columns.LANGUAGE,
-        columns.text("question", "Question"),
-        *said,
-        CONFIDENCE,
-        *(extra or [VERDICT]),
-    ]
+    said += [columns.text("gold", "Right"), columns.text("answer", "Answer")] * scene.data.has_options
+    shown = [columns.LANGUAGE, columns.text("question", "Question"), *said, CONFIDENCE, *(extra or [VERDICT])]
     show.table(listed.drop(columns="position"), shown, name)
 
 
@@ -141,7 +121,8 @@ def drill_down(scene: Scene, code: str, layer: int, bin_: int | None = None) -> 
     )
     show.section(
         "The questions behind it",
-        f"{columns.LANGUAGE.show(code)}, {scores.layer_name(scene.data, layer).lower()}{span}: {len(items):,} "
+        f"{columns.LANGUAGE.show(code)}, {scores.layer_name(scene.data, layer).lower()}{span}: "
+        f"{len(items):,} "
         f"questions, {items['correct'].mean():.0%} right. The most confident wrong answers come first.",
     )
     listing(scene, items, layer, "questions")

@@ -9,6 +9,7 @@ import streamlit as st
 
 from depthcal.errors import InputError
 from depthcal.measure.jobs import Queue
+from depthcal.measure.live import LiveModel
 from depthcal.records import RunInfo, View
 from depthcal.store import Store, demo, loading
 from depthcal.trajectories import Trajectories
@@ -27,9 +28,7 @@ def read_only() -> bool:
 def require_writable() -> None:
     """Every action that changes something calls this, whatever the page shows."""
     if read_only():
-        raise InputError(
-            "This dashboard is read-only. Start your own with `depthcal serve` to do that."
-        )
+        raise InputError("This dashboard is read-only. Start your own with `depthcal serve` to do that.")
 
 
 @st.cache_resource(show_spinner="Opening the store")
@@ -44,6 +43,16 @@ def store() -> Store:
 def queue() -> Queue:
     require_writable()
     return Queue(store().path)
+
+
+@st.cache_resource(show_spinner=False)
+def _live_model(path: str) -> LiveModel:
+    return LiveModel(store())
+
+
+def live_model() -> LiveModel:
+    require_writable()
+    return _live_model(str(store().path))
 
 
 @st.cache_resource(max_entries=400, show_spinner=False)
@@ -84,16 +93,11 @@ def is_large(info: RunInfo) -> bool:
 
 def trajectories(info: RunInfo, view: View) -> Trajectories:
     return memo(
-        ("run", info.run, info.stamp, view),
-        lambda: loading.load(store(), info, view),
-        large=is_large(info),
+        ("run", info.run, info.stamp, view), lambda: loading.load(store(), info, view), large=is_large(info)
     )
 
 
 def labels(infos: list[RunInfo]) -> dict[str, str]:
     """A menu label per run id. Runs of one title are told apart by their id."""
     titles = [info.title for info in infos]
-    return {
-        info.run: info.title + f" ({info.run[:6]})" * (titles.count(info.title) > 1)
-        for info in infos
-    }
+    return {info.run: info.title + f" ({info.run[:6]})" * (titles.count(info.title) > 1) for info in infos}

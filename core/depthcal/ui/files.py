@@ -40,14 +40,11 @@ def file_options(key: str) -> FileOptions:
     """The command line's flags for an ambiguous file."""
     with st.expander("If a message asks for a flag"), st.container(horizontal=True):
         return FileOptions(
-            encoding=st.text_input("`--encoding`", key=f"{key}-encoding", placeholder="cp1252")
-            or None,
+            encoding=st.text_input("`--encoding`", key=f"{key}-encoding", placeholder="cp1252") or None,
             sheet=st.text_input("`--sheet`", key=f"{key}-sheet") or None,
             language=st.text_input("`--language`", key=f"{key}-language", placeholder="de") or None,
             answers=st.selectbox("`--answers`", get_args(Numbering), None, key=f"{key}-answers"),
-            duplicates=st.selectbox(
-                "`--duplicates`", ("refuse", "first", "last"), key=f"{key}-duplicates"
-            ),  # type: ignore[arg-type]
+            duplicates=st.selectbox("`--duplicates`", ("refuse", "first", "last"), key=f"{key}-duplicates"),
         )
 
 
@@ -59,6 +56,4 @@ def download(label: str, name: str, write: Callable[[Path], object], **settings:
             write(path := Path(folder, name))
             return path.read_bytes()
 
-    st.download_button(
-        label, content, name, on_click="ignore", icon=":material/download:", **settings
-    )
+    st.download_button(label, content, name, on_click="ignore", icon=":material/download:", **settings)

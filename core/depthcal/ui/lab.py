@@ -19,12 +19,11 @@ def pick_settings(scene: Scene) -> Settings:
             "Layer selection",
             "rule",
             {"guarded": "Guarded", "paper": "Paper"},
-            help="The paper takes the layer with the lowest ECE, even one that only guesses. The guarded rule "
+            help="The paper takes the layer with the lowest ECE, even one that only guesses. The "
+            "guarded rule "
             "first demands that a layer beats chance and is about as accurate as the last.",
         )
-        scope = url.choice(
-            "Best layer", "scope", {"global": "One for all", "language": "Per language"}
-        )
+        scope = url.choice("Best layer", "scope", {"global": "One for all", "language": "Per language"})
         answer = (
             url.choice("Answer", "answer", {"own": "Own", "keep": "Keep final"})
             if scene.data.has_options
@@ -75,17 +74,10 @@ def offer_job(scene: Scene, found: Comparison) -> None:
     if not waiting or cache.read_only():
         return
     flags = asdict(found.fits.settings) | {"readout": scene.data.view.readout}
-    arguments = [
-        "compare",
-        scene.info.run,
-        "--json",
-        *(f"--{name}={value}" for name, value in flags.items()),
-    ]
+    arguments = ["compare", scene.info.run, "--json", *(f"--{name}={value}" for name, value in flags.items())]
 
     def is_running() -> bool:
-        return any(
-            job.arguments == arguments and job.status in ACTIVE for job in cache.queue().jobs()
-        )
+        return any(job.arguments == arguments and job.status in ACTIVE for job in cache.queue().jobs())
 
     @st.fragment(run_every=2)
     def wait() -> None:
@@ -95,8 +87,6 @@ def offer_job(scene: Scene, found: Comparison) -> None:
 
     if is_running():
         wait()
-    elif st.button(
-        f"Compute {len(waiting)} more from the hidden states", icon=":material/play_arrow:"
-    ):
+    elif st.button(f"Compute {len(waiting)} more from the hidden states", icon=":material/play_arrow:"):
         cache.queue().submit(f"Methods for {scene.info.title}", arguments)
         st.rerun()

@@ -54,20 +54,14 @@ def _preview(benchmark: QuestionFile) -> None:
         for question in found[:5]
     )
     show.table(
-        rows,
-        [columns.LANGUAGE, *(columns.text(key, key.title()) for key in rows.columns[1:])],
-        "preview",
+        rows, [columns.LANGUAGE, *(columns.text(key, key.title()) for key in rows.columns[1:])], "preview"
     )
 
 
-def _pick_benchmark(
-    name: str, place: str
-) -> tuple[str, Path | None, FileOptions, Benchmark] | None:
+def _pick_benchmark(name: str, place: str) -> tuple[str, Path | None, FileOptions, Benchmark] | None:
     folder, options = Path(place).expanduser() if place and name != _OWN else None, FileOptions()
     if name == _OWN:
-        explained = (
-            "Columns: question, A, B, ... and answer; optionally id, language, subject and context."
-        )
+        explained = "Columns: question, A, B, ... and answer; optionally id, language, subject and context."
         upload = st.file_uploader("Questions, as CSV, xlsx, JSON or Parquet", help=explained)
         options = files.file_options("questions")
         if upload is None:
@@ -83,8 +77,7 @@ def _pick_benchmark(
 
 def _arguments(request: Request) -> list[str]:
     flags = {
-        name: getattr(request, name)
-        for name in ("model", "benchmark", "data", "limit", "shots", "samples")
+        name: getattr(request, name) for name in ("model", "benchmark", "data", "limit", "shots", "samples")
     }
     flags |= {"languages": ",".join(request.languages or ())}
     flags |= {name: value for name, value in asdict(request.file).items() if value != "refuse"}
@@ -96,14 +89,13 @@ def _show_estimate(found: Estimate) -> None:
         "Items": f"{found.items:,}",
         "Time on this CPU": f"≈ {duration(found.cpu_seconds)}",
         "Memory": f"≈ {found.memory_bytes / 1e9:.1f} GB",
-        "To download": f"{found.download_bytes / 1e9:.1f} GB"
-        if found.download_bytes
-        else "Nothing",
+        "To download": f"{found.download_bytes / 1e9:.1f} GB" if found.download_bytes else "Nothing",
     }
     for column, (label, value) in zip(st.columns(len(figures)), figures.items(), strict=True):
         column.metric(label, value, border=True)
     show.small(
-        "A rough estimate for float32. A GPU is used if there is one, and is far faster; stored items are not measured again."
+        "A rough estimate for float32. A GPU is used if there is one, and is far faster; stored items "
+        "are not measured again."
     )
     if found.memory_bytes > found.free_bytes:
         show.note(
@@ -118,17 +110,12 @@ def form() -> None:
         return
     left, middle, right = st.columns(3)
     model = left.selectbox(
-        "Model",
-        SUGGESTED_MODELS,
-        accept_new_options=True,
-        help="Or type any Hugging Face id or folder.",
+        "Model", SUGGESTED_MODELS, accept_new_options=True, help="Or type any Hugging Face id or folder."
     )
     name = middle.selectbox("Benchmark", [*datasets.BENCHMARKS, _OWN])
     embedded = name == _OWN or name.startswith("atlas")
     place = right.text_input(
-        "Local copy (optional)",
-        disabled=embedded,
-        help="A folder in the benchmark's official layout.",
+        "Local copy (optional)", disabled=embedded, help="A folder in the benchmark's official layout."
     )
     if (picked := _pick_benchmark(name, "" if embedded else place)) is None:
         return
@@ -173,9 +160,7 @@ def _job(job: Job) -> None:
         if job.status == "running":
             done, total, left = (job.progress.get(key) for key in ("done", "total", "left"))
             said = f"{done:,} of {total:,} · {job.progress['speed']}" if total else "Loading"
-            st.progress(
-                done / total if total else 0.0, said + (f" · {duration(left)} left" if left else "")
-            )
+            st.progress(done / total if total else 0.0, said + (f" · {duration(left)} left" if left else ""))
         if job.cause:
             show.note(job.cause, kind="error")
         show.small(f"`{shlex.join(['depthcal', *job.arguments])}`")
@@ -199,7 +184,8 @@ def jobs() -> None:
     if found:
         show.section(
             "Jobs",
-            "Jobs run one after another, and go on when this tab is closed. The other pages show what is measured so far.",
+            "Jobs run one after another, and go on when this tab is closed. The other pages show what "
+            "is measured so far.",
         )
     for job in reversed(found):
         with st.container(border=True):

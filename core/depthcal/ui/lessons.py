@@ -28,13 +28,9 @@ Outcomes = tuple[NDArray, NDArray]
 
 def _model_run() -> Trajectories | None:
     """The stored multiple-choice run with the most to show, an atlas run first."""
-    able = [
-        info for info in cache.runs() if info.items and not (info.imported or info.short_answer)
-    ]
+    able = [info for info in cache.runs() if info.items and not (info.imported or info.short_answer)]
     info = max(
-        able,
-        key=lambda info: (info.benchmark == "atlas", len(info.languages), info.items),
-        default=None,
+        able, key=lambda info: (info.benchmark == "atlas", len(info.languages), info.items), default=None
     )
     return cache.trajectories(info, View()) if info else None
 
@@ -88,7 +84,8 @@ def _honest(n: int, seed: int = 0) -> Outcomes:
 def _game() -> None:
     show.text(
         "Someone is calibrated if, of all the times they say “80% sure”, they are right 80% of the time. "
-        f"Are you? Answer {ROUNDS} questions, and say how sure you are. With four options, a pure guess is 25%."
+        f"Are you? Answer {ROUNDS} questions, and say how sure you are. With four options, a pure "
+        "guess is 25%."
     )
     code = url.choice("Play in", "play", {code: languages.name(code) for code in atlas.languages()})
     pool = cache.memo(("atlas", code), lambda: atlas.questions(code))
@@ -102,21 +99,12 @@ def _game() -> None:
         question = pool[game["order"][turn]]
         st.progress(turn / ROUNDS, f"Question {turn + 1} of {ROUNDS}")
         with st.form(f"round-{turn}", border=False):
-            show.question(
-                {"language": code, "question": question.text, "options": question.options}
-            )
+            show.question({"language": code, "question": question.text, "options": question.options})
             letter = st.segmented_control(
-                "Your answer",
-                list(LETTERS[: len(question.options)]),
-                width="stretch",
-                key=f"letter-{turn}",
+                "Your answer", list(LETTERS[: len(question.options)]), width="stretch", key=f"letter-{turn}"
             )
             level = st.segmented_control(
-                "How sure?",
-                _LEVELS,
-                format_func="{:.0%}".format,
-                width="stretch",
-                key=f"level-{turn}",
+                "How sure?", _LEVELS, format_func="{:.0%}".format, width="stretch", key=f"level-{turn}"
             )
             if st.form_submit_button("Lock it in", type="primary"):
                 if letter is None or level is None:
@@ -149,8 +137,10 @@ def _game() -> None:
 
 def _ece() -> None:
     show.text(
-        "ECE sorts answers into bins by confidence, takes each bin's distance from the dotted line, and averages those "
-        "by bin size. The simulated model below is perfectly calibrated, so its true ECE is 0. See what gets measured."
+        "ECE sorts answers into bins by confidence, takes each bin's distance from the dotted line, "
+        "and averages those "
+        "by bin size. The simulated model below is perfectly calibrated, so its true ECE is 0. See "
+        "what gets measured."
     )
     n = url.slider("Questions", "n", (20, 50, 100, 300, 1000, 3000, 10000), 100)
     n_bins = url.slider("Bins", "lesson-bins", (1, 2, 5, 10, 20, 50), 10)
@@ -161,7 +151,8 @@ def _ece() -> None:
 
 def _temperature() -> None:
     show.text(
-        "Dividing a model's scores by a temperature makes it less sure (above 1) or more sure (below 1), and changes "
+        "Dividing a model's scores by a temperature makes it less sure (above 1) or more sure (below "
+        "1), and changes "
         "none of its answers. This simulated model is overconfident. Find the temperature that mends it."
     )
     temperature = url.slider("Temperature", "t", [step / 4 for step in range(2, 21)], 1.0)
@@ -171,40 +162,37 @@ def _temperature() -> None:
 
 def _useless() -> None:
     show.text(
-        "A forecaster who states the overall success rate every time is perfectly calibrated, and tells you nothing. "
+        "A forecaster who states the overall success rate every time is perfectly calibrated, and "
+        "tells you nothing. "
         "Blur this simulated model's confidences towards their average, and watch which figures notice."
     )
     blur = url.slider("Blur", "blur", range(0, 101, 10), 0, "{}%".format)
     confidence, correct = _honest(4000)
-    blurred = np.where(
-        np.random.default_rng(1).random(len(correct)) < blur / 100, correct.mean(), confidence
-    )
+    blurred = np.where(np.random.default_rng(1).random(len(correct)) < blur / 100, correct.mean(), confidence)
     _diagram({"The model": (blurred, correct)})
 
 
 def _reading() -> None:
     data = _needed_run()
     show.text(
-        "A model builds its answer layer by layer. We can stop at any layer and ask what it would answer now. "
+        "A model builds its answer layer by layer. We can stop at any layer and ask what it would "
+        "answer now. "
         f"Here is a real question put to {data.info.model}. Move through the layers."
     )
     position = int(
-        np.argmax(
-            data.correct[:, -1] * data.confidence[:, -1] * (1 + ~data.correct[:, data.layers // 2])
-        )
+        np.argmax(data.correct[:, -1] * data.confidence[:, -1] * (1 + ~data.correct[:, data.layers // 2]))
     )
     key = (data.info.run, data.codes[data.language[position]], data.item[position])
     stored = cache.memo((key, data.info.stamp), lambda: cache.store().item(*key))
     number = url.slider("Layer", "at", data.layer_numbers, data.layer_numbers[data.layers // 2])
     path = questions.path(data, position, stored)
     here = path[path["layer"] == number]
-    show.question(
-        stored, {row["option"]: f"{row['probability']:.0%}" for row in here.to_dict("records")}
-    )
+    show.question(stored, {row["option"]: f"{row['probability']:.0%}" for row in here.to_dict("records")})
     show.small(f"The likeliest next token at layer {number} is {here['top_token'].iloc[0]!r}.")
     show.chart(charts.option_paths(path, marked=number), path, "lesson")
     show.small(
-        f"Over all questions, this layer is right {data.correct[:, data.index_of(number)].mean():.0%} of the time. "
+        f"Over all questions, this layer is right {data.correct[:, data.index_of(number)].mean():.0%} "
+        "of the time. "
         f"Guessing gives {chance_level(data):.0%}."
     )
 
@@ -213,7 +201,8 @@ def _languages() -> None:
     data = _needed_run()
     summary = cache.memo(("lesson", data.info.run, data.info.stamp), lambda: scores.summary(data))
     show.text(
-        "Models see far more English than anything else in training, and their tokenizers cut other scripts into small "
+        "Models see far more English than anything else in training, and their tokenizers cut other "
+        "scripts into small "
         "pieces. So they know less in other languages, and their confidence need not fall by the same amount."
     )
     show.note(f"{data.info.title}. {sentences.language_gap(summary)}")
@@ -221,10 +210,7 @@ def _languages() -> None:
     names = {code: languages.name(code) for code in data.languages}
     other = url.choice("Compare with", "with", names, data.languages[-1], menu=True)
     spans = {names[code]: data.slices[code] for code in (data.languages[0], other)}
-    _diagram(
-        {name: (data.confidence[rows, -1], data.correct[rows, -1]) for name, rows in spans.items()},
-        5,
-    )
+    _diagram({name: (data.confidence[rows, -1], data.correct[rows, -1]) for name, rows in spans.items()}, 5)
 
 
 @dataclass(frozen=True, slots=True)
@@ -240,20 +226,23 @@ LESSONS = (
         "What calibration is",
         _game,
         "A model says “90% sure” on 100 questions and gets 70 right. Is it calibrated?",
-        "No, it is overconfident by 20 points. A calibrated model would get about 90 right, or would have said 70%.",
+        "No, it is overconfident by 20 points. A calibrated model would get about 90 right, or would "
+        "have said 70%.",
     ),
     Lesson(
         "How ECE is built",
         _ece,
         "Model A has an ECE of 9% on 100 questions, and model B 5% on 10,000. Which is better calibrated?",
-        "Quite possibly A. With 100 questions even a perfect model shows about 10%, so A may be perfect. With 10,000 the "
+        "Quite possibly A. With 100 questions even a perfect model shows about 10%, so A may be "
+        "perfect. With 10,000 the "
         "noise floor is about 1%, so B is surely off.",
     ),
     Lesson(
         "Temperature",
         _temperature,
         "Can a temperature make a model more accurate?",
-        "No. It keeps the order of the options, so every answer stays. It changes only how sure the model claims to be.",
+        "No. It keeps the order of the options, so every answer stays. It changes only how sure the "
+        "model claims to be.",
     ),
     Lesson(
         "Useless, with zero ECE",
@@ -265,14 +254,16 @@ LESSONS = (
         "Reading a layer",
         _reading,
         "An early layer is 95% sure of the right option. Does it know the answer?",
-        "Not necessarily. Early layers often favour one letter whatever the question, and so are right one time in four. "
+        "Not necessarily. Early layers often favour one letter whatever the question, and so are right "
+        "one time in four. "
         "Check the layer's accuracy over many questions.",
     ),
     Lesson(
         "Why languages differ",
         _languages,
         "You found the best temperature on English questions. Is the model now calibrated in Swahili?",
-        "You cannot tell without Swahili questions: a model can be too sure in one language and too shy in another. "
+        "You cannot tell without Swahili questions: a model can be too sure in one language and too "
+        "shy in another. "
         "The transfer matrix on the Methods page measures it.",
     ),
 )

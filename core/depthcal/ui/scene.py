@@ -43,12 +43,7 @@ class Scene:
         self, key: Hashable, compute: Callable[[], T], *, filtered: bool = True, heavy: bool = False
     ) -> T:
         """Cache a result of the picked items; or, unless `filtered`, of the whole run."""
-        identity = (
-            self.info.run,
-            self.info.stamp,
-            self.whole.view,
-            self.filters if filtered else None,
-        )
+        identity = (self.info.run, self.info.stamp, self.whole.view, self.filters if filtered else None)
         return cache.memo((identity, key), compute, large=heavy and cache.is_large(self.info))
 
     def summary(self, layer: int = -1, *, paper_scripts: bool = False) -> pd.DataFrame:
@@ -64,9 +59,7 @@ class Scene:
         def of(code: str) -> pd.DataFrame:
             key = ("layers", code, self.filters[1], self.n_bins, self.binning)
             part = self.data.slices[code]
-            return self.memo(
-                key, lambda: scores.by_layer(self.data.take(part), **self.bins), filtered=False
-            )
+            return self.memo(key, lambda: scores.by_layer(self.data.take(part), **self.bins), filtered=False)
 
         return self.memo(
             ("layers", self.n_bins, self.binning),
@@ -97,9 +90,7 @@ class Scene:
             show.stop(f"This page needs several layers, and this data has one. {way_out}")
 
     def health(self) -> None:
-        findings = self.memo(
-            "health", lambda: health.check(self.data, cache.store().tallies(self.info.run))
-        )
+        findings = self.memo("health", lambda: health.check(self.data, cache.store().tallies(self.info.run)))
         if findings:
             show.note(*map(str, findings), kind="warning")
 
@@ -108,22 +99,16 @@ def _pick_run(among: list[RunInfo] | None) -> RunInfo:
     infos = among or [info for info in cache.runs() if info.items]
     if not infos:
         show.stop(
-            "There are no runs yet. Start one on the Runs page, or load the shipped ones with `depthcal demo`."
+            "There are no runs yet. Start one on the Runs page, or load the shipped ones with "
+            "`depthcal demo`."
         )
     labels = cache.labels(sorted(infos, key=lambda info: (info.title, info.run)))
     if url.get("run") not in labels:
         if url.get("run"):
-            show.note(
-                "The run that this link names is not in this store. Another is shown.",
-                kind="warning",
-            )
-        url.put(
-            "run", infos[0].run
-        )  # pinned, so that a job which writes another run does not move the view
+            show.note("The run that this link names is not in this store. Another is shown.", kind="warning")
+        url.put("run", infos[0].run)  # pinned, so that a job which writes another run does not move the view
     with st.sidebar:
-        chosen = url.choice(
-            "Run", "run", labels, always=True, menu=True, help="A model on a benchmark."
-        )
+        chosen = url.choice("Run", "run", labels, always=True, menu=True, help="A model on a benchmark.")
     return next(info for info in infos if info.run == chosen)
 
 
@@ -135,19 +120,19 @@ def _pick_view(info: RunInfo) -> View:
     if info.short_answer:
         kinds: dict[Confidence, str] = {kind: kind for kind in get_args(Confidence)}
         explained = (
-            "geometric-mean and sequence come from the answer's token probabilities. scaled-mean multiplies the mean by a "
-            "factor fitted on about 100 items, which are then left out; its default factor simply halves it. p-true and "
+            "geometric-mean and sequence come from the answer's token probabilities. scaled-mean "
+            "multiplies the mean by a "
+            "factor fitted on about 100 items, which are then left out; its default factor simply "
+            "halves it. p-true and "
             "verbalized ask the model. self-consistency is the share of samples that agree."
         )
-        confidence, rule = (
-            url.choice("Confidence", "confidence", kinds, help=explained),
-            _pick_rule(info),
-        )
+        confidence, rule = (url.choice("Confidence", "confidence", kinds, help=explained), _pick_rule(info))
         return View(confidence=confidence, rule=None if rule == info.details["rule"] else rule)
     if info.imported:
         return View()
     explained = (
-        "Options: the probability among the option letters. Vocabulary (the paper's): the top token of the whole "
+        "Options: the probability among the option letters. Vocabulary (the paper's): the top token of "
+        "the whole "
         "vocabulary, which is wrong unless it spells the right letter."
     )
     return View(readout=url.choice("Read-out", "readout", _READOUTS, help=explained))
@@ -157,9 +142,7 @@ def pick(*, layer: bool = True, bins: bool = True, among: list[RunInfo] | None =
     """Draw the picker in the sidebar. A page leaves out what it would ignore."""
     info = _pick_run(among)
     with st.sidebar:
-        show.small(
-            f"{info.items:,} items · {len(info.languages)} language(s) · {info.layers} layer(s)"
-        )
+        show.small(f"{info.items:,} items · {len(info.languages)} language(s) · {info.layers} layer(s)")
         names = {code: languages.name(code) for code in info.languages}
         codes = url.several("Languages", "languages", names, placeholder="All languages")
         layer_place = st.container()
@@ -170,11 +153,7 @@ def pick(*, layer: bool = True, bins: bool = True, among: list[RunInfo] | None =
     if layer and whole.layers > 1:
         with layer_place:
             number = url.slider(
-                "Layer",
-                "layer",
-                numbers,
-                number,
-                lambda n: f"{n} (final)" if n == numbers[-1] else str(n),
+                "Layer", "layer", numbers, number, lambda n: f"{n} (final)" if n == numbers[-1] else str(n)
             )
     with st.sidebar:
         known = cache.memo(
@@ -182,9 +161,7 @@ def pick(*, layer: bool = True, bins: bool = True, among: list[RunInfo] | None =
         )
         options = {subject: subject.replace("_", " ") for subject in known}
         subjects = (
-            url.several("Subjects", "subjects", options, placeholder="All subjects")
-            if len(known) > 1
-            else []
+            url.several("Subjects", "subjects", options, placeholder="All subjects") if len(known) > 1 else []
         )
         if bins:
             with st.expander("Bins"):
@@ -192,9 +169,7 @@ def pick(*, layer: bool = True, bins: bool = True, among: list[RunInfo] | None =
                 binning = url.choice("Kind", "binning", _BINNINGS)
     filters = (tuple(codes), tuple(subjects))
     data = cache.memo(
-        (info.run, info.stamp, view, filters),
-        lambda: whole.only(codes, subjects),
-        large=cache.is_large(info),
+        (info.run, info.stamp, view, filters), lambda: whole.only(codes, subjects), large=cache.is_large(info)
     )
     if not len(data):
         show.stop("No question matches these languages and subjects. Clear one of the filters.")

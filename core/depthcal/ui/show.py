@@ -31,9 +31,7 @@ def page(selected: Any) -> None:
 
 
 def _inline(text: str) -> str:
-    return re.sub(
-        r"`((?:depthcal|pip|python3|hf) [^`]*|[a-z-]+)`", r"<code>\1</code>", escape(text)
-    )
+    return re.sub(r"`((?:depthcal|pip|python3|hf) [^`]*|[a-z-]+)`", r"<code>\1</code>", escape(text))
 
 
 def title(heading: str, lead: str) -> None:
@@ -58,9 +56,7 @@ def small(sentence: str) -> None:
 def note(*sentences: str, kind: str = "") -> None:
     """`kind` is warning, error, verdict or nothing."""
     body = "".join(f"<p>{_inline(sentence)}</p>" for sentence in sentences)
-    st.html(
-        f'<div class="dc-note {kind}" role="{"alert" if kind == "error" else "note"}">{body}</div>'
-    )
+    st.html(f'<div class="dc-note {kind}" role="{"alert" if kind == "error" else "note"}">{body}</div>')
 
 
 def stop(sentence: str) -> NoReturn:
@@ -93,7 +89,7 @@ def chart(
 ) -> list[Any] | None:
     """Draw a figure, with its data to download. Returns the custom data of a newly clicked point."""
     with st.container(gap=None):
-        event = st.plotly_chart(
+        event: Any = st.plotly_chart(
             figure,
             key=f"chart-{name}",
             config=charts.CONFIG,
@@ -105,8 +101,7 @@ def chart(
     if not clickable:
         return None
     clicked = next(
-        (point["customdata"] for point in event["selection"]["points"] if "customdata" in point),
-        None,
+        (point["customdata"] for point in event["selection"]["points"] if "customdata" in point), None
     )
     clicked = list(clicked.values()) if isinstance(clicked, Mapping) else clicked
     before, st.session_state[f"clicked-{name}"] = st.session_state.get(f"clicked-{name}"), clicked
@@ -118,9 +113,7 @@ def question(stored: Mapping[str, Any], remarks: Mapping[str, str] | None = None
     parts = [f'<div class="label">{escape(languages.name(stored["language"]))}</div>']
     if stored.get("context"):
         parts.append(f'<div class="context" dir="auto">{escape(stored["context"])}</div>')
-    parts.append(
-        f'<div class="question" dir="auto">{escape(stored.get("question") or stored["item"])}</div>'
-    )
+    parts.append(f'<div class="question" dir="auto">{escape(stored.get("question") or stored["item"])}</div>')
     count = len(stored["logprobs"][0]) if stored.get("logprobs") else 0
     for letter, option in zip(LETTERS, stored.get("options") or [""] * count, strict=False):
         gold = letter == stored.get("gold")
@@ -135,9 +128,12 @@ def question(stored: Mapping[str, Any], remarks: Mapping[str, str] | None = None
     ):
         if said or (label == "Model" and said is not None):
             parts.append(
-                f'<div class="option"><b>{label}</b><span dir="auto">{escape(said or "(nothing)")}</span></div>'
+                f'<div class="option"><b>{label}</b><span '
+                f'dir="auto">{escape(said or "(nothing)")}</span></div>'
             )
     if not stored.get("question"):
-        hint = "This run holds no question text. For a benchmark, `depthcal attach RUN --data FOLDER` adds it."
+        hint = (
+            "This run holds no question text. For a benchmark, `depthcal attach RUN --data FOLDER` adds it."
+        )
         parts.append(f'<p class="dc-small">{_inline(hint)}</p>')
     st.html(f'<div class="dc-card">{"".join(parts)}</div>')

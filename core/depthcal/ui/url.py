@@ -70,12 +70,7 @@ def buttons(label: str, name: str, options: Mapping[T, str], **settings: Any) ->
     value = _current(name, values, values[0])
     publish(name, str(value), str(values[0]))
     st.segmented_control(
-        label,
-        values,
-        format_func=options.__getitem__,
-        required=True,
-        **_bound(name, value),
-        **settings,
+        label, values, format_func=options.__getitem__, required=True, **_bound(name, value), **settings
     )
     return value
 
@@ -99,12 +94,7 @@ def several(
 
 
 def slider(
-    label: str,
-    name: str,
-    options: Sequence[T],
-    default: T,
-    show: Callable[[T], str] = str,
-    **settings: Any,
+    label: str, name: str, options: Sequence[T], default: T, show: Callable[[T], str] = str, **settings: Any
 ) -> T:
     value = _current(name, options, default)
     publish(name, str(value), str(default))

@@ -46,9 +46,7 @@ def _usable_facts(label: str, kind: Kind) -> list[Fact]:
     facts = [
         fact
         for fact in kind.facts()
-        if len(_names(kind.about, fact.about))
-        == len(_names(kind.answer, fact.answer))
-        == everywhere
+        if len(_names(kind.about, fact.about)) == len(_names(kind.answer, fact.answer)) == everywhere
     ]
     return sorted(facts, key=lambda fact: fingerprint(SEED, label, fact.about, fact.answer))
 

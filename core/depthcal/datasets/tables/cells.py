@@ -99,9 +99,7 @@ def _readings(answer: str, options: Sequence[str]) -> dict[Numbering, int]:
         exact = [index for index, option in enumerate(options) if option == answer]
         loose = [i for i, option in enumerate(options) if _fold(option) == _fold(answer)]
         both = [
-            i
-            for i, o in enumerate(options)
-            if re.fullmatch(rf"\(?{LETTERS[i]}[).:] *{re.escape(o)}", answer)
+            i for i, o in enumerate(options) if re.fullmatch(rf"\(?{LETTERS[i]}[).:] *{re.escape(o)}", answer)
         ]
         if len(matches := exact or loose or both) == 1:
             found["text"] = matches[0]
@@ -118,9 +116,7 @@ def gold_indices(
     usable = [reading for reading in readings if reading]
     ways: tuple[Numbering, ...] = ("letters", "text", "from-0", "from-1")
     fitting = [way for way in ways if all(way in reading for reading in usable)]
-    if fitting and (
-        fitting[0] == "letters" or all(len({r[w] for w in fitting}) == 1 for r in usable)
-    ):
+    if fitting and (fitting[0] == "letters" or all(len({r[w] for w in fitting}) == 1 for r in usable)):
         return [reading.get(fitting[0]) for reading in readings]
     numbered = [r for r in usable if not {"letters", "text"} & set(r)]
     conflict = any(r["letters"] != r["text"] for r in usable if {"letters", "text"} <= set(r))

@@ -75,11 +75,7 @@ def _guess(data: bytes, named_languages: Callable[[str], set[str]]) -> str | Non
     # Headers and ids are English, and would drown the evidence.
     foreign = b" ".join(re.findall(rb"[^\x00-\x3f]*[\x80-\xff][^\x00-\x3f]*", data[:_SAMPLE]))
     candidates = [page for page in readable if page not in _ALPHABETS]
-    matches = (
-        [m for m in from_bytes(foreign, cp_isolation=candidates) if m.chaos < 0.1]
-        if candidates
-        else []
-    )
+    matches = [m for m in from_bytes(foreign, cp_isolation=candidates) if m.chaos < 0.1] if candidates else []
     clear = matches and len(foreign) >= 40 and matches[0].coherence > 0.15
     if clear and all(other.coherence < matches[0].coherence - 0.1 for other in matches[1:]):
         return matches[0].encoding

@@ -23,9 +23,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def damaged(path: Path, kind: str, cause: object) -> InputError:
-    return InputError(
-        f"{path.name} cannot be read as {kind}: {str(cause)[:200]}. Mend it, or save it again."
-    )
+    return InputError(f"{path.name} cannot be read as {kind}: {str(cause)[:200]}. Mend it, or save it again.")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -92,9 +90,7 @@ def csv_rows(text: str, path: Path, delimiter: str) -> Rows:
     except csv.Error as error:
         if "field limit" in str(error):
             raise limits.exceeded(path, "characters in a cell", limits.CELL_CHARACTERS) from error
-        raise damaged(
-            path, "CSV", f"a quote that opens in line {line} is not closed properly"
-        ) from error
+        raise damaged(path, "CSV", f"a quote that opens in line {line} is not closed properly") from error
 
 
 def json_values(text: str, path: Path) -> list[Any]:
@@ -159,19 +155,14 @@ def parquet_rows(data: bytes, path: Path) -> Rows:
         file = pq.ParquetFile(pa.BufferReader(data))
         limits.check(path, "rows", file.metadata.num_rows, limits.ROWS)
         groups = (file.metadata.row_group(index) for index in range(file.num_row_groups))
-        limits.check(
-            path, "bytes unpacked", sum(g.total_byte_size for g in groups), limits.FILE_BYTES
-        )
+        limits.check(path, "bytes unpacked", sum(g.total_byte_size for g in groups), limits.FILE_BYTES)
         yield 0, file.schema_arrow.names
         number = size = 0
         for batch in file.iter_batches(batch_size=512):
             size += batch.nbytes
             limits.check(path, "bytes unpacked", size, limits.FILE_BYTES)
             # Through text, a 32-bit 0.7 stays 0.7.
-            columns = [
-                c.cast(pa.string()).cast(pa.float64()) if c.type == pa.float32() else c
-                for c in batch
-            ]
+            columns = [c.cast(pa.string()).cast(pa.float64()) if c.type == pa.float32() else c for c in batch]
             for cells in zip(*(column.to_pylist() for column in columns), strict=True):
                 number += 1
                 yield number, [cell_text(cell) for cell in cells]
@@ -199,7 +190,7 @@ def sheets(data: bytes, path: Path) -> dict[str, list[tuple[int, list[str]]]]:
             unpacked = sum(member.file_size for member in archive.infolist())
         limits.check(path, "bytes unpacked", unpacked, limits.FILE_BYTES)
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions
-            found = {}
+            found: dict[str, list[tuple[int, list[str]]]] = {}
             for sheet in load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
                 if sheet.sheet_state != "visible":
                     continue

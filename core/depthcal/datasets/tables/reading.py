@@ -86,9 +86,7 @@ def _build(path: Path, rows: Iterable[Row], layout: Layout) -> Table:
     columns = layout.columns(header)
     if lacking := layout.missing(set(columns)):
         shown = ", ".join(repr(cell[:30]) for cell in header[:12])
-        raise InputError(
-            f"{path.name} lacks {lacking}. Its columns are {shown}. Rename or add one."
-        )
+        raise InputError(f"{path.name} lacks {lacking}. Its columns are {shown}. Rename or add one.")
     if twice := [header[at] for name, at in columns.items() if name.startswith("twice ")]:
         raise InputError(f"{path.name} has two columns named {twice[0]!r}. Remove or rename one.")
     schema = pa.schema({"row": pa.int64()} | dict.fromkeys(columns, pa.string()))
@@ -98,22 +96,16 @@ def _build(path: Path, rows: Iterable[Row], layout: Layout) -> Table:
         count += len(chunk)
         limits.check(path, "rows", count, limits.ROWS)
         overlong += [
-            n
-            for n, cells in chunk
-            if len(cells) > len(header) and "".join(cells[len(header) :]).strip()
+            n for n, cells in chunk if len(cells) > len(header) and "".join(cells[len(header) :]).strip()
         ]
         part: dict[str, list[Any]] = {"row": [number for number, _ in chunk]}
         for name, at in columns.items():
             part[name] = [cells[at].strip() if at < len(cells) else "" for _, cells in chunk]
-            limits.check(
-                path, "characters in a cell", max(map(len, part[name])), limits.CELL_CHARACTERS
-            )
+            limits.check(path, "characters in a cell", max(map(len, part[name])), limits.CELL_CHARACTERS)
         parts.append(pa.table(part, schema))
     if not parts:
         raise InputError(f"{path.name} has a header but no rows. Check that it is the right file.")
-    return Table(
-        path, pa.concat_tables(parts), {n: header[at] for n, at in columns.items()}, overlong
-    )
+    return Table(path, pa.concat_tables(parts), {n: header[at] for n, at in columns.items()}, overlong)
 
 
 def _from_text(text: str, path: Path, layout: Layout) -> Table:
@@ -137,12 +129,8 @@ def _from_workbook(data: bytes, path: Path, layout: Layout, wanted: str | None) 
     usable = [name for name, fit in fits.items() if fit[0]]
     if (wanted is None and len(usable) > 1) or (wanted is not None and wanted not in sheets):
         problem = "several sheets with a table" if wanted is None else f"no sheet {wanted!r}"
-        raise InputError(
-            f"{path.name} has {problem}. Choose with --sheet: {', '.join(usable or sheets)}."
-        )
-    return _build(
-        path, sheets.get(wanted or max(fits, key=fits.__getitem__, default=""), []), layout
-    )
+        raise InputError(f"{path.name} has {problem}. Choose with --sheet: {', '.join(usable or sheets)}.")
+    return _build(path, sheets.get(wanted or max(fits, key=fits.__getitem__, default=""), []), layout)
 
 
 def read_table(path: Path, layout: Layout, options: FileOptions | None = None) -> Table:
@@ -165,9 +153,7 @@ def read_table(path: Path, layout: Layout, options: FileOptions | None = None) -
     text, guessed = decode(data, path, options.encoding, named_languages)
     table = _from_text(text, path, layout)
     if guessed:
-        table.notices.append(
-            f"{path.name} was read as {guessed}. If that is wrong, use --encoding."
-        )
+        table.notices.append(f"{path.name} was read as {guessed}. If that is wrong, use --encoding.")
     return table
 
 

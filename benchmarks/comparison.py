@@ -1,4 +1,4 @@
-"""How long comparing the methods takes: python benchmarks/methods.py
+"""How long comparing the methods takes: python benchmarks/comparison.py
 
 The peer is the usual way to get intervals, scikit-learn's metrics in a bootstrap loop. It is timed
 on 5 resamples of one method and scaled to 1,000 resamples of all; it does no fitting.
@@ -6,6 +6,7 @@ on 5 resamples of one method and scaled to 1,000 resamples of all; it does no fi
 
 import statistics
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -51,9 +52,8 @@ with tempfile.TemporaryDirectory() as folder:
         print(f"{info.title}: {info.items:,} items, {info.layers} layers")
         for label in ("compare", "compare again"):
             taken, peak = command("compare", info.run, "--json", "--store", store.path)
-            print(
-                f"  {label}: {taken:.1f} s, {peak:.2f} GB, {peer(data) / taken:.0f} times the peer's speed"
-            )
+            print(f"  {label}: {taken:.1f} s, {peak:.2f} GB, {peer(data) / taken:.0f} times the peer's speed")
         print(
-            f"  slider, on the server: {statistics.median(seconds(lambda data=data: slider(data)) for _ in range(3)):.2f} s"
-        )  # type: ignore[misc]
+            "  slider, on the server: "
+            f"{statistics.median(seconds(partial(slider, data)) for _ in range(3)):.2f} s"
+        )

@@ -1,4 +1,4 @@
-"""Short answers against a one-at-a-time `generate` loop: python benchmarks/answers.py [MODEL] [N]
+"""Short answers against a one-at-a-time `generate` loop: python benchmarks/generation.py [MODEL] [N]
 
 Both give the answer, P(True) and the stated confidence, from the same prompts in float32. depthcal
 also scores them at every layer.
@@ -23,9 +23,7 @@ COUNT = int(sys.argv[2]) if len(sys.argv) > 2 else 32
 NEW_TOKENS = 24
 
 folder = str(models.fetch(models.locate(NAME)))
-load = partial(
-    loading.load, folder, NAME, "float32", loading.pick_device(), trust_remote_code=False
-)
+load = partial(loading.load, folder, NAME, "float32", loading.pick_device(), trust_remote_code=False)
 engine, (model, tokenizer) = Engine(*load(), name=NAME, pack=True), load()
 tasks = select(datasets.open_benchmark("atlas-open"), ["en"], limit=COUNT, shots=0, seed=0)
 asked = [prompts.build(task.question) for task in tasks]
@@ -35,15 +33,11 @@ theirs: dict[int, str] = {}
 
 def batched() -> None:
     for batch in Answerer(engine, max_new_tokens=NEW_TOKENS).answer(asked):
-        ours.update(
-            {index: result.answer for index, result in batch if isinstance(result, Generated)}
-        )
+        ours.update({index: result.answer for index, result in batch if isinstance(result, Generated)})
 
 
 def generate(text: str, limit: int) -> str:
-    inputs = tokenizer(text, add_special_tokens=not engine.encoder.chat, return_tensors="pt").to(
-        model.device
-    )
+    inputs = tokenizer(text, add_special_tokens=not engine.encoder.chat, return_tensors="pt").to(model.device)
     start = 0 if model.config.is_encoder_decoder else inputs.input_ids.shape[1]
 
     def reply(ids: torch.Tensor) -> str:
@@ -51,9 +45,7 @@ def generate(text: str, limit: int) -> str:
 
     stop = [lambda ids, *_, **__: torch.tensor(["\n" in reply(ids)], device=ids.device)]
     return (
-        reply(
-            model.generate(**inputs, max_new_tokens=limit, do_sample=False, stopping_criteria=stop)
-        )
+        reply(model.generate(**inputs, max_new_tokens=limit, do_sample=False, stopping_criteria=stop))
         .partition("\n")[0]
         .strip()
     )
@@ -62,14 +54,13 @@ def generate(text: str, limit: int) -> str:
 def one_at_a_time() -> None:
     for index, prompt in enumerate(asked):
         theirs[index] = generate(engine.encoder.render(prompt), NEW_TOKENS)
-        for follow_up, limit in zip(
-            follow_ups(prompt, theirs[index]), (1, VERBAL_TOKENS), strict=True
-        ):
+        for follow_up, limit in zip(follow_ups(prompt, theirs[index]), (1, VERBAL_TOKENS), strict=True):
             generate(engine.encoder.render(follow_up), limit)
 
 
 fast, slow = seconds(batched), seconds(one_at_a_time)
 same = sum(ours[index] == answer for index, answer in theirs.items())
 print(
-    f"depthcal {fast:.1f} s, generate {slow:.1f} s: {slow / fast:.1f} times as fast. {same} of {COUNT} answers are equal."
+    f"depthcal {fast:.1f} s, generate {slow:.1f} s: {slow / fast:.1f} times as fast. {same} of {COUNT} "
+    "answers are equal."
 )
