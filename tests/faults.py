@@ -7,6 +7,8 @@ import sys
 
 # Imported here so that no child pays for them.
 import accelerate  # noqa: F401
+import pyarrow.acero
+import pyarrow.dataset  # noqa: F401
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaForCausalLM  # noqa: F401
 
 from depthcal.cli import main, output  # noqa: F401

@@ -94,6 +94,7 @@ def test_a_limit_is_a_prefix_of_one_order_and_shots_are_never_scored():
         ("ES-LA", "es"),
         ("AR_XY", "ar"),
         ("und", "und"),
+        ("ｄｅ.", "de"),
         ("Bengali", "bn"),
         ("Traditional Chinese", "zh-TW"),
     ],

@@ -84,6 +84,8 @@ FORMS = {
     "json": lambda rows: frame(rows).to_json(orient="records", indent=1).encode(),
     "json of columns": lambda rows: frame(rows).to_json().encode(),
     "json lines": lambda rows: frame(rows).to_json(orient="records", lines=True).encode(),
+    "fenced": lambda rows: b"```csv\n" + delimited(rows) + b"```\n",
+    "commented": lambda rows: b"// made today\n" + frame(rows).to_json(orient="records").encode(),
     "parquet": lambda rows: frame(rows).to_parquet(),
     "xlsx": lambda rows: workbook([["Notes"]], [["Title"], [], *rows]),
 }

@@ -1,6 +1,7 @@
 """Language codes, names, scripts and the paper's groups."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
@@ -47,7 +48,7 @@ def normalise(text: str) -> str:
     A region is dropped, except for Chinese, where it decides the script. A script stays when it
     is not the language's usual one, as in `hi-Latn`.
     """
-    folded = text.strip().casefold()
+    folded = unicodedata.normalize("NFKC", text).strip().rstrip(".").casefold()
     tag = _codes_by_name().get(folded, folded).lower().replace("_", "-")
     if not _TAG.fullmatch(tag):
         raise InputError(

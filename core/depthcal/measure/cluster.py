@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+from unittest.mock import patch
 
 from depthcal.datasets.selection import Task
 from depthcal.errors import DepthcalError, InputError
@@ -90,7 +91,10 @@ def connect(
     except ImportError as error:
         raise InputError("--ray needs Ray. Install it with `pip install ray`.") from error
     try:
-        ray.init(address, log_to_driver=False, logging_level="ERROR", **local)
+        # Ray's API server asks the clouds' metadata addresses where it runs, even with the dashboard and
+        # usage statistics off, and no setting stops that. Actors do not need it, so it is not started.
+        with patch("ray._private.services.start_api_server", return_value=(None, None)):
+            ray.init(address, log_to_driver=False, logging_level="ERROR", **local)
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise InputError(
             f"No Ray cluster answers at {address}. Check `ray status`, or use --ray local."

@@ -51,7 +51,7 @@ def _local(folder: Path, store: Store | None) -> ModelSource:
 def _explain(name: str, error: BaseException) -> InputError:
     from huggingface_hub import errors
 
-    if error.__cause__ and hasattr(error.__cause__, "response"):  # the refusal behind a cache miss
+    if not hasattr(error, "response") and error.__cause__:  # the refusal behind a cache miss
         error = error.__cause__
     if isinstance(error, errors.GatedRepoError):
         return InputError(

@@ -95,6 +95,7 @@ def flip(question: str, path: pd.DataFrame) -> bytes:
                 lw=2 if gold else 1,
                 label=label,
             )
+        axes.locator_params("x", integer=True)
         axes.set(xlabel="Layer", ylabel="Probability", ylim=(0, 1.02))
         figure.suptitle(_wrapped(question, 52, 4), fontsize=7)
         figure.legend(loc="outside lower left")
@@ -116,6 +117,7 @@ def curves(table: pd.DataFrame, metrics: list[str], x: str) -> bytes:
                 )
                 axes.plot(rows[x].iloc[-1], 100 * rows[metric].iloc[-1], "o", color=colour, mfc="none", ms=5)
             axes.set_ylabel(f"{METRICS[metric].title} (%)")
+        panels[-1].locator_params("x", integer=x == "layer")
         panels[-1].set_xlabel("Layer" if x == "layer" else "Entropy (bits)")
         figure.legend(loc="outside lower center", ncols=3)
         return _pdf(figure)

@@ -12,6 +12,10 @@ from depthcal.analysis import scores
 from depthcal.reports import columns, sentences
 from depthcal.reports.study import Study
 
+_AXIS = {"gridcolor": "#8883", "zerolinecolor": "#8886"}
+_TEMPLATE = {
+    "layout": {"plot_bgcolor": "white", "xaxis": _AXIS, "yaxis": _AXIS, "font": {"family": "system-ui"}}
+}
 _STYLE = """
 body { font: 16px/1.55 system-ui, sans-serif; color: #1c2430; max-width: 66rem;
   margin: 2rem auto; padding: 0 1rem; }
@@ -22,7 +26,7 @@ pre { background: #8881; padding: 1rem; white-space: pre-wrap; overflow-wrap: an
 
 
 def _figure(figure: go.Figure) -> str:
-    return figure.update_layout(template="plotly_white").to_html(
+    return figure.update_layout(template=_TEMPLATE).to_html(
         full_html=False, include_plotlyjs=False, config=charts.CONFIG
     )
 

@@ -43,7 +43,7 @@ def _sibling(path: Path, suffix: str) -> Path:
 
 
 def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0]
+    return str(error).partition("\n")[0].rpartition("Error: ")[2]
 
 
 def exists(path: Path) -> bool:

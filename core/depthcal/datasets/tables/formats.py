@@ -94,9 +94,9 @@ def csv_rows(text: str, path: Path, delimiter: str) -> Rows:
 
 
 def json_values(text: str, path: Path) -> list[Any]:
-    """One JSON value, or several as in JSON Lines. Numbers stay as they were written."""
+    """One JSON value, or several as in JSON Lines, between any comments. Numbers stay as text."""
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
-    space = re.compile(r"[\s\ufeff]*")
+    space = re.compile(r"(?:[\s\ufeff,]+|(?://|#).*)*+")
     values: list[Any] = []
     at = 0
     try:

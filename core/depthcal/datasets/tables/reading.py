@@ -111,7 +111,9 @@ def _build(path: Path, rows: Iterable[Row], layout: Layout) -> Table:
 def _from_text(text: str, path: Path, layout: Layout) -> Table:
     if "\0" in text[:4096]:
         raise formats.damaged(path, "a table", "it is not CSV, TSV, JSON, Parquet or xlsx")
-    if re.match(r'\s*(\{|\[\s*[\[{\]"])', text):
+    if fenced := re.match(r"\s*```\w*", text):  # copied from a chat or a Markdown page
+        text = text[fenced.end() :].rstrip().removesuffix("```")
+    if re.match(r'(?:\s*(?://|#)[^\n]*\n)*\s*(\{|\[\s*[\[{\]"])', text):
         return _build(path, formats.json_rows(formats.json_values(text, path), path), layout)
 
     def fit(delimiter: str) -> tuple[bool, int]:
