@@ -1,15 +1,16 @@
 """When to answer and when to abstain, and the calibrator to take away."""
 
-import json
+from pathlib import Path
 
 import streamlit as st
 
-from depthcal import calibrator, charts
+from depthcal import charts, exports
 from depthcal.analysis import abstention
 from depthcal.methods import METHODS
 from depthcal.reports import columns
+from depthcal.reports.study import Study
 from depthcal.ui import data as cache
-from depthcal.ui import lab, scene, show, url
+from depthcal.ui import files, lab, scene, show, url
 
 show.title(
     "Abstention",
@@ -48,15 +49,16 @@ table = frozen.table(target)
 show.table(table[table["language"].isin(view.data.languages)], columns.ABSTENTION, "thresholds")
 if named:
     show.small("The guarantee holds for a calibrator that was chosen before looking at this table.")
+store = cache.store()
+
+
+def write(path: Path) -> None:
+    study = Study(store, view.info, view.data.view, settings)
+    exports.write([study], "calibrator", path, method=frozen.method.id, target=target)
+
+
 if view.data.view.confidence != "scaled-mean":
-    store = cache.store()
-    st.download_button(
-        "This calibrator (JSON)",
-        lambda: json.dumps(calibrator.describe(store, view.whole, frozen, target), indent=1),
-        "calibrator.json",
-        on_click="ignore",
-        icon=":material/download:",
-    )
+    files.download("This calibrator (JSON)", "calibrator.json", write)
 
 show.section(
     "Risk against coverage",

@@ -19,6 +19,7 @@ from depthcal.ui.launching import SUGGESTED_MODELS
 show.title("Ask", "Put a question to a model, and watch the answer form layer by layer.")
 view = scene.pick(layer=False, bins=False)
 info = view.info
+view.health()
 
 
 def explain(stored: dict[str, Any], one: Trajectories, by_method: pd.DataFrame | None) -> None:

@@ -11,7 +11,7 @@ from depthcal import languages, metrics, shipped
 from depthcal.analysis import scores
 from depthcal.analysis.comparison import Comparison
 from depthcal.methods import METHODS
-from depthcal.methods.selection import LEVEL, beats_chance, chance_level
+from depthcal.methods.selection import LEVEL
 from depthcal.metrics.bootstrap import REFIT_WIDENING, Estimate, mean_of
 from depthcal.trajectories import Trajectories
 
@@ -116,8 +116,6 @@ def _gap(
 
 def _informative_eces(data: Trajectories) -> dict[int, Estimate]:
     """Mean ECE of the layers that beat chance. One that guesses can have any ECE."""
-    questions = len(np.unique(data.question))
-    able = beats_chance(data.correct.mean(axis=0), questions, chance_level(data), LEVEL / data.layers)
     resampler = metrics.Resampler(data.question, n_resamples=400)
     return {
         int(layer): mean_of(
@@ -126,7 +124,7 @@ def _informative_eces(data: Trajectories) -> dict[int, Estimate]:
                 for at in data.slices.values()
             ]
         )
-        for layer in np.flatnonzero(able)
+        for layer in np.flatnonzero(scores.able_layers(data))
     }
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from depthcal import languages, metrics
 from depthcal.errors import InputError
+from depthcal.methods.selection import LEVEL, beats_chance, chance_level
 from depthcal.metrics.bins import Binning
 from depthcal.metrics.bootstrap import Estimate, mean_of
 from depthcal.trajectories import Trajectories
@@ -147,6 +148,19 @@ def best_middle_layer(data: Trajectories) -> int:
     correct = data.correct[:, :-1]
     loss = ((data.confidence[:, :-1] - correct) ** 2 + ~correct).mean(axis=0)
     return int(loss.argmin())
+
+
+def able_layers(data: Trajectories) -> NDArray:
+    """Which layers beat chance. A question's translations count as one trial."""
+    questions, level = len(np.unique(data.question)), LEVEL / data.layers
+    return beats_chance(data.correct.mean(axis=0), questions, chance_level(data), level)
+
+
+def guessing_layers(data: Trajectories) -> int:
+    """The number of the last layer up to which none beats chance; 0 if the first does."""
+    able = able_layers(data)
+    count = int(able.argmax()) if able.any() else data.layers
+    return data.layer_numbers[count - 1] if count else 0
 
 
 def side_by_side(runs: dict[str, Trajectories]) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -29,8 +29,13 @@ def _lines(path: pd.DataFrame) -> list[dict[str, Any]]:
     return traces
 
 
-def option_paths(path: pd.DataFrame, *, marked: int | None = None, animated: bool = False) -> go.Figure:
-    """The paper's Figure 1: each option's probability, layer by layer."""
+def option_paths(
+    path: pd.DataFrame, *, marked: int | None = None, guessing: int = 0, animated: bool = False
+) -> go.Figure:
+    """The paper's Figure 1: each option's probability, layer by layer.
+
+    The layers up to `guessing` are labelled as no better than chance, however sure they look.
+    """
     first, last = int(path["layer"].min()), int(path["layer"].max())
     layout: dict[str, Any] = {
         "xaxis": {"title": {"text": "Layer"}, "range": [first - 0.4, last + 0.4], "zeroline": False},
@@ -42,11 +47,18 @@ def option_paths(path: pd.DataFrame, *, marked: int | None = None, animated: boo
             band
             | {
                 "type": "rect",
-                "fillcolor": theme.translucent(theme.GREY, 0.18),
+                "fillcolor": theme.translucent(theme.SKY, 0.25),
                 "line": {"width": 0},
                 "layer": "below",
             }
         ]
+    if guessing:
+        span = {"x0": first - 0.4, "x1": guessing + 0.5, "y0": 0, "y1": 1, "yref": "paper", "layer": "below"}
+        look = {"type": "rect", "fillcolor": theme.translucent(theme.GREY, 0.09), "line": {"width": 0}}
+        layout["shapes"] = [*layout.get("shapes", []), span | look]
+        note = {"text": "no better than chance over the run", "showarrow": False, "font": {"size": 11}}
+        layout["annotations"] = [note | {"x": first, "xanchor": "left", "y": 1.07}]
+        layout["yaxis"]["range"] = [-0.02, 1.12]
     traces = _lines(path)
     if not animated:
         return theme.figure(traces, 390, **layout)

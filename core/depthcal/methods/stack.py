@@ -30,7 +30,8 @@ from depthcal.trajectories import Trajectories
 MOST_LAYERS = 12
 MOST_ITEMS = 30_000  # per fit; a few dozen weights gain nothing from more
 SHARED_PENALTY = 3.0
-LANGUAGE_PENALTY = 30.0
+# What a language may change cheaply: its overall sharpness, then its letters, and hardly its layers.
+SCALE_PENALTY, LETTER_PENALTY, LAYER_PENALTY = 2.0, 10.0, 300.0
 SECOND_PENALTY = 30.0
 
 
@@ -58,6 +59,17 @@ def _thinned(*arrays: NDArray) -> list[NDArray]:
     return [array[:: -(-len(array) // MOST_ITEMS)] for array in arrays]
 
 
+def _adapted(shared: NDArray, features: NDArray, pad: NDArray, gold: NDArray) -> dict[str, list[float]]:
+    """One language's layer weights and letter biases, shrunk towards the shared model."""
+    count, options, layers = features.shape
+    letters = np.broadcast_to(-np.eye(options), (count, options, options))
+    extended = np.concatenate([(features @ shared)[..., None], features, letters], axis=2)
+    penalty = np.repeat([SCALE_PENALTY, LAYER_PENALTY, LETTER_PENALTY], [1, layers, options])
+    fitted = fit_logit(extended, gold, penalty, np.eye(len(penalty))[0], pad)
+    scale, change, biases = np.split(fitted, [1, 1 + layers])
+    return {"weights": (scale * shared + change).tolist(), "letters": biases.tolist()}
+
+
 class Stack(Method):
     id = "stack"
     title = "Stack"
@@ -77,13 +89,12 @@ class Stack(Method):
             problems[code] = (*_option_features(part, self.params[code]), part.gold)
         features, pad, gold = _thinned(*map(np.concatenate, zip(*problems.values(), strict=True)))
         shared = fit_logit(features, gold, SHARED_PENALTY, np.zeros(features.shape[-1]), pad)
-        self.params[ANY] = {"weights": shared.tolist()} | {
+        self.params[ANY] = {"weights": shared.tolist(), "letters": [0.0]} | {
             name: np.mean([self.params[code][name] for code in parts], axis=0).tolist()
             for name in ("bias", "spread")
         }
         for code, problem in problems.items():
-            features, pad, gold = _thinned(*problem)
-            self.params[code]["weights"] = fit_logit(features, gold, LANGUAGE_PENALTY, shared, pad).tolist()
+            self.params[code] |= _adapted(shared, *_thinned(*problem))
 
     def _first_stage(self, data: Trajectories, params: dict[str, Any]) -> tuple[NDArray, NDArray]:
         """The answer, and the (items, features) that say whether it is right."""
@@ -93,7 +104,7 @@ class Stack(Method):
             columns = [odds[:, 0], np.ones(len(data)), *((odds[:, 1:] - odds[:, :1]) / 4).T]
             return answer, np.column_stack(columns)
         features, pad = _option_features(data, params)
-        probabilities = softmax(features @ params["weights"] + pad)
+        probabilities = softmax(without_bias(features @ params["weights"], params["letters"]) + pad)
         if not keeps_answer(data, self.settings):
             answer = probabilities.argmax(axis=1)
         chosen = np.where(answer >= 0, pick(probabilities, answer), 0)

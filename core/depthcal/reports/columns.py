@@ -115,7 +115,7 @@ TABLE_STYLE = """
 .dc-scroll.dc-tall { max-height: 30rem; overflow-y: auto; }
 table.dc { width: 100%; border-collapse: collapse; font-size: .92rem; font-variant-numeric: tabular-nums; }
 table.dc th { font-weight: 600; text-align: left; border-bottom: 2px solid #8886; }
-table.dc thead th.num { white-space: normal; vertical-align: bottom; }
+table.dc thead tr th { white-space: normal; vertical-align: bottom; }
 table.dc th[title] { cursor: help; text-decoration: underline dotted #888a; text-underline-offset: .25em; }
 table.dc th, table.dc td { padding: .38rem .6rem; vertical-align: top; }
 table.dc td { border-bottom: 1px solid #8883; }

@@ -46,7 +46,12 @@ def detail(
         if data.has_options and data.layers > 1:
             path = questions.path(data, position, stored)
             show.chart(
-                charts.option_paths(path, marked=data.layer_numbers[layer], animated=animated),
+                charts.option_paths(
+                    path,
+                    marked=data.layer_numbers[layer],
+                    guessing=scene.memo("guessing", lambda: scores.guessing_layers(data)),
+                    animated=animated,
+                ),
                 path,
                 f"{name}-path",
             )

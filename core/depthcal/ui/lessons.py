@@ -30,7 +30,7 @@ def _model_run() -> Trajectories | None:
     """The stored multiple-choice run with the most to show, an atlas run first."""
     able = [info for info in cache.runs() if info.items and not (info.imported or info.short_answer)]
     info = max(
-        able, key=lambda info: (info.benchmark == "atlas", len(info.languages), info.items), default=None
+        able, key=lambda info: (info.benchmark == "atlas", len(info.languages) > 1, info.layers), default=None
     )
     return cache.trajectories(info, View()) if info else None
 
