@@ -23,7 +23,7 @@ from depthcal.store import Store, bundles, rows
 SMOL, FLAN = "HuggingFaceTB/SmolLM2-1.7B-Instruct", "google/flan-t5-base"
 # The dashboard opens on the first.
 RUNS = {
-    "1-smollm2-atlas": Request(model=SMOL, languages=["en", "sw", "zh"], limit=150),
+    "1-smollm2-atlas": Request(model=SMOL, languages=["en", "de", "sw", "zh"], limit=150),
     "2-flan-t5-atlas": Request(model=FLAN, languages=["en", "de", "fr", "id"], limit=200),
 }
 
