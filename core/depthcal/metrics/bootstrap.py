@@ -1,6 +1,7 @@
 """A bootstrap over questions, so that a question's translations are drawn together."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,22 +50,31 @@ def mean_of(estimates: list[Estimate]) -> Estimate:
     )
 
 
+@lru_cache(maxsize=2)
+def _draw_counts(n: int, n_resamples: int, seed: int) -> NDArray:
+    rng, counts = np.random.default_rng(seed), np.empty((n_resamples, n), dtype=np.uint8)
+    for row in counts:
+        row[:] = np.bincount(rng.integers(n, size=n), minlength=n)
+    return counts
+
+
 class Resampler:
     """One matrix of how often each question is drawn, multiplied by per-item values."""
 
     def __init__(self, question: NDArray, *, n_resamples: int = 1000, seed: int = 0) -> None:
         distinct, self._question = np.unique(question, return_inverse=True)
-        rng, n = np.random.default_rng(seed), len(distinct)
-        self._counts = np.empty((n, n_resamples), dtype=np.uint8)
-        for column in range(n_resamples):
-            self._counts[:, column] = np.bincount(rng.integers(n, size=n), minlength=n)
+        self._counts = _draw_counts(len(distinct), n_resamples, seed)
+        self._last = np.empty(0), np.empty(0)  # parallel languages all have the same weights
 
     def weights(self, rows: slice | NDArray) -> NDArray:
         """(resamples, items) weights that sum to 1. A draw that misses every item takes them all."""
-        counts = self._counts[self._question[rows]].T.astype(np.float32)
-        counts[~counts.any(axis=1)] = 1
-        counts /= counts.sum(axis=1, keepdims=True)
-        return counts
+        questions, weights = self._last
+        if not np.array_equal(questions, self._question[rows]):
+            weights = self._counts.take(self._question[rows], axis=1).astype(np.float32)
+            weights[~weights.any(axis=1)] = 1
+            weights /= weights.sum(axis=1, keepdims=True)
+            self._last = self._question[rows], weights
+        return weights
 
     def means(self, rows: slice | NDArray, values: NDArray) -> list[Estimate]:
         """The mean of each column of the (items, columns) values of these rows."""
