@@ -1,5 +1,6 @@
 """No stored item is lost or doubled, whatever happens."""
 
+import gzip
 import io
 import json
 import os
@@ -208,21 +209,43 @@ def test_a_bad_bundle_writes_nothing(cli, bundle, store_path, tmp_path):
     assert not store_path.parent.exists()
 
 
-def test_a_gzip_bomb_is_refused_in_little_memory(tmp_path):
-    import gzip
+def bombs(folder):
+    """Small files that are past the real limits once unpacked."""
+    zeros = bytes(2**24)
+    (folder / "gzip").write_bytes(gzip.compress(zeros) * 256)
+    (folder / "rows").write_bytes(
+        gzip.compress(b"confidence,correct\n") + gzip.compress(b"1,1\n" * 10**6) * 11
+    )
+    (folder / "nesting").write_bytes(b"[" * 10**7)
+    with (
+        zipfile.ZipFile(folder / "xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("xl/x.xml", "w") as member,
+    ):
+        for _ in range(60):
+            member.write(zeros)
+    repeated = pa.DictionaryArray.from_arrays([0] * 50_000, ["1" * 900_000])
+    pq.write_table(
+        pa.table({"confidence": repeated, "correct": repeated}), folder / "parquet", store_schema=False
+    )
+    return [folder / name for name in ("gzip", "rows", "nesting", "xlsx", "parquet")]
 
-    (tmp_path / "bomb.csv.gz").write_bytes(gzip.compress(bytes(2**26)) * 64)  # 4 GB unpacked
-    capped = (
-        "import resource; resource.setrlimit(resource.RLIMIT_DATA, (9 * 10**8,) * 2); from depthcal.cli "
-        "import main; main()"
-    )
-    done = subprocess.run(
-        [sys.executable, "-c", capped, "import", tmp_path / "bomb.csv.gz"],
-        capture_output=True,
-        text=True,
-        timeout=240,
-    )
-    assert done.returncode == 2 and "bytes unpacked" in done.stderr
+
+CAPPED = """
+import resource, sys
+from depthcal.cli import main
+resource.setrlimit(resource.RLIMIT_DATA, (10**9, 10**9))
+resource.setrlimit(resource.RLIMIT_CPU, (120, 120))
+for path in sys.argv[1:]:
+    try:
+        main(["import", path])
+    except SystemExit as end:
+        print(end.code)
+"""
+
+
+def test_bombs_are_refused_under_a_cap_on_memory_and_time(tmp_path):
+    done = subprocess.run([sys.executable, "-c", CAPPED, *bombs(tmp_path)], capture_output=True, text=True)
+    assert done.stdout.split() == ["2"] * 5 and done.stderr.count("is over the limit") == 5, done.stderr
 
 
 def test_a_migration_is_one_transaction_after_a_backup(cli, bundle, store_path, sql, monkeypatch):

@@ -158,6 +158,17 @@ def test_long_prompts_are_counted_and_not_tried_again(run, cli, tmp_path, monkey
     assert "too long" in cli("metrics").err
 
 
+def test_nan_is_reported_and_not_stored(cli, sql, tmp_path):
+    broken = tiny.model("llama")
+    broken.get_input_embeddings().weight[tiny.tokenizer().convert_tokens_to_ids("!")] = float("nan")
+    broken.save_pretrained(tmp_path / "broken")
+    tiny.tokenizer().save_pretrained(tmp_path / "broken")
+    (tmp_path / "q.csv").write_text(QUESTIONS.replace("Two?", "!"))
+    report = cli.json("run", "--model", tmp_path / "broken", "--benchmark", tmp_path / "q.csv")
+    assert (report["computed"], report["skipped"]) == (2, 1) and "gave NaN" in cli.last.err
+    assert sql("SELECT DISTINCT item FROM predictions") == [("1",)] and "NaN" in cli("metrics").err
+
+
 def test_states_stay_within_the_budget_and_damaged_ones_are_filled_in(run, cli, store_path, monkeypatch):
     monkeypatch.setenv("DEPTHCAL_STATES_GB", "0.0000001")
     run("--languages", "en", "--limit", 20)

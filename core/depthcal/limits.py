@@ -7,6 +7,7 @@ from depthcal.errors import InputError
 FILE_BYTES = 1_000_000_000  # a table, as it is and once unpacked
 BUNDLE_BYTES = 4_000_000_000  # a bundle's tables, unpacked; its hidden states are streamed
 ROWS = 10_000_000
+SHEET_ROWS = 1_048_576  # Excel's own
 COLUMNS = 2_000
 CELL_CHARACTERS = 1_000_000
 JSON_DEPTH = 50

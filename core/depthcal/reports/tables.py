@@ -11,13 +11,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from depthcal import limits
 from depthcal.errors import InputError
 
 if TYPE_CHECKING:
     from depthcal.reports.study import Study
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
-_SHEET_ROWS = 1_048_575
 
 
 def _flat(table: pd.DataFrame) -> pd.DataFrame:
@@ -45,7 +45,7 @@ def to_xlsx(table: pd.DataFrame) -> bytes:
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
-    if len(table) > _SHEET_ROWS:
+    if len(table) >= limits.SHEET_ROWS:
         raise InputError(f"{len(table):,} rows do not fit a worksheet. Use --format parquet or csv.")
     book = Workbook(write_only=True)
     sheet = book.create_sheet("depthcal")

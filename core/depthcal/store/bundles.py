@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from depthcal import languages, limits
+from depthcal import languages, limits, parquet
 from depthcal.errors import InputError
 from depthcal.records import RunInfo
 from depthcal.store import loading, rows
@@ -64,7 +64,7 @@ def write(store: Store, info: RunInfo, path: Path, *, text: bool = True, states:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=2))
         for name, table in tables.items():
             with archive.open(f"{name}.parquet", "w", force_zip64=True) as member:
-                pq.write_table(table, member, compression="zstd")
+                pq.write_table(table, member, compression="zstd", row_group_size=8192)
         for name in filter(files.is_whole, _state_names(tables["items"])):
             archive.write(files.folder / name, f"states/{name}")
 
@@ -113,18 +113,8 @@ def _read_table(path: Path, archive: zipfile.ZipFile, name: str) -> pa.Table:
     # Parquet is compressed already, so a member that shrank a hundredfold is no table.
     if member.file_size > 100 * member.compress_size + 1_000_000:
         raise ValueError(f"{member.filename} is not a table")
-    file = pq.ParquetFile(pa.BufferReader(archive.read(member)))
-    groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
-    limits.check(path, "rows", file.metadata.num_rows, limits.ROWS)
-    values = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
-    declared = max(4 * values, sum(group.total_byte_size for group in groups))
-    limits.check(path, "bytes unpacked", declared, limits.BUNDLE_BYTES)
-    batches, size = [], 0
-    for batch in file.iter_batches(batch_size=256):
-        size += batch.nbytes
-        limits.check(path, "bytes unpacked", size, limits.BUNDLE_BYTES)
-        batches.append(batch)
-    return pa.Table.from_batches(batches, file.schema_arrow).cast(_TABLES[name])
+    parts = parquet.row_groups(archive.read(member), path, limits.BUNDLE_BYTES)
+    return pa.concat_tables([_TABLES[name].empty_table(), *(part.cast(_TABLES[name]) for part in parts)])
 
 
 def _check_items(items: pa.Table, info: RunInfo) -> None:

@@ -14,7 +14,10 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from depthcal import limits
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from depthcal import limits, parquet
 from depthcal.errors import InputError
 
 Rows = Iterator[tuple[int, list[str]]]  # each with the number that an editor shows for it
@@ -148,19 +151,11 @@ def json_rows(values: list[Any], path: Path) -> Rows:
 
 
 def parquet_rows(data: bytes, path: Path) -> Rows:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     try:
-        file = pq.ParquetFile(pa.BufferReader(data))
-        limits.check(path, "rows", file.metadata.num_rows, limits.ROWS)
-        groups = (file.metadata.row_group(index) for index in range(file.num_row_groups))
-        limits.check(path, "bytes unpacked", sum(g.total_byte_size for g in groups), limits.FILE_BYTES)
-        yield 0, file.schema_arrow.names
-        number = size = 0
-        for batch in file.iter_batches(batch_size=512):
-            size += batch.nbytes
-            limits.check(path, "bytes unpacked", size, limits.FILE_BYTES)
+        yield 0, pq.read_schema(pa.BufferReader(data)).names
+        number = 0
+        parts = parquet.row_groups(data, path, limits.FILE_BYTES)
+        for batch in (batch for part in parts for batch in part.to_batches(4096)):
             # Through text, a 32-bit 0.7 stays 0.7.
             columns = [c.cast(pa.string()).cast(pa.float64()) if c.type == pa.float32() else c for c in batch]
             for cells in zip(*(column.to_pylist() for column in columns), strict=True):
@@ -197,7 +192,7 @@ def sheets(data: bytes, path: Path) -> dict[str, list[tuple[int, list[str]]]]:
                 sheet.reset_dimensions()  # some writers get them wrong
                 rows = found[sheet.title] = []
                 for number, cells in enumerate(sheet.iter_rows(), 1):
-                    limits.check(path, "rows", number, limits.ROWS)
+                    limits.check(path, "rows in a sheet", number, limits.SHEET_ROWS)
                     limits.check(path, "columns", len(cells), limits.COLUMNS)
                     if cells:
                         rows.append((number, [_shown(cell) for cell in cells]))

@@ -116,6 +116,8 @@ def _from_text(text: str, path: Path, layout: Layout) -> Table:
     if re.match(r'(?:\s*(?://|#)[^\n]*\n)*\s*(\{|\[\s*[\[{\]"])', text):
         return _build(path, formats.json_rows(formats.json_values(text, path), path), layout)
 
+    limits.check(path, "rows", text.count("\n") - 1, limits.ROWS)  # at once, not after parsing them
+
     def fit(delimiter: str) -> tuple[bool, int]:
         try:
             return _best_header(formats.csv_rows(text[:2_000_000], path, delimiter), layout)[0]
