@@ -64,7 +64,8 @@ class Resampler:
     def __init__(self, question: NDArray, *, n_resamples: int = 1000, seed: int = 0) -> None:
         distinct, self._question = np.unique(question, return_inverse=True)
         self._counts = _draw_counts(len(distinct), n_resamples, seed)
-        self._last = np.empty(0), np.empty(0)  # parallel languages all have the same weights
+        # Parallel languages all have the same weights, so the last are kept.
+        self._last: tuple[NDArray, NDArray] = np.empty(0), np.empty(0)
 
     def weights(self, rows: slice | NDArray) -> NDArray:
         """(resamples, items) weights that sum to 1. A draw that misses every item takes them all."""
