@@ -181,6 +181,15 @@ def test_an_upload_is_previewed_and_its_text_stays_text(visit, tmp_path):
     expect(page.locator("table.dc")).not_to_contain_text(run)
 
 
+def test_uploaded_questions_are_previewed(visit, tmp_path):
+    (tmp_path / "q.csv").write_text(f"Question;A;B;Answer\n{MARKUP};None;007;007\n", encoding="utf-16")
+    page = visit("runs")
+    pick(page, "Benchmark", "My own file")
+    page.locator("input[type=file]").set_input_files(tmp_path / "q.csv")
+    expect(page.locator("table.dc td").nth(2)).to_have_text(MARKUP)
+    assert page.locator("table.dc td").all_inner_texts()[3:] == ["A. None · B. 007", "B"]
+
+
 def test_a_run_is_launched_cancelled_resumed_and_finished(visit, store, model):
     page = visit("runs")
     pick(page, "Model", str(model))
