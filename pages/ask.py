@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 
@@ -51,7 +50,7 @@ def explain(stored: dict[str, Any], one: Trajectories, by_method: pd.DataFrame |
                 "Methods are fitted on a run. Pick a run of this model and this kind of question to see them."
             )
         else:
-            rows = by_method.assign(answer=np.array([*LETTERS, ""])[by_method["answer"]])
+            rows = by_method.assign(answer=questions.letters(by_method["answer"]))
             show.table(
                 rows,
                 [columns.METHOD, *[columns.text("answer", "Answer")] * one.has_options, browse.CONFIDENCE],

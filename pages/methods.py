@@ -1,6 +1,5 @@
 """The methods lab: the paper's Tables 2 and 3, the verdict, and closer looks."""
 
-import numpy as np
 import streamlit as st
 
 from depthcal import charts
@@ -8,7 +7,6 @@ from depthcal.analysis import questions, scores, studies
 from depthcal.analysis.crossfit import NEEDS_JOB
 from depthcal.methods import METHODS, UnavailableError
 from depthcal.methods.base import ANY
-from depthcal.records import LETTERS
 from depthcal.reports import columns
 from depthcal.ui import browse, lab, scene, show, url
 
@@ -187,7 +185,7 @@ def one_question() -> None:
     if held_out is None:
         show.stop("This question is in the half that fits the methods. Pick another, or use five folds.")
     rows = studies.one_question(fits, held_out)
-    rows["answer"] = np.array([*LETTERS, ""])[rows["answer"]]
+    rows["answer"] = questions.letters(rows["answer"])
     show.table(
         rows,
         [

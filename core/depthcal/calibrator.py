@@ -151,9 +151,7 @@ class Calibrator:
                 f"Ask in one of: {', '.join(self._content['shots'])}."
             )
         shots = by_subject.get(question.subject) or next(iter(by_subject.values()))
-        return tuple(
-            Question(**shot | {name: tuple(shot[name]) for name in ("options", "gold")}) for shot in shots
-        )
+        return tuple(Question.from_json(shot) for shot in shots)
 
     def answer(
         self,

@@ -49,6 +49,12 @@ class Question:
     subject: str = ""
     context: str = ""
 
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Question:
+        """The reverse of `asdict`, after JSON has turned its tuples into lists."""
+        tuples: dict[str, Any] = {name: tuple(fields[name]) for name in ("options", "gold")}
+        return cls(**fields | tuples)
+
     @property
     def digest(self) -> str:
         """Changes when the question is edited."""

@@ -13,7 +13,8 @@ from depthcal.store import Store
 from depthcal.trajectories import Trajectories
 
 
-def _letters(indices: NDArray) -> NDArray:
+def letters(indices: NDArray) -> NDArray:
+    """Option letters for indices, and "" for -1."""
     return np.array([*LETTERS, ""], dtype=object)[indices]
 
 
@@ -25,11 +26,11 @@ def listing(data: Trajectories, rows: NDArray, layer: int = -1) -> pd.DataFrame:
             "language": np.array(data.codes, dtype=object)[data.language[rows]],
             "item": data.item[rows],
             "subject": data.subject[rows],
-            "gold": _letters(data.gold[rows]),
-            "answer": _letters(data.answer[rows, layer]),
+            "gold": letters(data.gold[rows]),
+            "answer": letters(data.answer[rows, layer]),
             "confidence": data.confidence[rows, layer],
             "correct": data.correct[rows, layer],
-            "final_answer": _letters(data.answer[rows, -1]),
+            "final_answer": letters(data.answer[rows, -1]),
             "final_confidence": data.confidence[rows, -1],
         }
     )

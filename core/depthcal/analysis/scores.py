@@ -146,7 +146,7 @@ def best_middle_layer(data: Trajectories) -> int:
     if data.layers == 1:
         return 0
     correct = data.correct[:, :-1]
-    loss = ((data.confidence[:, :-1] - correct) ** 2 + ~correct).mean(axis=0)
+    loss = metrics.item_losses(data.confidence[:, :-1], correct).mean(axis=0)
     return int(loss.argmin())
 
 

@@ -23,10 +23,6 @@ def _sample(data: Trajectories, seed: int) -> Trajectories:
     return data.take(question_ranks(data, seed) < MOST_QUESTIONS)
 
 
-def _losses(confidence: np.ndarray, correct: np.ndarray) -> np.ndarray:
-    return (confidence - correct) ** 2 + ~correct
-
-
 def chosen_layers(data: Trajectories, settings: Settings) -> pd.DataFrame:
     """Per language and for `all`: the share of resamples that pick each layer, and the pick itself."""
     by_language = Settings(rule=settings.rule, scope="language", answer=settings.answer, seed=settings.seed)
@@ -50,7 +46,7 @@ def transfer(data: Trajectories, settings: Settings, method: str, lab: Lab | Non
     A scored question is never fitted on, in any language.
     """
     data = _sample(data, settings.seed)
-    final = _losses(data.confidence[:, -1], data.correct[:, -1])
+    final = metrics.item_losses(data.confidence[:, -1], data.correct[:, -1])
     rows = []
     for source in data.languages:
         change = np.full(len(data), np.nan)
@@ -58,7 +54,9 @@ def transfer(data: Trajectories, settings: Settings, method: str, lab: Lab | Non
             train, test = data.take(~held_out).only([source]), data.take(held_out)
             if len(train):
                 prediction = fit(method, train, settings, lab).apply(test)
-                change[held_out] = _losses(prediction.confidence, prediction.correct(test)) - final[held_out]
+                change[held_out] = (
+                    metrics.item_losses(prediction.confidence, prediction.correct(test)) - final[held_out]
+                )
         rows += [
             {"fitted_on": source, "scored_on": code, "change": pd.Series(change[at]).mean()}
             for code, at in data.slices.items()
@@ -82,10 +80,12 @@ def label_curve(
         for held_out in masks:
             train = data.take(np.isin(ranks, np.unique(ranks[~held_out])[:size]))
             test, select = data.take(held_out), selector(train)
-            final = _losses(test.confidence[:, -1], test.correct[:, -1])
+            final = metrics.item_losses(test.confidence[:, -1], test.correct[:, -1])
             for column, method in enumerate(methods):
                 prediction = fit(method, train, settings, lab, select).apply(test)
-                changes[held_out, column] = _losses(prediction.confidence, prediction.correct(test)) - final
+                changes[held_out, column] = (
+                    metrics.item_losses(prediction.confidence, prediction.correct(test)) - final
+                )
         each = [resampler.means(at, changes[scored][at]) for at in held.slices.values()]
         for column, method in enumerate(methods):
             change = {"change": mean_of([means[column] for means in each])}

@@ -80,8 +80,7 @@ class _Server:
         self.worker: LocalWorker | None = None
 
     def answer(self, request: dict[str, Any], report: Report) -> dict[str, Any]:
-        fields = request["question"]
-        question = Question(**fields | {name: tuple(fields[name]) for name in ("options", "gold")})
+        question = Question.from_json(request["question"])
         if request["spec"]:
             spec = RunSpec(**request["spec"])
             source = models.relocate(request["model"], spec.revision, self.store)

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from scipy.special import bdtrc
 
 from depthcal.methods.base import ANY, Choice, keeps_answer, kept_confidence
-from depthcal.metrics import Resampler, bin_index
+from depthcal.metrics import Resampler, bin_index, item_losses
 from depthcal.records import Settings
 from depthcal.trajectories import Trajectories
 
@@ -47,7 +47,9 @@ def layer_scores(data: Trajectories, weights: NDArray, *, keep: bool = False) ->
     binned = csr_array((gap.ravel(), cells.ravel(), starts), shape=(len(data), N_BINS * data.layers))
     ece = np.abs(weights @ binned).reshape(len(weights), data.layers, N_BINS).sum(axis=2)
     accuracy = weights @ data.correct.astype(float)
-    return LayerScores(ece, weights @ (gap**2 + ~correct), accuracy, chance_level(data), len(data))
+    return LayerScores(
+        ece, weights @ item_losses(confidence, correct), accuracy, chance_level(data), len(data)
+    )
 
 
 def _by_scope(

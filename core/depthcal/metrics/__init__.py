@@ -2,7 +2,7 @@
 
 from depthcal.metrics.bins import bin_index, ece, noise_floor, reliability, smooth_ece
 from depthcal.metrics.bootstrap import Resampler
-from depthcal.metrics.scores import answer_loss, auroc, brier, wilson
+from depthcal.metrics.scores import answer_loss, auroc, brier, item_losses, wilson
 
 __all__ = [
     "Resampler",
@@ -11,6 +11,7 @@ __all__ = [
     "bin_index",
     "brier",
     "ece",
+    "item_losses",
     "noise_floor",
     "reliability",
     "smooth_ece",

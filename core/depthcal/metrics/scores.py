@@ -20,9 +20,14 @@ def brier(confidence: ArrayLike, correct: ArrayLike) -> float:
     return float(np.mean((confidence - correct) ** 2))
 
 
+def item_losses(confidence: NDArray, correct: NDArray) -> NDArray:
+    """Each item's answer loss, for arrays of any shape."""
+    return (confidence - correct) ** 2 + ~correct
+
+
 def answer_loss(confidence: ArrayLike, correct: ArrayLike) -> float:
     """Brier score plus error rate. Unlike Brier alone, it never pays for being wrong."""
-    return brier(confidence, correct) + 1 - float(np.mean(correct))  # type: ignore[arg-type]
+    return float(item_losses(*check_outcomes(confidence, correct)).mean())
 
 
 def auroc_influence(confidence: NDArray, correct: NDArray) -> tuple[float, NDArray]:
