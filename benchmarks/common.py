@@ -25,13 +25,17 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def command(*arguments: object) -> tuple[float, float]:
-    """The seconds and the peak gigabytes of one `depthcal` command."""
+    """The seconds and the peak gigabytes of one `depthcal` command.
+
+    Mapped files, such as libraries and a checkpoint, are the system's cache, and are left out on Linux.
+    """
     started, peak = time.perf_counter(), 0
     with psutil.Popen(
         [sys.executable, "-m", "depthcal", *map(str, arguments)], stdout=subprocess.DEVNULL
     ) as child:
         while child.poll() is None:
-            peak = max(peak, child.memory_info().rss)
+            memory = child.memory_info()
+            peak = max(peak, memory.rss - getattr(memory, "shared", 0))
             time.sleep(0.02)
     assert child.returncode == 0
     return time.perf_counter() - started, peak / 1e9

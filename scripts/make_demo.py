@@ -23,8 +23,15 @@ from depthcal.store import Store, bundles, rows
 SMOL, FLAN = "HuggingFaceTB/SmolLM2-1.7B-Instruct", "google/flan-t5-base"
 # The dashboard opens on the first.
 RUNS = {
-    "1-smollm2-atlas": Request(model=SMOL, languages=["en", "de", "sw", "zh"], limit=150),
-    "2-flan-t5-atlas": Request(model=FLAN, languages=["en", "de", "fr", "id"], limit=200),
+    "1-smollm2-atlas": Request(
+        model=SMOL, languages=["en", "de", "es", "fr", "id", "it", "sw", "zh"], limit=400
+    ),
+    "2-flan-t5-atlas": Request(model=FLAN, languages=["en", "de", "fr", "id"], limit=400),
+    "3-smollm2-mmmlu": Request(model=SMOL, benchmark="mmmlu", languages=["en", "sw", "ja"], limit=200),
+    "4-flan-t5-atlas-open": Request(
+        model=FLAN, benchmark="atlas-open", languages=["en", "de", "es", "fr", "id", "it"], limit=200
+    ),
+    "5-flan-t5-mkqa": Request(model=FLAN, benchmark="mkqa", languages=["en", "de", "es", "fr"], limit=200),
 }
 
 
@@ -60,7 +67,7 @@ def main() -> None:
         request = RUNS[name]
         local = arguments.data and not request.benchmark.startswith("atlas")
         data = arguments.data / request.benchmark if local else None
-        make(name, replace(request, data=data, dtype="float32", states="all"), work)
+        make(name, replace(request, data=data, dtype="bfloat16", states="all"), work)
 
 
 if __name__ == "__main__":

@@ -31,6 +31,7 @@ class Saboteur(Listener):
 
 def test_ray_equals_one_process_even_when_a_worker_dies(model, sql, tmp_path):
     asked = {"model": str(model), "languages": ["en", "de", "fr", "sw", "id"], "limit": 70}
+    asked["dtype"] = "float32"  # in bfloat16, rounding depends on the batch
     saboteur = Saboteur()
     spread = runner.run(Request(**asked, ray="local", workers=2), Store(), saboteur)
     alone = runner.run(Request(**asked), Store(tmp_path / "alone.duckdb"))

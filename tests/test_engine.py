@@ -4,9 +4,11 @@ import random
 import numpy as np
 import pytest
 import torch
+import transformers
 
 import tiny
 from depthcal import prompts
+from depthcal.engine import attention, loading
 from depthcal.engine.batching import Budget, batches, share_prefixes
 from depthcal.engine.scoring import Engine, spelled_label
 from depthcal.errors import DepthcalError, InputError
@@ -74,6 +76,81 @@ def test_a_prefix_is_shared_only_where_that_is_safe(architecture, shares):
     engine = engine_for(tiny.model(architecture))
     assert engine.forward.shares_prefix == shares
     assert engine.linear_head == (architecture != "gemma2")
+
+
+@pytest.mark.parametrize("architecture", ["llama", "mistral", "gemma3_text", "gpt2"])
+def test_sliced_attention_equals_the_plain_one_on_long_prompts(architecture):
+    shots = [question("An example, to be shared. " * 3)]
+    asked = [prompts.build(question(text * 12), shots) for text in TEXTS]
+    fast, plain = engine_for(tiny.model(architecture), pack=True), engine_for(tiny.model(architecture))
+    assert fast.forward.slices_attention and not plain.forward.slices_attention
+    for prompts_at_once in (asked, asked[3:4]):  # with a shared prefix, and without
+        for got, want in zip(measure(fast, prompts_at_once), measure(plain, prompts_at_once), strict=True):
+            assert got.tokens > 2 * attention.STEP
+            np.testing.assert_allclose(got.logprobs, want.logprobs, atol=1e-4)
+
+
+def test_attention_that_looks_ahead_is_not_sliced():
+    model = tiny.model("gemma3_text", use_bidirectional_attention=True)
+    assert not engine_for(model, pack=True).forward.slices_attention
+
+
+def test_packed_bfloat16_stays_near_float32():
+    exact = measure(engine_for(tiny.model("llama").bfloat16().float()), PROMPTS)
+    packed = measure(engine_for(tiny.model("llama").bfloat16(), pack=True), PROMPTS)
+    for got, want in zip(packed, exact, strict=True):
+        np.testing.assert_allclose(got.logprobs, want.logprobs, atol=0.15)
+
+
+def test_nothing_is_read_back_from_the_device_inside_a_batch():
+    model, events = tiny.model("llama"), []
+    engine = engine_for(model)
+    engine.forward.budget, engine.rows_at_once = Budget(10**4, 10**3), 2
+    model.model.layers[0].register_forward_hook(lambda *_: events.append("block"))
+    model.lm_head.register_forward_hook(lambda *_: events.append("head"))
+
+    class Reads(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            if function.__name__ in ("item", "tolist", "cpu", "nonzero", "__bool__", "__int__", "__index__"):
+                events.append("read")
+            return function(*args, **(kwargs or {}))
+
+    with Reads():
+        measure(engine, PROMPTS)
+    start = events.index("block")
+    assert events[start : start + 5] == ["block", "head", "head", "head", "read"]
+
+
+def test_a_model_that_is_spread_over_devices_gives_the_same_numbers(tmp_path):
+    """With one device here, accelerate's hooks are exercised by keeping a block and the head on disk."""
+    places = dict.fromkeys(["embed_tokens", "layers.0", "layers.1", "norm", "rotary_emb"], "cpu")
+    places = {f"model.{name}": place for name, place in (places | {"layers.2": "disk"}).items()}
+    spread = transformers.AutoModelForCausalLM.from_pretrained(
+        tiny.save(tmp_path / "model"),
+        device_map=places | {"lm_head": "disk"},
+        offload_folder=tmp_path / "off",
+    )
+    assert spread.lm_head.weight.is_meta
+    found = measure(engine_for(spread, pack=True), PROMPTS)
+    for got, want in zip(found, measure(engine_for(tiny.model("llama")), PROMPTS), strict=True):
+        np.testing.assert_allclose(got.logprobs, want.logprobs, atol=1e-4)
+
+
+def test_a_model_that_is_already_quantized(tmp_path):
+    pytest.importorskip("bitsandbytes")
+    transformers.AutoModelForCausalLM.from_pretrained(
+        tiny.save(tmp_path / "whole", hidden_size=64, intermediate_size=128),
+        quantization_config=transformers.BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4"),
+        device_map="cpu",
+    ).save_pretrained(tmp_path / "small")
+    tiny.tokenizer().save_pretrained(tmp_path / "small")
+    model, tokenizer = loading.load(
+        str(tmp_path / "small"), "small", "float32", torch.device("cpu"), trust_remote_code=False
+    )
+    assert model.model.layers[0].mlp.up_proj.weight.dtype == torch.uint8
+    for got, prompt in zip(measure(engine_for(model, tokenizer, pack=True), PROMPTS), PROMPTS, strict=True):
+        labels, _ = oracle(model, tokenizer, got.prompt, len(prompt.labels))
+        np.testing.assert_allclose(got.logprobs[-1], labels, atol=0.05)
 
 
 def test_a_shared_prefix_is_computed_once():

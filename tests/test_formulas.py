@@ -177,7 +177,8 @@ for path, questions in json.load(sys.stdin).items():
 
 
 def test_a_calibrator_reproduces_its_confidences_in_a_new_process(cli, model, tmp_path):
-    cli("run", "--model", model, "--languages", "en,de", "--limit", 30, "--shots", 1, "--system", "Be brief.")
+    prompt = ("--shots", 1, "--system", "Be brief.")
+    cli("run", "--model", model, "--languages", "en,de", "--limit", 30, *prompt, "--dtype", "float32")
     store, texts = Store(), {q.id: (q.text, q.options) for q in atlas.questions("de")}
     asked, expected = {}, []
     for name, readout in [

@@ -43,6 +43,29 @@ def test_only_what_is_new_is_computed(run, cli, sql):
     assert sql("SELECT count(DISTINCT item), count(*) FROM predictions") == [(8, 48)]
 
 
+def test_a_repeated_request_reads_no_data_until_the_data_or_the_run_changes(run, cli, tmp_path, monkeypatch):
+    english, german = tmp_path / "mmlu/test/art_test.csv", tmp_path / "mmmlu/test/mmlu_DE-DE.csv"
+    for path, text in (
+        (english, "One?,w,x,y,z,A\n"),
+        (german, ",Question,A,B,C,D,Answer,Subject\n0,Eins?,w,x,y,z,A,art\n"),
+    ):
+        path.parent.mkdir(parents=True)
+        path.write_text(text)
+    asked = ("--benchmark", "mmmlu", "--data", tmp_path / "mmmlu")
+    assert run(*asked) == (2, 0, 0)
+    first = run.id
+    run("--languages", "en", "--limit", 1)
+    with monkeypatch.context() as patched:
+        patched.setattr("depthcal.measure.runner.make", None)
+        assert run(*asked) == (0, 2, 0)
+    assert cli.json("runs")[0]["run"] == first
+    for path in (english, german):
+        path.write_text(path.read_text().replace("?", " then?"))
+        assert run(*asked) == (1, 1, 0)
+    cli("delete", first, "--yes")
+    assert run(*asked) == (2, 0, 0)
+
+
 def test_a_cached_run_imports_no_torch_and_ignores_the_folder_s_place(run, model, tmp_path):
     run("--languages", "en", "--limit", 3)
     moved = shutil.copytree(model, tmp_path / "elsewhere")
@@ -207,7 +230,7 @@ def test_a_bundle_without_text_holds_none_until_it_is_attached(run, cli, sql, tm
 
 
 def test_shards_merge_into_the_whole_run_with_their_states(run, cli, sql, tmp_path):
-    asked = ("--languages", "en,de", "--limit", 5, "--states", "all")
+    asked = ("--languages", "en,de", "--limit", 5, "--states", "all", "--dtype", "float32")
     for part in (1, 2):
         store = ("--store", tmp_path / f"{part}.duckdb")
         assert run(*asked, "--shard", f"{part}/2", *store) == (5, 0, 0)

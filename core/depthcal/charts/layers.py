@@ -61,9 +61,9 @@ def layer_curves(
     marked: int | None = None,
     columns: int = 2,
 ) -> go.Figure:
-    """A panel per metric and a line per language or run. A large point is the last layer."""
+    """A panel per metric and a line per language or run. Against entropy, the last layer is a large point."""
     grid = theme.Grid(len(metrics), columns, 270, gap=96)
-    traces = []
+    traces, shapes = [], []
     for at, metric in enumerate(metrics):
         linked = {"matches": "x"} if at else {}
         y_axis = theme.percent(rangemode="normal" if metric == "auroc" else "tozero")
@@ -73,7 +73,7 @@ def layer_curves(
                 theme.language_style(str(key)) if by == "language" else (theme.option_colour(index), "solid")
             )
             name = theme.language_label(str(key)) if by == "language" else theme.plain(str(key))
-            sizes = [9 if layer == marked else 4 if x == "entropy" else 0 for layer in rows["layer"]]
+            sizes = [9 if layer == marked else 4 for layer in rows["layer"]]
             traces.append(
                 place
                 | {
@@ -83,7 +83,7 @@ def layer_curves(
                     "name": name,
                     "legendgroup": name,
                     "showlegend": at == 0,
-                    "mode": "lines+markers",
+                    "mode": "lines+markers" if x == "entropy" or len(rows) == 1 else "lines",
                     "line": {"color": colour, "dash": dash, "width": 1.2 if x == "entropy" else 2},
                     "marker": {"size": [*sizes[:-1], 11], "opacity": 1, "line": {"width": 0}},
                     "customdata": rows[["layer", "accuracy", "floor"]].to_numpy().tolist(),
@@ -92,6 +92,10 @@ def layer_curves(
                     "%{customdata[2]:.1%}",
                 }
             )
+        if x == "layer" and marked is not None:
+            upright = {"type": "line", "x0": marked, "x1": marked, "y0": 0, "y1": 1, "layer": "below"}
+            references = {"xref": place["xaxis"], "yref": f"{place['yaxis']} domain"}
+            shapes.append(upright | references | {"line": {"color": theme.FAINT, "width": 1}})
         span = [table[x].min(), table[x].max()]
         if metric == "ece" and x != "entropy":
             alike = table if by == "language" else rows  # runs differ in their depths
@@ -101,7 +105,7 @@ def layer_curves(
             traces.append(_reference(span, [level, level], "Chance") | place | {"showlegend": False})
     extra = 22 * (table[by].nunique() // 8)
     grid.height += extra
-    return grid.figure(traces, margin={"l": 10, "r": 10, "t": 70 + extra, "b": 10})
+    return grid.figure(traces, shapes=shapes, margin={"l": 10, "r": 10, "t": 70 + extra, "b": 10})
 
 
 def heatmap(table: pd.DataFrame, metric: str) -> go.Figure:

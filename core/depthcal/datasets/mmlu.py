@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from depthcal.datasets.published import Published, gold_letter, lettered, official_layout, read_records
+from depthcal.datasets.published import (
+    Published,
+    gold_letter,
+    lettered,
+    official_layout,
+    read_records,
+    requiring,
+)
 from depthcal.datasets.source import Benchmark, Files
 from depthcal.datasets.tables import Layout, cells, formats, read_table
 from depthcal.datasets.tables.decoding import decode
@@ -74,9 +81,7 @@ class Mmlu(Benchmark):
 
 _MMMLU = Layout(
     dict.fromkeys(["question", "a", "b", "c", "d", "answer", "subject"], ""),
-    lambda names: next(
-        (f"the column {n!r}" for n in ("question", "a", "b", "c", "d", "answer") if n not in names), None
-    ),
+    requiring("question a b c d answer"),
     lambda name: "index" if name in ("", "unnamed_0", "index") else None,
 )
 
@@ -98,6 +103,9 @@ class Mmmlu(Published):
             return Mmlu(sibling)
         self.notices.append(f"English is left out: it comes from MMLU, and there is no {sibling}.")
         return None
+
+    def local_folders(self) -> list[Path]:
+        return super().local_folders() + (self.english.local_folders() if self.english else [])
 
     def languages(self) -> list[str]:
         return super().languages() + (["en"] if self.english else [])

@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -16,13 +16,15 @@ from depthcal.errors import InputError
 from depthcal.records import LETTERS, Question
 
 
+def requiring(columns: str) -> Callable[[set[str]], str | None]:
+    """A layout's check that a header has these columns."""
+    return lambda names: next((f"the column {name!r}" for name in columns.split() if name not in names), None)
+
+
 def read_records(path: Path, required: str, optional: str = "") -> list[dict[str, Any]]:
     """The named columns of a file in a benchmark's official layout."""
-
-    def missing(names: set[str]) -> str | None:
-        return next((f"the column {name!r}" for name in required.split() if name not in names), None)
-
-    return read_table(path, Layout(dict.fromkeys(f"{required} {optional}".split(), ""), missing)).records()
+    layout = Layout(dict.fromkeys(f"{required} {optional}".split(), ""), requiring(required))
+    return read_table(path, layout).records()
 
 
 @contextmanager

@@ -86,6 +86,10 @@ class Benchmark(ABC):
         """Its own split of solved examples, if it has one."""
         return []
 
+    def local_folders(self) -> list[Path]:
+        """The user's folders that it reads."""
+        return [self.folder] if self.folder else []
+
     @property
     def parallel(self) -> bool:
         """Whether all languages are known to hold the same questions. A local copy may not."""

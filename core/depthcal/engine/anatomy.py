@@ -69,6 +69,10 @@ class Anatomy:
         self._shifts_logits = hasattr(model, "final_logits_bias")  # as BART does, token by token
         self._extra_outputs = self._count_extra_outputs()
 
+    def tensor(self, ids: Any) -> Tensor:
+        """Integers on the model's device, sent without waiting for the work that is queued there."""
+        return torch.as_tensor(ids, dtype=torch.long).to(self.device, non_blocking=self.device.type == "cuda")
+
     def _blank_inputs(self, rows: int, width: int) -> dict[str, Any]:
         ids = torch.zeros((rows, 1), dtype=torch.long, device=self.device)
         if not self.has_encoder:
@@ -118,7 +122,9 @@ class Anatomy:
         stubs = nn.ModuleList(StandIn(block, lambda *_, **__: output) for block in self.blocks)
         with swapped(self.model, self.blocks_path, stubs), self._head_as(head):
             inputs = self._blank_inputs(len(states), states.shape[-1])
-            return self.model(**inputs, use_cache=False).logits[:, 0].float()
+            # Given no cache, Transformers looks for packed sequences, and waits for the device to do so.
+            empty_cache = self._extra_outputs is None and not self.has_encoder
+            return self.model(**inputs, use_cache=empty_cache).logits[:, 0].float()
 
     def project(self, state: Tensor, exact: Tensor | None = None, *, only: bool = False) -> Tensor:
         """The head's logits in float32; with `only`, those of the `exact` tokens alone.

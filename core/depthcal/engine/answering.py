@@ -1,6 +1,5 @@
 """Short answers: generate one, score it at every layer, and ask the model how sure it is."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,7 +10,7 @@ from torch import Tensor
 
 from depthcal.engine.batching import Budget, within_memory
 from depthcal.engine.decoding import Decoder, Reply, Start
-from depthcal.engine.scoring import Engine
+from depthcal.engine.scoring import Engine, entropy_bits
 from depthcal.engine.tokens import Encoded, common_length
 from depthcal.records import Generated, Prompt, Skipped, fingerprint
 
@@ -74,7 +73,7 @@ class Answerer:
         ):
             everything = self.engine.anatomy.decode_layers(chunk, self.engine.lens)[0].log_softmax(-1)
             logprobs.append(everything[torch.arange(len(chunk)), :, targets])
-            entropy.append(-(everything.exp() * everything).sum(-1) / math.log(2))
+            entropy.append(entropy_bits(everything))
         return list(
             zip(
                 torch.cat(logprobs).cpu().split(lengths), torch.cat(entropy).cpu().split(lengths), strict=True

@@ -58,13 +58,10 @@ class Decoder:
     def __init__(self, forward: Forward) -> None:
         self.forward, self.anatomy = forward, forward.anatomy
 
-    def _tensor(self, values: Any) -> Tensor:
-        return torch.tensor(values, dtype=torch.long, device=self.anatomy.device)
-
     def _feed(self, ids: Sequence[Sequence[int]], cache: Any, **encoder: Any) -> tuple[Tensor, Any]:
         name = "decoder_input_ids" if encoder else "input_ids"
-        last = self._tensor([len(ids[0]) - 1] * len(ids))
-        inputs = {name: self._tensor(ids), "cache": cache, "use_cache": True}
+        last = self.anatomy.tensor([len(ids[0]) - 1] * len(ids))
+        inputs = {name: self.anatomy.tensor(ids), "cache": cache, "use_cache": True}
         states, output = self.anatomy.run(last, **inputs, **encoder)
         return states, output.cache
 
@@ -79,7 +76,7 @@ class Decoder:
         shared, cache = min(common_length(sequences), length), None
         if shared:
             cache = self._feed([sequences[0][:shared]], None)[1]
-            cache.reorder_cache(self._tensor([0] * len(sequences)))
+            cache.reorder_cache(self.anatomy.tensor([0] * len(sequences)))
         if length > shared:
             cache = self._feed([ids[shared:length] for ids in sequences], cache)[1]
         return Start(cache, length)
@@ -121,7 +118,7 @@ class Decoder:
                 states, cache = self._feed([sequences[i][fed:reach] for i in active], cache, **encoder)
                 fed = reach
                 ready = [i for i in active if len(sequences[i]) == fed]
-                states = states[self._tensor([active.index(i) for i in ready])]
+                states = states[self.anatomy.tensor([active.index(i) for i in ready])]
             tokens = _choose(self.anatomy.decode(states[:, -1])[0], [replies[i] for i in ready])
             for index, token, state in zip(ready, tokens, states, strict=True):
                 sequences[index].append(token)
@@ -129,7 +126,7 @@ class Decoder:
                 replies[index].states.append(state)
             going = [at for at, i in enumerate(active) if i not in ready or not finished(replies[i].tokens)]
             if going and len(going) < len(active) and cache is not None:
-                kept = self._tensor(going)
+                kept = self.anatomy.tensor(going)
                 cache.reorder_cache(kept)
                 if encoder:
                     encoder = {

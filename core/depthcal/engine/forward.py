@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from depthcal.engine import packing
+from depthcal.engine import attention, packing
 from depthcal.engine.anatomy import Anatomy, StandIn, swapped
 from depthcal.engine.batching import Budget, is_out_of_memory, share_prefixes, within_memory
 from depthcal.engine.tokens import Ids
@@ -46,12 +46,12 @@ def _rope_switch(config: Any) -> float:
 
 class Forward:
     def __init__(self, anatomy: Anatomy, *, pack: bool = False) -> None:
-        """`pack` lets the model's weights be rearranged in place, where that is faster."""
+        """`pack` lets the model's weights and attention be changed in place, where that is faster."""
         self.anatomy = anatomy
         on_cpu = anatomy.device.type == "cpu"
         self.budget = Budget(1024, 24) if on_cpu else Budget(16384, 1024)
         self.rope_switch = _rope_switch(anatomy.model.config.get_text_config(decoder=True))
-        self.trims_last_block = self.shares_prefix = self.packed = False
+        self.trims_last_block = self.shares_prefix = self.packed = self.slices_attention = False
         self._try_shortcuts(pack)
 
     def _try_shortcuts(self, pack: bool) -> None:
@@ -75,6 +75,13 @@ class Forward:
             packing.pack(self.anatomy.model)
             return self.one_pass(rows)
 
+        def sliced() -> Tensor:
+            attention.use(self.anatomy.model, 2)  # a step that these short rows exceed
+            return self.one_pass(rows)
+
+        if pack and attention.applies(self.anatomy.model):
+            self.slices_attention = agrees(sliced)
+            attention.use(self.anatomy.model, attention.STEP if self.slices_attention else None)
         if pack and packing.applies(self.anatomy.model):
             self.packed = agrees(packed)
             if not self.packed:
@@ -89,8 +96,7 @@ class Forward:
     def _pad(self, sequences: Sequence[Ids]) -> tuple[Tensor, Tensor]:
         """Right-padded ids and their lengths. A causal model never looks at what comes after."""
         ids = pad_sequence([torch.tensor(ids) for ids in sequences], batch_first=True)
-        lengths = torch.tensor([len(ids) for ids in sequences])
-        return ids.to(self.anatomy.device), lengths.to(self.anatomy.device)
+        return self.anatomy.tensor(ids), self.anatomy.tensor([len(ids) for ids in sequences])
 
     def _trimmed(self, positions: Tensor) -> AbstractContextManager[None]:
         """Nothing reads the last block's other positions, so its MLP can skip them."""

@@ -1,4 +1,4 @@
-"""Float32 matrix products on a CPU through oneDNN, with the weights laid out for it once.
+"""Matrix products on a CPU through oneDNN, with the weights laid out for it once.
 
 torch's default lays them out again for every batch, and is slow on AMD processors.
 """
@@ -18,8 +18,11 @@ def _product(layer: nn.Linear, state: Tensor) -> Tensor:
 
 def applies(model: nn.Module) -> bool:
     on_x86 = platform.machine().lower() in ("x86_64", "amd64")
-    plain = model.device.type == "cpu" and model.dtype == torch.float32
-    return plain and on_x86 and torch.backends.mkldnn.is_available()
+    if not (model.device.type == "cpu" and on_x86 and torch.backends.mkldnn.is_available()):
+        return False
+    return model.dtype == torch.float32 or (
+        model.dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    )
 
 
 def pack(model: nn.Module) -> None:

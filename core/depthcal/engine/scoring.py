@@ -17,7 +17,7 @@ from depthcal.engine.tokens import Encoded, Encoder
 from depthcal.records import LETTERS, Lens, Measurement, Prompt, Skipped
 
 TOP_TOKENS = 5
-_LOGITS_AT_ONCE = 2**24  # 64 MB in float32
+_LOGITS_ON_CPU, _LOGITS_ON_GPU = 2**24, 2**27  # at once: 64 and 512 MB in float32
 Outcome = tuple[int, Measurement | Skipped]
 
 
@@ -25,6 +25,12 @@ def spelled_label(token: str) -> int:
     """The index of the option letter that a token spells, or -1."""
     text = unicodedata.normalize("NFKC", token).strip()
     return LETTERS.find(text) if len(text) == 1 else -1
+
+
+def entropy_bits(log_probs: Tensor) -> Tensor:
+    """Over the last axis, which is overwritten. The floor keeps exp clear of slow subnormal numbers."""
+    log_probs.clamp_(min=-80)
+    return -log_probs.exp().mul_(log_probs).sum(-1) / math.log(2)
 
 
 def _context_length(model: Any, tokenizer: Any) -> float:
@@ -60,16 +66,17 @@ class Engine:
             raise unsupported(name, f"its layers cannot be decoded ({error})") from error
         self.forward = Forward(self.anatomy, pack=pack)
         self.layers = len(self.anatomy.blocks)
-        self.rows_at_once = max(1, _LOGITS_AT_ONCE // (self.layers * self.vocabulary))
+        logits = _LOGITS_ON_CPU if self.anatomy.device.type == "cpu" else _LOGITS_ON_GPU
+        self.rows_at_once = max(1, logits // (self.layers * self.vocabulary))
 
     def _check_tail(self) -> None:
         """Decoding the last block must reproduce the model's own logits."""
         anatomy = self.anatomy
-        ids = torch.tensor([[5, 6, 7]], device=anatomy.device)
+        ids = anatomy.tensor([[5, 6, 7]])
         inputs = {"input_ids": ids, "use_cache": False}
         if anatomy.has_encoder:
             inputs["decoder_input_ids"] = ids
-        states, _ = anatomy.run(torch.tensor([2], device=anatomy.device), **inputs)
+        states, _ = anatomy.run(anatomy.tensor([2]), **inputs)
         decoded, received = anatomy.decode(states[:, -1])
         expected = anatomy.model(**inputs).logits[:, -1].float()
         self.block_width, self.width = states.shape[-1], received.shape[-1]
@@ -98,28 +105,34 @@ class Engine:
             for step, state in zip(batch, states, strict=True):
                 option, position = steps[step]
                 token = item.labels[option][position]
-                target = torch.tensor([token], device=self.anatomy.device)
+                target = self.anatomy.tensor([token])
                 total[:, option] += self._log_probs(state[None], target)[0][0, :, token].cpu().numpy()
         return total
+
+    def _summary(self, states: Tensor, targets: Tensor) -> tuple[Tensor, ...]:
+        """What is kept of (items, layers, vocabulary) log-probabilities. It stays on the device."""
+        log_probs, received = self._log_probs(states, targets)
+        top = log_probs.topk(min(TOP_TOKENS, self.vocabulary))
+        chosen = log_probs[..., targets]
+        return chosen, entropy_bits(log_probs), top.indices, top.values.exp(), received.float()
 
     def _read(
         self, items: list[Encoded], states: Tensor, *, keep_states: bool
     ) -> Iterator[Measurement | Skipped]:
         tokens = sorted({label[0] for item in items for label in item.labels})
-        targets = torch.tensor(tokens, device=self.anatomy.device)
-        log_probs, received = self._log_probs(states, targets)  # (items, layers, vocabulary)
-        top = log_probs.topk(min(TOP_TOKENS, self.vocabulary))
-        chosen = log_probs[..., targets].cpu().numpy()
-        entropy = (torch.special.entr(log_probs.exp_()).sum(-1) / math.log(2)).cpu().numpy()
-        top_ids, top_probs = top.indices.tolist(), top.values.exp().cpu().numpy()
-        kept = received.float().cpu().numpy() if keep_states else None
+        targets = self.anatomy.tensor(tokens)
+        parts = [self._summary(chunk, targets) for chunk in states.split(self.rows_at_once)]
+        # The host waits for the device here, once a batch.
+        chosen, entropy, top_ids, top_probs, kept = (
+            torch.cat(column).cpu().numpy() for column in zip(*parts, strict=True)
+        )
         for row, item in enumerate(items):
             columns = [tokens.index(label[0]) for label in item.labels]
             logprobs = chosen[row][:, columns] + self._later_tokens(item)
             if not (np.isfinite(logprobs).all() and np.isfinite(entropy[row]).all()):
                 yield Skipped("not finite")
                 continue
-            texts = [[self.token_text(token) for token in layer] for layer in top_ids[row]]
+            texts = [[self.token_text(token) for token in layer] for layer in top_ids[row].tolist()]
             spelled = np.array([spelled_label(layer[0]) for layer in texts], dtype=np.int8)
             yield Measurement(
                 prompt=item.text,
@@ -130,7 +143,7 @@ class Engine:
                 top_tokens=texts,
                 top_probs=top_probs[row],
                 top_label=np.where(spelled < len(item.labels), spelled, -1),
-                states=None if kept is None else kept[row],
+                states=kept[row] if keep_states else None,
             )
 
     @torch.inference_mode()
@@ -140,11 +153,7 @@ class Engine:
         fitting = [i for i, item in enumerate(items) if len(item.read) <= self.context_length]
         if too_long := sorted(set(range(len(items))) - set(fitting)):
             yield [(index, Skipped("too long")) for index in too_long]
-        step, rows = self.rows_at_once, [items[index].row for index in fitting]
-        for batch, states in self.forward.states(rows):
+        for batch, states in self.forward.states([items[index].row for index in fitting]):
             indices = [fitting[row] for row in batch]
-            results: list[Measurement | Skipped] = []
-            for start in range(0, len(indices), step):
-                chunk = [items[index] for index in indices[start : start + step]]
-                results += self._read(chunk, states[start : start + step], keep_states=keep_states)
+            results = self._read([items[index] for index in indices], states, keep_states=keep_states)
             yield list(zip(indices, results, strict=True))

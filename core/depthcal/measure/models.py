@@ -3,6 +3,7 @@
 import hashlib
 import re
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from depthcal.errors import InputError
@@ -29,6 +30,15 @@ def _needed(names: list[str]) -> list[str]:
     return sorted(weights + [name for name in top if name.endswith(_SMALL_FILES)])
 
 
+@cache
+def _hashed(paths: tuple[Path, ...], state: str) -> str:
+    digests = []
+    for path in paths:
+        with path.open("rb") as file:
+            digests.append((path.name, hashlib.file_digest(file, "sha256").hexdigest()))
+    return f"files-{fingerprint(digests)}"
+
+
 def _local(folder: Path, store: Store | None) -> ModelSource:
     if not (folder / "config.json").is_file():
         raise InputError(
@@ -38,13 +48,7 @@ def _local(folder: Path, store: Store | None) -> ModelSource:
     paths = [folder / name for name in _present(folder)]
     # Hashing the weights is slow, so it is done once for each state of the files.
     key = "folder " + fingerprint([(str(p), p.stat().st_size, p.stat().st_mtime_ns) for p in paths])
-    revision = store.recall(key) if store else None
-    if revision is None:
-        digests = []
-        for path in paths:
-            with path.open("rb") as file:
-                digests.append((path.name, hashlib.file_digest(file, "sha256").hexdigest()))
-        revision = f"files-{fingerprint(digests)}"
+    revision = (store.recall(key) if store else None) or _hashed(tuple(paths), key)
     return ModelSource(folder.name, revision, folder, key)
 
 

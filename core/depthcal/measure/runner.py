@@ -14,9 +14,9 @@ from typing import Any
 from depthcal import datasets
 from depthcal.datasets.selection import Task, select
 from depthcal.errors import InputError
-from depthcal.measure import cluster, saving
+from depthcal.measure import cluster, repeats, saving
 from depthcal.measure.plan import Plan, Request, make
-from depthcal.measure.workers import Batch, LocalWorker, Worker
+from depthcal.measure.workers import Batch, LocalWorker, Worker, require_engine
 from depthcal.records import Listener, RunInfo, Skipped
 from depthcal.store import Store, rows
 from depthcal.store.states import BYTES_PER_VALUE
@@ -44,8 +44,7 @@ def _states_fit(needed: int, store: Store, run: str, listener: Listener) -> bool
         budget = float(os.environ.get("DEPTHCAL_STATES_GB", STATES_BUDGET_GB)) * 1e9
     except ValueError as error:
         raise InputError("DEPTHCAL_STATES_GB must be a number of gigabytes, such as 20.") from error
-    disk = next(folder for folder in store.path.parents if folder.exists())
-    room = min(budget - store.states(run).bytes_used(), shutil.disk_usage(disk).free / 2)
+    room = min(budget - store.states(run).bytes_used(), shutil.disk_usage(store.nearest_folder).free / 2)
     if needed > room:
         listener.notice(
             f"Hidden states are not kept: they would take {needed / 1e9:.1f} GB, and the budget "
@@ -136,6 +135,12 @@ def attach(store: Store, info: RunInfo, data: Path | None) -> int:
 def run(request: Request, store: Store, listener: Listener | None = None) -> Report:
     """Measure what the store lacks of a request. With nothing lacking, no model is loaded."""
     listener = listener or Listener()
+    require_engine()
+    key = repeats.key(request, store)
+    if known := repeats.recall(store, key):
+        for notice in known["notices"]:
+            listener.notice(notice)
+        return Report(run=known["run"], cached=known["cached"], skipped=known["skipped"])
     plan = make(request, store)
     for notice in plan.notices:
         listener.notice(notice)
@@ -152,4 +157,7 @@ def run(request: Request, store: Store, listener: Listener | None = None) -> Rep
     if plan.removed or plan.cached:
         dropped = rows.table([dict(zip(rows.KEY, key, strict=True)) for key in plan.removed])
         store.write(store.find(report.run), dropped=dropped, remember=plan.remember)
+    done = report.computed + report.cached
+    if done and not any(row["not_finite"] for row in store.tallies(report.run)):  # those are tried again
+        repeats.remember(store, key, report.run, cached=done, skipped=report.skipped, notices=plan.notices)
     return report

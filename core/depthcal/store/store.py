@@ -51,9 +51,14 @@ class Store:
         with database.reading(self.path) as connection:
             return connection.sql(sql, params=parameters).to_arrow_table()
 
+    @property
+    def nearest_folder(self) -> Path:
+        """Its own folder; before that is made, the one in which it will be."""
+        return next(folder for folder in self.path.parents if folder.exists())
+
     def check_writable(self) -> None:
         """Fail now, and not after the first batch has been computed."""
-        folder = next(folder for folder in self.path.parents if folder.exists())
+        folder = self.nearest_folder
         targets = [folder, self.path] if self.path.exists() else [folder]
         if not folder.is_dir() or not all(os.access(target, os.W_OK) for target in targets):
             raise InputError(f"The store {self.path} cannot be written to. Name another with --store.")

@@ -1,0 +1,42 @@
+"""Other ways to get the same numbers, for benchmarks/engine.py.
+
+Each returns the last layer's option log-probabilities, as (prompts, options).
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from lm_eval.api.instance import Instance
+from lm_eval.models.huggingface import HFLM
+from nnterp import StandardizedTransformer
+from nnterp.interventions import logit_lens
+from numpy.typing import NDArray
+
+LABELS = (" A", " B", " C", " D")
+
+
+class Peers:
+    def __init__(self, folder: str, dtype: str) -> None:
+        self.lm = HFLM(folder, dtype=dtype, device="cpu", add_bos_token=False)
+        self.lens = StandardizedTransformer(folder, dtype=getattr(torch, dtype), device_map="cpu")
+        self.lens._model.requires_grad_(False)  # or its tracing thread records gradients
+        self.labels = [self.lm.tokenizer(label, add_special_tokens=False).input_ids[0] for label in LABELS]
+
+    def harness(self, texts: Sequence[str], batch: int) -> NDArray:
+        """The last layer only. The harness reads a prompt once for all its one-token options."""
+        self.lm.batch_size_per_gpu = batch
+        asked = [Instance("loglikelihood", {}, (text, label), 0) for text in texts for label in LABELS]
+        scored = self.lm.loglikelihood(asked, disable_tqdm=True)
+        return np.array([score for score, _ in scored]).reshape(len(texts), -1)
+
+    @torch.no_grad()
+    def nnterp(self, texts: Sequence[str], batch: int) -> NDArray:
+        """Given batches of like length, which spares it most padding."""
+        order = np.argsort([len(ids) for ids in self.lm.tokenizer(list(texts)).input_ids])
+        found = np.empty((len(texts), len(LABELS)))
+        for start in range(0, len(order), batch):
+            rows = order[start : start + batch]
+            probabilities = logit_lens(self.lens, [texts[row] for row in rows])
+            found[rows] = probabilities[:, -1, self.labels].float().log().numpy()
+        return found

@@ -1,0 +1,103 @@
+"""What grows with a run's size: python benchmarks/scale.py [--data MMMLU_FOLDER]
+
+Peak memory at two sizes, a repeated run, and how many items the driver and the store can take.
+"""
+
+import argparse
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+from common import LAYERS, command, seconds
+
+from depthcal.datasets.selection import Task
+from depthcal.measure import models, plan, runner
+from depthcal.measure.workers import Batch
+from depthcal.records import Listener, Measurement, States
+from depthcal.store import Store
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+WIDTH = 4096  # with 32 layers, the shape of Llama-3-8B
+
+
+class Instant:
+    """Stands for any number of GPUs: results arrive at once, serialized as Ray would send them."""
+
+    window = 512
+
+    def __init__(self, keep_states: bool) -> None:
+        rng = np.random.default_rng(0)
+        noise = partial(rng.random, dtype=np.float32)
+        results = [
+            Measurement(
+                prompt=rng.bytes(300).hex(),
+                tokens=150,
+                unknown_tokens=0,
+                logprobs=-noise((LAYERS, 4)),
+                entropy=noise(LAYERS),
+                top_tokens=rng.integers(20_000, size=(LAYERS, 5)).astype(str).tolist(),
+                top_probs=noise((LAYERS, 5)),
+                top_label=np.zeros(LAYERS, dtype=np.int8),
+                states=noise((LAYERS, WIDTH)) if keep_states else None,
+            )
+            for _ in range(self.window)
+        ]
+        self.message = pickle.dumps(results)
+
+    def facts(self) -> dict[str, Any]:
+        return {"layers": LAYERS, "width": WIDTH}
+
+    def work(self, windows: Iterable[Sequence[Task]], *, keep_states: bool, samples: int) -> Iterator[Batch]:
+        for tasks in windows:
+            yield list(zip(tasks, pickle.loads(self.message), strict=False))
+
+
+def dump(message: bytes, path: Path) -> None:
+    with path.open("wb") as file:
+        file.write(message)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def driver(folder: Path, states: States, limit: int) -> None:
+    """The peer writes the same messages to a file, and looks at nothing."""
+    store, worker = Store(folder / f"driver-{states}.duckdb"), Instant(states == "all")
+    request = plan.Request(model=MODEL, limit=limit, states=states, dtype="float32")
+    planned = plan.make(request, store)
+    taken = seconds(partial(runner.feed, worker, request, planned, store, Listener()))
+    peer = median(seconds(partial(dump, worker.message, folder / "dump")) for _ in range(3))
+    print(
+        f"Driver, states {states}: {len(planned.missing) / taken:,.0f} items/s; "
+        f"a plain file takes {worker.window / peer:,.0f}"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path)
+    data = parser.parse_args().data
+    size = models.sizes(models.locate(MODEL)).total / 1e9
+    with tempfile.TemporaryDirectory() as folder:
+        run = ("run", "--model", MODEL, "--dtype", "bfloat16", "--store", Path(folder, "store.duckdb"))
+        for seed, limit in enumerate((100, 1000)):
+            peak = command(*run, "--languages", "en", "--limit", limit, "--seed", seed)[1]
+            print(f"{limit} questions: {peak:.2f} GB at the peak, with {size:.2f} GB of weights")
+        mmmlu = (*run, "--benchmark", "mmmlu", *(("--data", data) if data else ()), "--limit", 1)
+        command(*mmmlu)
+        again = median(command(*mmmlu)[0] for _ in range(5))
+        torch = seconds(partial(subprocess.check_call, [sys.executable, "-c", "import torch"]))
+        print(f"A repeated mmmlu run: {again:.2f} s; importing torch alone takes {torch:.2f} s")
+        driver(Path(folder), "none", 1000)
+        driver(Path(folder), "all", 400)
+
+
+if __name__ == "__main__":
+    main()
