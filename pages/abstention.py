@@ -41,9 +41,8 @@ with st.spinner("Certifying thresholds"):
 show.section(
     "Certified thresholds",
     f"Half of the run's questions {'fit' if named else 'choose and fit'} {frozen.method.id}; the other "
-    "half, of all subjects, test it. With 95% confidence "
-    f"per language, answers at or above the threshold are wrong at most {target:.0%} of the time, on "
-    "new questions like these.",
+    "half, of all subjects, test it. With 95% confidence per language, answers at or above the threshold "
+    f"are wrong at most {target:.0%} of the time, on new questions like these.",
 )
 table = frozen.table(target)
 show.table(table[table["language"].isin(view.data.languages)], columns.ABSTENTION, "thresholds")

@@ -11,8 +11,8 @@ from depthcal.ui import browse, lab, scene, show
 show.title(
     "Does the model know when it is right?",
     "A calibrated model that says “90% sure” is right nine times in ten. A paper found that outside "
-    "English a middle "
-    "layer can be better calibrated than the last. Here is what happens inside this model.",
+    "English a middle layer can be better calibrated than the last. Here is what happens inside this "
+    "model.",
 )
 view = scene.pick(layer=False, bins=False)
 data = view.data
@@ -26,10 +26,8 @@ if data.has_options and data.layers > 1:
         show.section("It had the answer, and lost it")
         show.text(
             f"Asked in {languages.name(flip['language'])}, layer {data.layer_numbers[layer]} is "
-            f"{flip['confidence']:.0%} sure of "
-            f"the right answer, {flip['gold']}. The last layer says "
-            f"{flip['final_answer'] or 'no option at all'}, "
-            f"{flip['final_confidence']:.0%} sure."
+            f"{flip['confidence']:.0%} sure of the right answer, {flip['gold']}. The last layer says "
+            f"{flip['final_answer'] or 'no option at all'}, {flip['final_confidence']:.0%} sure."
         )
         browse.detail(view, flip["position"], layer, "flip", animated=True)
     counts = sentences.flip_counts(data, layer, len(lost), len(won))

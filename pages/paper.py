@@ -54,9 +54,8 @@ st.html(columns.to_html(wide.reset_index(), [columns.text("row", ""), *figures])
 show.download(rows.drop(columns="value"), f"published-table-{number}")
 show.small(
     "The paper's script groups count Swahili and Yoruba as non-Latin. It does not say how it bins its "
-    "ECE, and some rows cannot "
-    "come from the usual ECE, which never exceeds the square root of the Brier score. So expect yours "
-    "to differ."
+    "ECE, and some rows cannot come from the usual ECE, which never exceeds the square root of the Brier "
+    "score. So expect yours to differ."
 )
 
 show.section(

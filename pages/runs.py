@@ -10,7 +10,7 @@ import streamlit as st
 from depthcal import exports
 from depthcal.datasets.predictions import Predictions
 from depthcal.measure import importing
-from depthcal.records import RunInfo
+from depthcal.records import RunInfo, counted
 from depthcal.reports import columns
 from depthcal.reports.study import run_command
 from depthcal.store import bundles, demo
@@ -24,9 +24,10 @@ launching.jobs()
 
 
 def preview(found: Predictions, name: str) -> None:
+    codes = found.items["language"].nunique()
     counts = (
-        f"{len(found.items):,} items in {found.items['language'].nunique()} language(s) and "
-        f"{len(found.layer_numbers)} layer(s)"
+        f"{counted(len(found.items), 'item')} in {counted(codes, 'language')} and "
+        f"{counted(len(found.layer_numbers), 'layer')}"
     )
     show.note(f"{found.benchmark}: {counts}; {found.skipped:,} cannot be used.", *found.notices)
     rows = found.items.head(5).copy()

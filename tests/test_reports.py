@@ -9,11 +9,12 @@ import pytest
 
 import depthcal
 import synthetic
-from depthcal.analysis import paper
+from depthcal.analysis import paper, scores
 from depthcal.analysis.comparison import Comparison
 from depthcal.analysis.crossfit import cross_fit
 from depthcal.measure import importing
 from depthcal.records import Settings
+from depthcal.reports import sentences
 from depthcal.store import Store
 
 NAME = r"=50% <b>&_{x}$ \input{y} 東京"
@@ -98,6 +99,19 @@ def test_the_paper_compiles(cli, stored, model, tmp_path):
     (folder / "main.tex").write_text("my edits")
     cli("export", stored, "--format", "latex", "--out", folder)
     assert (folder / "main.tex").read_text() == "my edits" and (folder / "main.new.tex").exists()
+
+
+def test_many_languages_are_summed_up():
+    codes = ("en", "ar", "de", "es", "fr", "hi", "ja", "ko", "sw")
+    logits, gold, _ = synthetic.layered(codes=codes)
+    logits[0, :, -1] /= 10
+    data = synthetic.trajectories(logits, gold, codes)
+    said = sentences.language_gap(scores.summary(data))
+    assert said.endswith("overconfident in every language but English, and underconfident in English.")
+    table = scores.by_layer(data)
+    low = table[table["language"].isin(["ar", "hi", "sw"]) & (table["layer"] == 2)]
+    groups = scores.by_group(table).set_index(["group", "layer"])
+    assert groups.loc[("Low-resource", 2), "ece"] == pytest.approx(low["ece"].sum() / 3)
 
 
 def test_the_published_tables_agree_with_their_own_averages():

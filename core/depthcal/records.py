@@ -32,6 +32,10 @@ Confidence = Literal[
 Numbering = Literal["letters", "text", "from-0", "from-1"]
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def fingerprint(*parts: object) -> str:
     """A short hash of JSON values, the same on every machine."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]

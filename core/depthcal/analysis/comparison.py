@@ -138,6 +138,9 @@ class Comparison:
         layered, baseline = self.best(layers=True), self.best(layers=False)
         if layered is None or baseline is None:
             return "Whether intermediate layers help cannot be tested on this data."
+        if METHODS[self.recommended].uses_layers and not self.gains(layered, baseline):
+            # A steadier method can show a gain where the one with the lowest loss does not.
+            layered = self.recommended if self.gains(self.recommended, baseline) else layered
         names = ", ".join(map(languages.name, self.gains_in(layered, baseline)))
         where = f"The gain holds in {names}." if names else "No single language shows a gain by itself."
         where = f" {where}" if len(self.data.languages) > 1 else ""

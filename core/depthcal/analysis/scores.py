@@ -43,6 +43,17 @@ def by_layer(
     return pd.DataFrame(rows)
 
 
+def by_group(table: pd.DataFrame) -> pd.DataFrame:
+    """`by_layer` as unweighted means, named in `group`: English, the paper's groups, and all."""
+    codes = list(table["language"].unique())
+    members = ({"English": ["en"]} if "en" in codes else {}) | languages.groups(codes)
+    means = (
+        table[table["language"].isin(found)].groupby("layer").mean(numeric_only=True).assign(group=name)
+        for name, found in (members | {"All languages": codes}).items()
+    )
+    return pd.concat(means).drop(columns="n").reset_index()
+
+
 def at_layers(
     data: Trajectories, which: str, *, n_bins: int = 10, binning: Binning = "width"
 ) -> pd.DataFrame:

@@ -1,6 +1,12 @@
 """A DataFrame in, a Plotly figure out."""
 
-from depthcal.charts.layers import confidence_against_accuracy, grouped_bars, heatmap, layer_curves
+from depthcal.charts.layers import (
+    MOST_LINES,
+    confidence_against_accuracy,
+    grouped_bars,
+    heatmap,
+    layer_curves,
+)
 from depthcal.charts.methods import forest, label_curve, risk_coverage, transfer
 from depthcal.charts.questions import option_paths, token_heatmap
 from depthcal.charts.reliability import reliability_diagram, reliability_grid
@@ -8,6 +14,7 @@ from depthcal.charts.theme import CONFIG
 
 __all__ = [
     "CONFIG",
+    "MOST_LINES",
     "confidence_against_accuracy",
     "forest",
     "grouped_bars",

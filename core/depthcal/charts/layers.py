@@ -30,6 +30,9 @@ _DIVERGING = [
 ]
 
 
+MOST_LINES = len(theme.PALETTE)  # more than these cannot be told apart at a glance
+
+
 def colour_scale(low: float, high: float, *, signed: bool, digits: int = 0) -> dict[str, Any]:
     bar = {"colorbar": {"tickformat": f".{digits}%", "thickness": 12, "outlinewidth": 0}}
     if signed:
@@ -103,7 +106,7 @@ def layer_curves(
             traces.append(_reference(floor.index.tolist(), floor.tolist(), "Noise floor or chance") | place)
         elif level := {"accuracy": chance, "auroc": 0.5}.get(metric):
             traces.append(_reference(span, [level, level], "Chance") | place | {"showlegend": False})
-    extra = 22 * (table[by].nunique() // 8)
+    extra = 22 * (table[by].nunique() // 6)
     grid.height += extra
     return grid.figure(traces, shapes=shapes, margin={"l": 10, "r": 10, "t": 70 + extra, "b": 10})
 

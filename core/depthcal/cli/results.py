@@ -114,8 +114,7 @@ def _print_comparison(study: Study, target: float) -> None:
         best = overall.loc[overall["accuracy_change"].idxmax()]
         print(
             f"The largest change in accuracy, {100 * best['accuracy_change']:+.1f} points by "
-            f"{best['method']}, is "
-            f"{100 * best['repaired']:+.1f} from non-label tokens repaired and "
+            f"{best['method']}, is {100 * best['repaired']:+.1f} from non-label tokens repaired and "
             f"{100 * best['changed']:+.1f} from answers changed."
         )
     print(f"\n{comparison.advice}\n{comparison.layers_verdict}")

@@ -47,7 +47,9 @@ def _sections(study: Study) -> Iterator[str]:
     yield _figure(charts.reliability_grid(scores.reliability(data, scores.layer_series(data, layers))))
     if data.layers > 1:
         yield "<h3>Through the layers</h3>"
-        yield _figure(charts.layer_curves(study.by_layer, ["ece", "accuracy"]))
+        by = "group" if len(data.languages) > charts.MOST_LINES else "language"
+        drawn = scores.by_group(study.by_layer) if by == "group" else study.by_layer
+        yield _figure(charts.layer_curves(drawn, ["ece", "accuracy"], by=by))
     if study.flip:
         stored, path = study.flip
         yield "<h3>The most confident flip</h3>"

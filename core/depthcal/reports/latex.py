@@ -195,8 +195,8 @@ def report(studies: Sequence[Study]) -> dict[str, bytes]:
         versions = ", ".join(f"{name} {number}" for name, number in about["measured_with"].items())
         facts = paper.text(
             f"{study.info.title}: revision {about['revision']}; data fingerprint "
-            f"{about['data_fingerprint']}; "
-            f"prompt {json.dumps(about['prompt'], ensure_ascii=False)}; seed {about['seed']}; {versions}."
+            f"{about['data_fingerprint']}; prompt {json.dumps(about['prompt'], ensure_ascii=False)}; seed "
+            f"{about['seed']}; {versions}."
         )
         # A hash has no place at which a line could break.
         source = rf"{{\small\raggedright {facts}\par\texttt{{{paper.text(about['command'])}}}\par}}"

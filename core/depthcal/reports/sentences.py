@@ -3,12 +3,20 @@
 import pandas as pd
 
 from depthcal import languages
-from depthcal.records import RunInfo
+from depthcal.records import RunInfo, counted
 from depthcal.trajectories import Trajectories
 
 
 def listed(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]])) if names else ""
+
+
+def _some(names: list[str], among: list[str]) -> str:
+    """A long list is put the shorter way round."""
+    others = [name for name in among if name not in names]
+    if len(names) < 5 or len(others) >= len(names) - 1:
+        return listed(names)
+    return f"every language but {listed(others)}" if others else "every language"
 
 
 def set_up(info: RunInfo, data: Trajectories) -> str:
@@ -17,7 +25,8 @@ def set_up(info: RunInfo, data: Trajectories) -> str:
     names = listed([languages.name(code) for code in data.languages])
     scope = f"{size} questions {'each ' * (len(sizes) > 1)}in {names}"
     if info.imported:
-        return f"The predictions were imported from {info.benchmark}: {scope}, with {info.layers} layer(s)."
+        layers = counted(info.layers, "layer")
+        return f"The predictions were imported from {info.benchmark}: {scope}, with {layers}."
     shots = f"{info.spec['shots']}-shot" if info.spec["shots"] else "zero-shot"
     view = data.view
     reading = (
@@ -47,7 +56,7 @@ def language_gap(summary: pd.DataFrame) -> str:
     else:
         said = f"Accuracy runs from {worst['accuracy']:.0%} to {best['accuracy']:.0%}, a spread within noise."
     leanings = [
-        f"{leaning} in {listed(names)}"
+        f"{leaning} in {_some(names, rows['name'].tolist())}"
         for leaning, sure in (
             ("overconfident", rows["gap_low"] > 0),
             ("underconfident", rows["gap_high"] < 0),

@@ -127,8 +127,8 @@ def drill_down(scene: Scene, code: str, layer: int, bin_: int | None = None) -> 
     show.section(
         "The questions behind it",
         f"{columns.LANGUAGE.show(code)}, {scores.layer_name(scene.data, layer).lower()}{span}: "
-        f"{len(items):,} "
-        f"questions, {items['correct'].mean():.0%} right. The most confident wrong answers come first.",
+        f"{len(items):,} questions, {items['correct'].mean():.0%} right. The most confident wrong answers "
+        "come first.",
     )
     listing(scene, items, layer, "questions")
 

@@ -19,9 +19,8 @@ def pick_settings(scene: Scene) -> Settings:
             "Layer selection",
             "rule",
             {"guarded": "Guarded", "paper": "Paper"},
-            help="The paper takes the layer with the lowest ECE, even one that only guesses. The "
-            "guarded rule "
-            "first demands that a layer beats chance and is about as accurate as the last.",
+            help="The paper takes the layer with the lowest ECE, even one that only guesses. The guarded "
+            "rule first demands that a layer beats chance and is about as accurate as the last.",
         )
         scope = url.choice("Best layer", "scope", {"global": "One for all", "language": "Per language"})
         answer = (

@@ -14,7 +14,7 @@ from depthcal.measure import workers
 from depthcal.measure.estimate import Estimate, estimate
 from depthcal.measure.jobs import ACTIVE, Job
 from depthcal.measure.plan import Request
-from depthcal.records import LETTERS, FileOptions
+from depthcal.records import LETTERS, FileOptions, counted
 from depthcal.reports import columns
 from depthcal.ui import data as cache
 from depthcal.ui import files, show
@@ -38,7 +38,7 @@ def _preview(benchmark: QuestionFile) -> None:
     found = [question for code in benchmark.languages() for question in benchmark.questions(code)]
     kind = "short-answer" if benchmark.short_answer else "multiple-choice"
     show.note(
-        f"{len(found):,} {kind} questions in {len(benchmark.languages())} language(s).",
+        f"{counted(len(found), f'{kind} question')} in {counted(len(benchmark.languages()), 'language')}.",
         *benchmark.notices[:10],
     )
     rows = pd.DataFrame(

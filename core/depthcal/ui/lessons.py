@@ -137,10 +137,9 @@ def _game() -> None:
 
 def _ece() -> None:
     show.text(
-        "ECE sorts answers into bins by confidence, takes each bin's distance from the dotted line, "
-        "and averages those "
-        "by bin size. The simulated model below is perfectly calibrated, so its true ECE is 0. See "
-        "what gets measured."
+        "ECE sorts answers into bins by confidence, takes each bin's distance from the dotted line, and "
+        "averages those by bin size. The simulated model below is perfectly calibrated, so its true ECE "
+        "is 0. See what gets measured."
     )
     n = url.slider("Questions", "n", (20, 50, 100, 300, 1000, 3000, 10000), 100)
     n_bins = url.slider("Bins", "lesson-bins", (1, 2, 5, 10, 20, 50), 10)
@@ -151,9 +150,9 @@ def _ece() -> None:
 
 def _temperature() -> None:
     show.text(
-        "Dividing a model's scores by a temperature makes it less sure (above 1) or more sure (below "
-        "1), and changes "
-        "none of its answers. This simulated model is overconfident. Find the temperature that mends it."
+        "Dividing a model's scores by a temperature makes it less sure (above 1) or more sure (below 1), "
+        "and changes none of its answers. This simulated model is overconfident. Find the temperature "
+        "that mends it."
     )
     temperature = url.slider("Temperature", "t", [step / 4 for step in range(2, 21)], 1.0)
     honest, correct = _honest(4000)
@@ -162,9 +161,9 @@ def _temperature() -> None:
 
 def _useless() -> None:
     show.text(
-        "A forecaster who states the overall success rate every time is perfectly calibrated, and "
-        "tells you nothing. "
-        "Blur this simulated model's confidences towards their average, and watch which figures notice."
+        "A forecaster who states the overall success rate every time is perfectly calibrated, and tells "
+        "you nothing. Blur this simulated model's confidences towards their average, and watch which "
+        "figures notice."
     )
     blur = url.slider("Blur", "blur", range(0, 101, 10), 0, "{}%".format)
     confidence, correct = _honest(4000)
@@ -175,9 +174,8 @@ def _useless() -> None:
 def _reading() -> None:
     data = _needed_run()
     show.text(
-        "A model builds its answer layer by layer. We can stop at any layer and ask what it would "
-        "answer now. "
-        f"Here is a real question put to {data.info.model}. Move through the layers."
+        "A model builds its answer layer by layer. We can stop at any layer and ask what it would answer "
+        f"now. Here is a real question put to {data.info.model}. Move through the layers."
     )
     position = int(
         np.argmax(data.correct[:, -1] * data.confidence[:, -1] * (1 + ~data.correct[:, data.layers // 2]))
@@ -191,9 +189,8 @@ def _reading() -> None:
     show.small(f"The likeliest next token at layer {number} is {here['top_token'].iloc[0]!r}.")
     show.chart(charts.option_paths(path, marked=number), path, "lesson")
     show.small(
-        f"Over all questions, this layer is right {data.correct[:, data.index_of(number)].mean():.0%} "
-        "of the time. "
-        f"Guessing gives {chance_level(data):.0%}."
+        f"Over all questions, this layer is right {data.correct[:, data.index_of(number)].mean():.0%} of "
+        f"the time. Guessing gives {chance_level(data):.0%}."
     )
 
 
@@ -202,8 +199,8 @@ def _languages() -> None:
     summary = cache.memo(("lesson", data.info.run, data.info.stamp), lambda: scores.summary(data))
     show.text(
         "Models see far more English than anything else in training, and their tokenizers cut other "
-        "scripts into small "
-        "pieces. So they know less in other languages, and their confidence need not fall by the same amount."
+        "scripts into small pieces. So they know less in other languages, and their confidence need not "
+        "fall by the same amount."
     )
     show.note(f"{data.info.title}. {sentences.language_gap(summary)}")
     show.chart(charts.confidence_against_accuracy(summary), summary, "languages")
@@ -233,9 +230,8 @@ LESSONS = (
         "How ECE is built",
         _ece,
         "Model A has an ECE of 9% on 100 questions, and model B 5% on 10,000. Which is better calibrated?",
-        "Quite possibly A. With 100 questions even a perfect model shows about 10%, so A may be "
-        "perfect. With 10,000 the "
-        "noise floor is about 1%, so B is surely off.",
+        "Quite possibly A. With 100 questions even a perfect model shows about 10%, so A may be perfect. "
+        "With 10,000 the noise floor is about 1%, so B is surely off.",
     ),
     Lesson(
         "Temperature",
@@ -255,15 +251,13 @@ LESSONS = (
         _reading,
         "An early layer is 95% sure of the right option. Does it know the answer?",
         "Not necessarily. Early layers often favour one letter whatever the question, and so are right "
-        "one time in four. "
-        "Check the layer's accuracy over many questions.",
+        "one time in four. Check the layer's accuracy over many questions.",
     ),
     Lesson(
         "Why languages differ",
         _languages,
         "You found the best temperature on English questions. Is the model now calibrated in Swahili?",
-        "You cannot tell without Swahili questions: a model can be too sure in one language and too "
-        "shy in another. "
-        "The transfer matrix on the Methods page measures it.",
+        "You cannot tell without Swahili questions: a model can be too sure in one language and too shy "
+        "in another. The transfer matrix on the Methods page measures it.",
     ),
 )

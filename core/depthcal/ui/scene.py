@@ -10,7 +10,7 @@ import streamlit as st
 from depthcal import languages
 from depthcal.analysis import health, scores
 from depthcal.metrics.bins import Binning
-from depthcal.records import Confidence, Readout, Rule, RunInfo, View
+from depthcal.records import Confidence, Readout, Rule, RunInfo, View, counted
 from depthcal.trajectories import Trajectories
 from depthcal.ui import data as cache
 from depthcal.ui import show, url
@@ -121,10 +121,9 @@ def _pick_view(info: RunInfo) -> View:
         kinds: dict[Confidence, str] = {kind: kind for kind in get_args(Confidence)}
         explained = (
             "geometric-mean and sequence come from the answer's token probabilities. scaled-mean "
-            "multiplies the mean by a "
-            "factor fitted on about 100 items, which are then left out; its default factor simply "
-            "halves it. p-true and "
-            "verbalized ask the model. self-consistency is the share of samples that agree."
+            "multiplies the mean by a factor fitted on about 100 items, which are then left out; its "
+            "default factor simply halves it. p-true and verbalized ask the model. self-consistency is "
+            "the share of samples that agree."
         )
         confidence, rule = (url.choice("Confidence", "confidence", kinds, help=explained), _pick_rule(info))
         return View(confidence=confidence, rule=None if rule == info.details["rule"] else rule)
@@ -132,8 +131,7 @@ def _pick_view(info: RunInfo) -> View:
         return View()
     explained = (
         "Options: the probability among the option letters. Vocabulary (the paper's): the top token of "
-        "the whole "
-        "vocabulary, which is wrong unless it spells the right letter."
+        "the whole vocabulary, which is wrong unless it spells the right letter."
     )
     return View(readout=url.choice("Read-out", "readout", _READOUTS, help=explained))
 
@@ -142,7 +140,8 @@ def pick(*, layer: bool = True, bins: bool = True, among: list[RunInfo] | None =
     """Draw the picker in the sidebar. A page leaves out what it would ignore."""
     info = _pick_run(among)
     with st.sidebar:
-        show.small(f"{info.items:,} items · {len(info.languages)} language(s) · {info.layers} layer(s)")
+        sizes = {"item": info.items, "language": len(info.languages), "layer": info.layers}
+        show.small(" · ".join(counted(count, noun) for noun, count in sizes.items()))
         names = {code: languages.name(code) for code in info.languages}
         codes = url.several("Languages", "languages", names, placeholder="All languages")
         layer_place = st.container()
