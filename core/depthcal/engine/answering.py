@@ -67,18 +67,13 @@ class Answerer:
         pairs = list(zip(replies, lengths, strict=True))
         states = torch.stack([state for reply, n in pairs for state in reply.states[:n]])
         tokens = torch.tensor([t for reply, n in pairs for t in reply.tokens[:n]], device=states.device)
-        logprobs, entropy = [], []
-        for chunk, targets in zip(
-            states.split(self.engine.rows_at_once), tokens.split(self.engine.rows_at_once), strict=True
-        ):
-            everything = self.engine.anatomy.decode_layers(chunk, self.engine.lens)[0].log_softmax(-1)
-            logprobs.append(everything[torch.arange(len(chunk)), :, targets])
+        logprobs, entropy, done = [], [], 0
+        for everything, _ in self.engine.log_probs(states):
+            targets, done = tokens[done : done + len(everything)], done + len(everything)
+            logprobs.append(everything.take_along_dim(targets[:, None, None], -1)[..., 0])
             entropy.append(entropy_bits(everything))
-        return list(
-            zip(
-                torch.cat(logprobs).cpu().split(lengths), torch.cat(entropy).cpu().split(lengths), strict=True
-            )
-        )
+        columns = (torch.cat(column).cpu().split(lengths) for column in (logprobs, entropy))
+        return list(zip(*columns, strict=True))
 
     def _p_true(self, items: Sequence[Encoded], start: Start | None) -> Tensor:
         """(items, layers): True against False, by the first token in which they differ."""

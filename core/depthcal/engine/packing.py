@@ -26,18 +26,20 @@ def applies(model: nn.Module) -> bool:
 
 
 def pack(model: nn.Module) -> None:
-    """The head stays as it is: its weights are often the embeddings, and are read by row."""
+    """The head's weights keep their layout: they are often the embeddings, and are read by row."""
     head = model.get_output_embeddings()
     for layer in model.modules():
-        if type(layer) is nn.Linear and layer is not head and "forward" not in vars(layer):
-            packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight, _TYPICAL_ROWS)
-            del layer.weight
-            layer.weight = packed
+        if type(layer) is nn.Linear and "forward" not in vars(layer):
+            if layer is not head:
+                packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight, _TYPICAL_ROWS)
+                del layer.weight
+                layer.weight = packed
             layer.forward = partial(_product, layer)
 
 
 def unpack(model: nn.Module) -> None:
     for layer in model.modules():
-        if type(layer) is nn.Linear and layer.weight.is_mkldnn:
-            layer.weight = nn.Parameter(layer.weight.to_dense(), requires_grad=False)
+        if getattr(layer.forward, "func", None) is _product:
             del layer.forward
+            if layer.weight.is_mkldnn:
+                layer.weight = nn.Parameter(layer.weight.to_dense(), requires_grad=False)

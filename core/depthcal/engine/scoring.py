@@ -92,9 +92,16 @@ class Engine:
         )
         self.linear_head = bool((low + high - 2 * middle).norm() <= 1e-5 * high.norm())
 
-    def _log_probs(self, states: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-        logits, received = self.anatomy.decode_layers(states, self.lens, targets)
-        return logits.log_softmax(-1), received
+    def log_probs(self, states: Tensor, exact: Tensor | None = None) -> Iterator[tuple[Tensor, Tensor]]:
+        """Piece by piece, (items, layers, vocabulary) log-probabilities, and what the head received.
+
+        The head likes many rows at once. On a CPU, what follows it is quickest on what fits the cache.
+        """
+        piece = 1 if self.anatomy.device.type == "cpu" else self.rows_at_once
+        for chunk in states.split(self.rows_at_once):
+            logits, received = self.anatomy.decode_layers(chunk, self.lens, exact)
+            for some, theirs in zip(logits.split(piece), received.split(piece), strict=True):
+                yield some.log_softmax(-1), theirs
 
     def _later_tokens(self, item: Encoded) -> np.ndarray:
         """(layers, options) log-probability of each label's tokens after its first."""
@@ -105,13 +112,12 @@ class Engine:
             for step, state in zip(batch, states, strict=True):
                 option, position = steps[step]
                 token = item.labels[option][position]
-                target = self.anatomy.tensor([token])
-                total[:, option] += self._log_probs(state[None], target)[0][0, :, token].cpu().numpy()
+                [(log_probs, _)] = self.log_probs(state[None], self.anatomy.tensor([token]))
+                total[:, option] += log_probs[0, :, token].cpu().numpy()
         return total
 
-    def _summary(self, states: Tensor, targets: Tensor) -> tuple[Tensor, ...]:
+    def _summary(self, log_probs: Tensor, received: Tensor, targets: Tensor) -> tuple[Tensor, ...]:
         """What is kept of (items, layers, vocabulary) log-probabilities. It stays on the device."""
-        log_probs, received = self._log_probs(states, targets)
         top = log_probs.topk(min(TOP_TOKENS, self.vocabulary))
         chosen = log_probs[..., targets]
         return chosen, entropy_bits(log_probs), top.indices, top.values.exp(), received.float()
@@ -121,7 +127,7 @@ class Engine:
     ) -> Iterator[Measurement | Skipped]:
         tokens = sorted({label[0] for item in items for label in item.labels})
         targets = self.anatomy.tensor(tokens)
-        parts = [self._summary(chunk, targets) for chunk in states.split(self.rows_at_once)]
+        parts = [self._summary(*piece, targets) for piece in self.log_probs(states, targets)]
         # The host waits for the device here, once a batch.
         chosen, entropy, top_ids, top_probs, kept = (
             torch.cat(column).cpu().numpy() for column in zip(*parts, strict=True)

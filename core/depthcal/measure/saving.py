@@ -73,7 +73,7 @@ def save(store: Store, info: RunInfo, plan: Plan, done: Sequence[tuple[Task, Res
     states = [r.states for _, r in done if isinstance(r, Measurement) and r.states is not None]
     if states:
         try:
-            name = store.states(info.run).write(np.stack(states))
+            name = store.states(info.run).write(states)
         except OSError as error:
             raise DepthcalError(
                 f"Could not save hidden states beside {store.path} ({error.strerror}). What was "

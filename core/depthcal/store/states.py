@@ -23,13 +23,17 @@ class StateFiles:
     def __init__(self, store: Path, run: str) -> None:
         self.folder = store.with_name(f"{store.name}.states") / run
 
-    def write(self, states: NDArray) -> str:
+    def write(self, states: Sequence[NDArray]) -> str:
         """Save a batch durably, before any row points at it. Returns the file's name."""
-        scale = np.maximum(np.abs(states).max(axis=-1, keepdims=True), 1e-20).astype(np.float32)
+        small = np.empty((len(states), *states[0].shape), dtype=np.float16)
+        scale = np.empty((*small.shape[:-1], 1), dtype=np.float32)
+        for row, state in enumerate(states):  # one at a time, so that no float32 copy of all is made
+            scale[row] = np.maximum(np.abs(state).max(axis=-1, keepdims=True), 1e-20)
+            small[row] = state / scale[row]
         name = f"{uuid.uuid4().hex}.safetensors"
         self.folder.mkdir(parents=True, exist_ok=True)
         with (self.folder / name).open("wb") as file:
-            file.write(save({"states": (states / scale).astype(np.float16), "scale": scale}))
+            file.write(save({"states": small, "scale": scale}))
             file.flush()
             os.fsync(file.fileno())
         return name
