@@ -28,10 +28,13 @@ RUNS = {
     ),
     "2-flan-t5-atlas": Request(model=FLAN, languages=["en", "de", "fr", "id"], limit=400),
     "3-smollm2-mmmlu": Request(model=SMOL, benchmark="mmmlu", languages=["en", "sw", "ja"], limit=200),
-    "4-flan-t5-atlas-open": Request(
+    "4-smollm2-atlas-open": Request(
+        model=SMOL, benchmark="atlas-open", languages=["en", "de", "fr"], limit=200
+    ),
+    "5-flan-t5-atlas-open": Request(
         model=FLAN, benchmark="atlas-open", languages=["en", "de", "es", "fr", "id", "it"], limit=200
     ),
-    "5-flan-t5-mkqa": Request(model=FLAN, benchmark="mkqa", languages=["en", "de", "es", "fr"], limit=200),
+    "6-flan-t5-mkqa": Request(model=FLAN, benchmark="mkqa", languages=["en", "de", "es", "fr"], limit=200),
 }
 
 

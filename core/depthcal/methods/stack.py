@@ -29,9 +29,9 @@ from depthcal.trajectories import Trajectories
 
 MOST_LAYERS = 12
 MOST_ITEMS = 30_000  # per fit; a few dozen weights gain nothing from more
-SHARED_PENALTY = 3.0
+SHARED_PENALTY = 10.0
 # What a language may change cheaply: its overall sharpness, then its letters, and hardly its layers.
-SCALE_PENALTY, LETTER_PENALTY, LAYER_PENALTY = 2.0, 10.0, 300.0
+SCALE_PENALTY, LETTER_PENALTY, LAYER_PENALTY = 2.0, 40.0, 300.0
 SECOND_PENALTY = 30.0
 
 
@@ -55,6 +55,17 @@ def _option_features(data: Trajectories, params: dict[str, Any]) -> tuple[NDArra
     return centred / params["spread"], pad
 
 
+def _skill(parts: dict[str, Trajectories], params: dict[str, Any]) -> NDArray:
+    """Per layer, from near 0 to 1: the square of its lead over chance, as a share of the best lead."""
+    leads = []
+    for code, part in parts.items():
+        centred, pad = _centred(part, params[code]["bias"])
+        right = (centred + pad[..., None]).argmax(axis=1) == part.gold[:, None]
+        leads.append(right - 1 / part.n_options[:, None])
+    lead = np.concatenate(leads).mean(axis=0).clip(0.02)
+    return (lead / lead.max()) ** 2
+
+
 def _thinned(*arrays: NDArray) -> list[NDArray]:
     return [array[:: -(-len(array) // MOST_ITEMS)] for array in arrays]
 
@@ -75,17 +86,22 @@ class Stack(Method):
     title = "Stack"
     summary = "A small regularised model that weighs the late layers' debiased scores."
     uses_layers = True
+    version = 2
 
     def check(self, data: Trajectories) -> None:
         super().check(data)
         need_one_answer(data)
 
     def _fit_options(self, parts: dict[str, Trajectories]) -> None:
-        problems = {}
         for code, part in parts.items():
-            bias = letter_bias(part.option_logprobs[:, late_layers(part.layers)])
-            spread = np.sqrt((_centred(part, bias)[0] ** 2).mean(axis=(0, 1))) + 1e-6
-            self.params[code] |= {"bias": bias.tolist(), "spread": spread.tolist()}
+            self.params[code]["bias"] = letter_bias(
+                part.option_logprobs[:, late_layers(part.layers)]
+            ).tolist()
+        # A layer that only guesses gets small features, so the penalty keeps its noise out.
+        skill, problems = _skill(parts, self.params), {}
+        for code, part in parts.items():
+            spread = np.sqrt((_centred(part, self.params[code]["bias"])[0] ** 2).mean(axis=(0, 1))) + 1e-6
+            self.params[code]["spread"] = (spread / skill).tolist()
             problems[code] = (*_option_features(part, self.params[code]), part.gold)
         features, pad, gold = _thinned(*map(np.concatenate, zip(*problems.values(), strict=True)))
         shared = fit_logit(features, gold, SHARED_PENALTY, np.zeros(features.shape[-1]), pad)
