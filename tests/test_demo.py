@@ -1,6 +1,6 @@
 import pytest
 
-from depthcal import shipped
+from depthcal import languages, shipped
 from depthcal.analysis.comparison import Comparison
 from depthcal.analysis.crossfit import cross_fit
 from depthcal.methods.base import ANY
@@ -23,15 +23,26 @@ def test_the_demo_is_small_parallel_and_holds_no_outside_text(studies):
         assert has_text == {study.info.benchmark.startswith("atlas")}
 
 
+def test_the_demo_has_enough_languages_and_questions(studies):
+    def largest(model, benchmark, questions):
+        infos = [s.info for s in studies if model in s.info.model and s.info.benchmark == benchmark]
+        return max(({c for c, n in info.counts.items() if n >= questions} for info in infos), key=len)
+
+    atlas = largest("SmolLM2-1.7B", "atlas", 400)
+    assert len(atlas) >= 8 and "en" in atlas and len(languages.groups(atlas)) == 4
+    assert largest("SmolLM2-1.7B", "mmmlu", 200) == {"en", "sw", "ja"}
+    assert len(largest("", "atlas-open", 200)) >= 6 and len(largest("", "mkqa", 200)) >= 4
+
+
 def test_every_row_shows_and_the_recommendation_costs_no_accuracy(studies):
     for study in studies:
-        assert study.comparison.fits.unavailable == {}
+        assert study.info.short_answer or study.comparison.fits.unavailable == {}
         assert study.comparison.change(study.comparison.recommended, "final", "accuracy").interval()[1] >= 0
 
 
 def test_a_near_chance_pick_of_the_paper_s_rule_is_flagged(studies):
     met = []
-    for study in studies:
+    for study in (study for study in studies if study.data.has_options):
         fits = cross_fit(study.data, Settings(rule="paper"), methods=["final", "best-layer"])
         if any(study.data.correct[:, fold[ANY].best].mean() < 0.32 for fold in fits.choices):
             met.append(Comparison(fits).warning)

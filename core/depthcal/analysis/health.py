@@ -55,9 +55,13 @@ class Finding:
     advice: str
     where: dict[str, str]  # language -> the figure behind the finding
 
-    def __str__(self) -> str:
+    @property
+    def fact(self) -> str:
         places = ", ".join(f"{languages.name(code)} ({figure})" for code, figure in self.where.items())
-        return f"{self.headline} in {places}. {self.advice}"
+        return f"{self.headline} in {places}."
+
+    def __str__(self) -> str:
+        return f"{self.fact} {self.advice}"
 
 
 def _from_outcomes(data: Trajectories) -> Iterator[tuple[str, str]]:

@@ -76,7 +76,7 @@ def layer_curves(
                 theme.language_style(str(key)) if by == "language" else (theme.option_colour(index), "solid")
             )
             name = theme.language_label(str(key)) if by == "language" else theme.plain(str(key))
-            sizes = [9 if layer == marked else 4 for layer in rows["layer"]]
+            sizes = [10 if layer == marked else 6 for layer in rows["layer"]]
             traces.append(
                 place
                 | {
@@ -87,8 +87,8 @@ def layer_curves(
                     "legendgroup": name,
                     "showlegend": at == 0,
                     "mode": "lines+markers" if x == "entropy" or len(rows) == 1 else "lines",
-                    "line": {"color": colour, "dash": dash, "width": 1.2 if x == "entropy" else 2},
-                    "marker": {"size": [*sizes[:-1], 11], "opacity": 1, "line": {"width": 0}},
+                    "line": {"color": colour, "dash": dash, "width": 0.5 if x == "entropy" else 2},
+                    "marker": {"size": [*sizes[:-1], 14], "opacity": 1, "line": {"width": 0}},
                     "customdata": rows[["layer", "accuracy", "floor"]].to_numpy().tolist(),
                     "hovertemplate": "%{y:.1%} at layer %{customdata[0]}<br>"
                     "accuracy %{customdata[1]:.1%}, ECE floor "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -40,6 +41,7 @@ def load_engine(
     from depthcal.engine import loading
     from depthcal.engine.scoring import Engine
 
+    gc.collect()  # a model that was let go is held by reference cycles until then
     place = loading.pick_device(device)
     model, tokenizer = loading.load(
         str(folder), source.name, spec.dtype, place, trust_remote_code=trust_remote_code

@@ -43,7 +43,8 @@ class Column:
         if self.best is None or self.show(row.get(self.key)) == MISSING:
             return False
         values = table[self.key]
-        return self.show(row[self.key]) == self.show(values.min() if self.best == "low" else values.max())
+        low, high = self.show(values.min()), self.show(values.max())
+        return low != high and self.show(row[self.key]) == (low if self.best == "low" else high)
 
 
 def text(key: str, title: str) -> Column:

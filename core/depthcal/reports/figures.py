@@ -112,8 +112,11 @@ def curves(table: pd.DataFrame, metrics: list[str], x: str) -> bytes:
             for code, rows in table.groupby("language", sort=False):
                 colour, dash = theme.language_style(str(code))
                 label = languages.name(str(code)) if axes is panels[0] else None
+                style = (
+                    {"lw": 0.15, "ms": 4} if x == "entropy" and count > 1 else {"ms": 2}
+                )  # lines tangle there
                 axes.plot(
-                    rows[x], 100 * rows[metric], _DASHES[dash], color=colour, marker=".", ms=2, label=label
+                    rows[x], 100 * rows[metric], _DASHES[dash], color=colour, marker=".", label=label, **style
                 )
                 axes.plot(rows[x].iloc[-1], 100 * rows[metric].iloc[-1], "o", color=colour, mfc="none", ms=5)
             axes.set_ylabel(f"{METRICS[metric].title} (%)")

@@ -52,7 +52,7 @@ class _Paper:
 
     def _cell(self, column: Column, row: Mapping[Any, Any], rivals: pd.DataFrame) -> str:
         shown = self.text(column.show(row.get(column.key)))
-        if column.is_best(row, rivals) and not row.get("group") and len(rivals) > 1:
+        if column.is_best(row, rivals) and not row.get("group"):
             shown = rf"\textbf{{{shown}}}"
         interval = column.interval(row).replace(" to ", ", ")
         return rf"{shown} {{\scriptsize[{interval}]}}" if interval else shown
@@ -122,7 +122,8 @@ class _Paper:
             for row in table[table["language"] == scores.ALL].to_dict("records")
         )
         yield rf"Table~\ref{{tab:{run}-methods}} compares the methods on held-out questions."
-        yield self.text(f"{comparison.advice} {comparison.layers_verdict} {comparison.warning or ''}")
+        advice = comparison.advice.replace("Use ", "We recommend ", 1)
+        yield self.text(f"{advice} {comparison.layers_verdict} {comparison.warning or ''}")
         yield self.table(
             f"{run}-methods",
             overall,
@@ -221,7 +222,8 @@ def report(studies: Sequence[Study]) -> dict[str, bytes]:
         "RESULTS": "\n\n".join(part for study in studies for part in paper.results(study)),
         "LIMITATIONS": each(
             lambda s: (
-                f"{s.info.title}: " + (" ".join(map(str, s.findings)) or "No health check found a fault.")
+                f"{s.info.title}: "
+                + (" ".join(f.fact for f in s.findings) or "No health check found a fault.")
             )
         ),
         "REPEAT": "\n\n\\medskip\n".join(map(repeat, studies)),

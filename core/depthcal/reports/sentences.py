@@ -14,7 +14,7 @@ def listed(names: list[str]) -> str:
 def _some(names: list[str], among: list[str]) -> str:
     """A long list is put the shorter way round."""
     others = [name for name in among if name not in names]
-    if len(names) < 5 or len(others) >= len(names) - 1:
+    if len(names) < 5 or 3 * len(others) > len(names):
         return listed(names)
     return f"every language but {listed(others)}" if others else "every language"
 
