@@ -112,9 +112,8 @@ def curves(table: pd.DataFrame, metrics: list[str], x: str) -> bytes:
             for code, rows in table.groupby("language", sort=False):
                 colour, dash = theme.language_style(str(code))
                 label = languages.name(str(code)) if axes is panels[0] else None
-                style = (
-                    {"lw": 0.15, "ms": 4} if x == "entropy" and count > 1 else {"ms": 2}
-                )  # lines tangle there
+                tangled = x == "entropy" and count > 1
+                style = {"lw": 0.15, "ms": 4} if tangled else {"ms": 2}
                 axes.plot(
                     rows[x], 100 * rows[metric], _DASHES[dash], color=colour, marker=".", label=label, **style
                 )
