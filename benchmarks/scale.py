@@ -35,7 +35,7 @@ class Instant:
 
     def __init__(self, keep_states: bool) -> None:
         rng = np.random.default_rng(0)
-        noise = partial(rng.random, dtype=np.float32)
+        noise: Any = partial(rng.random, dtype=np.float32)
         results = [
             Measurement(
                 prompt=rng.bytes(300).hex(),

@@ -46,7 +46,7 @@ def language_gap(summary: pd.DataFrame) -> str:
     """How accuracy and calibration differ between languages, from `scores.summary`."""
     rows = summary[~summary["group"]]
     best, worst = rows.loc[rows["accuracy"].idxmax()], rows.loc[rows["accuracy"].idxmin()]
-    if len(rows) == 1:
+    if f"{best['accuracy']:.0%}" == f"{worst['accuracy']:.0%}":
         said = f"The model is right {best['accuracy']:.0%} of the time."
     elif best["accuracy_low"] > worst["accuracy_high"]:
         said = (
