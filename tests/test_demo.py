@@ -1,6 +1,7 @@
 import pytest
 
 from depthcal import languages, shipped
+from depthcal.analysis import scores
 from depthcal.analysis.comparison import Comparison
 from depthcal.analysis.crossfit import cross_fit
 from depthcal.methods.base import ANY
@@ -38,6 +39,11 @@ def test_every_row_shows_and_the_recommendation_costs_no_accuracy(studies):
     for study in studies:
         assert study.info.short_answer or study.comparison.fits.unavailable == {}
         assert study.comparison.change(study.comparison.recommended, "final", "accuracy").interval()[1] >= 0
+
+
+def test_the_featured_middle_layer_does_not_guess(studies):
+    for study in (study for study in studies if study.data.has_options):
+        assert study.data.correct[:, scores.best_middle_layer(study.data)].mean() > 0.3
 
 
 def test_a_near_chance_pick_of_the_paper_s_rule_is_flagged(studies):

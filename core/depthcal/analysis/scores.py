@@ -153,12 +153,16 @@ def layer_name(data: Trajectories, layer: int) -> str:
 
 
 def best_middle_layer(data: Trajectories) -> int:
-    """The layer before the last with the lowest answer loss, which guessing cannot win."""
+    """The layer before the last with the lowest answer loss, among those that beat chance if any do.
+
+    A humble guess can have a lower loss than a layer that knows a little and is far too sure.
+    """
     if data.layers == 1:
         return 0
     correct = data.correct[:, :-1]
     loss = metrics.item_losses(data.confidence[:, :-1], correct).mean(axis=0)
-    return int(loss.argmin())
+    able = able_layers(data)[:-1]
+    return int(np.where(able | ~able.any(), loss, np.inf).argmin())
 
 
 def able_layers(data: Trajectories) -> NDArray:
