@@ -17,7 +17,7 @@ name = scores.layer_name(data, layer)
 lost, won = view.memo(("flips", layer), lambda: questions.flips(data, layer))
 show.text(sentences.flip_counts(data, layer, len(lost), len(won)))
 if view.layer != layer:
-    show.small(f"{name} has the lowest answer loss before the last. The Layer slider picks another.")
+    show.small(f"{name} is the best before the last. The Layer slider picks another.")
 
 lists = {
     "lost": f"{name} right, last wrong ({len(lost):,})",

@@ -39,7 +39,7 @@ with right:
         )
     if len(layers) > 1 and view.layer == data.layers - 1:
         show.small(
-            f"{scores.layer_name(data, layers[1])} has the lowest answer loss before the last. The "
+            f"{scores.layer_name(data, layers[1])} is the best before the last. The "
             "Layer slider picks another."
         )
 behind = st.container()
