@@ -66,7 +66,7 @@ class Answerer:
         lengths = [self._scored_length(reply.tokens) for reply in replies]
         pairs = list(zip(replies, lengths, strict=True))
         states = torch.stack([state for reply, n in pairs for state in reply.states[:n]])
-        tokens = torch.tensor([t for reply, n in pairs for t in reply.tokens[:n]], device=states.device)
+        tokens = self.engine.anatomy.tensor([t for reply, n in pairs for t in reply.tokens[:n]])
         logprobs, entropy, done = [], [], 0
         for everything, _ in self.engine.log_probs(states):
             targets, done = tokens[done : done + len(everything)], done + len(everything)
@@ -78,7 +78,7 @@ class Answerer:
     def _p_true(self, items: Sequence[Encoded], start: Start | None) -> Tensor:
         """(items, layers): True against False, by the first token in which they differ."""
         states = self.decoder.last_states([item.row for item in items], start)
-        verdicts = torch.tensor([label[0] for label in items[0].labels], device=states.device)
+        verdicts = self.engine.anatomy.tensor([label[0] for label in items[0].labels])
         logits, _ = self.engine.anatomy.decode_layers(states, self.engine.lens, verdicts, only=True)
         return logits.softmax(-1)[..., 0].cpu()
 

@@ -120,7 +120,7 @@ class Engine:
         """What is kept of (items, layers, vocabulary) log-probabilities. It stays on the device."""
         top = log_probs.topk(min(TOP_TOKENS, self.vocabulary))
         chosen = log_probs[..., targets]
-        return chosen, entropy_bits(log_probs), top.indices, top.values.exp(), received.float()
+        return chosen, entropy_bits(log_probs), top.indices, top.values.exp(), received
 
     def _read(
         self, items: list[Encoded], states: Tensor, *, keep_states: bool
@@ -129,9 +129,9 @@ class Engine:
         targets = self.anatomy.tensor(tokens)
         parts = [self._summary(*piece, targets) for piece in self.log_probs(states, targets)]
         # The host waits for the device here, once a batch.
-        chosen, entropy, top_ids, top_probs, kept = (
-            torch.cat(column).cpu().numpy() for column in zip(*parts, strict=True)
-        )
+        *summaries, received = zip(*parts, strict=True)
+        chosen, entropy, top_ids, top_probs = (torch.cat(column).cpu().numpy() for column in summaries)
+        kept = torch.cat(received).float().cpu().numpy() if keep_states else None
         for row, item in enumerate(items):
             columns = [tokens.index(label[0]) for label in item.labels]
             logprobs = chosen[row][:, columns] + self._later_tokens(item)
@@ -149,7 +149,7 @@ class Engine:
                 top_tokens=texts,
                 top_probs=top_probs[row],
                 top_label=np.where(spelled < len(item.labels), spelled, -1),
-                states=kept[row] if keep_states else None,
+                states=None if kept is None else kept[row],
             )
 
     @torch.inference_mode()

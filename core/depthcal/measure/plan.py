@@ -10,7 +10,7 @@ from depthcal import datasets, prompts
 from depthcal.datasets.selection import Task, choose_languages, select
 from depthcal.datasets.source import Benchmark
 from depthcal.errors import InputError
-from depthcal.measure import models, workers
+from depthcal.measure import models
 from depthcal.records import Dtype, FileOptions, Lens, RunSpec, States, fingerprint
 from depthcal.store import Store
 
@@ -90,7 +90,6 @@ def _file_identity(path: Path, tasks: list[Task], store: Store, remember: dict[s
 
 
 def make(request: Request, store: Store) -> Plan:
-    workers.require_engine()
     if request.limit is not None and request.limit < 1:
         raise InputError("--limit must be 1 or more. Leave it out to measure every question.")
     if request.shots < 0:

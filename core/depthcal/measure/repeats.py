@@ -11,7 +11,7 @@ from typing import Any
 from depthcal import datasets, prompts
 from depthcal.measure import models
 from depthcal.measure.plan import Request
-from depthcal.records import fingerprint
+from depthcal.records import MEASUREMENT_VERSION, fingerprint
 from depthcal.store import Store
 
 
@@ -23,7 +23,8 @@ def key(request: Request, store: Store) -> str | None:
     paths = sorted(path for folder in folders for path in folder.resolve().rglob("*") if path.is_file())
     files = [(str(path), (found := path.stat()).st_size, found.st_mtime_ns) for path in paths]
     asked = repr((request, models.locate(request.model, store)))
-    return f"request {fingerprint(asked, files, prompts.WORDING_VERSION, version('depthcal'))}"
+    versions = (MEASUREMENT_VERSION, prompts.WORDING_VERSION, version("depthcal"))
+    return f"request {fingerprint(asked, files, versions)}"
 
 
 def recall(store: Store, key: str | None) -> dict[str, Any] | None:

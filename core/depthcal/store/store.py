@@ -148,9 +148,10 @@ class Store:
         with database.writing(self.path) as connection:
             connection.register("given", rows)
             [(count,)] = connection.execute(
-                "UPDATE items SET question = given.question, context = given.context, options = "
-                "given.options, accepted = given.accepted, gold = given.gold FROM given WHERE "
-                f"{_MATCH.format('items')} AND items.digest = given.digest AND items.question IS NULL",
+                "UPDATE items SET question = given.question, context = given.context, "
+                "options = given.options, accepted = given.accepted, gold = given.gold "
+                f"FROM given WHERE {_MATCH.format('items')} "
+                "AND items.digest = given.digest AND items.question IS NULL",
                 {"run": run},
             ).fetchall()
             _restamp(connection, run)
@@ -188,12 +189,13 @@ class Store:
     def tallies(self, run: str) -> list[dict[str, Any]]:
         """Per language, the counts behind the health checks."""
         return self.query(
-            "SELECT * FROM (SELECT language, sum(tokens)::BIGINT AS tokens, sum(unknown_tokens)::BIGINT "
-            "AS unknown_tokens, avg(gold_unlisted::INT) AS unlisted, avg((verbalized IS NULL)::INT) "
-            "FILTER (verbal_reply IS NOT NULL) AS unparsed FROM items WHERE run = $1 GROUP BY ALL) FULL "
-            "JOIN (SELECT language, count(*) FILTER (reason = 'too long') AS too_long, count(*) FILTER "
-            "(reason = 'not finite') AS not_finite FROM skipped WHERE run = $1 GROUP BY ALL) USING "
-            "(language)",
+            "SELECT * FROM (SELECT language, sum(tokens)::BIGINT AS tokens, "
+            "sum(unknown_tokens)::BIGINT AS unknown_tokens, avg(gold_unlisted::INT) AS unlisted, "
+            "avg((verbalized IS NULL)::INT) FILTER (verbal_reply IS NOT NULL) AS unparsed "
+            "FROM items WHERE run = $1 GROUP BY ALL) FULL JOIN "
+            "(SELECT language, count(*) FILTER (reason = 'too long') AS too_long, "
+            "count(*) FILTER (reason = 'not finite') AS not_finite "
+            "FROM skipped WHERE run = $1 GROUP BY ALL) USING (language)",
             [run],
         ).to_pylist()
 
@@ -212,9 +214,10 @@ class Store:
         """What a run already holds, measured or skipped."""
         return self.query(
             "SELECT language, item, digest, state_file, question IS NOT NULL AS has_text, "
-            "coalesce(len(samples), 0) AS samples, graded, answer, NULL AS reason FROM items WHERE run = "
-            "$1 UNION ALL SELECT language, item, digest, NULL, true, 0, NULL, NULL, reason FROM skipped "
-            "WHERE run = $1",
+            "coalesce(len(samples), 0) AS samples, graded, answer, NULL AS reason FROM items WHERE run "
+            "= $1 UNION ALL "
+            "SELECT language, item, digest, NULL, true, 0, NULL, NULL, reason "
+            "FROM skipped WHERE run = $1",
             [run],
         ).to_pylist()
 
