@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from depthcal.ui import data, show
+from depthcal.dashboard import cache, show
 
 # Section -> (file in pages/, title, icon).
 PAGES = {
@@ -22,8 +22,9 @@ PAGES = {
 
 
 def main() -> None:
+    """Draw the navigation and the chosen page."""
     st.set_page_config(page_title="depthcal", page_icon=show.ICON, layout="wide")
-    hidden = {"runs"} if data.read_only() else set()
+    hidden = {"runs"} if cache.read_only() else set()
     pages = {
         section: [
             st.Page(f"pages/{name}.py", title=title, icon=f":material/{icon}:", default=name == "home")

@@ -22,6 +22,7 @@ CHECKS = (["ruff", "check"], ["ruff", "format", "--check"], ["lint-imports"], ["
 
 
 def make_environment() -> None:
+    """Make .venv, unless it is there."""
     if (ENVIRONMENT / "ready").exists():
         return
     try:
@@ -50,11 +51,13 @@ def install(requirements: str) -> None:
 
 
 def test(arguments: list[str]) -> int:
+    """Run every check and the tests, and return the worst exit status."""
     failed = [subprocess.call([str(PROGRAMS / tool), *rest], cwd=ROOT) for tool, *rest in CHECKS]
     return subprocess.call([str(PYTHON), "-m", "pytest", "-n", "2", *arguments], cwd=ROOT) or max(failed)
 
 
 def main(arguments: list[str]) -> int:
+    """Install what the arguments need, and run them."""
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("depthcal needs Python 3.11 or newer. Get it from python.org.")
     make_environment()

@@ -7,18 +7,19 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import psutil
 
 from depthcal import languages
-from depthcal.datasets.predictions import Predictions
-from depthcal.measure import importing
+from depthcal.importers import importing
+from depthcal.importers.imported import Predictions
+from depthcal.records.measurements import Choices
 from depthcal.store import Store
 
 QUESTIONS, LAYERS = 14_042, 32
 
 
 def seconds(work: Callable[[], object]) -> float:
+    """How long some work takes."""
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
@@ -52,19 +53,14 @@ def paper_scale(path: Path) -> Store:
     sharpness = np.linspace(0, 1.3, LAYERS, dtype=np.float32)[:, None] ** 3
     logits = np.tile(true, (len(codes), 1))[:, None] * sharpness
     logits += rng.standard_normal(logits.shape, dtype=np.float32) * (0.2 + sharpness / 2)
-    items = pd.DataFrame(
-        {
-            "language": np.repeat(codes, QUESTIONS),
-            "item": [f"q{index:05}" for index in range(QUESTIONS)] * len(codes),
-            "subject": "",
-            "gold": np.tile(np.array(list("ABCD"))[gold], len(codes)),
-        }
+    measurements = Choices(
+        layer_numbers=tuple(range(1, LAYERS + 1)),
+        language=np.repeat(np.array(codes, dtype=object), QUESTIONS),
+        item=np.array([f"q{index:05}" for index in range(QUESTIONS)] * len(codes), dtype=object),
+        subject=np.full(len(logits), "", dtype=object),
+        gold=np.tile(gold, len(codes)),
+        n_options=np.full(len(logits), 4),
+        logprobs=logits,
     )
-    numbers = list(range(1, LAYERS + 1))
-    importing.save(
-        store,
-        Predictions(
-            model="synthetic", benchmark="paper scale", items=items, layer_numbers=numbers, logprobs=logits
-        ),
-    )
+    importing.save(store, Predictions(model="synthetic", benchmark="paper scale", measurements=measurements))
     return store

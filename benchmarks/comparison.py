@@ -13,15 +13,16 @@ import numpy as np
 from common import command, paper_scale, seconds
 from sklearn.metrics import brier_score_loss
 
-from depthcal import charts
-from depthcal.analysis import scores, studies
+from depthcal.analysis.studies import Hand
 from depthcal.methods import METHODS
-from depthcal.records import Settings
-from depthcal.store import Store, demo, loading
-from depthcal.trajectories import Trajectories
+from depthcal.records.trajectories import Trajectories
+from depthcal.run import Run
+from depthcal.run.figures import MethodFigures
+from depthcal.store import Store, demo
 
 
 def peer(data: Trajectories) -> float:
+    """The seconds that scikit-learn would take for the intervals alone."""
     rng = np.random.default_rng(0)
 
     def resample() -> None:
@@ -32,15 +33,11 @@ def peer(data: Trajectories) -> float:
     return statistics.median(seconds(resample) for _ in range(5)) * 1000 * (len(METHODS) - 1)
 
 
-def slider(data: Trajectories) -> None:
-    tried = studies.by_hand(
-        data, Settings(), None, layer=data.layers - 3, layers=[data.layers - 2], alpha=0.3, beta=0.5
-    )
-    studies.plain_scores(tried)
-    bins = scores.reliability(
-        data, {name: tried.outcomes(name) for name in ("final", "steering")}, pooled=True
-    )
-    charts.reliability_diagram(bins).to_json()
+def slider(run: Run, beta: float) -> None:
+    """What the server does when a slider of the Methods page moves."""
+    methods, hand = run.methods(), Hand(best=run.layers - 2, good=(run.layers - 1,), alpha=0.3, beta=beta)
+    methods.by_hand(hand)
+    MethodFigures(methods).by_hand(hand, "steering").figure.to_json()
 
 
 with tempfile.TemporaryDirectory() as folder:
@@ -48,12 +45,15 @@ with tempfile.TemporaryDirectory() as folder:
     demo.load(shipped)
     for store in (shipped, paper_scale(Path(folder, "paper.duckdb"))):
         info = max(store.runs(), key=lambda info: info.items * info.layers)
-        data = loading.load(store, info)
+        run = Run.of(store, info)
         print(f"{info.title}: {info.items:,} items, {info.layers} layers")
         for label in ("compare", "compare again"):
             taken, peak = command("compare", info.run, "--json", "--store", store.path)
-            print(f"  {label}: {taken:.1f} s, {peak:.2f} GB, {peer(data) / taken:.0f} times the peer's speed")
+            print(
+                f"  {label}: {taken:.1f} s, {peak:.2f} GB, {peer(run.viewed.data) / taken:.0f} times the "
+                "peer's speed"
+            )
         print(
             "  slider, on the server: "
-            f"{statistics.median(seconds(partial(slider, data)) for _ in range(3)):.2f} s"
+            f"{statistics.median(seconds(partial(slider, run, beta)) for beta in (0.4, 0.5, 0.6)):.2f} s"
         )

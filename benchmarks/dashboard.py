@@ -57,17 +57,21 @@ def view(address: str, name: str) -> bool:
 
 
 def slider_seconds(page: Any, layers: int) -> float:
+    """The median time from a key press on the layer slider to the drawn page."""
     times = []
     for layer in range(layers - 1, layers - 6, -1):
         started = time.perf_counter()
         page.get_by_role("slider", name="Layer").press("ArrowLeft")
-        page.wait_for_function(f"document.querySelector('h2')?.innerText == 'Layer {layer}'", polling=10)
+        page.wait_for_function(
+            f"[...document.querySelectorAll('h2')].some(h => h.innerText == 'Layer {layer}')", polling=10
+        )
         browsing.settle(page)
         times.append(time.perf_counter() - started)
     return statistics.median(times)
 
 
 def measure(browser: Any, label: str, store: Path, layers: int, paths: list[str], **settings: Any) -> None:
+    """Start a server, and print its times."""
     page = browser.new_page()
     page.set_default_timeout(600_000)
     started = time.perf_counter()

@@ -22,10 +22,12 @@ from numpy.typing import NDArray
 from peers import Peers
 from plain import one_at_a_time, products
 
-from depthcal import prompts
-from depthcal.measure import models, plan, runner
-from depthcal.measure.workers import LocalWorker
-from depthcal.records import Listener
+from depthcal.backends import models
+from depthcal.backends.base import Machine
+from depthcal.backends.local import LocalBackend
+from depthcal.measuring import plan, runner
+from depthcal.measuring.request import Request
+from depthcal.records.listeners import Listener
 from depthcal.store import Store
 
 SMALL, LARGER = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -41,30 +43,33 @@ BATCH_SIZES = (1, 4, 16)
 ROUNDS = 3
 
 
-def depthcal(worker: LocalWorker, request: plan.Request, planned: plan.Plan) -> NDArray:
+def depthcal(backend: LocalBackend, request: Request, planned: plan.Plan) -> NDArray:
+    """A whole run into a new store. Returns the last layer's option log-probabilities."""
     with tempfile.TemporaryDirectory() as folder:
         store = Store(Path(folder, "store.duckdb"))
-        runner.feed(worker, request, planned, store, Listener())
-        found = store.query("SELECT item, logprobs FROM items").to_pylist()
+        runner.feed(backend, request, planned, store, Listener())
+        found = store.query("SELECT item, logprobs FROM choices WHERE tail = 'normed'").to_pylist()
     last = {row["item"]: row["logprobs"][-1] for row in found}
     return np.array([last[task.question.id] for task in planned.missing])
 
 
 def at_best_batch(peer: Callable[..., NDArray], texts: Sequence[str]) -> partial[NDArray]:
+    """The peer at whichever batch size suits it."""
     peer(texts[:1], 1)
     return min((partial(peer, texts, size) for size in BATCH_SIZES), key=seconds)
 
 
-def case(request: plan.Request) -> None:
+def case(request: Request) -> None:
+    """Time every contender on one request, and print the ratios."""
     with tempfile.TemporaryDirectory() as folder:
         planned = plan.make(request, Store(Path(folder, "store.duckdb")))
-    worker = LocalWorker(planned.source, planned.spec, device="cpu")
+    backend = LocalBackend(planned.source, planned.spec, request.machine)
     peers = Peers(str(models.fetch(planned.source)), planned.spec.dtype)
-    items = worker.engine.encoder.encode([prompts.build(t.question, t.shots) for t in planned.missing])
+    items = backend.engine.encoder.encode([backend.prompt(task) for task in planned.missing])
     texts, tokens = [item.text for item in items], sum(len(item.read) for item in items)
     harness = at_best_batch(peers.harness, texts)
     contenders: dict[str, Callable[[], object]] = {
-        "depthcal": partial(depthcal, worker, request, planned),
+        "depthcal": partial(depthcal, backend, request, planned),
         f"harness, batch {harness.args[1]}": harness,
     }
     if not request.shots:
@@ -72,7 +77,7 @@ def case(request: plan.Request) -> None:
         contenders |= {
             f"nnterp, batch {nnterp.args[1]}": nnterp,
             "plain loop": partial(one_at_a_time, peers.lm.model, [i.decoder for i in items], peers.labels),
-            "limit": partial(products, worker.engine.anatomy.blocks, tokens),
+            "limit": partial(products, backend.engine.anatomy.blocks, tokens),
         }
     times: dict[str, list[float]] = {name: [] for name in contenders}
     results: dict[str, object] = {}
@@ -97,6 +102,7 @@ def case(request: plan.Request) -> None:
 
 
 def main() -> None:
+    """Run the cases that the command line names."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--dtype", help="Default: bfloat16 where it is native.")
@@ -105,7 +111,7 @@ def main() -> None:
     for index in arguments.case or range(len(CASES)):
         model, language, shots, limit = CASES[index]
         case(
-            plan.Request(
+            Request(
                 model=model,
                 benchmark="mmmlu",
                 data=arguments.data,
@@ -113,7 +119,7 @@ def main() -> None:
                 shots=shots,
                 limit=limit,
                 dtype=arguments.dtype,
-                device="cpu",
+                machine=Machine(device="cpu"),
             )
         )
 

@@ -10,13 +10,13 @@ from functools import partial
 import torch
 from common import seconds
 
-from depthcal import datasets, prompts
-from depthcal.datasets.selection import select
+from depthcal import prompts, questions
+from depthcal.backends import models
 from depthcal.engine import loading
 from depthcal.engine.answering import VERBAL_TOKENS, Answerer, follow_ups
 from depthcal.engine.scoring import Engine
-from depthcal.measure import models
-from depthcal.records import Generated
+from depthcal.questions.selection import select
+from depthcal.records.results import Generated
 
 NAME = sys.argv[1] if len(sys.argv) > 1 else "HuggingFaceTB/SmolLM2-135M-Instruct"
 COUNT = int(sys.argv[2]) if len(sys.argv) > 2 else 32
@@ -25,18 +25,20 @@ NEW_TOKENS = 24
 folder = str(models.fetch(models.locate(NAME)))
 load = partial(loading.load, folder, NAME, "float32", loading.pick_device(), trust_remote_code=False)
 engine, (model, tokenizer) = Engine(*load(), name=NAME, pack=True), load()
-tasks = select(datasets.open_benchmark("atlas-open"), ["en"], limit=COUNT, shots=0, seed=0)
+tasks = select(questions.open_benchmark("atlas-open"), ["en"], limit=COUNT, shots=0, seed=0)
 asked = [prompts.build(task.question) for task in tasks]
 ours: dict[int, str] = {}
 theirs: dict[int, str] = {}
 
 
 def batched() -> None:
+    """depthcal's way."""
     for batch in Answerer(engine, max_new_tokens=NEW_TOKENS).answer(asked):
         ours.update({index: result.answer for index, result in batch if isinstance(result, Generated)})
 
 
 def generate(text: str, limit: int) -> str:
+    """The first line of the model's greedy reply."""
     inputs = tokenizer(text, add_special_tokens=not engine.encoder.chat, return_tensors="pt").to(model.device)
     start = 0 if model.config.is_encoder_decoder else inputs.input_ids.shape[1]
 
@@ -52,6 +54,7 @@ def generate(text: str, limit: int) -> str:
 
 
 def one_at_a_time() -> None:
+    """The usual way."""
     for index, prompt in enumerate(asked):
         theirs[index] = generate(engine.encoder.render(prompt), NEW_TOKENS)
         for follow_up, limit in zip(follow_ups(prompt, theirs[index]), (1, VERBAL_TOKENS), strict=True):

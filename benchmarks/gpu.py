@@ -15,10 +15,10 @@ from plain import one_at_a_time, products
 from tokenizers import ByteLevelBPETokenizer
 from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerFast
 
-from depthcal import datasets, prompts
-from depthcal.datasets.selection import select
+from depthcal import prompts, questions
 from depthcal.engine import loading
 from depthcal.engine.scoring import Engine
+from depthcal.questions.selection import select
 
 SIZES = ("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "vocab_size")
 LLAMA_3_8B, TINY = (4096, 14336, 32, 32, 128_256), (64, 128, 3, 8, 512)
@@ -34,7 +34,7 @@ shape = dict(zip(SIZES, TINY if tiny else LLAMA_3_8B, strict=True))
 with device:
     config = LlamaConfig(**shape, num_key_value_heads=8, max_position_embeddings=8192)
     model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval().requires_grad_(False)
-atlas = datasets.open_benchmark("atlas")
+atlas = questions.open_benchmark("atlas")
 tasks = select(atlas, ["en", "sw", "ja", "bn"], limit=4 if tiny else 256, shots=0, seed=0)
 asked = [prompts.build(task.question) for task in tasks]
 # So small a vocabulary spells these short questions in about as many tokens as MMLU's take.
@@ -46,6 +46,7 @@ tokens = sum(map(len, rows))
 
 
 def finished(work: Callable[[], object]) -> None:
+    """Do some work, and wait until the device has done it too."""
     work()
     if device.type != "cpu":
         torch.accelerator.synchronize()

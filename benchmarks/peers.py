@@ -17,6 +17,8 @@ LABELS = (" A", " B", " C", " D")
 
 
 class Peers:
+    """The harness and nnterp, each with its own copy of a model."""
+
     def __init__(self, folder: str, dtype: str) -> None:
         self.lm = HFLM(folder, dtype=dtype, device="cpu", add_bos_token=False)
         self.lens = StandardizedTransformer(folder, dtype=getattr(torch, dtype), device_map="cpu")

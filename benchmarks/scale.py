@@ -18,14 +18,18 @@ from typing import Any
 import numpy as np
 from common import LAYERS, command, seconds
 
-from depthcal.datasets.selection import Task
-from depthcal.measure import models, plan, runner
-from depthcal.measure.workers import Batch
-from depthcal.records import Listener, Measurement, States
+from depthcal.backends import models
+from depthcal.backends.base import Batch
+from depthcal.measuring import plan, runner
+from depthcal.measuring.request import Request
+from depthcal.records.listeners import Listener
+from depthcal.records.questions import Task
+from depthcal.records.results import Reading, Scored
+from depthcal.records.runs import Facts, KeepStates
 from depthcal.store import Store
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-WIDTH = 4096  # with 32 layers, the shape of Llama-3-8B
+WIDTH, HEADS = 4096, 32  # with 32 layers, the shape of Llama-3-8B
 
 
 class Instant:
@@ -36,41 +40,51 @@ class Instant:
     def __init__(self, keep_states: bool) -> None:
         rng = np.random.default_rng(0)
         noise: Any = partial(rng.random, dtype=np.float32)
-        results = [
-            Measurement(
-                prompt=rng.bytes(300).hex(),
-                tokens=150,
-                unknown_tokens=0,
+
+        def reading() -> Reading:
+            return Reading(
                 logprobs=-noise((LAYERS, 4)),
                 entropy=noise(LAYERS),
                 top_tokens=rng.integers(20_000, size=(LAYERS, 5)).astype(str).tolist(),
                 top_probs=noise((LAYERS, 5)),
-                top_label=np.zeros(LAYERS, dtype=np.int8),
+                top_label=np.zeros(LAYERS, dtype=np.int16),
+            )
+
+        results = [
+            Scored(
+                prompt=rng.bytes(300).hex(),
+                tokens=150,
+                unknown_tokens=0,
+                readings={"normed": reading(), "raw": reading()},
                 states=noise((LAYERS, WIDTH)) if keep_states else None,
+                attention=noise((LAYERS, HEADS, 4, 4)) if keep_states else None,
             )
             for _ in range(self.window)
         ]
         self.message = pickle.dumps(results)
 
-    def facts(self) -> dict[str, Any]:
-        return {"layers": LAYERS, "width": WIDTH}
+    def facts(self) -> Facts:
+        """The shape of the model that it stands for."""
+        return Facts(layers=LAYERS, width=WIDTH, heads=HEADS)
 
     def work(self, windows: Iterable[Sequence[Task]], *, keep_states: bool, samples: int) -> Iterator[Batch]:
+        """The same results for every window."""
         for tasks in windows:
             yield list(zip(tasks, pickle.loads(self.message), strict=False))
 
 
 def dump(message: bytes, path: Path) -> None:
+    """Write a message durably."""
     with path.open("wb") as file:
         file.write(message)
         file.flush()
         os.fsync(file.fileno())
 
 
-def driver(folder: Path, states: States, limit: int) -> None:
+def driver(folder: Path, states: KeepStates, limit: int) -> None:
     """The peer writes the same messages to a file, and looks at nothing."""
     store, worker = Store(folder / f"driver-{states}.duckdb"), Instant(states == "all")
-    request = plan.Request(model=MODEL, limit=limit, states=states, dtype="float32")
+    request = Request(model=MODEL, limit=limit, states=states, dtype="float32")
     planned = plan.make(request, store)
     taken = seconds(partial(runner.feed, worker, request, planned, store, Listener()))
     peer = median(seconds(partial(dump, worker.message, folder / "dump")) for _ in range(3))
@@ -81,6 +95,7 @@ def driver(folder: Path, states: States, limit: int) -> None:
 
 
 def main() -> None:
+    """Print each figure."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path)
     data = parser.parse_args().data

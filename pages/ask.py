@@ -1,47 +1,37 @@
 """Type a question and watch its answer form; or follow a stored one, with no model."""
 
-from typing import Any
+from contextlib import suppress
 
 import pandas as pd
 import streamlit as st
 
-from depthcal import charts, languages
-from depthcal.analysis import answers, questions, studies
-from depthcal.measure import asking, models, workers
-from depthcal.records import LETTERS, RunInfo, Settings, View
+from depthcal import languages
+from depthcal.backends import asking, models
+from depthcal.backends.local import NO_ENGINE, has_engine
+from depthcal.dashboard import browse, cache, show, sidebar, url
+from depthcal.dashboard.launching import SUGGESTED_MODELS
+from depthcal.errors import InputError
+from depthcal.records.results import Item
+from depthcal.records.runs import Kind, Recording, RunSpec
 from depthcal.reports import columns
-from depthcal.trajectories import Trajectories
-from depthcal.ui import browse, lab, scene, show, url
-from depthcal.ui import data as cache
-from depthcal.ui.launching import SUGGESTED_MODELS
+from depthcal.run.figures import case_chart
+from depthcal.run.questions import Case
 
 show.title("Ask", "Put a question to a model, and watch the answer form layer by layer.")
-view = scene.pick(layer=False, bins=False)
-info = view.info
-view.health()
+picked = sidebar.pick(fitting=True)
+run, info = picked.run, picked.run.info
 
 
-def explain(stored: dict[str, Any], one: Trajectories, by_method: pd.DataFrame | None) -> None:
+def explain(case: Case, by_method: pd.DataFrame | None) -> None:
     """One item: its path, each method's confidence, and each layer's top tokens."""
     left, right = st.columns([2, 3], gap="medium")
     with left:
-        chosen = one.answer[0, -1]
-        show.question(
-            stored, {LETTERS[chosen]: f"final layer: {one.confidence[0, -1]:.0%}"} if chosen >= 0 else None
-        )
-        if stored.get("p_true"):
-            stated = "no number" if stored["verbalized"] is None else f"{stored['verbalized']:.0%}"
-            show.small(
-                f"Geometric mean {stored['confidence'][-1]:.0%} · P(True) {stored['p_true'][-1]:.0%} · "
-                f"stated: {stated}"
-            )
+        browse.card(case)
+        if case.generated:
+            stated = {kind: value for kind, value in case.confidences().items() if pd.notna(value)}
+            show.small(" · ".join(f"{kind} {value:.0%}" for kind, value in stated.items()))
     with right:
-        if one.has_options and one.layers > 1:
-            path = questions.path(one, 0, stored)
-            show.chart(charts.option_paths(path, animated=True), path, "path")
-        elif stored.get("token_logprobs"):
-            grid = answers.token_grid(stored)
-            show.chart(charts.token_heatmap(grid), grid, "tokens")
+        show.chart(case_chart(case, animated=True), "path")
     left, right = st.columns([2, 3], gap="medium")
     with left:
         show.section("By each method")
@@ -50,125 +40,101 @@ def explain(stored: dict[str, Any], one: Trajectories, by_method: pd.DataFrame |
                 "Methods are fitted on a run. Pick a run of this model and this kind of question to see them."
             )
         else:
-            rows = by_method.assign(answer=questions.letters(by_method["answer"]))
-            show.table(
-                rows,
-                [columns.METHOD, *[columns.text("answer", "Answer")] * one.has_options, browse.CONFIDENCE],
-                "methods",
-            )
-    if stored.get("top_tokens"):
+            answer = [columns.text("answer", "Answer")] if case.data.has_options else []
+            show.table(by_method, [columns.METHOD, *answer, columns.CONFIDENCE], "methods")
+    if case.reading:
         with right:
             show.section("Top tokens")
-            pairs = zip(stored["top_tokens"], stored["top_probs"], strict=True)
-            tops = [
-                "  ·  ".join(f"{token!r} {p:.0%}" for token, p in zip(*pair, strict=True)) for pair in pairs
-            ]
-            rows = pd.DataFrame({"layer": one.layer_numbers, "tokens": tops, "entropy": stored["entropy"]})[
-                ::-1
-            ]
-            show.table(
-                rows,
-                [columns.LAYER, columns.text("tokens", "Likeliest next tokens"), columns.ENTROPY],
-                "top-tokens",
-            )
+            shown = [columns.LAYER, columns.text("tokens", "Likeliest next tokens"), columns.ENTROPY]
+            show.table(case.top_tokens(), shown, "top-tokens")
 
 
 def stored_example() -> None:
-    position = browse.any_question(view)
-    data = view.data
-    stored = view.item(data.codes[data.language[position]], data.item[position])
-    by_method = studies.one_question(lab.comparison(view, Settings()).fits, position)
-    explain(stored, data.take(slice(position, position + 1)), by_method)
+    """A question of the picked run."""
+    picked.show_health()
+    case = browse.any_question(picked.pictures)
+    picked.show_lens()
+    question = case.item.question
+    explain(case, picked.methods().one_question(question.language, question.id))
 
 
-def put_question(model: str, spec: dict[str, Any] | None, question: Any) -> dict[str, Any]:
-    live = cache.live_model()
-    status = st.empty()
-    row = live.ask(model, spec, question, lambda doing, share: status.progress(share or 0.0, doing))
-    status.empty()
-    return row | {"gold": None, "accepted": None}
-
-
-def live_question() -> None:
-    offered = list(dict.fromkeys([*[info.model] * (not info.imported), *SUGGESTED_MODELS]))
-    model = st.selectbox(
-        "Model", offered, accept_new_options=True, help="Or type any Hugging Face id or folder."
-    )
-    of_run = model == info.model and not info.imported
-
-    def size() -> int:
-        store = cache.store()
-        return models.sizes(
-            models.relocate(model, info.spec["revision"], store) if of_run else models.locate(model, store)
-        ).missing
-
-    size_note = st.empty()
+def question_form(model: str, spec: RunSpec | None) -> None:
+    """Ask the model on submission, and keep its result in the session."""
     with st.form("question"):
-        text = st.text_area("Question", "Mji wa Nairobi uko katika nchi gani?", height=80)
+        text = st.text_area("Question", "In which country is Nairobi?", height=80)
         left, right = st.columns([3, 1])
         options = left.text_area(
             "Options, one per line (none for a short answer)", "Tanzania\nKenya\nUganda\nRwanda", height=130
         )
         known = languages.in_order([*languages.PAPER_LANGUAGES, *info.languages])
-        code = right.selectbox(
-            "Language", known, known.index("sw"), format_func=languages.name, accept_new_options=True
-        )
+        code = right.selectbox("Language", known, format_func=languages.name, accept_new_options=True)
         if st.form_submit_button("Ask", type="primary"):
             question = asking.question(
                 text, [line.strip() for line in options.splitlines() if line.strip()], code
             )
-            st.session_state["asked"] = (
-                model,
-                info.run,
-                put_question(model, info.spec if of_run else None, question),
+            status = st.empty()
+            item = cache.live_model().ask(
+                model, spec, question, lambda doing, share: status.progress(share or 0.0, doing)
             )
-    asked_model, asked_run, row = st.session_state.get("asked", (None, None, None))
-    if (asked_model, asked_run) != (model, info.run):
-        with size_note:
-            missing = cache.memo(("size", model), size)
-            show.small(
-                f"The first question downloads {missing / 1e9:.1f} GB."
-                if missing
-                else "The model is on this machine, and loads with the first question."
-            )
-        return
-    short = row.get("answer") is not None
-    fitted = of_run and short == info.short_answer and not info.spec["shots"]
-    fitted &= view.data.view.confidence in ("geometric-mean", "sequence", "p-true")
-    bare = RunInfo(
-        run="",
-        model=model,
-        benchmark="",
-        layers=len(row["entropy"]),
-        spec={"max_new_tokens": 1} if short else {},
-    )
-    one = asking.as_trajectories(
-        row | {"gold": "A"}, None, *((info, view.data.view) if fitted else (bare, View()))
-    )
-    methods = (
-        view.memo("fitted", lambda: studies.fit_all(view.whole, Settings()), filtered=False)
-        if fitted
-        else None
-    )
-    explain(row, one, None if methods is None else studies.new_question(methods, one))
+            status.empty()
+            st.session_state["asked"] = (model, info.run, item)
 
 
-if cache.read_only() or not workers.has_engine():
+def download_size(model: str, spec: RunSpec | None) -> str:
+    """What the first question will cost."""
+    recall = cache.store().recall
+    source = models.relocate(model, spec.revision, recall) if spec else models.locate(model, recall)
+    if missing := models.sizes(source).missing:
+        return f"The first question downloads {missing / 1e9:.1f} GB."
+    return "The model is on this machine, and loads with the first question."
+
+
+def live_result(item: Item, spec: RunSpec | None) -> None:
+    """Through the run's lens and methods, if the question was asked as the run's were."""
+    like_the_run = spec and not spec.shots and bool(item.question.options) == (info.kind is Kind.CHOICE)
+    if like_the_run:
+        with suppress(InputError):  # a lens or a confidence that one new question cannot have
+            by_method = run.methods(picked.fitting).new_question(run.questions.live(item))
+            with suppress(InputError):
+                case = picked.pictures.questions.live(item)
+                picked.show_lens()
+                explain(case, by_method)
+                return
+            explain(run.questions.live(item), by_method)
+            return
+    tail = spec.lens if spec and spec.lens else "normed"
     show.small(
-        "This dashboard is read-only, so it shows stored questions."
-        if cache.read_only()
-        else workers.NO_ENGINE
+        f"Layers are shown through the {tail} lens. The others need a run of this model in this language."
+    )
+    explain(Case.of_live(item, recording=Recording(tail=tail)), None)
+
+
+def live_question() -> None:
+    """A question of the user's own."""
+    offered = list(dict.fromkeys([info.model, *SUGGESTED_MODELS] if info.spec else SUGGESTED_MODELS))
+    model = st.selectbox(
+        "Model", offered, accept_new_options=True, help="Or type any Hugging Face id or folder."
+    )
+    spec = info.spec if model == info.model else None
+    if spec:
+        picked.show_health()
+    size_note = st.empty()
+    question_form(model, spec)
+    asked_model, asked_run, item = st.session_state.get("asked", (None, None, None))
+    if (asked_model, asked_run) == (model, info.run):
+        live_result(item, spec)
+    else:
+        with size_note:
+            show.small(cache.memo(("size", model), lambda: download_size(model, spec)))
+
+
+SOURCES = {"stored": "A stored example", "live": "My own question"}
+if cache.read_only() or not has_engine():
+    show.small(
+        "This dashboard is read-only, so it shows stored questions." if cache.read_only() else NO_ENGINE
     )
     stored_example()
-elif (
-    url.buttons(
-        "Source",
-        "source",
-        {"stored": "A stored example", "live": "My own question"},
-        label_visibility="collapsed",
-    )
-    == "live"
-):
+elif url.buttons("Source", "source", SOURCES, label_visibility="collapsed") == "live":
     live_question()
 else:
     stored_example()

@@ -1,12 +1,12 @@
-"""The story of a run: a flip, the language gap, and the verdict. Every sentence is computed."""
+"""The story of a run in three pictures. Every sentence is computed."""
 
 import streamlit as st
 
-from depthcal import charts, languages
-from depthcal.analysis import paper, questions
-from depthcal.records import Settings
-from depthcal.reports import sentences
-from depthcal.ui import browse, lab, scene, show
+from depthcal import languages
+from depthcal.dashboard import browse, show, sidebar
+from depthcal.run.figures import MethodFigures
+from depthcal.run.scores import Scores
+from depthcal.sentences import runs
 
 show.title(
     "Does the model know when it is right?",
@@ -14,43 +14,47 @@ show.title(
     "English a middle layer can be better calibrated than the last. Here is what happens inside this "
     "model.",
 )
-view = scene.pick(layer=False, bins=False)
-data = view.data
+picked = sidebar.pick(fitting=True)
+run, pictures = picked.run, picked.pictures
 
-if data.has_options and data.layers > 1:
-    layer = view.middle_layer
-    lost, won = view.memo(("flips", layer), lambda: questions.flips(data, layer))
-    if len(lost):
-        foreign = lost[lost["language"] != "en"]
-        flip = (foreign if len(foreign) else lost).iloc[0]
-        show.section("It had the answer, and lost it")
+show.section("How far can it be trusted in each language?")
+show.text(runs.language_gap(run.scores.language_gap()))
+show.chart(run.figures.languages(), "language-gap")
+picked.show_health()
+
+if run.layers > 1:
+    show.section("Where does the answer form, and is a middle layer better calibrated?")
+    scores = pictures.scores
+    if not run.same_answer:
+        show.text(runs.where_it_knows(scores.mean_by_layer(), scores.able_layers(), pictures.lens))
+    show.chart(run.figures.lenses([pictures.lens, "raw", "normed"]), "lenses")
+    raw = run.scores.lenses(["raw"])["raw"]
+    scaled, lens = (raw, "the paper's raw lens") if isinstance(raw, Scores) else (scores, "this lens")
+    if (layer := scaled.best_calibrated_layer()) is not None:
         show.text(
-            f"Asked in {languages.name(flip['language'])}, layer {data.layer_numbers[layer]} is "
-            f"{flip['confidence']:.0%} sure of the right answer, {flip['gold']}. The last layer says "
-            f"{flip['final_answer'] or 'no option at all'}, {flip['final_confidence']:.0%} sure."
+            f"Through {lens}, the best calibrated layer before the last is {layer}. "
+            f"{runs.scale(scaled.scale(), layer)}"
         )
-        browse.detail(view, flip["position"], layer, "flip", animated=True)
-    counts = sentences.flip_counts(data, layer, len(lost), len(won))
-    show.note(f"How typical is that? {counts}" if len(lost) else counts)
+    picked.show_lens()
 
-show.section("The language gap")
-summary = view.summary()
-show.text(sentences.language_gap(summary))
-show.chart(charts.confidence_against_accuracy(summary), summary, "language-gap")
-view.health()
+show.section("What does looking inside gain over a plain temperature?")
+methods = picked.methods()
+picked.show_verdict(methods)
+show.chart(MethodFigures(methods).methods(), "methods")
 
-show.section("The verdict")
-comparison = lab.comparison(view, Settings())
-lab.verdict(comparison)
-claims = view.memo("claims", lambda: paper.claims(data, comparison))
-for verdict, opening in (
-    (paper.HOLDS, "As in the paper"),
-    (paper.FAILS, "Not so on this model"),
-    (paper.UNKNOWN, "Too little data to say"),
-):
-    if found := [claim.claim for claim in claims if claim.verdict == verdict]:
-        show.text(f"{opening}: {'; '.join(f'“{claim}”' for claim in found)}.")
+if case := pictures.questions.featured_flip():
+    layer = pictures.scores.middle_layer()
+    (right, sureness), (final, final_sureness) = case.choice(layer), case.choice()
+    show.section("One answer that it had, and lost")
+    show.text(
+        f"Asked in {languages.name(case.item.question.language)}, layer {layer} is {sureness:.0%} sure of "
+        f"the right answer, {right}. The last layer says {final or 'no option at all'}, "
+        f"{final_sureness:.0%} sure."
+    )
+    browse.detail(pictures, case, layer, "flip", animated=True)
+    show.note(f"How typical is that? {runs.flip_counts(pictures.flips(), layer)}")
+
 with st.container(horizontal=True):
     st.page_link("pages/learn.py", label="New to calibration? Play the game", icon=":material/school:")
     st.page_link("pages/methods.py", label="Compare the methods", icon=":material/tune:")
-    st.page_link("pages/paper.py", label="See the evidence for each claim", icon=":material/article:")
+    st.page_link("pages/paper.py", label="Test the paper's claims", icon=":material/article:")

@@ -1,42 +1,110 @@
-"""The paper's Figures 2 to 9: calibration against depth and against entropy."""
+"""Where the model knows, and where it knows that it knows; and the paper's Figures 2 to 9."""
 
 import streamlit as st
 
 from depthcal import charts
-from depthcal.analysis import scores
-from depthcal.methods.selection import chance_level
+from depthcal.analysis.workbench import NeedsJobError
+from depthcal.dashboard import jobs, show, sidebar, url
+from depthcal.errors import InputError
+from depthcal.lenses import LENSES
+from depthcal.records.views import View
 from depthcal.reports import columns
-from depthcal.ui import scene, show, url
+from depthcal.run.figures import Lines
+from depthcal.sentences import runs
 
-show.title(
-    "Layers",
-    "Calibration at every depth. Read it beside accuracy: a layer that only guesses can have a low ECE.",
-)
-view = scene.pick()
-view.need_layers()
-view.health()
-data, table = view.data, view.by_layer()
+show.title("Layers", "Where does the model know, and where does it know that it knows?")
+picked = sidebar.pick(layer=True, bins=True)
+picked.need_layers()
+run = picked.pictures
+picked.show_health()
 
-x, by = "layer", "language"
-with st.container(horizontal=True):
-    if data.entropy is not None:
-        axes = {"layer": "Against depth", "entropy": "Against entropy"}
-        x = url.buttons("Horizontal axis", "x", axes, label_visibility="collapsed")
-    if len(data.languages) > charts.MOST_LINES:
-        lines = {"group": "Groups of languages", "language": "Each language"}
-        by = url.buttons("Lines", "lines", lines, label_visibility="collapsed")
-if x == "entropy":
+
+def lens_beside_lens(lines: Lines | None) -> None:
+    """The lead chart, and why any lens is missing from it."""
+    if not run.same_answer:
+        show.text(runs.where_it_knows(run.scores.mean_by_layer(), run.scores.able_layers(), run.lens))
+    show.chart(run.figures.lenses(bins=picked.bins, lines=lines), "lenses")
     show.small(
-        "Each point is a layer, placed by its mean entropy over the vocabulary. The large point is the "
-        "last layer."
+        "A lens is a way to read a layer's answer. The upright line marks the best calibrated layer that "
+        "beats chance: a layer that only guesses can have a low ECE too."
     )
-number = data.layer_numbers[view.layer]
-drawn = scores.by_group(table) if by == "group" else table
-metrics = ["ece", "accuracy", "brier", "auroc"]
-figure = charts.layer_curves(drawn, metrics, x, by=by, chance=chance_level(data), marked=number)
-show.chart(figure, drawn, "layers")
-if data.same_answer:
-    show.small("The answer is the same at every layer, which only re-scores it. So accuracy is flat.")
+    missing = {lens: found for lens, found in run.scores.lenses().items() if isinstance(found, InputError)}
+    with st.expander("What each lens does" + (f", and why {len(missing)} are not shown" if missing else "")):
+        why = {lens: error.message for lens, error in missing.items()}
+        show.terms({lens.id: f"{lens.summary} {why.get(lens.id, '')}" for lens in LENSES.values()})
+    if any(isinstance(error, NeedsJobError) for error in missing.values()):
+        jobs.offer("Compute the other lenses", run.info, View(), what="lenses")
 
-show.section(f"Layer {number}", "In percent; entropy in bits.")
-show.table(table[table["layer"] == number], columns.BY_LAYER, "layer")
+
+def scale_or_information() -> None:
+    """How much of a better calibration a temperature would give too."""
+    show.section(
+        "Scale or information?",
+        "A layer can be better calibrated just because its scores are smaller, which a temperature does "
+        "for the last layer too. What remains once both have a fitted temperature is information.",
+    )
+    last = run.layer_numbers[-1]
+    layer = run.scores.best_calibrated_layer() if picked.layer == last else picked.layer
+    if layer is None:
+        show.note("No layer before the last beats chance through this lens, so there is nothing to divide.")
+        return
+    show.text(runs.scale(run.scores.scale(), layer))
+    show.chart(run.figures.scale(), "scale")
+    picked.show_lens()
+
+
+def heads() -> None:
+    """Which attention heads find the answer, and whether the languages share them."""
+    show.section(
+        "Which heads find the answer?",
+        "How often the option that one attention head looks at most, beyond its habit, is the right one.",
+    )
+    try:
+        show.chart(run.figures.heads(), "heads")
+    except InputError as error:
+        show.note(error.message)
+        return
+    shown = [
+        columns.LANGUAGE,
+        columns.Column("layer", "Best head: layer", kind="count"),
+        columns.Column("head", "Head", kind="count"),
+        columns.Column(
+            "accuracy", "Its accuracy", "Picked among all heads on these questions, so a little flattering."
+        ),
+        columns.Column("shared", "Of its ten best, among the others' ten best", kind="count"),
+    ]
+    show.table(run.scores.best_heads(), shown, "best-heads")
+
+
+def every_metric(lines: Lines | None) -> None:
+    """Four metrics through the pictures' lens, against depth or entropy."""
+    show.section("Every metric")
+    axes = (
+        {"layer": "Against depth"}
+        if run.info.imported
+        else {"layer": "Against depth", "entropy": "Against entropy"}
+    )
+    against_entropy = url.buttons("Horizontal axis", "x", axes, label_visibility="collapsed") == "entropy"
+    if against_entropy:
+        show.small(
+            "Each point is a layer, placed by its mean entropy over the vocabulary, and labelled where "
+            "there is room. The large point is the last layer."
+        )
+    draw = run.figures.entropy if against_entropy else run.figures.layers
+    show.chart(draw(layer=picked.layer, bins=picked.bins, lines=lines), "layers")
+    if run.same_answer:
+        show.small("The answer is the same at every layer, which only re-scores it. So accuracy is flat.")
+
+
+lines: Lines | None = None
+if len(run.languages) > charts.MOST_LINES:
+    kinds: dict[Lines, str] = {"group": "Groups of languages", "language": "Each language"}
+    lines = url.buttons("Lines", "lines", kinds, label_visibility="collapsed")
+lens_beside_lens(lines)
+scale_or_information()
+if run.has_options and not run.info.imported:
+    heads()
+every_metric(lines)
+show.section(f"Layer {picked.layer}", "In percent; entropy in bits.")
+picked.show_lens()
+show.table(run.scores.at_layers(picked.layer, picked.bins), columns.BY_LAYER, "layer")

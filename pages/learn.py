@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from depthcal.ui import show, url
-from depthcal.ui.lessons import LESSONS
+from depthcal.dashboard import show, url
+from depthcal.dashboard.lessons import LESSONS
 
 _, middle, _ = st.columns([1, 4, 1])
 with middle:

@@ -1,68 +1,57 @@
 """The paper's Table 1 for a run, and a heatmap of language by layer."""
 
-from functools import partial
-from pathlib import Path
-
 import streamlit as st
 
-from depthcal import charts, exports
-from depthcal.analysis import scores
-from depthcal.reports import columns, sentences
-from depthcal.reports.study import Study
-from depthcal.ui import browse, files, scene, show, url
-from depthcal.ui import data as cache
+from depthcal.dashboard import browse, files, show, sidebar, url
+from depthcal.reports import columns
+from depthcal.reports.exports import Export
+from depthcal.sentences import runs
+from depthcal.sentences.words import layer_name
 
 show.title(
     "Overview", "How often the model is right in each language, and how far its confidence can be trusted."
 )
-view = scene.pick()
-data = view.data
-view.health()
+picked = sidebar.pick(layer=True, bins=True, fitting=True)
+run, pictures = picked.run, picked.pictures
+picked.show_health()
 
 show.section(
-    scores.layer_name(data, view.layer),
+    layer_name(picked.layer, run.layer_numbers),
     "In percent, with 95% intervals. Group rows are unweighted means. Hover over a heading for its meaning.",
 )
-as_printed = bool({"sw", "yo"} & set(data.languages)) and url.choice(
+if picked.layer != run.layer_numbers[-1]:
+    picked.show_lens()
+as_printed = bool({"sw", "yo"} & set(run.languages)) and url.choice(
     "Script groups",
     "scripts",
     {False: "By true script", True: "As in the paper"},
     label_visibility="collapsed",
     help="The paper counts Swahili and Yoruba as non-Latin, though both are written in Latin script.",
 )
-summary = view.summary(view.layer, paper_scripts=as_printed)
-show.text(sentences.language_gap(summary))
+show.text(runs.language_gap(pictures.scores.language_gap(picked.layer)))
+summary = pictures.scores.summary(picked.layer, picked.bins, paper_scripts=as_printed)
 show.table(summary, columns.SUMMARY, "overview", marked="group")
 
-if data.layers > 1:
+if run.layers > 1:
     show.section(
         "Language by layer",
-        "Click a cell for its questions. A low ECE means little where the layer only guesses: check "
-        "its accuracy.",
+        "Click a cell for its questions. A low ECE means little where the layer only guesses: check its "
+        "accuracy.",
     )
-    metric = url.buttons(
-        "Metric",
-        "metric",
-        {key: column.title for key, column in columns.METRICS.items()},
-        label_visibility="collapsed",
-    )
-    table = view.by_layer()
-    cell = browse.clicked_cell(
-        show.chart(charts.heatmap(table, metric), table, "heatmap", clickable=True), "cell", 2
-    )
-    if cell and cell[0] in data.slices and int(cell[1]) in data.layer_numbers:
-        browse.drill_down(view, cell[0], data.index_of(int(cell[1])))
+    titles = {key: column.title for key, column in columns.METRICS.items()}
+    metric = url.buttons("Metric", "metric", titles, label_visibility="collapsed")
+    clicked = show.chart(pictures.figures.heatmap(metric, picked.bins), "heatmap", clickable=True)
+    picked.show_lens()
+    cell = browse.clicked_cell(clicked, "cell", 2)
+    if cell and cell[0] in run.languages and int(cell[1]) in run.layer_numbers:
+        browse.drill_down(pictures, cell[0], int(cell[1]), picked.bins)
 
-show.section("Take it away", "The whole run, under the picked read-out, with what it takes to repeat it.")
-store = cache.store()
-
-
-def write(kind: str, path: Path) -> None:
-    exports.write([Study(store, view.info, data.view)], kind, path)
-
-
+show.section(
+    "Take it away",
+    f"The run as the sidebar says, through the {run.lens} lens, with what it takes to repeat it.",
+)
 with st.container(horizontal=True):
-    files.download("HTML report", "report.html", partial(write, "html"))
-    files.download("ACL paper (LaTeX)", "paper.zip", partial(write, "latex"))
-    files.download("CSV", f"{view.info.run}.csv", partial(write, "csv"))
-    files.download("Parquet", f"{view.info.run}.parquet", partial(write, "parquet"))
+    files.export_button("HTML report", "report.html", run, Export(format="html", fitting=picked.fitting))
+    files.export_button("ACL paper (LaTeX)", "paper.zip", run, Export(format="latex", fitting=picked.fitting))
+    files.export_button("CSV", f"{run.id}.csv", run, Export(format="csv", fitting=picked.fitting))
+    files.export_button("Parquet", f"{run.id}.parquet", run, Export(format="parquet", fitting=picked.fitting))

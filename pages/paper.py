@@ -1,57 +1,80 @@
 """The paper's claims tested on the picked run, and its published tables."""
 
-from dataclasses import asdict
-
-import pandas as pd
 import streamlit as st
 
 from depthcal import charts
-from depthcal.analysis import paper
-from depthcal.records import Settings
-from depthcal.reports import columns
-from depthcal.ui import data as cache
-from depthcal.ui import lab, scene, show, url
+from depthcal.dashboard import cache, jobs, show, sidebar, url
+from depthcal.errors import InputError
+from depthcal.methods import METHODS
+from depthcal.records.views import DEFAULT_FITTING, PAPER_FITTING, Fitting, View
+from depthcal.reports import columns, paper
+from depthcal.run.figures import Chart
+from depthcal.sentences import claims
 
 show.title("The paper", f"{paper.CITATION}.")
-view = scene.pick(layer=False, bins=False)
+picked = sidebar.pick(fitting=True)
+run = picked.run
+RECIPES: dict[str, tuple[View, Fitting]] = {
+    "The literal recipe": (View(lens="raw", readout="vocabulary"), PAPER_FITTING),
+    "Raw lens, guarded rule": (View(lens="raw"), DEFAULT_FITTING),
+    "With the norm restored": (View(lens="normed"), DEFAULT_FITTING),
+}
 
+
+def three_ways() -> None:
+    """Each claim beside the published figures, under each recipe that the run can give."""
+    tested = {}
+    for name, (view, fitting) in RECIPES.items():
+        try:
+            methods = run.view(lens=view.lens, readout=view.readout).methods(fitting)
+        except InputError as error:
+            show.small(f"{name}: {error.message}")
+            continue
+        with st.spinner(f"Testing the claims: {name.lower()}"):
+            tested[name] = methods.claims()
+        if waiting := [method for method in methods.waiting_for_job if METHODS[method].in_paper]:
+            show.small(f"{name} leaves out {', '.join(waiting)}, which have yet to be computed.")
+            jobs.offer(f"Compute them: {name.lower()}", run.info, methods.viewed.view, fitting)
+    table = claims.side_by_side(tested, paper.in_brief())
+    show.table(table, [columns.text(key, key) for key in table], "claims-three-ways")
+
+
+if run.has_options and not run.info.imported:
+    show.section(
+        "Its claims, three ways",
+        f"Our own measurements: {run.info.title}. The literal recipe reads each layer without the final "
+        "norm, takes the top token of the whole vocabulary, and picks the layer with the lowest ECE. The "
+        "other two read the option letters, and admit only layers that know something.",
+    )
+    three_ways()
+
+held_out = "one split" if picked.fitting.folds == 1 else "five folds"
 show.section(
-    "Its claims, on this run",
-    f"Our own measurements: {view.info.title}, under the guarded rule. The paper's models have 7 to 9 "
-    "billion parameters.",
+    "Its claims, as the sidebar says",
+    f"{run.info.title}, through the {run.lens} lens, under the {picked.fitting.rule} rule and "
+    f"{held_out}. The paper's models have 7 to 9 billion parameters.",
 )
-comparison = lab.comparison(view, Settings())
-claims = pd.DataFrame(map(asdict, view.memo("claims", lambda: paper.claims(view.data, comparison))))
-show.table(claims, [columns.text(key, key.title()) for key in claims], "claims")
-view.health()
+show.table(claims.table(picked.methods().claims()), columns.CLAIMS, "claims")
+picked.show_health()
 
 show.section(
     "Its published figures",
     "These are the paper's numbers as printed, in percent. None of them was measured by depthcal.",
 )
 published = cache.memo("published", paper.published)
-titles = {
-    int(
-        number
-    ): f"Table {number}: {', '.join(rows['model'].unique())} on {', '.join(rows['benchmark'].unique())}"
-    + {2: ", by method", 3: ", accuracy by method"}.get(int(number), "")
-    for number, rows in published.groupby("table")
-}
 left, right = st.columns([3, 2])
 with left:
-    number = url.choice("Table", "table", titles)
+    number = url.choice("Table", "table", paper.titles(published))
 rows = published[published["table"] == number]
 with right:
     offered = {key: column.title for key, column in columns.METRICS.items() if key in set(rows["metric"])}
     metric = url.buttons("Metric", "metric", offered)
 shown = paper.arranged(rows[rows["metric"] == metric])
-show.chart(
-    charts.grouped_bars(shown, "row", "series", f"{offered[metric]}, as published"), None, "published-chart"
-)
+bars = charts.grouped_bars(shown, "row", "series", f"{offered[metric]}, as published")
+show.chart(Chart(bars, rows.drop(columns="value")), f"published-table-{number}")
 wide = shown.pivot_table(index="row", columns="series", values="percent", sort=False)
 figures = [columns.Column(str(name), str(name), kind="decimal") for name in wide.columns]
-st.html(columns.to_html(wide.reset_index(), [columns.text("row", ""), *figures]))
-show.download(rows.drop(columns="value"), f"published-table-{number}")
+show.bare_table(wide.reset_index(), [columns.text("row", ""), *figures])
 show.small(
     "The paper's script groups count Swahili and Yoruba as non-Latin. It does not say how it bins its "
     "ECE, and some rows cannot come from the usual ECE, which never exceeds the square root of the Brier "

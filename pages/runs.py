@@ -1,21 +1,16 @@
 """Start runs, follow jobs, import files, and manage what is stored."""
 
-from functools import partial
-from pathlib import Path
-
-import numpy as np
 import pandas as pd
 import streamlit as st
 
-from depthcal import exports
-from depthcal.datasets.predictions import Predictions
-from depthcal.measure import importing
-from depthcal.records import RunInfo, counted
-from depthcal.reports import columns
-from depthcal.reports.study import run_command
+from depthcal.dashboard import cache, files, launching, show, url
+from depthcal.importers import importing
+from depthcal.importers.imported import Predictions
+from depthcal.records.runs import RunInfo
+from depthcal.reports import columns, exports
+from depthcal.run.provenance import run_command
+from depthcal.sentences import imports
 from depthcal.store import bundles, demo
-from depthcal.ui import data as cache
-from depthcal.ui import files, launching, show, url
 
 cache.require_writable()
 show.title("Runs", "Measure a model, bring your own results, and manage what is stored.")
@@ -23,32 +18,20 @@ store = cache.store()
 launching.jobs()
 
 
-def preview(found: Predictions, name: str) -> None:
-    codes = found.items["language"].nunique()
-    counts = (
-        f"{counted(len(found.items), 'item')} in {counted(codes, 'language')} and "
-        f"{counted(len(found.layer_numbers), 'layer')}"
-    )
-    show.note(f"{found.benchmark}: {counts}; {found.skipped:,} cannot be used.", *found.notices)
-    rows = found.items.head(5).copy()
-    if found.logprobs is not None:
-        rows["understood"] = [
-            " · ".join(f"{p:.1%}" for p in np.exp(last[~np.isnan(last)])) for last in found.logprobs[:5, -1]
-        ]
-    elif found.confidence is not None and found.correct is not None:
-        rows["understood"] = [
-            f"{c:.1%}, {'right' if ok else 'wrong'}"
-            for c, ok in zip(found.confidence[:5, -1], found.correct[:5, -1], strict=True)
-        ]
-    gold = [columns.text("gold", "Right")] * ("gold" in rows)
-    show.table(
-        rows,
-        [columns.LANGUAGE, columns.text("item", "Id"), *gold, columns.text("understood", "Understood as")],
-        name,
-    )
+def preview(source: importing.Source, name: str) -> None:
+    """What was understood of one upload."""
+    if isinstance(source, importing.Bundle):
+        show.note(f"A bundle: {source.info.title}.")
+    elif isinstance(source, Predictions):
+        show.note(imports.summary(source), *source.notices)
+        rows = imports.first_items(source)
+        show.table(rows, [columns.LANGUAGE, *(columns.text(key, key) for key in rows.columns[1:])], name)
+    else:
+        show.note(f"{len(source.cells):,} graded answers.")
 
 
 def import_files() -> None:
+    """Upload files, see what was understood, and import them."""
     explained = (
         "A table needs answer with p_A, p_B, ..., or confidence with correct; optionally id, language "
         "and layer."
@@ -62,22 +45,15 @@ def import_files() -> None:
     if not uploads:
         return
     paths = files.keep(uploads)
-    found, _ = cache.memo(
-        ("upload", tuple(paths), options), lambda: importing.understand(paths, options), large=True
-    )
-    for index, entry in enumerate(found):
-        if isinstance(entry, Predictions):
-            preview(entry, f"preview-{index}")
-        else:
-            show.note(
-                f"A bundle: {bundles.peek(entry).title}."
-                if isinstance(entry, Path)
-                else f"{len(entry.cells):,} graded answers."
-            )
+    found, _ = cache.memo(("upload", tuple(paths), options), lambda: importing.understand(paths, options))
+    for index, source in enumerate(found):
+        preview(source, f"preview-{index}")
     if st.button("Import", type="primary"):
         for done in importing.import_files(store, paths, options):
             show.note(
-                f"Run {done.run}: {done.imported:,} imported, {done.skipped:,} skipped.", kind="verdict"
+                f"Run {done.run}: {done.imported:,} imported, {done.skipped:,} skipped.",
+                *done.notices,
+                kind="verdict",
             )
             url.put("run", done.run)
         st.page_link("pages/overview.py", label="See it", icon=":material/table_chart:")
@@ -85,6 +61,7 @@ def import_files() -> None:
 
 @st.dialog("Delete this run?")
 def confirm_delete(info: RunInfo) -> None:
+    """Ask once more."""
     show.text(f"{info.title}: {info.items:,} items and their hidden states. This cannot be undone.")
     if st.button("Delete for good", type="primary"):
         cache.require_writable()
@@ -95,6 +72,7 @@ def confirm_delete(info: RunInfo) -> None:
 
 
 def stored_runs() -> None:
+    """List the runs, and rename, download or delete one."""
     infos = cache.runs()
     if not infos:
         show.note("Nothing is stored yet.")
@@ -128,7 +106,7 @@ def stored_runs() -> None:
         files.download(
             "Bundle",
             f"{info.run}{bundles.SUFFIX}",
-            partial(exports.write_bundles, store, [info], text=True, states=False),
+            lambda path: exports.write_bundles(store, [(info, bundles.Contents())], path),
         )
         if st.button("Delete", icon=":material/delete:"):
             confirm_delete(info)
@@ -139,6 +117,4 @@ VIEWS = {
     "import": ("Import", import_files),
     "stored": ("Stored runs", stored_runs),
 }
-VIEWS[
-    url.buttons("View", "do", {key: title for key, (title, _) in VIEWS.items()}, label_visibility="collapsed")
-][1]()
+show.tabs("View", "do", VIEWS)

@@ -1,76 +1,78 @@
 """Measure the shipped runs, and write them to data/demo.
 
-    python scripts/make_demo.py [--data FOLDER] [NAME ...]
+    python scripts/make_demo.py --data MMMLU_FOLDER [NAME ...]
 
-It can be stopped and started again: measurements and hidden states stay in .work/, which git
-ignores. FOLDER holds local copies of outside benchmarks, each in a folder of the benchmark's name.
+It can be stopped and started again: measurements and side files stay in .work/, which git ignores.
+docs/demo.md says which copy of MMMLU the shipped run was measured on.
 """
 
 import argparse
-import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
-from depthcal import datasets, shipped
+from depthcal import shipped
 from depthcal.cli.output import Bar
-from depthcal.datasets.selection import select
-from depthcal.measure import runner
-from depthcal.measure.head import head_of
-from depthcal.measure.plan import Request
-from depthcal.reports.study import Study
-from depthcal.store import Store, bundles, rows
+from depthcal.measuring import runner
+from depthcal.measuring.request import Request
+from depthcal.records.runs import Kind
+from depthcal.records.views import DEFAULT_FITTING, PAPER_FITTING, Lens, View
+from depthcal.run import Run
+from depthcal.sentences import verdict
+from depthcal.store import Store, bundles
 
-SMOL, FLAN = "HuggingFaceTB/SmolLM2-1.7B-Instruct", "google/flan-t5-base"
+SMOL_2, SMOL_3 = "HuggingFaceTB/SmolLM2-1.7B-Instruct", "HuggingFaceTB/SmolLM3-3B"
+FLAN = "google/flan-t5-base"
+
 # The dashboard opens on the first.
 RUNS = {
     "1-smollm2-atlas": Request(
-        model=SMOL, languages=["en", "de", "es", "fr", "id", "it", "sw", "zh"], limit=400
+        model=SMOL_2, languages=["en", "de", "es", "fr", "id", "it", "sw", "zh"], limit=400
     ),
-    "2-flan-t5-atlas": Request(model=FLAN, languages=["en", "de", "fr", "id"], limit=400),
-    "3-smollm2-mmmlu": Request(model=SMOL, benchmark="mmmlu", languages=["en", "sw", "ja"], limit=200),
+    "2-smollm3-mmmlu": Request(
+        model=SMOL_3, benchmark="mmmlu", languages=["en", "de", "es", "id", "zh", "ar"], limit=250
+    ),
+    "3-flan-t5-atlas": Request(model=FLAN, languages=["en", "de", "fr", "id"], limit=400),
     "4-smollm2-atlas-open": Request(
-        model=SMOL, benchmark="atlas-open", languages=["en", "de", "fr"], limit=200
+        model=SMOL_2, benchmark="atlas-open", languages=["en", "de", "fr"], limit=200
     ),
-    "5-flan-t5-atlas-open": Request(
-        model=FLAN, benchmark="atlas-open", languages=["en", "de", "es", "fr", "id", "it"], limit=200
-    ),
-    "6-flan-t5-mkqa": Request(model=FLAN, benchmark="mkqa", languages=["en", "de", "es", "fr"], limit=200),
 }
 
 
-def make(name: str, request: Request, work: Store) -> None:
+def compute_what_needs_side_files(run: Run) -> None:
+    """Cache every lens and method, so that they travel without the side files."""
+    run.scores.compute_lenses()
+    recipes = [(View(lens=lens), DEFAULT_FITTING) for lens in get_args(Lens)]
+    for view, fitting in [*recipes, (View(lens="raw", readout="vocabulary"), PAPER_FITTING)]:
+        methods = run.under(view).methods(fitting)
+        print(f"{view.lens} lens, {fitting.rule} rule: {verdict.layers(methods.verdict())}", flush=True)
+        methods.half_fit()
+    for name in run.methods().available:
+        run.methods().half_fit(name)
+
+
+def make(name: str, request: Request, store: Store) -> None:
+    """Measure one run, and write its bundle."""
     with Bar(name) as bar:
-        info = work.find(runner.run(request, work, bar).run)
-    benchmark = datasets.open_benchmark(request.benchmark, request.data)
-    asked = select(
-        benchmark, request.languages or (), limit=request.limit, shots=request.shots, seed=request.seed
-    )
-    wanted = {task.key for task in asked}
-    with tempfile.TemporaryDirectory() as folder:
-        # The work store may hold more than is shipped, so the run is trimmed in a copy.
-        bundles.write(work, info, Path(folder, "whole"), states=True)
-        store = Store(Path(folder, "store.duckdb"))
-        bundles.read(store, Path(folder, "whole"))
-        extra = [row for row in store.index(info.run) if (row["language"], row["item"]) not in wanted]
-        store.write(info, dropped=rows.table(extra, rows.SKIPPED))
-        info = store.find()
-        # Comparing caches the `head` method's results, so that they travel without the states.
-        print(Study(store, info, head=head_of(store, info)).comparison.advice)
-        ours = request.benchmark.startswith("atlas")
-        bundles.write(store, info, shipped.DEMO / f"{name}{bundles.SUFFIX}", text=ours)
+        info = store.find(runner.run(request, store, bar).run)
+    if info.counts != dict.fromkeys(request.languages or (), request.limit):
+        raise SystemExit(f"The run {info.run} in {store.path} holds other questions than {name}. Delete it.")
+    if info.kind is Kind.CHOICE:
+        compute_what_needs_side_files(Run.of(store, info))
+    contents = bundles.Contents(text=request.benchmark.startswith("atlas"))
+    bundles.write(store, info, shipped.DEMO / f"{name}{bundles.SUFFIX}", contents)
 
 
 def main() -> None:
+    """Make the runs that the command line names."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"Default: {', '.join(RUNS)}")
-    parser.add_argument("--data", type=Path, metavar="FOLDER")
+    parser.add_argument("--data", type=Path, metavar="MMMLU_FOLDER")
     arguments = parser.parse_args()
-    work = Store(shipped.ROOT / ".work" / "demo.duckdb")
+    store = Store(shipped.ROOT / ".work" / "demo.duckdb")
     for name in arguments.names or RUNS:
-        request = RUNS[name]
-        local = arguments.data and not request.benchmark.startswith("atlas")
-        data = arguments.data / request.benchmark if local else None
-        make(name, replace(request, data=data, dtype="bfloat16", states="all"), work)
+        data = arguments.data if RUNS[name].benchmark == "mmmlu" else None
+        make(name, replace(RUNS[name], data=data, dtype="float32", states="all"), store)
 
 
 if __name__ == "__main__":

@@ -33,6 +33,22 @@ def model(tmp_path_factory):
     return tiny.save(tmp_path_factory.mktemp("models") / "tiny-llama")
 
 
+@pytest.fixture(scope="session")
+def every_kind(tmp_path_factory, model):
+    """A store with a run of each kind, and their ids."""
+    import kinds
+
+    return kinds.make(tmp_path_factory.mktemp("kinds"), model)
+
+
+@pytest.fixture
+def ids(every_kind, store_path, monkeypatch):
+    """Makes that store the default one."""
+    store, found = every_kind
+    monkeypatch.setenv("DEPTHCAL_STORE", str(store.path))
+    return found
+
+
 @dataclass
 class Result:
     status: int
@@ -74,6 +90,41 @@ class Cli:
 @pytest.fixture
 def cli(capsys):
     return Cli(capsys)
+
+
+@pytest.fixture
+def run(cli, model):
+    """`depthcal run` on the tiny model. It gives the counts, and keeps the run's id in `run.id`."""
+
+    def counts(*arguments):
+        report = cli.json("run", "--model", model, *arguments)
+        counts.id = report["run"]
+        return report["computed"], report["cached"], report["skipped"]
+
+    return counts
+
+
+@pytest.fixture
+def read(tmp_path):
+    """The readers of a user's files, given a file's content."""
+    from depthcal.importers import predictions
+    from depthcal.questions.own_file import QuestionFile
+    from depthcal.records.files import FileOptions
+
+    class Read:
+        def file(self, content):
+            (tmp_path / "file.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+            return tmp_path / "file.csv"
+
+        def questions(self, content, **told):
+            opened = QuestionFile(self.file(content), FileOptions(**told))
+            return [question for code in opened.languages() for question in opened.questions(code)]
+
+        def predictions(self, content, **told):
+            options = FileOptions(**told)
+            return predictions.parse(predictions.read_rows(self.file(content), options), options)
+
+    return Read()
 
 
 @pytest.fixture

@@ -11,10 +11,12 @@ import pyarrow.acero
 import pyarrow.dataset  # noqa: F401
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaForCausalLM  # noqa: F401
 
+from depthcal.backends.local import LocalBackend
 from depthcal.cli import main, output  # noqa: F401
-from depthcal.datasets import atlas
 from depthcal.engine import answering, forward  # noqa: F401
-from depthcal.measure import importing, runner  # noqa: F401
+from depthcal.importers import importing  # noqa: F401
+from depthcal.measuring import runner
+from depthcal.questions import atlas
 from depthcal.store import database, demo  # noqa: F401
 
 atlas.questions("en")
@@ -25,7 +27,7 @@ def _child(arguments, log, file_size, writing):
 
     sys.stderr = sys.stdout = log.open("w", buffering=1)
     runner.WRITE_EVERY = 0
-    runner.LocalWorker.window = 3
+    LocalBackend.window = 3
     if file_size:  # writes past this size fail, as on a full disk
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_size, file_size))

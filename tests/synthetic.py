@@ -1,38 +1,94 @@
 """Runs with a known truth, made without a model."""
 
-import numpy as np
-import pandas as pd
+from dataclasses import dataclass, replace
 
-from depthcal.datasets.predictions import Predictions
-from depthcal.measure.importing import as_rows
-from depthcal.records import LETTERS, RunInfo, View
-from depthcal.store import loading
+import numpy as np
+
+from depthcal import lenses
+from depthcal.analysis.comparison import Comparison
+from depthcal.analysis.crossfit import Training, cross_fit
+from depthcal.importers.imported import Predictions
+from depthcal.records.measurements import Choices, Stated
+from depthcal.records.results import PLACES
+from depthcal.records.views import Fitting, View
+
+
+def _items(codes, n, layers):
+    return {
+        "layer_numbers": tuple(range(1, layers + 1)),
+        "language": np.repeat(np.array(codes, dtype=object), n),
+        "item": np.array([f"q{index:05}" for index in range(n)] * len(codes), dtype=object),
+        "subject": np.full(n * len(codes), "", dtype=object),
+    }
+
+
+def choices(logits, gold, codes=("en",)):
+    """From (languages, questions, layers, options) logits and (languages, questions) gold."""
+    _, n, layers, options = logits.shape
+    flat = logits.reshape(-1, layers, options)
+    return Choices(
+        gold=gold.ravel().copy(),
+        n_options=np.isfinite(flat[:, 0]).sum(axis=1),
+        logprobs=(flat - np.logaddexp.reduce(flat, axis=-1, keepdims=True)).astype(np.float32),
+        **_items(codes, n, layers),
+    )
+
+
+def stated(confidence, correct, codes=("en",)):
+    """From (items, layers) confidences and verdicts, one language after another."""
+    count, layers = confidence.shape
+    correct = np.broadcast_to(correct.reshape(count, -1), confidence.shape)
+    return Stated(confidence=confidence, correct=correct, **_items(codes, count // len(codes), layers))
+
+
+def as_import(measurements, **texts):
+    return Predictions(model="synthetic", benchmark="synthetic", measurements=measurements, texts=texts)
 
 
 def predictions(logits, gold, codes=("en",)):
-    """From (languages, questions, layers, options) logits and (languages, questions) gold."""
-    _, n, layers, options = logits.shape
-    items = pd.DataFrame(
-        {
-            "language": np.repeat(codes, n),
-            "item": [f"q{index:05}" for index in range(n)] * len(codes),
-            "subject": "",
-            "gold": np.array(list(LETTERS))[gold.ravel()],
-        }
-    )
-    flat = logits.reshape(-1, layers, options)
-    return Predictions(
-        model="synthetic",
-        benchmark="synthetic",
-        items=items,
-        layer_numbers=list(range(1, layers + 1)),
-        logprobs=flat - np.logaddexp.reduce(flat, axis=-1, keepdims=True),
-    )
+    return as_import(choices(logits, gold, codes))
 
 
-def trajectories(logits, gold, codes=("en",)):
-    info = RunInfo(run="0" * 12, model="", benchmark="", layers=logits.shape[2], spec={"imported": True})
-    return loading.from_rows(as_rows(predictions(logits, gold, codes)), info, View())
+@dataclass
+class Inside:
+    """Side files in memory: (items, layers, width) states, and (items, layers, heads, options, places)."""
+
+    all_states: np.ndarray
+    all_attention: np.ndarray
+
+    def has_states(self, rows):
+        return True
+
+    has_attention = has_states
+
+    def states(self, rows, layers):
+        return self.all_states[rows][:, list(layers)]
+
+    def attention(self, rows, layers):
+        return self.all_attention[rows][:, list(layers)]
+
+
+def noise_inside(rng, logits, width=16, heads=3):
+    """States and attention that say nothing."""
+    codes, n, layers, options = logits.shape
+    attention = rng.standard_normal((codes * n, layers, heads, options, len(PLACES)), dtype=np.float32)
+    return Inside(rng.standard_normal((codes * n, layers, width), dtype=np.float32), attention)
+
+
+def read(measurements):
+    return lenses.read(measurements, View())
+
+
+def trajectories(logits, gold, codes=("en",), inside=None):
+    return read(replace(choices(logits, gold, codes), side_files=inside))
+
+
+def fit(name, data, **settings):
+    return Training(data, Fitting(**settings)).fit(name)
+
+
+def compare(data, methods=None, **settings):
+    return Comparison(cross_fit(data, Fitting(**settings), methods=methods))
 
 
 def calibrated(rng, n, languages=1, scale=2.0):

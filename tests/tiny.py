@@ -7,7 +7,7 @@ import torch
 import transformers as tf
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
-from depthcal.records import LETTERS
+from depthcal.records.questions import LETTERS
 
 LAYERS = 3
 CHAT = (

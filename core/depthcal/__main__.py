@@ -1,3 +1,5 @@
+"""`python -m depthcal`."""
+
 from depthcal.cli import main
 
 main()

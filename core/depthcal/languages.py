@@ -20,7 +20,7 @@ _CHINESE = {"tw": "zh-TW", "hant": "zh-TW", "hk": "zh-HK"}
 _TAG = re.compile(r"[a-z]{2,3}(-[a-z0-9]{2,4}){0,2}")
 
 
-def cldr(table: Any) -> Any:
+def cldr(table: Any) -> Any:  # noqa: ANN401 (Babel types neither)
     """One of the Unicode CLDR tables that Babel ships."""
     return get_global(table)
 
@@ -73,6 +73,11 @@ def name(code: str) -> str:
     base, _, variant = code.partition("-")
     known = "Unspecified" if base == UNDETERMINED else _english_names().get(base, base)
     return f"{known} ({variant})" if variant else known
+
+
+def label(code: str) -> str:
+    """`name`, for a table that also has a row for all languages."""
+    return "All languages" if code == "all" else name(code)
 
 
 def script(code: str) -> str | None:

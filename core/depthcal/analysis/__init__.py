@@ -1,1 +1,1 @@
-"""A run in, a DataFrame out. Nothing here draws, and nothing loads a model."""
+"""From `Trajectories` to numbers and typed verdicts."""

@@ -4,27 +4,38 @@ Certification is Learn-then-Test (arXiv 2110.01052), per language. Half of the q
 fit the method and fix ten thresholds. The other half tests each threshold with the exact binomial.
 """
 
+import json
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from enum import StrEnum
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import bdtr, bdtrc
 
+from depthcal.analysis import verdict
 from depthcal.analysis.comparison import Comparison
-from depthcal.analysis.crossfit import CrossFit, Lab, cross_fit, fit, splits
-from depthcal.errors import InputError
-from depthcal.methods import METHODS, Method, UnavailableError
+from depthcal.analysis.crossfit import CrossFit, Training, applicable, cross_fit
+from depthcal.analysis.workbench import Workbench
+from depthcal.errors import InputError, setting
+from depthcal.methods import METHODS, Method, Prediction, UnavailableError
 from depthcal.methods.base import of_layer
-from depthcal.records import Settings
-from depthcal.trajectories import Trajectories
+from depthcal.records.trajectories import Trajectories
+from depthcal.records.views import Fitting
 
 THRESHOLDS = 10
 LEVEL = 0.05 / THRESHOLDS
-AS_IT_IS, CALIBRATED = "usable as it is", "usable after calibration"
-UNUSABLE, TOO_LITTLE = "not usable", "too little data"
+_PROMISING = 0.1  # a threshold that passes at this level would likely pass at LEVEL with more labels
+
+
+class Status(StrEnum):
+    """Whether a language's answers can be trusted above some threshold."""
+
+    AS_IT_IS = "usable as it is"
+    CALIBRATED = "usable after calibration"
+    UNUSABLE = "not usable"
+    TOO_LITTLE = "too little data"
 
 
 def risk_coverage(fits: CrossFit, methods: list[str], points: int = 60) -> pd.DataFrame:
@@ -70,98 +81,139 @@ class Trial:
         passing = (self.accepted > 0) & (bdtr(self.wrong, self.accepted, target) <= LEVEL)
         return int(passing.argmax()) if passing.any() else None
 
-    def items_needed(self, target: float) -> int | None:
-        """Test items with which a threshold would pass at the error rate seen; None if hopeless."""
-        tried = self.accepted > 0
-        accepted, wrong = self.accepted[tried], self.wrong[tried]
-        factors = np.geomspace(1.1, 1000, 150)[:, None]
-        more = np.ceil(accepted * factors).astype(int)
-        passing = (bdtr(np.ceil(wrong * more / accepted), more, target) <= LEVEL) & (
-            wrong < target * accepted
-        )
-        if passing.any():
-            return math.ceil(self.n * factors[passing.any(axis=1).argmax(), 0])
-        # No threshold looks good enough. That settles it once the top tenth could have passed.
+    def is_hopeless(self, target: float) -> bool:
+        """Whether more labels would not help: no threshold looks good enough, on enough of them."""
+        accepted, wrong = self.accepted[self.accepted > 0], self.wrong[self.accepted > 0]
+        if (wrong < target * accepted).any():
+            return False
+        # So many items would let the top tenth pass, if it had no error.
         enough = THRESHOLDS * math.ceil(math.log(LEVEL) / math.log1p(-target))
-        clearly_worse = tried.any() and (bdtrc(wrong - 1, accepted, target) <= 0.05).all()
-        return None if self.n >= enough or clearly_worse else enough
+        return self.n >= enough or bool(len(accepted) and (bdtrc(wrong - 1, accepted, target) <= 0.05).all())
+
+    def items_needed(self, target: float) -> int | None:
+        """Test items with which a threshold would pass at the error rate seen.
+
+        None unless that rate is clearly below the target: just below it, the count is mostly noise.
+        """
+        promising = (self.accepted > 0) & (bdtr(self.wrong, self.accepted, target) <= _PROMISING)
+        accepted, wrong = self.accepted[promising], self.wrong[promising]
+        for factor in np.geomspace(1.1, 10, 50):
+            more = np.ceil(accepted * factor).astype(int)
+            if (bdtr(np.ceil(wrong * more / accepted), more, target) <= LEVEL).any():
+                return math.ceil(self.n * factor)
+        return None
 
 
 @dataclass(frozen=True, slots=True)
-class Frozen:
-    """A calibrator fitted on half of the questions, and its trials on the other half."""
+class Certificate:
+    """What is certified for one language. `threshold` is the one that its status says to use."""
+
+    language: str
+    status: Status
+    n: int = 0
+    threshold: float | None = None
+    coverage: float | None = None
+    risk: float | None = None
+    calibrated_threshold: float | None = None
+    raw_threshold: float | None = None
+    labels_needed: int | None = None
+
+
+def _certificate(code: str, calibrated: Trial, raw: Trial, target: float, *, gains: bool) -> Certificate:
+    at, raw_at = calibrated.certified(target), raw.certified(target)
+    if at is not None and (raw_at is None or gains):
+        status, trial, chosen = Status.CALIBRATED, calibrated, at
+    elif raw_at is not None:
+        status, trial, chosen = Status.AS_IT_IS, raw, raw_at
+    elif calibrated.is_hopeless(target) and raw.is_hopeless(target):
+        return Certificate(code, Status.UNUSABLE, raw.n)
+    else:
+        needed = min(filter(None, (calibrated.items_needed(target), raw.items_needed(target))), default=None)
+        return Certificate(code, Status.TOO_LITTLE, raw.n, labels_needed=needed and 2 * needed)
+    return Certificate(
+        code,
+        status,
+        trial.n,
+        threshold=float(trial.thresholds[chosen]),
+        coverage=trial.accepted[chosen] / trial.n,
+        risk=trial.wrong[chosen] / trial.accepted[chosen],
+        calibrated_threshold=None if at is None else float(calibrated.thresholds[at]),
+        raw_threshold=None if raw_at is None else float(raw.thresholds[raw_at]),
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class HalfFit:
+    """A method that was fitted on half of the questions, with its predictions for both halves."""
 
     method: Method
-    raw: dict[str, Trial]
-    calibrated: dict[str, Trial]
-    gains_in: list[str]
-    untested: list[str]  # languages that one of the halves lacks
+    train: Trajectories
+    seen: NDArray  # its confidences on the fitting half
+    test: CrossFit  # it and the final layer, on the other half
 
-    def _row(self, code: str, target: float) -> dict[str, Any]:
-        trial, raw = self.calibrated[code], self.raw[code]
-        at, raw_at = trial.certified(target), raw.certified(target)
-        row: dict[str, Any] = {"language": code, "n": trial.n}
-        if raw_at is not None:
-            row |= {"raw_threshold": raw.thresholds[raw_at], "raw_coverage": raw.accepted[raw_at] / raw.n}
-        if at is not None:
-            row |= {
-                "threshold": trial.thresholds[at],
-                "coverage": trial.accepted[at] / trial.n,
-                "risk": trial.wrong[at] / trial.accepted[at],
-            }
-        if at is not None and (raw_at is None or code in self.gains_in):
-            return row | {"status": CALIBRATED}
-        if raw_at is not None:
-            return row | {"status": AS_IT_IS}
-        needed = min(filter(None, (trial.items_needed(target), raw.items_needed(target))), default=None)
-        return row | ({"status": TOO_LITTLE, "labels_needed": 2 * needed} if needed else {"status": UNUSABLE})
-
-    def table(self, target: float) -> pd.DataFrame:
-        """Per language: a status, and the thresholds certified at 95% for this error rate."""
+    def certify(self, scored: Trajectories, target: float) -> list[Certificate]:
+        """For each language of `scored`, on those of its items that are in the test half."""
         if not 0 < target < 1:
-            raise InputError("The target error rate must lie between 0 and 1, such as 0.2.")
-        rows = [self._row(code, target) for code in self.calibrated]
-        rows += [{"language": code, "n": 0, "status": TOO_LITTLE} for code in self.untested]
-        columns = "language status n threshold coverage risk raw_threshold raw_coverage labels_needed"
-        return pd.DataFrame(rows, columns=columns.split()).astype({"labels_needed": "Int64"})
+            raise InputError(
+                f"{setting('target')} is an error rate, and must lie between 0 and 1, such as 0.2."
+            )
+        test, name = self.test.only(scored), self.method.id
+        gains_in = Comparison(test).gains_in(name, "final") if len(test.data) else []
+
+        def trial(code: str, fitted: NDArray, method: str) -> Trial:
+            confidence, correct = (array[test.data.slices[code]] for array in test.outcomes(method))
+            return Trial.run(fitted[self.train.slices[code]], confidence, correct)
+
+        def of(code: str) -> Certificate:
+            if code not in test.data.slices or code not in self.train.slices:
+                return Certificate(code, Status.TOO_LITTLE)
+            raw = trial(code, self.train.confidence[:, -1], "final")
+            return _certificate(code, trial(code, self.seen, name), raw, target, gains=code in gains_in)
+
+        return [of(code) for code in scored.languages]
 
 
-def _recommend(train: Trajectories, settings: Settings, lab: Lab | None) -> str:
-    if len(np.unique(train.question)) < 2:
+def _recommend(train: Trajectories, fitting: Fitting, bench: Workbench | None) -> str:
+    if train.n_questions < 2:
         return "final"
-    quick = [name for name, method in METHODS.items() if not method.slow]
-    return Comparison(
-        cross_fit(train, replace(settings, folds=max(settings.folds, 2)), lab, quick)
-    ).recommended
+    names = [name for name in applicable(train) if not METHODS[name].needs_subject]
+    fits = cross_fit(train, replace(fitting, folds=max(fitting.folds, 2)), bench, names)
+    return verdict.recommended(Comparison(fits))
 
 
-def freeze(data: Trajectories, settings: Settings, lab: Lab | None = None, name: str | None = None) -> Frozen:
+def _fit(
+    name: str, train: Trajectories, test: Trajectories, fitting: Fitting, bench: Workbench | None
+) -> tuple[Method, NDArray, Prediction]:
+    """The method, its confidences on `train` and its prediction for `test`. A slow one is cached whole."""
+    cache = bench.results if bench and METHODS[name].slow else None
+    key = bench.key("half", train, fitting, test.fingerprint, name, METHODS[name].version) if bench else ""
+    if cache and (held := cache.recall([key]).get(key)):
+        method = METHODS[name](fitting)
+        method.params = json.loads(held["params"].tobytes())
+        return method, held["seen"], Prediction(held["confidence"], held["answer"])
+    method = Training(train, fitting, bench).fit(name)
+    seen, unseen = method.apply(train).confidence, method.apply(test)
+    if cache:
+        params = np.frombuffer(json.dumps(method.params).encode(), dtype=np.uint8)
+        cache.remember(
+            {key: {"params": params, "seen": seen, "confidence": unseen.confidence, "answer": unseen.answer}}
+        )
+    return method, seen, unseen
+
+
+def fit_half(
+    train: Trajectories,
+    test: Trajectories,
+    fitting: Fitting,
+    bench: Workbench | None = None,
+    name: str | None = None,
+) -> HalfFit:
     """Fit the named method, or the one that the fitting half alone recommends."""
     if name is not None and name not in METHODS:
         raise InputError(f"There is no method {name!r}. Choose from: {', '.join(METHODS)}.")
-    [held_out] = splits(data, replace(settings, folds=1))
-    train, test = data.take(~held_out), data.take(held_out)
-    name = name or _recommend(train, settings, lab)
+    name = name or _recommend(train, fitting, bench)
     try:
-        method = fit(name, train, settings, lab)
-        seen, unseen = method.apply(train), method.apply(test)
+        method, seen, unseen = _fit(name, train, test, fitting, bench)
     except UnavailableError as error:
-        raise InputError(f"The method {name} cannot be fitted on this run. {error}") from error
-    fits = CrossFit(settings, test, {"final": of_layer(test, -1), name: unseen})
-    tested = [code for code in test.languages if code in train.slices]
-
-    def trials(fitted: NDArray, confidence: NDArray, correct: NDArray) -> dict[str, Trial]:
-        return {
-            code: Trial.run(
-                fitted[train.slices[code]], confidence[test.slices[code]], correct[test.slices[code]]
-            )
-            for code in tested
-        }
-
-    return Frozen(
-        method,
-        raw=trials(train.confidence[:, -1], *fits.outcomes("final")),
-        calibrated=trials(seen.confidence, *fits.outcomes(name)),
-        gains_in=Comparison(fits).gains_in(name, "final"),
-        untested=[code for code in data.languages if code not in tested],
-    )
+        raise type(error)(f"The method {name} cannot be fitted on this run. {error.message}") from error
+    return HalfFit(method, train, seen, CrossFit(fitting, test, {"final": of_layer(test, -1), name: unseen}))

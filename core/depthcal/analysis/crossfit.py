@@ -1,158 +1,119 @@
 """Held-out predictions: nothing is scored on a question that it was fitted or selected on."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import asdict, astuple, dataclass, field
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache, partial
 
 import numpy as np
-from numpy.typing import NDArray
-from safetensors import SafetensorError
-from safetensors.numpy import load, save
 
-from depthcal.errors import DepthcalError, InputError
+from depthcal.analysis.workbench import Workbench
+from depthcal.errors import InputError, setting
 from depthcal.methods import METHODS, Method, Prediction, UnavailableError, selection
-from depthcal.methods.base import NEEDS_STATES, Choice, Mixer, Selector
-from depthcal.records import Mix, Settings, fingerprint
-from depthcal.store import Store
-from depthcal.trajectories import Trajectories
+from depthcal.methods.base import Choice, Selector
+from depthcal.records.folds import splits
+from depthcal.records.listeners import Listener
+from depthcal.records.trajectories import Outcomes, Trajectories
+from depthcal.records.views import Fitting
 
 CACHE_FROM = 20_000  # items; below this, all but the slow methods are quicker to fit than to read
-NEEDS_JOB = "It runs as a job on the saved hidden states. Run `depthcal compare` with these settings."
-Progress = Callable[[int, int], None]
 
 
-class Lab:
-    """What methods can draw on beyond the run's arrays: cached results, and the model's head.
+class Training:
+    """The items that methods are fitted on. Layers are selected once, however many methods ask."""
 
-    Without a `head`, slow work is only read from the cache and never done.
-    """
+    def __init__(self, data: Trajectories, fitting: Fitting, bench: Workbench | None = None) -> None:
+        self.fitting, self.bench = fitting, bench
+        self.labelled = data.only(fitting.fit_on)
+        if not len(self.labelled):
+            raise InputError(
+                f"There are too few questions in {', '.join(fitting.fit_on)} to fit on. Measure more, or "
+                f"change {setting('fit_on')}."
+            )
+        others = [code for code in data.languages if code not in self.labelled.slices]
+        self._unlabelled = data.only(others).blind() if others else None
+        self.select: Selector = cache(partial(selection.select, self.labelled))
 
-    def __init__(self, store: Store, data: Trajectories, head: Mixer | None = None) -> None:
-        self.store, self.data, self.head = store, data, head
-        self._held: dict[str, dict[str, NDArray]] = {}
-        self._languages = {code: part for code, part in data.by_language()}  # noqa: C416
-
-    def recall(self, keys: Sequence[str]) -> list[dict[str, NDArray] | None]:
-        if new := [key for key in keys if key not in self._held]:
-            for key, payload in self.store.results(self.data.info.run, new).items():
-                with suppress(SafetensorError):
-                    self._held[key] = load(payload)
-        return [self._held.get(key) for key in keys]
-
-    def remember(self, results: dict[str, dict[str, NDArray]]) -> None:
-        self._held |= results
-        payloads = {key: save(arrays) for key, arrays in results.items()}
-        with suppress(DepthcalError):  # a read-only store only means computing it again
-            self.store.save_results(self.data.info.run, payloads)
-
-    def require_states(self) -> Mixer:
-        if self.data.states is None or not self.data.states.complete(self.data.row):
-            raise UnavailableError(NEEDS_STATES)
-        if self.head is None:
-            raise UnavailableError(NEEDS_JOB)
-        return self.head
-
-    def mix(self, data: Trajectories, mixes: Sequence[Mix]) -> list[dict[str, NDArray]]:
-        """A mix needs no labels, so it is computed once for a whole language and serves any fold."""
-        whole = self._languages[data.languages[0]]
-        keys = {mix: f"mix/{fingerprint(whole.fingerprint, astuple(mix))}" for mix in mixes}
-        held = self.recall(list(keys.values()))
-        if missing := [mix for mix, result in zip(keys, held, strict=True) if result is None]:
-            try:
-                results = self.require_states()(whole, missing)
-            except InputError as error:
-                raise UnavailableError(f"It needs the model's head. {error}") from error
-            self.remember({keys[mix]: result for mix, result in zip(missing, results, strict=True)})
-        rows = np.searchsorted(whole.row, data.row)
-        return [{name: array[rows] for name, array in self._held[keys[mix]].items()} for mix in mixes]
-
-
-def question_ranks(data: Trajectories, seed: int) -> NDArray:
-    """Each item's place in a seeded order of the questions. Translations share theirs."""
-    ids, index = np.unique(data.question, return_index=True)
-    order = np.argsort([fingerprint("split", seed, item) for item in data.item[index]])
-    return np.argsort(order)[np.searchsorted(ids, data.question)]
-
-
-def splits(data: Trajectories, settings: Settings) -> Iterator[NDArray]:
-    """A mask of the held-out items for each fold. A single split holds out half."""
-    ranks = question_ranks(data, settings.seed)
-    if ranks.max() < 1:
-        raise InputError("Comparing methods needs two or more questions. Measure or import more.")
-    folds = min(max(settings.folds, 2), ranks.max() + 1)
-    return (ranks % folds == fold for fold in range(1 if settings.folds == 1 else folds))
-
-
-def selector(train: Trajectories) -> Selector:
-    """Layer selection on the fitting data, done once however many methods ask."""
-    return cache(partial(selection.select, train))
-
-
-def fit(
-    name: str, train: Trajectories, settings: Settings, lab: Lab | None, select: Selector | None = None
-) -> Method:
-    method = METHODS[name](settings, lab.mix if lab else None)
-    method.check(train)
-    if method.slow and lab:
-        lab.require_states()
-    method.fit(train, select or selector(train))
-    return method
+    def fit(self, name: str) -> Method:
+        """One method, fitted. Raises UnavailableError if it cannot run on these items."""
+        method = METHODS[name](self.fitting, self.bench.mix if self.bench else None)
+        method.check(self.labelled)
+        if method.slow and self.bench:
+            method.require_side_files(self.bench.data)
+            self.bench.allow_slow_work()
+        method.fit(self.labelled, self.select)
+        if self._unlabelled is not None:
+            method.adapt(self._unlabelled)
+        return method
 
 
 @dataclass(slots=True)
 class CrossFit:
-    settings: Settings
-    data: Trajectories  # the items that were held out: all, except under a single split
+    """Each method's predictions for the items that were held out: all, except under a single split."""
+
+    fitting: Fitting
+    data: Trajectories
     predictions: dict[str, Prediction] = field(default_factory=dict)
-    unavailable: dict[str, str] = field(default_factory=dict)
+    unavailable: dict[str, UnavailableError] = field(default_factory=dict)
     choices: list[dict[str, Choice]] = field(default_factory=list)  # per fold
 
-    def outcomes(self, method: str) -> tuple[NDArray, NDArray]:
+    def outcomes(self, method: str) -> Outcomes:
+        """A method's confidences, and whether its answers are right."""
         prediction = self.predictions[method]
         return prediction.confidence, prediction.correct(self.data)
 
     def only(self, part: Trajectories) -> "CrossFit":
         """The same fits, scored on those of their items that are in `part`."""
         keep = np.isin(self.data.row, part.row)
-        kept = {name: Prediction(p.confidence[keep], p.answer[keep]) for name, p in self.predictions.items()}
-        return CrossFit(self.settings, self.data.take(keep), kept, self.unavailable, self.choices)
+        if keep.all():
+            return self
+        kept = {name: prediction.take(keep) for name, prediction in self.predictions.items()}
+        return replace(self, data=self.data.take(keep), predictions=kept)
+
+
+def applicable(data: Trajectories) -> list[str]:
+    """The methods that belong in this run's comparison, from simple to complex."""
+    return [name for name, method in METHODS.items() if method.applies_to(data)]
 
 
 def cross_fit(
     data: Trajectories,
-    settings: Settings,
-    lab: Lab | None = None,
-    methods: Iterable[str] = METHODS,
-    progress: Progress = lambda done, total: None,
+    fitting: Fitting,
+    bench: Workbench | None = None,
+    methods: Iterable[str] | None = None,
+    listener: Listener | None = None,
 ) -> CrossFit:
     """Predict each held-out fold of questions from the other folds, in all languages at once."""
-    masks = list(splits(data, settings))
+    names, listener = applicable(data) if methods is None else list(methods), listener or Listener()
+    masks = list(splits(data, fitting.folds, fitting.seed))
     scored = np.any(masks, axis=0)
-    result = CrossFit(settings, data if scored.all() else data.take(scored))
-    identity = (data.fingerprint, asdict(data.view), asdict(settings))
-    keys = {name: f"method/{fingerprint(identity, name, METHODS[name].version)}" for name in methods}
-    cached = lab.recall(list(keys.values())) if lab else [None] * len(keys)
-    done = {name: Prediction(**arrays) for name, arrays in zip(keys, cached, strict=True) if arrays}
-    fresh = {n: Prediction(np.zeros(len(data)), np.zeros(len(data), np.int16)) for n in keys if n not in done}
+    result = CrossFit(fitting, data if scored.all() else data.take(scored))
+    keys = (
+        {name: bench.key("method", data, fitting, name, METHODS[name].version) for name in names}
+        if bench
+        else {}
+    )
+    cached = bench.results.recall(list(keys.values())) if bench else {}
+    done = {name: Prediction(**cached[key]) for name, key in keys.items() if key in cached}
+    fresh = {
+        n: Prediction(np.zeros(len(data)), np.zeros(len(data), np.int16)) for n in names if n not in done
+    }
     for fold, held_out in enumerate(masks):
-        train, test = data.take(~held_out), data.take(held_out)
-        select = selector(train)
+        training, test = Training(data.take(~held_out), fitting, bench), data.take(held_out)
         if data.layers > 1:
-            result.choices.append(select(settings))
-        for step, name in enumerate(keys, 1):
+            result.choices.append(training.select(fitting))
+        for step, name in enumerate(names, 1):
             if name in fresh:
                 try:
-                    prediction = fit(name, train, settings, lab, select).apply(test)
+                    prediction = training.fit(name).apply(test)
                     fresh[name].confidence[held_out] = prediction.confidence
                     fresh[name].answer[held_out] = prediction.answer
                 except UnavailableError as error:
-                    result.unavailable[name] = str(error)
+                    result.unavailable[name] = error.with_traceback(None)
                     del fresh[name]
-            progress(fold * len(keys) + step, len(masks) * len(keys))
-    fresh = {name: Prediction(p.confidence[scored], p.answer[scored]) for name, p in fresh.items()}
+            listener.progress(fold * len(names) + step, len(masks) * len(names))
+    fresh = {name: prediction.take(scored) for name, prediction in fresh.items()}
     worth_keeping = [name for name in fresh if METHODS[name].slow or len(data) >= CACHE_FROM]
-    if lab and worth_keeping:
-        lab.remember({keys[name]: asdict(fresh[name]) for name in worth_keeping})
-    result.predictions = {name: (done | fresh)[name] for name in keys if name not in result.unavailable}
+    if bench and worth_keeping:
+        bench.results.remember({keys[name]: asdict(fresh[name]) for name in worth_keeping})
+    result.predictions = {name: (done | fresh)[name] for name in names if name not in result.unavailable}
     return result

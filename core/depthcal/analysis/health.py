@@ -1,16 +1,17 @@
 """Reasons to distrust a run's figures."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from enum import Enum, auto
 
 import numpy as np
+from scipy.special import bdtr
 
-from depthcal import languages, metrics
+from depthcal import metrics
 from depthcal.methods.selection import LEVEL, beats_chance, chance_level
-from depthcal.records import LETTERS
-from depthcal.trajectories import Trajectories
+from depthcal.records.texts import Tally
+from depthcal.records.trajectories import Trajectories
 
 LOW_MASS = 0.5
 LETTER_EXCESS = 0.15  # beyond the share of questions for which that letter is right
@@ -21,91 +22,95 @@ FEW_RIGHT = 10
 FLOOR_MARGIN = 1.5  # a calibrated model's ECE is below about this many times its mean
 LARGE_FLOOR = 0.02
 
-_TEXTS = {
-    "chance": ("Accuracy is within noise of chance", "Calibration says little about a model that guesses."),
-    "few-right": ("Very few answers are right", "AUROC and the methods have almost nothing to go on."),
-    "mass": (
-        "Little probability falls on the option letters",
-        "The model wants to say something else first. Try --shots or another template.",
-    ),
-    "letter": ("One letter takes most answers", "The `debiased` method removes that habit."),
-    "unknown": ("The tokenizer cannot write the language", "The model never saw the questions whole."),
-    "too_long": ("Prompts were too long and were skipped", "The rest are the shorter questions."),
-    "not_finite": ("The model gave NaN and prompts were skipped", "Try --dtype float32."),
-    "floor": (
-        "There are too few questions to tell the ECE from its noise floor",
-        "Measure more with a larger --limit.",
-    ),
-    "uneven": (
-        "Far fewer questions are measured than elsewhere",
-        "Languages are then hard to compare. An unfinished run is no random sample: finish it.",
-    ),
-    "unparsed": ("Stated confidences held no number", "Those items are left out of `verbalized`."),
-    "unlisted": (
-        "Gold answers are missing from the options that their question lists",
-        "A model that copies the right option is marked wrong there, which fakes a language gap.",
-    ),
-}
+
+class Problem(Enum):
+    """What can be wrong with a run, the gravest first."""
+
+    BELOW_CHANCE = auto()
+    NEAR_CHANCE = auto()
+    FEW_RIGHT = auto()
+    LOW_MASS = auto()
+    ONE_LETTER = auto()
+    UNKNOWN_TOKENS = auto()
+    TOO_LONG = auto()
+    NOT_FINITE = auto()
+    NOISE_FLOOR = auto()
+    UNEVEN = auto()
+    UNPARSED = auto()
+    UNLISTED = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Sign:
+    """The figure that shows a problem, and what it is measured against: chance, a total or an option."""
+
+    value: float
+    against: float = 0
 
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    kind: str
-    headline: str
-    advice: str
-    where: dict[str, str]  # language -> the figure behind the finding
+    """A problem, and its sign in each language that has it."""
 
-    @property
-    def fact(self) -> str:
-        places = ", ".join(f"{languages.name(code)} ({figure})" for code, figure in self.where.items())
-        return f"{self.headline} in {places}."
-
-    def __str__(self) -> str:
-        return f"{self.fact} {self.advice}"
+    problem: Problem
+    where: dict[str, Sign]
 
 
-def _from_outcomes(data: Trajectories) -> Iterator[tuple[str, str]]:
-    confidence, correct = data.confidence[:, -1], data.correct[:, -1]
-    if data.has_options:
-        if not beats_chance(correct.mean(), len(data), chance_level(data), LEVEL):
-            yield "chance", f"{correct.mean():.0%} against {chance_level(data):.0%}"
-        answers = data.option_logprobs[:, -1].argmax(axis=1)
-        letter = int(np.bincount(answers).argmax())
-        share = (answers == letter).mean()
-        if share > 0.5 and share > (data.gold == letter).mean() + LETTER_EXCESS:
-            yield "letter", f"{LETTERS[letter]}, {share:.0%}"
-    elif correct.sum() < FEW_RIGHT and correct.mean() < 0.1:
-        yield "few-right", f"{correct.sum()} of {len(data)}"
+def _from_options(data: Trajectories) -> Iterator[tuple[Problem, Sign]]:
+    correct, chance = data.correct[:, -1], chance_level(data)
+    if bdtr(correct.sum(), len(data), chance) <= LEVEL / 2:
+        yield Problem.BELOW_CHANCE, Sign(correct.mean(), chance)
+    elif not correct.any():
+        yield Problem.FEW_RIGHT, Sign(0, len(data))
+    elif not beats_chance(correct.mean(), len(data), chance, LEVEL):
+        yield Problem.NEAR_CHANCE, Sign(correct.mean(), chance)
+    answers = data.option_logprobs[:, -1].argmax(axis=1)
+    letter = int(np.bincount(answers).argmax())
+    share = (answers == letter).mean()
+    if share > 0.5 and share > (data.gold == letter).mean() + LETTER_EXCESS:
+        yield Problem.ONE_LETTER, Sign(share, letter)
     if data.mass is not None and (mass := data.mass[:, -1].mean()) < LOW_MASS:
-        yield "mass", f"{mass:.0%}"
+        yield Problem.LOW_MASS, Sign(mass)
+
+
+def _from_outcomes(data: Trajectories) -> Iterator[tuple[Problem, Sign]]:
+    confidence, correct = data.outcomes()
+    if data.has_options:
+        yield from _from_options(data)
+    elif correct.sum() < FEW_RIGHT and correct.mean() < 0.1:
+        yield Problem.FEW_RIGHT, Sign(correct.sum(), len(data))
     floor = metrics.noise_floor(confidence)
     if floor > LARGE_FLOOR and metrics.ece(confidence, correct) < FLOOR_MARGIN * floor:
-        yield "floor", f"n = {len(data)}"
+        yield Problem.NOISE_FLOOR, Sign(len(data))
 
 
-def _from_tally(tally: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    shares = {
-        "unknown": ((tally["unknown_tokens"] or 0) / (tally["tokens"] or 1), UNKNOWN_SHARE),
-        "unparsed": (tally["unparsed"] or 0, UNPARSED_SHARE),
-        "unlisted": (tally["unlisted"] or 0, UNLISTED_SHARE),
-    }
-    yield from ((kind, f"{share:.0%}") for kind, (share, limit) in shares.items() if share > limit)
-    yield from ((kind, str(tally[kind])) for kind in ("too_long", "not_finite") if tally[kind])
+def _from_tallies(tallies: Sequence[Tally]) -> Iterator[tuple[Problem, Sign]]:
+    def total(name: str) -> int:
+        return sum(getattr(tally, name) for tally in tallies)
+
+    for problem, part, whole, limit in (
+        (Problem.UNKNOWN_TOKENS, "unknown_tokens", "tokens", UNKNOWN_SHARE),
+        (Problem.UNPARSED, "unparsed", "measured", UNPARSED_SHARE),
+        (Problem.UNLISTED, "unlisted", "measured", UNLISTED_SHARE),
+    ):
+        if total(part) > limit * total(whole):
+            yield problem, Sign(total(part) / total(whole))
+    for problem, name in ((Problem.TOO_LONG, "too_long"), (Problem.NOT_FINITE, "not_finite")):
+        if total(name):
+            yield problem, Sign(total(name))
 
 
-def check(data: Trajectories, tallies: list[dict[str, Any]]) -> list[Finding]:
-    """Findings at the final layer. `tallies` come from `Store.tallies`."""
-    found: dict[str, dict[str, str]] = defaultdict(dict)
+def check(
+    data: Trajectories, tallies: Sequence[Tally] = (), sizes: Mapping[str, int] | None = None
+) -> list[Finding]:
+    """Findings at the final layer. `sizes` are the items per language, where they ought to be alike."""
+    found: dict[Problem, dict[str, Sign]] = defaultdict(dict)
     for code, part in data.by_language():
-        for kind, figure in _from_outcomes(part):
-            found[kind][code] = figure
-        if (
-            not data.info.imported
-            and data.info.counts.get(code, 0) < max(data.info.counts.values(), default=0) / 2
-        ):
-            found["uneven"][code] = f"n = {data.info.counts.get(code, 0)}"
-    for tally in sorted(tallies, key=lambda tally: tally["language"]):
-        if tally["language"] in data.slices or tally["language"] not in data.codes:
-            for kind, figure in _from_tally(tally):
-                found[kind][tally["language"]] = figure
-    return [Finding(kind, *texts, found[kind]) for kind, texts in _TEXTS.items() if kind in found]
+        for problem, sign in _from_outcomes(part):
+            found[problem][code] = sign
+        if sizes and sizes.get(code, 0) < max(sizes.values()) / 2:
+            found[Problem.UNEVEN][code] = Sign(sizes.get(code, 0))
+    for code in dict.fromkeys(tally.language for tally in tallies):
+        for problem, sign in _from_tallies([tally for tally in tallies if tally.language == code]):
+            found[problem][code] = sign
+    return [Finding(problem, found[problem]) for problem in Problem if problem in found]

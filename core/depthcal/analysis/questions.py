@@ -1,94 +1,123 @@
-"""Single questions: those on which the layers disagree, those behind a bin, and one's path."""
-
-from typing import Any
+"""Single items: lists of them, the questions behind a bin, and one's path through the layers."""
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from depthcal import metrics
-from depthcal.metrics.bins import Binning
-from depthcal.records import LETTERS
-from depthcal.store import Store
-from depthcal.trajectories import Trajectories
+from depthcal.records.questions import Question, option_label
+from depthcal.records.results import Generated, Reading
+from depthcal.records.texts import Texts
+from depthcal.records.trajectories import Trajectories
+from depthcal.records.views import Bins
 
 
-def letters(indices: NDArray) -> NDArray:
-    """Option letters for indices, and "" for -1."""
-    return np.array([*LETTERS, ""], dtype=object)[indices]
+def labels(indices: NDArray) -> NDArray:
+    """The options' labels for their indices, and None for -1."""
+    names = [option_label(index) for index in range(int(indices.max(initial=0)) + 1)]
+    return np.array([*names, None], dtype=object)[indices]
 
 
-def listing(data: Trajectories, rows: NDArray, layer: int = -1) -> pd.DataFrame:
-    """These items at a layer and at the last. `position` finds each in `data` again."""
+def _answers(data: Trajectories, texts: Texts) -> tuple[NDArray, NDArray]:
+    """Each item's right answer, and (items, layers) what the model said: labels, or else words."""
+    if data.has_options:
+        return labels(data.gold), labels(data.answer)
+    return texts.gold, np.broadcast_to(texts.answer[:, None], data.answer.shape)
+
+
+def option_probabilities(data: Trajectories) -> NDArray:
+    """(items, layers, options). Under the vocabulary read-out they sum to less than 1."""
+    probabilities = np.exp(data.option_logprobs, dtype=float)
+    if data.readout == "vocabulary" and data.mass is not None:
+        probabilities *= data.mass[..., None]
+    return probabilities
+
+
+def predictions(data: Trajectories, texts: Texts) -> pd.DataFrame:
+    """One row per item and layer, with the columns of the SQL view."""
+    count, each_layer = len(data) * data.layers, np.repeat(np.arange(len(data)), data.layers)
+
+    def per_item(values: NDArray) -> pa.Array:
+        return pa.array(values, pa.string()).take(each_layer)
+
+    option_probs = pa.nulls(count, pa.list_(pa.float64()))
+    if data.has_options:
+        offsets = np.concatenate([[0], data.n_options[each_layer].cumsum()])
+        values = option_probabilities(data)[np.isfinite(data.option_logprobs)]
+        option_probs = pa.LargeListArray.from_arrays(offsets, values)
+    gold, said = _answers(data, texts)
+    columns = {
+        "language": per_item(data.language_codes),
+        "item": per_item(data.item),
+        "layer": np.tile(data.layer_numbers, len(data)),
+        "prompt": pa.array(texts.prompt, pa.large_string()).take(each_layer),
+        "answer": pa.array(said.ravel(), pa.string()),
+        "gold": per_item(gold),
+        "correct": data.correct.ravel(),
+        "confidence": data.confidence.ravel(),
+        "option_probs": option_probs,
+        "entropy": pa.nulls(count, pa.float32()) if data.entropy is None else data.entropy.ravel(),
+        "subject": per_item(data.subject),
+    }
+    return pa.table(columns).to_pandas()
+
+
+def listing(data: Trajectories, texts: Texts, rows: NDArray, layer: int = -1) -> pd.DataFrame:
+    """These items at a layer and at the last. Where the run holds no text, the question is its id."""
+    gold, said = _answers(data, texts)
+    question = texts.question[rows]
     return pd.DataFrame(
         {
-            "position": rows,
-            "language": np.array(data.codes, dtype=object)[data.language[rows]],
+            "language": data.language_codes[rows],
             "item": data.item[rows],
             "subject": data.subject[rows],
-            "gold": letters(data.gold[rows]),
-            "answer": letters(data.answer[rows, layer]),
+            "question": np.where(pd.isna(question), data.item[rows], question),
+            "gold": gold[rows],
+            "answer": said[rows, layer],
             "confidence": data.confidence[rows, layer],
             "correct": data.correct[rows, layer],
-            "final_answer": letters(data.answer[rows, -1]),
+            "final_answer": said[rows, -1],
             "final_confidence": data.confidence[rows, -1],
         }
     )
 
 
-def flips(data: Trajectories, layer: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Items that the layer had right and the last had wrong, and the reverse.
-
-    The most confident come first: by the product of the two layers' confidences.
-    """
-    order = np.argsort(-data.confidence[:, layer] * data.confidence[:, -1], kind="stable")
-    middle, final = data.correct[order, layer], data.correct[order, -1]
-    return listing(data, order[middle & ~final], layer), listing(data, order[~middle & final], layer)
-
-
-def behind(
-    data: Trajectories, layer: int, bin_: int | None = None, *, n_bins: int = 10, binning: Binning = "width"
-) -> pd.DataFrame:
-    """The items of one bin, or all; the most confident wrong answers first."""
-    confidence = data.confidence[:, layer]
-    order = np.lexsort((-confidence, data.correct[:, layer]))
-    if bin_ is not None:
-        order = order[metrics.bin_index(confidence, n_bins, binning)[order] == bin_]
-    return listing(data, order, layer)
+def behind(data: Trajectories, layer: int, language: str | None, bin_: int | None, bins: Bins) -> NDArray:
+    """The items of one language and bin, or of all; the most confident wrong answers first."""
+    rows = data.slices.get(language, slice(0, 0)) if language else slice(0, len(data))
+    confidence, correct = data.confidence[rows, layer], data.correct[rows, layer]
+    order = np.lexsort((-confidence, correct))
+    if bin_ is not None and len(order):
+        order = order[metrics.bin_index(confidence, bins.count, bins.binning)[order] == bin_]
+    return rows.start + order
 
 
-def with_text(store: Store, run: str, items: pd.DataFrame) -> pd.DataFrame:
-    """Add each item's question, or its id where the run holds no text."""
-    texts = store.texts(run, items["item"].unique().tolist()).to_pandas()
-    texts = texts.rename(columns={"answer": "model_answer"})
-    merged = items.astype({"language": "str", "item": "str"}).merge(
-        texts, on=["language", "item"], how="left"
-    )
-    merged["question"] = merged["question"].astype(object).where(merged["question"].notna(), merged["item"])
-    return merged
-
-
-def position_of(data: Trajectories, language: str, item: str) -> int | None:
-    rows = data.slices.get(language, slice(0, 0))
-    found = np.flatnonzero(data.item[rows] == item)
-    return rows.start + int(found[0]) if len(found) else None
-
-
-def path(data: Trajectories, position: int, stored: dict[str, Any]) -> pd.DataFrame:
-    """One row per layer and option. Under the vocabulary read-out, probabilities sum to less than 1."""
-    count = int(data.n_options[position])
-    probabilities = np.exp(data.option_logprobs[position, :, :count], dtype=float)
-    if data.view.readout == "vocabulary" and data.mass is not None:
-        probabilities *= data.mass[position, :, None]
-    tops = [layer[0] for layer in stored.get("top_tokens") or [[""]] * data.layers]
+def path(one: Trajectories, question: Question, reading: Reading | None) -> pd.DataFrame:
+    """One item's probabilities, a row per layer and option."""
+    count = int(one.n_options[0])
+    tops = [layer[0] for layer in reading.top_tokens] if reading else [""] * one.layers
     return pd.DataFrame(
         {
-            "layer": np.repeat(data.layer_numbers, count),
-            "option": list(LETTERS[:count]) * data.layers,
-            "text": list(stored.get("options") or [""] * count) * data.layers,
-            "probability": probabilities.ravel(),
-            "is_gold": np.tile(np.arange(count) == data.gold[position], data.layers),
+            "layer": np.repeat(one.layer_numbers, count),
+            "option": [option_label(index) for index in range(count)] * one.layers,
+            "text": list(question.options) * one.layers,
+            "probability": option_probabilities(one)[0, :, :count].ravel(),
+            "is_gold": np.tile(np.arange(count) == one.gold[0], one.layers),
             "top_token": np.repeat(tops, count),
+        }
+    )
+
+
+def token_grid(result: Generated) -> pd.DataFrame:
+    """One short answer's probability per token and layer."""
+    layers, count = result.token_logprobs.shape
+    return pd.DataFrame(
+        {
+            "layer": np.repeat(np.arange(1, layers + 1), count),
+            "position": np.tile(np.arange(count), layers),
+            "token": result.answer_tokens * layers,
+            "probability": np.exp(result.token_logprobs, dtype=float).ravel(),
         }
     )
 
@@ -97,7 +126,7 @@ def gold_paths(data: Trajectories, rows: NDArray) -> pd.DataFrame:
     """The right option's probability among the options, per item and layer."""
     return pd.DataFrame(
         {
-            "language": np.repeat(np.array(data.codes)[data.language[rows]], data.layers),
+            "language": np.repeat(data.language_codes[rows], data.layers),
             "layer": np.tile(data.layer_numbers, len(rows)),
             "probability": np.exp(data.option_logprobs[rows, :, data.gold[rows]], dtype=float).ravel(),
         }

@@ -2,30 +2,28 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from depthcal import metrics
-from depthcal.analysis.crossfit import CrossFit, Lab, fit, question_ranks, selector, splits
+from depthcal.analysis import questions, scores
+from depthcal.analysis.crossfit import CrossFit, Training, applicable
 from depthcal.analysis.scores import ALL, with_intervals
+from depthcal.analysis.workbench import Workbench
 from depthcal.methods import METHODS, Method, UnavailableError, selection
 from depthcal.methods.base import ANY, of_layer
 from depthcal.methods.mixes import MixMethod
 from depthcal.metrics.bootstrap import REFIT_WIDENING, mean_of
-from depthcal.records import Settings
-from depthcal.trajectories import Trajectories
-
-MOST_QUESTIONS = 2000  # these studies refit many times, so a large run is sampled
-
-
-def _sample(data: Trajectories, seed: int) -> Trajectories:
-    return data.take(question_ranks(data, seed) < MOST_QUESTIONS)
+from depthcal.records.folds import question_ranks, sample, splits
+from depthcal.records.trajectories import Trajectories
+from depthcal.records.views import Fitting
 
 
-def chosen_layers(data: Trajectories, settings: Settings) -> pd.DataFrame:
+def chosen_layers(data: Trajectories, fitting: Fitting) -> pd.DataFrame:
     """Per language and for `all`: the share of resamples that pick each layer, and the pick itself."""
-    by_language = Settings(rule=settings.rule, scope="language", answer=settings.answer, seed=settings.seed)
+    by_language = replace(fitting, scope="language")
     choices = selection.select(data, by_language)
     return pd.DataFrame(
         {
@@ -40,20 +38,24 @@ def chosen_layers(data: Trajectories, settings: Settings) -> pd.DataFrame:
     )
 
 
-def transfer(data: Trajectories, settings: Settings, method: str, lab: Lab | None = None) -> pd.DataFrame:
+def transfer(
+    data: Trajectories, fitting: Fitting, method: str, bench: Workbench | None = None
+) -> pd.DataFrame:
     """The change in answer loss when a method is fitted on one language and scored on another.
 
     A scored question is never fitted on, in any language.
     """
-    data = _sample(data, settings.seed)
-    final = metrics.item_losses(data.confidence[:, -1], data.correct[:, -1])
+    data = sample(data, fitting.seed)
+    final = metrics.item_losses(*data.outcomes())
     rows = []
     for source in data.languages:
         change = np.full(len(data), np.nan)
-        for held_out in splits(data, settings):
-            train, test = data.take(~held_out).only([source]), data.take(held_out)
-            if len(train):
-                prediction = fit(method, train, settings, lab).apply(test)
+        for held_out in splits(data, fitting.folds, fitting.seed):
+            train, test = data.take(~held_out), data.take(held_out)
+            if source in train.slices:
+                prediction = (
+                    Training(train, replace(fitting, fit_on=(source,)), bench).fit(method).apply(test)
+                )
                 change[held_out] = (
                     metrics.item_losses(prediction.confidence, prediction.correct(test)) - final[held_out]
                 )
@@ -65,24 +67,24 @@ def transfer(data: Trajectories, settings: Settings, method: str, lab: Lab | Non
 
 
 def label_curve(
-    data: Trajectories, settings: Settings, methods: Sequence[str], lab: Lab | None = None
+    data: Trajectories, fitting: Fitting, methods: Sequence[str], bench: Workbench | None = None
 ) -> pd.DataFrame:
     """Each method's held-out change in answer loss against the number of labelled questions."""
-    data = _sample(data, settings.seed)
-    ranks, masks = question_ranks(data, settings.seed + 1), list(splits(data, settings))
+    data = sample(data, fitting.seed)
+    ranks, masks = question_ranks(data, fitting.seed + 1), list(splits(data, fitting.folds, fitting.seed))
     scored = np.any(masks, axis=0)
     held = data.take(scored)
-    resampler = metrics.Resampler(held.question, seed=settings.seed)
+    resampler = metrics.Resampler(held.question, seed=fitting.seed)
     most = min(len(np.unique(ranks[~mask])) for mask in masks)
     rows = []
     for size in [size for size in (10, 20, 40, 80, 160, 320, 640) if size < most * 0.8] + [most]:
         changes = np.zeros((len(data), len(methods)))
         for held_out in masks:
             train = data.take(np.isin(ranks, np.unique(ranks[~held_out])[:size]))
-            test, select = data.take(held_out), selector(train)
-            final = metrics.item_losses(test.confidence[:, -1], test.correct[:, -1])
+            test, training = data.take(held_out), Training(train, fitting, bench)
+            final = metrics.item_losses(*test.outcomes())
             for column, method in enumerate(methods):
-                prediction = fit(method, train, settings, lab, select).apply(test)
+                prediction = training.fit(method).apply(test)
                 changes[held_out, column] = (
                     metrics.item_losses(prediction.confidence, prediction.correct(test)) - final
                 )
@@ -93,28 +95,31 @@ def label_curve(
     return pd.DataFrame(rows)
 
 
-def by_hand(
-    data: Trajectories,
-    settings: Settings,
-    lab: Lab | None,
-    *,
-    layer: int,
-    layers: Sequence[int],
-    alpha: float,
-    beta: float,
-) -> CrossFit:
-    """The paper's mixes at settings that a person chose. Nothing is held out, so it proves nothing."""
-    result = CrossFit(settings, data, {"final": of_layer(data, -1)})
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Hand:
+    """Settings of the paper's mixes that a person chose. Layers are given by their numbers."""
+
+    best: int
+    good: tuple[int, ...]
+    alpha: float
+    beta: float
+
+
+def by_hand(data: Trajectories, fitting: Fitting, bench: Workbench | None, hand: Hand) -> CrossFit:
+    """The paper's mixes at a person's settings. Nothing is held out, so it proves nothing."""
+    result = CrossFit(fitting, data, {"final": of_layer(data, -1)})
+    layers = {"best": data.index_of(hand.best), "good": [data.index_of(number) for number in hand.good]}
     for name, kind in METHODS.items():
         if issubclass(kind, MixMethod):
-            method = kind(settings, lab.mix if lab else None)
-            strength = alpha if name == "contrastive" else beta
-            method.params = {ANY: {"best": layer, "good": list(layers), "strength": strength}}
+            method = kind(fitting, bench.mix if bench else None)
+            method.params = {ANY: layers | {"strength": hand.alpha if name == "contrastive" else hand.beta}}
             try:
                 method.check(data)
+                if bench and bench.head:  # so that the sliders find their other positions cached
+                    method.compute_grid(data, method.params[ANY])
                 result.predictions[name] = method.apply(data)
             except UnavailableError as error:
-                result.unavailable[name] = str(error)
+                result.unavailable[name] = error
     return result
 
 
@@ -124,14 +129,8 @@ def plain_scores(fits: CrossFit) -> pd.DataFrame:
     for method in fits.predictions:
         confidence, correct = fits.outcomes(method)
         each = pd.DataFrame(
-            {
-                "accuracy": correct[at].mean(),
-                "ece": metrics.ece(confidence[at], correct[at]),
-                "floor": metrics.noise_floor(confidence[at]),
-                "brier": metrics.brier(confidence[at], correct[at]),
-                "auroc": metrics.auroc(confidence[at], correct[at]),
-                "loss": metrics.answer_loss(confidence[at], correct[at]),
-            }
+            scores.plain(confidence[at], correct[at])
+            | {"loss": metrics.answer_loss(confidence[at], correct[at])}
             for at in fits.data.slices.values()
         )
         rows.append({"method": method} | each.mean().to_dict())
@@ -140,28 +139,30 @@ def plain_scores(fits: CrossFit) -> pd.DataFrame:
 
 def one_question(fits: CrossFit, position: int) -> pd.DataFrame:
     """What each method answers for one item, and how sure it is."""
+    answers = np.array([prediction.answer[position] for prediction in fits.predictions.values()])
     return pd.DataFrame(
         {
-            "method": method,
-            "answer": int(prediction.answer[position]) if fits.data.has_options else -1,
-            "confidence": prediction.confidence[position],
-            "correct": prediction.correct(fits.data)[position],
+            "method": list(fits.predictions),
+            "answer": questions.labels(answers) if fits.data.has_options else None,
+            "confidence": [prediction.confidence[position] for prediction in fits.predictions.values()],
+            "correct": [prediction.correct(fits.data)[position] for prediction in fits.predictions.values()],
         }
-        for method, prediction in fits.predictions.items()
     )
 
 
-def fit_all(data: Trajectories, settings: Settings) -> list[Method]:
-    """Every method that needs no hidden states, fitted on all of a run, for new questions."""
-    select, fitted = selector(data), []
-    for name in (name for name, kind in METHODS.items() if not kind.slow):
-        with suppress(UnavailableError):
-            fitted.append(fit(name, data, settings, None, select))
+def fit_all(data: Trajectories, fitting: Fitting) -> list[Method]:
+    """Every method that needs neither side files nor a subject, fitted on all of a run, for new questions."""
+    training, fitted = Training(data, fitting), []
+    for name in applicable(data):
+        if not (METHODS[name].slow or METHODS[name].needs_subject):
+            with suppress(UnavailableError):
+                fitted.append(training.fit(name))
     return fitted
 
 
 def new_question(methods: Sequence[Method], one: Trajectories) -> pd.DataFrame:
-    fits = CrossFit(methods[0].settings, one)
+    """`one_question` for a question that is in no run."""
+    fits = CrossFit(methods[0].fitting, one)
     for method in methods:
         with suppress(UnavailableError):
             fits.predictions[method.id] = method.apply(one)

@@ -1,5 +1,6 @@
 """A DataFrame in, a Plotly figure out."""
 
+from depthcal.charts.depth import head_map, lens_grid, scale_and_information
 from depthcal.charts.layers import (
     MOST_LINES,
     confidence_against_accuracy,
@@ -18,13 +19,16 @@ __all__ = [
     "confidence_against_accuracy",
     "forest",
     "grouped_bars",
+    "head_map",
     "heatmap",
     "label_curve",
     "layer_curves",
+    "lens_grid",
     "option_paths",
     "reliability_diagram",
     "reliability_grid",
     "risk_coverage",
+    "scale_and_information",
     "token_heatmap",
     "transfer",
 ]

@@ -1,12 +1,14 @@
 """Metrics through the layers, from the table of `analysis.scores.by_layer`."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from depthcal import languages
 from depthcal.charts import theme
+from depthcal.charts.theme import Spec
 
 _TITLES = {
     "ece": "ECE (lower is better)",
@@ -33,7 +35,8 @@ _DIVERGING = [
 MOST_LINES = len(theme.PALETTE)  # more than these cannot be told apart at a glance
 
 
-def colour_scale(low: float, high: float, *, signed: bool, digits: int = 0) -> dict[str, Any]:
+def colour_scale(low: float, high: float, *, signed: bool, digits: int = 0) -> Spec:
+    """A heatmap's colours; if `signed`, blue below 0 and red above."""
     bar = {"colorbar": {"tickformat": f".{digits}%", "thickness": 12, "outlinewidth": 0}}
     if signed:
         reach = max(abs(low), abs(high), 1e-3)
@@ -41,7 +44,8 @@ def colour_scale(low: float, high: float, *, signed: bool, digits: int = 0) -> d
     return bar | {"colorscale": _SEQUENTIAL, "zmin": low, "zmax": high}
 
 
-def _reference(x: list[float], y: list[float], name: str) -> dict[str, Any]:
+def reference_line(x: list[float], y: list[float], name: str) -> Spec:
+    """A dotted line, such as chance or the noise floor."""
     line = {"color": theme.FAINT, "dash": "dot", "width": 2}
     return {
         "type": "scatter",
@@ -52,6 +56,31 @@ def _reference(x: list[float], y: list[float], name: str) -> dict[str, Any]:
         "name": name,
         "hoverinfo": "name+y",
     }
+
+
+def upright(layer: int, place: Mapping[str, str]) -> Spec:
+    """A shape that marks a layer in one panel."""
+    line = {"type": "line", "x0": layer, "x1": layer, "y0": 0, "y1": 1, "layer": "below"}
+    references = {"xref": place["xaxis"], "yref": f"{place['yaxis']} domain"}
+    return line | references | {"line": {"color": theme.FAINT, "width": 1}}
+
+
+def line_style(by: str, key: str, index: int) -> tuple[str, str, str]:
+    """The name, colour and dash of a language's line, or of a group's or a run's."""
+    if by == "language":
+        return languages.label(key), *theme.language_style(key)
+    return theme.plain(key), theme.option_colour(index), "solid"
+
+
+def _layer_labels(rows: pd.DataFrame, metric: str, apart: float) -> list[str]:
+    """Each point's layer, from the last backwards, except where it would overprint another's."""
+    points = rows[["entropy", metric]].to_numpy()
+    points = points / (np.nanmax(points, axis=0) - np.nanmin(points, axis=0) + 1e-9)
+    labelled: list[int] = []
+    for at in reversed(range(len(rows))):
+        if all(np.hypot(*(points[at] - points[other])) > apart for other in labelled):
+            labelled.append(at)
+    return [str(layer) if at in labelled else "" for at, layer in enumerate(rows["layer"])]
 
 
 def layer_curves(
@@ -72,13 +101,21 @@ def layer_curves(
         y_axis = theme.percent(rangemode="normal" if metric == "auroc" else "tozero")
         place = grid.panel(at, f"<b>{_TITLES[metric]}</b>", _X_AXES[x] | linked, y_axis)
         for index, (key, rows) in enumerate(table.groupby(by, sort=False)):
-            colour, dash = (
-                theme.language_style(str(key)) if by == "language" else (theme.option_colour(index), "solid")
-            )
-            name = theme.language_label(str(key)) if by == "language" else theme.plain(str(key))
+            name, colour, dash = line_style(by, str(key), index)
+            look: Spec = {"mode": "lines+markers" if len(rows) == 1 else "lines"}
+            if x == "entropy":
+                labels = _layer_labels(rows, metric, 0.05 * table[by].nunique() ** 0.8)
+                font = {"color": colour, "size": 10}
+                look = {
+                    "mode": "lines+markers+text",
+                    "text": labels,
+                    "textposition": "top center",
+                    "textfont": font,
+                }
             sizes = [10 if layer == marked else 6 for layer in rows["layer"]]
             traces.append(
                 place
+                | look
                 | {
                     "type": "scatter",
                     "x": rows[x].tolist(),
@@ -86,7 +123,6 @@ def layer_curves(
                     "name": name,
                     "legendgroup": name,
                     "showlegend": at == 0,
-                    "mode": "lines+markers" if x == "entropy" or len(rows) == 1 else "lines",
                     "line": {"color": colour, "dash": dash, "width": 0.5 if x == "entropy" else 2},
                     "marker": {"size": [*sizes[:-1], 14], "opacity": 1, "line": {"width": 0}},
                     "customdata": rows[["layer", "accuracy", "floor"]].to_numpy().tolist(),
@@ -96,16 +132,16 @@ def layer_curves(
                 }
             )
         if x == "layer" and marked is not None:
-            upright = {"type": "line", "x0": marked, "x1": marked, "y0": 0, "y1": 1, "layer": "below"}
-            references = {"xref": place["xaxis"], "yref": f"{place['yaxis']} domain"}
-            shapes.append(upright | references | {"line": {"color": theme.FAINT, "width": 1}})
+            shapes.append(upright(marked, place))
         span = [table[x].min(), table[x].max()]
         if metric == "ece" and x != "entropy":
             alike = table if by == "language" else rows  # runs differ in their depths
             floor = alike.groupby(x)["floor"].mean()
-            traces.append(_reference(floor.index.tolist(), floor.tolist(), "Noise floor or chance") | place)
+            traces.append(
+                reference_line(floor.index.tolist(), floor.tolist(), "Noise floor or chance") | place
+            )
         elif level := {"accuracy": chance, "auroc": 0.5}.get(metric):
-            traces.append(_reference(span, [level, level], "Chance") | place | {"showlegend": False})
+            traces.append(reference_line(span, [level, level], "Chance") | place | {"showlegend": False})
     extra = 22 * (table[by].nunique() // 6)
     grid.height += extra
     return grid.figure(traces, shapes=shapes, margin={"l": 10, "r": 10, "t": 70 + extra, "b": 10})
@@ -114,7 +150,7 @@ def layer_curves(
 def heatmap(table: pd.DataFrame, metric: str) -> go.Figure:
     """Language by layer. A heatmap emits no clicks, so an invisible scatter lies over it."""
     grid = table.pivot(index="language", columns="layer", values=metric).loc[table["language"].unique()]
-    names = [theme.language_label(code) for code in grid.index]
+    names = [languages.label(code) for code in grid.index]
     cells = {
         "type": "heatmap",
         "z": grid.to_numpy().tolist(),
@@ -128,7 +164,7 @@ def heatmap(table: pd.DataFrame, metric: str) -> go.Figure:
     points = {
         "type": "scatter",
         "x": table["layer"].tolist(),
-        "y": table["language"].map(theme.language_label).tolist(),
+        "y": table["language"].map(languages.label).tolist(),
         "mode": "markers",
         "marker": {"size": 22, "symbol": "square", "color": "rgba(0,0,0,0)"},
         "customdata": table[["language", "layer"]]
@@ -156,7 +192,7 @@ def heatmap(table: pd.DataFrame, metric: str) -> go.Figure:
 def confidence_against_accuracy(summary: pd.DataFrame) -> go.Figure:
     """Per language, how sure the model says it is and how often it is right."""
     rows = summary[~summary["group"]].sort_values("accuracy")
-    said, names = rows["accuracy"] + rows["gap"], rows["name"].tolist()
+    said, names = rows["confidence"], rows["name"].tolist()
     links = {
         "x": [x for pair in zip(rows["accuracy"], said, strict=True) for x in (*pair, None)],
         "y": [y for name in names for y in (name, name, None)],

@@ -1,18 +1,17 @@
 """Charts that compare calibration methods."""
 
-from typing import Any
-
 import pandas as pd
 import plotly.graph_objects as go
 
+from depthcal import languages
 from depthcal.charts import theme
 from depthcal.charts.layers import colour_scale
+from depthcal.charts.theme import Spec
 
 _AGAINST = {"loss_change": "the final layer", "loss_vs_reference": "temperature per language"}
-_ZERO = {"zeroline": True, "zerolinewidth": 2, "zerolinecolor": theme.FAINT}
 
 
-def _bars(rows: pd.DataFrame, key: str, colour: str) -> dict[str, Any]:
+def _bars(rows: pd.DataFrame, key: str, colour: str) -> Spec:
     above, below = rows[f"{key}_high"] - rows[key], rows[key] - rows[f"{key}_low"]
     return {
         "type": "data",
@@ -30,7 +29,7 @@ def forest(table: pd.DataFrame) -> go.Figure:
     grid = theme.Grid(2, 2, 24 * len(table), gap=60)
     traces = []
     for at, (key, against) in enumerate(_AGAINST.items()):
-        x = theme.percent("← better · change in answer loss · worse →", showgrid=True, **_ZERO)
+        x = theme.percent("← better · change in answer loss · worse →", showgrid=True, **theme.ZERO_LINE)
         y = {
             "range": [len(table) - 0.5, -0.5],
             "showticklabels": at == 0,
@@ -58,9 +57,10 @@ def forest(table: pd.DataFrame) -> go.Figure:
 
 
 def transfer(table: pd.DataFrame) -> go.Figure:
+    """The change in answer loss, by the language fitted on and the language scored on."""
     order = table["scored_on"].unique()
     grid = table.pivot(index="fitted_on", columns="scored_on", values="change").loc[order, order]
-    names = [theme.language_label(code) for code in order]
+    names = [languages.label(code) for code in order]
     trace = {
         "type": "heatmap",
         "z": grid.to_numpy().tolist(),
@@ -80,6 +80,7 @@ def transfer(table: pd.DataFrame) -> go.Figure:
 
 
 def label_curve(table: pd.DataFrame) -> go.Figure:
+    """Each method's change in answer loss against the number of labelled questions."""
     traces = []
     for method, rows in table.groupby("method", sort=False):
         colour = theme.method_colour(str(method))
@@ -100,7 +101,7 @@ def label_curve(table: pd.DataFrame) -> go.Figure:
             "type": "log",
             "tickvals": table["labels"].unique().tolist(),
         },
-        yaxis=theme.percent("Change in answer loss", **_ZERO),
+        yaxis=theme.percent("Change in answer loss", **theme.ZERO_LINE),
     )
 
 
@@ -108,11 +109,11 @@ def risk_coverage(table: pd.DataFrame, target: float) -> go.Figure:
     """A panel per language, with a line per method and one at the target error rate."""
     grid = theme.Grid(table["language"].nunique(), 4, 170)
     top = max(table["risk"].max(), target) * 1.08
-    traces: list[dict[str, Any]] = []
+    traces: list[Spec] = []
     for at, (code, own) in enumerate(table.groupby("language", sort=False)):
         x = theme.percent("Answered" if at // 4 == grid.rows - 1 else "", range=[0, 1.02], **theme.HALVES)
         y = theme.percent("Error rate" if at % 4 == 0 else "", range=[0, top], showticklabels=at % 4 == 0)
-        place = grid.panel(at, f"<b>{theme.language_label(str(code))}</b>", x, y)
+        place = grid.panel(at, f"<b>{languages.label(str(code))}</b>", x, y)
         shared = place | {"type": "scatter", "mode": "lines", "showlegend": at == 0}
         aim = {
             "x": [0, 1],

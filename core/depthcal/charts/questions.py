@@ -1,24 +1,24 @@
 """One question through the layers."""
 
-from typing import Any
-
 import pandas as pd
 import plotly.graph_objects as go
 
 from depthcal.charts import theme
 from depthcal.charts.layers import colour_scale
+from depthcal.charts.theme import Spec
 
 
-def _lines(path: pd.DataFrame) -> list[dict[str, Any]]:
+def _lines(path: pd.DataFrame) -> list[Spec]:
     traces = []
-    for index, (letter, rows) in enumerate(path.groupby("option")):
+    for index, (letter, rows) in enumerate(path.groupby("option", sort=False)):
         gold, text = bool(rows["is_gold"].iloc[0]), rows["text"].iloc[0]
+        name = f"{letter}. {theme.plain(text, 26)}" if text else str(letter)
         traces.append(
             {
                 "type": "scatter",
                 "x": rows["layer"].tolist(),
                 "y": rows["probability"].tolist(),
-                "name": f"{letter}{'. ' + theme.plain(text, 26) if text else ''}{' ✓' * gold}",
+                "name": f"{name} ✓" if gold else name,
                 "mode": "lines+markers",
                 "line": {"color": theme.option_colour(index), "width": 4 if gold else 2, "simplify": False},
                 "marker": {"size": 7 if gold else 4},
@@ -37,7 +37,7 @@ def option_paths(
     The layers up to `guessing` are labelled as no better than chance, however sure they look.
     """
     first, last = int(path["layer"].min()), int(path["layer"].max())
-    layout: dict[str, Any] = {
+    layout: Spec = {
         "xaxis": {"title": {"text": "Layer"}, "range": [first - 0.4, last + 0.4], "zeroline": False},
         "yaxis": theme.percent("Probability", range=[-0.02, 1.03]),
     }

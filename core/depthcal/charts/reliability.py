@@ -1,12 +1,12 @@
 """Reliability diagrams, from the table of `analysis.scores.reliability`."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from depthcal import languages
 from depthcal.charts import theme
+from depthcal.charts.theme import Spec
 
 _SERIES = (theme.BLUE, theme.ORANGE, theme.GREEN)
 _DIAGONAL = {
@@ -21,7 +21,7 @@ _DIAGONAL = {
 _UNIT = {"range": [-0.03, 1.03], "zeroline": False}
 
 
-def _points(rows: pd.DataFrame, index: int, largest: int) -> dict[str, Any]:
+def _points(rows: pd.DataFrame, index: int, largest: int) -> Spec:
     """A series' bins. A point's area shows its count, and its custom data names the bin."""
     colour = _SERIES[index % len(_SERIES)]
     name = theme.plain(rows["series"].iloc[0])
@@ -55,7 +55,7 @@ def _points(rows: pd.DataFrame, index: int, largest: int) -> dict[str, Any]:
 
 def reliability_diagram(bins: pd.DataFrame, height: int = 500) -> go.Figure:
     """One diagram, above the count of each bin."""
-    traces: list[dict[str, Any]] = [_DIAGONAL]
+    traces: list[Spec] = [_DIAGONAL]
     for index, (_, rows) in enumerate(bins.groupby("series", sort=False)):
         points = _points(rows, index, 18)
         counts = {
@@ -90,7 +90,7 @@ def reliability_diagram(bins: pd.DataFrame, height: int = 500) -> go.Figure:
 def reliability_grid(bins: pd.DataFrame) -> go.Figure:
     """A small diagram per language."""
     grid = theme.Grid(bins["language"].nunique(), 4, 190, gap=88)
-    traces: list[dict[str, Any]] = []
+    traces: list[Spec] = []
     for at, (code, own) in enumerate(bins.groupby("language", sort=False)):
         whole = own.drop_duplicates("series")
         eces = " · ".join(
@@ -98,10 +98,9 @@ def reliability_grid(bins: pd.DataFrame) -> go.Figure:
             for colour, ece in zip(_SERIES, whole["ece"], strict=False)
         )
         title = (
-            f"<b>{theme.language_label(str(code))}</b><br>ECE {eces} (floor "
-            f"{100 * whole['floor'].iloc[0]:.1f})"
+            f"<b>{languages.label(str(code))}</b><br>ECE {eces} (floor {100 * whole['floor'].iloc[0]:.1f})"
         )
-        ticks: dict[str, Any] = theme.HALVES | _UNIT
+        ticks: Spec = theme.HALVES | _UNIT
         place = grid.panel(
             at, title, theme.percent(**ticks), theme.percent(**ticks, showticklabels=at % 4 == 0)
         )

@@ -6,7 +6,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from depthcal import languages
+Spec = dict[str, Any]  # a trace, an axis or a layout, as Plotly takes it
 
 # Okabe and Ito's palette, with violet and grey for its yellow and black.
 BLUE, ORANGE, GREEN, RED = "#2585CF", "#E69F00", "#009E73", "#D55E00"
@@ -14,7 +14,8 @@ SKY, PINK, VIOLET, GREY = "#56B4E9", "#CC79A7", "#8566D6", "#8A919C"
 PALETTE = (BLUE, ORANGE, GREEN, RED, SKY, PINK, VIOLET, GREY)
 DASHES = ("solid", "dash", "dot", "dashdot")
 FAINT = "rgba(138,145,156,0.55)"
-HALVES: dict[str, Any] = {"tickvals": [0, 0.5, 1], "ticktext": ["0", "50%", "100%"]}
+ZERO_LINE: Spec = {"zeroline": True, "zerolinewidth": 2, "zerolinecolor": FAINT}
+HALVES: Spec = {"tickvals": [0, 0.5, 1], "ticktext": ["0", "50%", "100%"]}
 CONFIG = {
     "displaylogo": False,
     "modeBarButtons": [["toImage", "zoom2d", "resetScale2d"]],
@@ -35,6 +36,9 @@ _METHODS = {
     "layer-ensemble": PINK,
     "stack": GREEN,
     "head": RED,
+    "platt-per-subject": SKY,
+    "probe": RED,
+    "attention-heads": GREEN,
 }
 
 
@@ -45,15 +49,13 @@ def language_style(code: str) -> tuple[str, str]:
 
 
 def method_colour(method: str) -> str:
+    """Methods of one family share a colour."""
     return _METHODS.get(method, ORANGE)  # the paper's mixes share one
 
 
 def option_colour(index: int) -> str:
+    """The colour of the option, run or series with this index."""
     return PALETTE[index % len(PALETTE)]
-
-
-def language_label(code: str) -> str:
-    return "All languages" if code == "all" else languages.name(code)
 
 
 def plain(text: str, length: int = 60) -> str:
@@ -63,15 +65,17 @@ def plain(text: str, length: int = 60) -> str:
 
 
 def translucent(colour: str, opacity: float) -> str:
+    """A colour of the palette, through which the ground shows."""
     red, green, blue = bytes.fromhex(colour[1:])
     return f"rgba({red},{green},{blue},{opacity})"
 
 
-def percent(title: str = "", **settings: Any) -> dict[str, Any]:
+def percent(title: str = "", **settings: Any) -> Spec:
+    """An axis of rates."""
     return {"title": {"text": title}, "tickformat": ".0%", "hoverformat": ".1%"} | settings
 
 
-def figure(traces: list[dict[str, Any]], height: int, **layout: Any) -> go.Figure:
+def figure(traces: list[Spec], height: int, **layout: Any) -> go.Figure:
     """Traces are plain dicts, unvalidated: validation takes longer than all the analysis."""
     base = {
         "height": height,
@@ -89,17 +93,20 @@ def figure(traces: list[dict[str, Any]], height: int, **layout: Any) -> go.Figur
 class Grid:
     """Equal panels in rows, each with a title."""
 
-    def __init__(self, count: int, columns: int, panel_height: int, *, gap: int = 78) -> None:
+    def __init__(
+        self, count: int, columns: int, panel_height: int, *, gap: int = 78, across: float | None = None
+    ) -> None:
         self.columns = min(columns, count)
         self.rows = -(-count // self.columns)
         self.height = self.rows * (panel_height + gap) + 40
         self._gap = gap / (self.rows * (panel_height + gap) - gap)
-        self.layout: dict[str, Any] = {"annotations": []}
+        self._across = across or (0.075 if self.columns < 4 else 0.045)
+        self.layout: Spec = {"annotations": []}
 
-    def panel(self, index: int, title: str, x: dict[str, Any], y: dict[str, Any]) -> dict[str, str]:
+    def panel(self, index: int, title: str, x: Spec, y: Spec) -> dict[str, str]:
         """Add a panel, and return what places a trace on it."""
         row, column = divmod(index, self.columns)
-        across, down = 0.075 if self.columns < 4 else 0.045, self._gap
+        across, down = self._across, self._gap
         width, height = (1 + across) / self.columns - across, (1 + down) / self.rows - down
         left, top = column * (width + across), 1 - row * (height + down)
         suffix = str(index + 1) if index else ""
@@ -116,7 +123,8 @@ class Grid:
         self.layout["annotations"].append({"text": title, "showarrow": False, "align": "left"} | place)
         return {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"}
 
-    def figure(self, traces: list[dict[str, Any]], **layout: Any) -> go.Figure:
+    def figure(self, traces: list[Spec], **layout: Any) -> go.Figure:
+        """The panels with their traces."""
         legend = {"orientation": "h", "y": 1, "yref": "container", "yanchor": "top", "x": 0}
         base = {"legend": legend, "margin": {"l": 10, "r": 10, "t": 70, "b": 10}}
         return figure(traces, self.height, **(self.layout | base | layout))

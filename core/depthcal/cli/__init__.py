@@ -7,8 +7,10 @@ from typing import Annotated
 
 import typer
 
-from depthcal.cli import measuring, results, serving
-from depthcal.errors import DepthcalError
+from depthcal.cli import exporting, measuring, results, serving, storing
+from depthcal.cli.groups import with_groups
+from depthcal.commands import as_flag
+from depthcal.errors import DepthcalError, worded
 
 app = typer.Typer(
     help="Measure how well every layer of a language model is calibrated, language by language.\n\n"
@@ -20,17 +22,19 @@ app = typer.Typer(
 for command in (
     serving.serve,
     measuring.run,
-    results.runs,
+    storing.runs,
     results.metrics,
     results.compare,
-    measuring.import_,
-    results.export,
-    measuring.attach,
-    results.delete,
-    measuring.demo,
+    results.claims,
+    storing.import_,
+    exporting.export,
+    storing.attach,
+    storing.delete,
+    storing.demo,
     measuring.fetch,
 ):
-    app.command(command.__name__.rstrip("_"))(command)
+    app.command(command.__name__.rstrip("_"))(with_groups(command))
+app.command(hidden=True)(with_groups(results.precompute))
 
 _OWN_FLAGS = ("-h", "--help", "--version", "--install-completion", "--show-completion")
 
@@ -62,6 +66,7 @@ def _with_command(arguments: list[str]) -> list[str]:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run a command. An error that a user can act on becomes one message and an exit status."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     for stream in (sys.stdout, sys.stderr):
@@ -70,5 +75,5 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(_with_command(sys.argv[1:] if arguments is None else arguments), prog_name="depthcal")
     except DepthcalError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {worded(error.message, as_flag)}", file=sys.stderr)
         sys.exit(error.exit_status)

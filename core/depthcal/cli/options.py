@@ -1,11 +1,26 @@
 """Options that several commands share. Nothing heavy is imported, so that `--help` is quick."""
 
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from depthcal.records import Confidence, Numbering, Readout, Rule
+from depthcal.errors import InputError
+from depthcal.records.files import Duplicates, FileOptions, Numbering
+from depthcal.records.views import (
+    MOST_FOLDS,
+    AnswerMode,
+    Confidence,
+    Fitting,
+    Lens,
+    Match,
+    Readout,
+    Rule,
+    Scope,
+    View,
+    fitting_of,
+)
 
 _FILE, _READING, _METHODS = "Reading your file", "Reading the run", "Fitting the methods"
 
@@ -46,57 +61,6 @@ Revision = Annotated[
     str | None, Option(help="A branch or commit. Default: the one that the store first saw.")
 ]
 
-Encoding = Annotated[
-    str | None, Option(help="Such as cp1252, where it cannot be told.", rich_help_panel=_FILE)
-]
-Sheet = Annotated[str | None, Option(help="Which sheet of a workbook.", rich_help_panel=_FILE)]
-Answers = Annotated[
-    Numbering | None,
-    Option(help="How the gold answers are written, where that is ambiguous.", rich_help_panel=_FILE),
-]
-Duplicates = Annotated[
-    Literal["refuse", "first", "last"],
-    Option(help="Which to keep of two contents with one id.", rich_help_panel=_FILE),
-]
-Language = Annotated[str | None, Option(help="The language of rows that name none.", rich_help_panel=_FILE)]
-
-ReadAs = Annotated[
-    Readout | None,
-    Option(
-        "--readout",
-        help="Softmax over the option letters (default), or the whole vocabulary.",
-        rich_help_panel=_READING,
-    ),
-]
-Kind = Annotated[Confidence, Option("--confidence", help="For short answers.", rich_help_panel=_READING)]
-Match = Annotated[
-    Rule | None,
-    Option(
-        "--match",
-        help="How short answers are scored. Default: the benchmark's rule.",
-        rich_help_panel=_READING,
-    ),
-]
-
-Selection = Annotated[
-    Literal["guarded", "paper"] | None,
-    Option("--rule", help="Which layers may be selected. Default: guarded.", rich_help_panel=_METHODS),
-]
-Scope = Annotated[
-    Literal["global", "language"],
-    Option(help="One best layer for all languages, or one each.", rich_help_panel=_METHODS),
-]
-AnswerMode = Annotated[
-    Literal["own", "keep"],
-    Option(
-        "--answer", help="Let a method answer, or only re-score the final answer.", rich_help_panel=_METHODS
-    ),
-]
-Folds = Annotated[
-    int | None,
-    Option(min=1, max=100, help="1 is a single split in halves. Default: 5.", rich_help_panel=_METHODS),
-]
-Seed = Annotated[int, Option(min=0, help="Of the folds and the bootstrap.", rich_help_panel=_METHODS)]
 Target = Annotated[
     float,
     Option(
@@ -106,3 +70,122 @@ Target = Annotated[
         rich_help_panel=_METHODS,
     ),
 ]
+
+
+def names(flag: str, text: str | None) -> tuple[str, ...]:
+    """The names that a flag lists between commas."""
+    found = tuple(name.strip() for name in (text or "").split(",") if name.strip())
+    if text is not None and not found:
+        raise InputError(f"{flag} is empty. List some between commas, or leave it out.")
+    return found
+
+
+@dataclass(frozen=True)
+class FileFlags:
+    """How to read an ambiguous file."""
+
+    encoding: Annotated[
+        str | None, Option(help="Such as cp1252, where the guess is wrong.", rich_help_panel=_FILE)
+    ] = None
+    sheet: Annotated[str | None, Option(help="Which sheet of a workbook.", rich_help_panel=_FILE)] = None
+    answers: Annotated[
+        Numbering | None,
+        Option(help="How the gold answers are written, where that is ambiguous.", rich_help_panel=_FILE),
+    ] = None
+    duplicates: Annotated[
+        Duplicates, Option(help="Which to keep of two contents with one id.", rich_help_panel=_FILE)
+    ] = "refuse"
+    language: Annotated[
+        str | None, Option(help="The language of rows that name none.", rich_help_panel=_FILE)
+    ] = None
+
+    @property
+    def options(self) -> FileOptions:
+        """As the readers take them."""
+        return FileOptions(**asdict(self))
+
+
+@dataclass(frozen=True)
+class ViewFlags:
+    """How a run is read."""
+
+    lens: Annotated[
+        Lens | None,
+        Option(help="How a layer before the last is read. Default: the run's own.", rich_help_panel=_READING),
+    ] = None
+    readout: Annotated[
+        Readout | None,
+        Option(
+            help="Softmax over the option letters (default), or the whole vocabulary.",
+            rich_help_panel=_READING,
+        ),
+    ] = None
+    confidence: Annotated[Confidence, Option(help="For short answers.", rich_help_panel=_READING)] = (
+        "geometric-mean"
+    )
+    match: Annotated[
+        Match | None,
+        Option(help="How short answers are scored. Default: the benchmark's rule.", rich_help_panel=_READING),
+    ] = None
+    languages: Annotated[
+        str | None, Option(metavar="en,de", help="Score these languages alone.", rich_help_panel=_READING)
+    ] = None
+    subjects: Annotated[
+        str | None,
+        Option(
+            metavar="a,b",
+            help="Score these subjects alone. --subjects=-a leaves one out.",
+            rich_help_panel=_READING,
+        ),
+    ] = None
+
+    def over(self, base: View) -> View:
+        """The view that they ask for. A lens or a read-out that is not given is that of `base`."""
+        return View(
+            lens=self.lens or base.lens,
+            readout=self.readout or base.readout,
+            confidence=self.confidence,
+            match=self.match,
+            languages=names("--languages", self.languages),
+            subjects=names("--subjects", self.subjects),
+        )
+
+
+@dataclass(frozen=True)
+class FittingFlags:
+    """How the methods are fitted."""
+
+    preset: Preset = None
+    rule: Annotated[
+        Rule | None, Option(help="Which layers may be selected. Default: guarded.", rich_help_panel=_METHODS)
+    ] = None
+    scope: Annotated[
+        Scope, Option(help="One best layer for all languages, or one each.", rich_help_panel=_METHODS)
+    ] = "global"
+    answer: Annotated[
+        AnswerMode,
+        Option(help="Let a method answer, or only re-score the final answer.", rich_help_panel=_METHODS),
+    ] = "own"
+    folds: Annotated[
+        int | None,
+        Option(
+            min=1, max=MOST_FOLDS, help="1 is a single split in halves. Default: 5.", rich_help_panel=_METHODS
+        ),
+    ] = None
+    fit_on: Annotated[
+        str | None,
+        Option(
+            metavar="en,de",
+            help="Use these languages' labels alone, and score all.",
+            rich_help_panel=_METHODS,
+        ),
+    ] = None
+    seed: Annotated[int, Option(min=0, help="Of the folds and the bootstrap.", rich_help_panel=_METHODS)] = 0
+
+    @property
+    def fitting(self) -> Fitting:
+        """As the methods take them."""
+        rest = Fitting(
+            scope=self.scope, answer=self.answer, seed=self.seed, fit_on=names("--fit-on", self.fit_on)
+        )
+        return fitting_of(self.preset, self.rule, self.folds, rest)

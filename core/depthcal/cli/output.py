@@ -7,51 +7,63 @@ import os
 import sys
 import time
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
+from typing_extensions import override
 
-from depthcal.measure.jobs import PROGRESS_VARIABLE, write_json
-from depthcal.records import Listener
+from depthcal.commands import as_flag
+from depthcal.errors import worded
+from depthcal.jobs.queue import PROGRESS_VARIABLE, write_json
+from depthcal.jobs.queue import Progress as JobProgress
+from depthcal.records.keys import JsonObject
+from depthcal.records.listeners import Listener
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from depthcal.reports.columns import Column
 
-_PLAIN: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False}
+_PLAIN: JsonObject = {"markup": False, "highlight": False, "emoji": False}
 _LOG_EVERY = 30.0  # seconds between progress lines when stderr is a file
 
 
 def note(text: str) -> None:
-    print(text, file=sys.stderr)
+    """Say something beside the result, with its settings named as flags."""
+    print(worded(text, as_flag), file=sys.stderr)
 
 
 def print_json(value: object) -> None:
+    """Print the one JSON value of a command."""
     print(json.dumps(value, allow_nan=False))
 
 
-def records(table: pd.DataFrame, keys: Sequence[str]) -> list[dict[Any, Any]]:
+def records(table: pd.DataFrame, keys: Sequence[str]) -> list[JsonObject]:
     """Rows for JSON, in which undefined is null."""
     table = table.reindex(columns=keys)
     return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
-def print_table(rows: Sequence[dict[Any, Any]], columns: Sequence[Column], caption: str = "") -> None:
+def _cell(column: Column, row: JsonObject) -> str:
+    """Only a change has room for its interval."""
+    shown, interval = column.show(row.get(column.key)), column.interval(row)
+    return f"{shown} ({interval})" if interval and column.kind == "change" else shown
+
+
+def print_table(rows: Sequence[JsonObject], columns: Sequence[Column], caption: str = "") -> None:
+    """Print rows. A recommended one is bold."""
     table = Table(
         box=box.SIMPLE_HEAD, pad_edge=False, caption=caption, caption_justify="left", collapse_padding=True
     )
     for column in columns:
         table.add_column(column.title, justify="right" if column.numeric else "left", overflow="fold")
     for row in rows:
-        cells = (
-            f"{c.show(row.get(c.key))}{f' ({i})' if c.kind == 'change' and (i := c.interval(row)) else ''}"
-            for c in columns
-        )
+        cells = (_cell(column, row) for column in columns)
         table.add_row(*cells, style="bold" if row.get("recommended") else None)
     Console(width=None if sys.stdout.isatty() else 200, **_PLAIN).print(table)
 
@@ -83,9 +95,11 @@ class Bar(Listener):
         if self._bar.live.is_started:
             self._bar.stop()
 
+    @override
     def notice(self, text: str) -> None:
-        self._console.print(text, soft_wrap=True)
+        self._console.print(worded(text, as_flag), soft_wrap=True)
 
+    @override
     def progress(self, done: int, total: int, tokens: int = 0) -> None:
         now = time.monotonic()
         if not done:
@@ -96,7 +110,7 @@ class Bar(Listener):
         self._bar.start()  # not before, so that a download's own bar has the terminal
         self._bar.update(self._task, completed=done, total=total, description=speed, visible=True)
         if self._file:
-            write_json(Path(self._file), {"done": done, "total": total, "speed": speed, "left": left})
+            write_json(Path(self._file), asdict(JobProgress(done, total, speed, left)))
         elif left and not self._console.is_terminal and now - self._logged > _LOG_EVERY:
             note(f"{self._label}: {done}/{total} {speed}, {left / 60:.0f} min left")
             self._logged = now

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from depthcal.records import Lens
+from depthcal.records.views import Tail
 
 
 @contextmanager
@@ -27,6 +27,7 @@ def swapped(model: nn.Module, path: str, module: nn.Module) -> Iterator[None]:
 
 
 def block_state(output: Any) -> Tensor:
+    """The hidden state among what a block returns."""
     return output if isinstance(output, Tensor) else output[0]
 
 
@@ -42,6 +43,7 @@ class StandIn(nn.Module):
         return getattr(self.__dict__["original"], name)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """Call the function."""
         return self.function(*args, **kwargs)
 
 
@@ -161,16 +163,19 @@ class Anatomy:
         state = received.to(self.device, self.model.dtype)[:, None]
         return self._through_tail(blank, lambda _: self.project(state))
 
+    def narrowed(self, states: Tensor) -> Tensor:
+        """Block outputs at the head's width, with no norm. OPT-350m's head is narrower than its blocks."""
+        projection = getattr(self.model.get_decoder(), "project_out", None)
+        return states if projection is None else projection(states)
+
     def decode_layers(
-        self, states: Tensor, lens: Lens, exact: Tensor | None = None, *, only: bool = False
+        self, states: Tensor, tail: Tail, exact: Tensor | None = None, *, only: bool = False
     ) -> tuple[Tensor, Tensor]:
-        """`decode` for (rows, layers, width). The last layer is the real output under any lens."""
-        if lens == "normed":
+        """`decode` for (rows, layers, width). The last layer is the real output under either tail."""
+        if tail == "normed":
             logits, received = self.decode(states.flatten(0, 1), exact, only=only)
             return logits.unflatten(0, states.shape[:2]), received.unflatten(0, states.shape[:2])
         last_logits, last = self.decode(states[:, -1], exact, only=only)
-        early = states[:, :-1]
-        if early.shape[-1] != last.shape[-1]:  # as in OPT-350m, whose head is narrower
-            early = self.model.get_decoder().project_out(early)
+        early = self.narrowed(states[:, :-1])
         logits = self.project(early, exact, only=only).to(self.device)
         return torch.cat([logits, last_logits[:, None]], 1), torch.cat([early, last[:, None]], 1)

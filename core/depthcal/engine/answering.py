@@ -12,7 +12,10 @@ from depthcal.engine.batching import Budget, within_memory
 from depthcal.engine.decoding import Decoder, Reply, Start
 from depthcal.engine.scoring import Engine, entropy_bits
 from depthcal.engine.tokens import Encoded, common_length
-from depthcal.records import Generated, Prompt, Skipped, fingerprint
+from depthcal.records.keys import fingerprint
+from depthcal.records.questions import Prompt
+from depthcal.records.results import Generated, Skipped
+from depthcal.records.views import Tail
 
 VERBAL_TOKENS = 8
 _VERDICTS = ("True", "False")
@@ -20,14 +23,20 @@ _VERDICTS = ("True", "False")
 
 def follow_ups(prompt: Prompt, answer: str) -> tuple[Prompt, Prompt]:
     """The two elicitations. Both continue the conversation, so the question is read only once."""
-    asked = replace(prompt, examples=(*prompt.examples, (prompt.question, f"{prompt.cue} {answer}")))
+    asked = replace(
+        prompt, examples=(*prompt.examples, (prompt.question, f"{prompt.cue}{prompt.gap}{answer}"))
+    )
     is_true, how_sure = prompt.follow_ups
     return replace(asked, question=is_true, labels=_VERDICTS), replace(asked, question=how_sure)
 
 
 class Answerer:
-    def __init__(self, engine: Engine, *, max_new_tokens: int, samples: int = 0, seed: int = 0) -> None:
-        self.engine, self.decoder = engine, Decoder(engine.forward)
+    """Asks an engine short-answer questions, and reads the layers under one tail."""
+
+    def __init__(
+        self, engine: Engine, *, max_new_tokens: int, tail: Tail = "normed", samples: int = 0, seed: int = 0
+    ) -> None:
+        self.engine, self.decoder, self.tail = engine, Decoder(engine.forward), tail
         self.max_new_tokens, self.samples, self.seed = max_new_tokens, samples, seed
         self.tokenizer = engine.encoder.tokenizer
         ends = engine.anatomy.model.generation_config.eos_token_id
@@ -55,11 +64,8 @@ class Answerer:
 
     def _scored_length(self, tokens: list[int]) -> int:
         """The token that only ends an answer is not part of it, unless it is all there is."""
-        return len(tokens) - (
-            len(tokens) > 1
-            and self._line(tokens) == self._line(tokens[:-1])
-            and self._finished(len(tokens) + 1, tokens)
-        )
+        only_ends = self._line(tokens) == self._line(tokens[:-1]) and self._finished(len(tokens) + 1, tokens)
+        return len(tokens) - 1 if only_ends and len(tokens) > 1 else len(tokens)
 
     def _score(self, replies: Sequence[Reply]) -> list[tuple[Tensor, Tensor]]:
         """Per reply, its tokens' (tokens, layers) log-probabilities and entropies."""
@@ -68,7 +74,7 @@ class Answerer:
         states = torch.stack([state for reply, n in pairs for state in reply.states[:n]])
         tokens = self.engine.anatomy.tensor([t for reply, n in pairs for t in reply.tokens[:n]])
         logprobs, entropy, done = [], [], 0
-        for everything, _ in self.engine.log_probs(states):
+        for everything, _ in self.engine.log_probs(states, self.tail):
             targets, done = tokens[done : done + len(everything)], done + len(everything)
             logprobs.append(everything.take_along_dim(targets[:, None, None], -1)[..., 0])
             entropy.append(entropy_bits(everything))
@@ -79,7 +85,7 @@ class Answerer:
         """(items, layers): True against False, by the first token in which they differ."""
         states = self.decoder.last_states([item.row for item in items], start)
         verdicts = self.engine.anatomy.tensor([label[0] for label in items[0].labels])
-        logits, _ = self.engine.anatomy.decode_layers(states, self.engine.lens, verdicts, only=True)
+        logits, _ = self.engine.anatomy.decode_layers(states, self.tail, verdicts, only=True)
         return logits.softmax(-1)[..., 0].cpu()
 
     def _start(self, items: Sequence[Encoded], probes: Sequence[Encoded]) -> Start | None:
@@ -137,7 +143,8 @@ class Answerer:
             yield [(index, Skipped("too long")) for index in lengths if index not in fitting]
 
         def run(batch: list[int]) -> list[Generated | Skipped]:
-            return list(self._batch(*([column[i] for i in batch] for column in (prompts, items, probes))))  # type: ignore[arg-type]
+            asked = [prompts[index] for index in batch]
+            return list(self._batch(asked, [items[i] for i in batch], [probes[i] for i in batch]))
 
         for batch, results in within_memory(fitting, self.budget, run):
             yield list(zip(batch, results, strict=True))

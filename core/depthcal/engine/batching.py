@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from depthcal.engine.tokens import Ids, common_length
-from depthcal.errors import DepthcalError
+from depthcal.errors import DepthcalError, setting
 
 Result = TypeVar("Result")
 
 
 @dataclass(slots=True)
 class Budget:
+    """How large a batch may be."""
+
     tokens: int  # per batch, padding included
     overhead: int  # what one more forward pass costs, in tokens
 
@@ -85,8 +87,9 @@ def within_memory(
                     raise
                 if len(batch) == 1:
                     raise DepthcalError(
-                        f"Out of memory on a single prompt of {waiting[batch[0]]} tokens. What was "
-                        "measured is saved. Use --dtype bfloat16, fewer --shots or a smaller model."
+                        f"Out of memory on a single prompt of {waiting[batch[0]]} tokens. What was measured "
+                        f"is saved. Use {setting('dtype', 'bfloat16')}, fewer {setting('shots')} or a "
+                        "smaller model."
                     ) from error
                 budget.tokens = len(batch) * waiting[batch[0]] // 2
                 break

@@ -55,6 +55,8 @@ def _choose(logits: Tensor, replies: Sequence[Reply]) -> list[int]:
 
 
 class Decoder:
+    """Generates for a batch of rows."""
+
     def __init__(self, forward: Forward) -> None:
         self.forward, self.anatomy = forward, forward.anatomy
 

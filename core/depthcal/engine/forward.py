@@ -14,10 +14,10 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from depthcal.engine import attention, packing
+from depthcal.engine import attention, packing, recording
 from depthcal.engine.anatomy import Anatomy, StandIn, swapped
 from depthcal.engine.batching import Budget, is_out_of_memory, share_prefixes, within_memory
-from depthcal.engine.tokens import Ids
+from depthcal.engine.tokens import Ids, OptionPlaces
 
 Row = tuple[Ids, Ids]  # encoder ids (empty for a decoder-only model), decoder ids
 
@@ -45,6 +45,8 @@ def _rope_switch(config: Any) -> float:
 
 
 class Forward:
+    """Runs a model's blocks on rows of tokens, by every shortcut that is safe for it."""
+
     def __init__(self, anatomy: Anatomy, *, pack: bool = False) -> None:
         """`pack` lets the model's weights and attention be changed in place, where that is faster."""
         self.anatomy = anatomy
@@ -52,6 +54,9 @@ class Forward:
         self.budget = Budget(1024, 24) if on_cpu else Budget(16384, 1024)
         self.rope_switch = _rope_switch(anatomy.model.config.get_text_config(decoder=True))
         self.trims_last_block = self.shares_prefix = self.packed = self.slices_attention = False
+        self.heads = 0  # whose attention can be recorded, per layer
+        self._layer_of = {part: at for at, block in enumerate(anatomy.blocks) for part in block.modules()}
+        self._own_attention = anatomy.model.config._attn_implementation
         self._try_shortcuts(pack)
 
     def _try_shortcuts(self, pack: bool) -> None:
@@ -76,12 +81,18 @@ class Forward:
             return self.one_pass(rows)
 
         def sliced() -> Tensor:
-            attention.use(self.anatomy.model, 2)  # a step that these short rows exceed
+            attention.wrap(model, own, 2)  # a step that these short rows exceed
             return self.one_pass(rows)
 
-        if pack and attention.applies(self.anatomy.model):
-            self.slices_attention = agrees(sliced)
-            attention.use(self.anatomy.model, attention.STEP if self.slices_attention else None)
+        model, own = self.anatomy.model, self._own_attention
+        if own in attention.WRAPPABLE:
+            if not agrees(partial(self._try_recording, rows, tolerance)):
+                self.heads = 0
+            self.slices_attention = pack and attention.can_slice(model, own) and agrees(sliced)
+            if self.heads or self.slices_attention:
+                attention.wrap(model, own, attention.STEP if self.slices_attention else None)
+            else:
+                model.set_attn_implementation(own)
         if pack and packing.applies(self.anatomy.model):
             self.packed = agrees(packed)
             if not self.packed:
@@ -92,6 +103,23 @@ class Forward:
             self.shares_prefix = agrees(lambda: self.one_pass(rows, self._prefix(start), len(start)))
         if not (self.packed or self.trims_last_block or agrees(lambda: self.one_pass(rows))):
             self.budget.tokens = 1  # rows affect each other, so they go one at a time
+
+    def _try_recording(self, rows: Sequence[Row], tolerance: float) -> Tensor:
+        """Set `heads` if what is recorded equals what the model reports. Returns the rows' states."""
+        model, places = self.anatomy.model, [[(0, 1, 2), (2, 3, 3)]] * len(rows)
+        model.set_attn_implementation("eager")
+        expected = []
+        for row in rows:
+            output = model(**self._inputs([row])[1], output_attentions=True)
+            reported = output.cross_attentions if self.anatomy.has_encoder else output.attentions
+            weights = torch.stack([layer[0, :, -1].float().cpu() for layer in reported if layer is not None])
+            expected.append(weights @ recording.selectors(places[:1], weights.shape[-1])[0])
+        attention.wrap(model, self._own_attention)
+        states, recorder = self._recorded_pass(rows, places)
+        found = torch.stack([recorder.by_layer[layer].cpu() for layer in sorted(recorder.by_layer)], dim=1)
+        if (found - torch.stack(expected)).norm() <= tolerance * found.norm():
+            self.heads = found.shape[2]
+        return states
 
     def _pad(self, sequences: Sequence[Ids]) -> tuple[Tensor, Tensor]:
         """Right-padded ids and their lengths. A causal model never looks at what comes after."""
@@ -117,20 +145,36 @@ class Forward:
             return _shared(self.anatomy.run(lengths - 1, input_ids=ids, use_cache=True)[1].cache)
 
     def encoder_inputs(self, rows: Sequence[Row]) -> dict[str, Tensor]:
+        """The encoder's padded ids and their mask."""
         ids, lengths = self._pad([encoder for encoder, _ in rows])
         mask = torch.arange(ids.shape[1], device=ids.device) < lengths[:, None]
         return {"input_ids": ids, "attention_mask": mask.long()}
 
-    def one_pass(self, rows: Sequence[Row], cache: Any = None, skip: int = 0) -> Tensor:
-        """(rows, layers, width), given a cache of the rows' first `skip` tokens."""
+    def _inputs(self, rows: Sequence[Row], cache: Any = None, skip: int = 0) -> tuple[Tensor, dict[str, Any]]:
+        """Each row's answer position, and the model's arguments."""
         ids, lengths = self._pad([decoder[skip:] for _, decoder in rows])
         inputs: dict[str, Any] = {"input_ids": ids, "use_cache": cache is not None}
         if cache is not None:
             inputs["cache"] = cache
         if self.anatomy.has_encoder:
             inputs |= self.encoder_inputs(rows) | {"decoder_input_ids": ids}
-        with self._trimmed(lengths - 1):
-            return self.anatomy.run(lengths - 1, **inputs)[0]
+        return lengths - 1, inputs
+
+    def one_pass(self, rows: Sequence[Row], cache: Any = None, skip: int = 0) -> Tensor:
+        """(rows, layers, width), given a cache of the rows' first `skip` tokens."""
+        positions, inputs = self._inputs(rows, cache, skip)
+        with self._trimmed(positions):
+            return self.anatomy.run(positions, **inputs)[0]
+
+    def _recorded_pass(
+        self, rows: Sequence[Row], places: Sequence[Sequence[OptionPlaces]], cache: Any = None, skip: int = 0
+    ) -> tuple[Tensor, recording.Recorder]:
+        positions = self.anatomy.tensor([len(decoder) - skip - 1 for _, decoder in rows])
+        length = max(len(encoder or decoder) for encoder, decoder in rows)
+        chosen = recording.selectors(places, length).to(self.anatomy.device)
+        recorder = recording.Recorder(self._layer_of, positions, chosen)
+        with recorder.watching():
+            return self.one_pass(rows, cache, skip), recorder
 
     def _groups(self, rows: Sequence[Row]) -> Iterator[tuple[int, list[int]]]:
         short = [index for index, (_, ids) in enumerate(rows) if len(ids) <= self.rope_switch]
@@ -141,13 +185,26 @@ class Forward:
         for depth, members in share_prefixes([rows[i][1] for i in short], self.budget.overhead):
             yield depth, [short[member] for member in members]
 
-    def states(self, rows: Sequence[Row]) -> Iterator[tuple[list[int], Tensor]]:
-        """Yield (indices into `rows`, their (batch, layers, width) states) until all are done."""
+    def passes(
+        self, rows: Sequence[Row], places: Sequence[Sequence[OptionPlaces]] | None = None
+    ) -> Iterator[tuple[list[int], tuple[Tensor, Tensor | None]]]:
+        """Yield indices into `rows`, with their (batch, layers, width) states, until all are done.
 
-        def run(cache: Any, depth: int, batch: list[int]) -> Tensor:
-            return self.one_pass([rows[index] for index in batch], cache, depth)
+        Given each row's `places`, the attention to them comes beside the states.
+        """
+
+        def run(cache: Any, depth: int, batch: list[int]) -> tuple[Tensor, Tensor | None]:
+            own = [rows[index] for index in batch]
+            if places is None:
+                return self.one_pass(own, cache, depth), None
+            states, recorder = self._recorded_pass(own, [places[index] for index in batch], cache, depth)
+            return states, recorder.logarithms(len(self.anatomy.blocks))
 
         for depth, members in self._groups(rows):
             cache = self._prefix(rows[members[0]][1][:depth]) if depth else None
             lengths = {index: sum(map(len, rows[index])) - depth for index in members}
             yield from within_memory(lengths, self.budget, partial(run, cache, depth))
+
+    def states(self, rows: Sequence[Row]) -> Iterator[tuple[list[int], Tensor]]:
+        """`passes`, for the states alone."""
+        return ((batch, states) for batch, (states, _) in self.passes(rows))

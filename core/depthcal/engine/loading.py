@@ -6,11 +6,12 @@ import torch
 import transformers
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
-from depthcal.errors import InputError
-from depthcal.records import Dtype
+from depthcal.errors import InputError, setting
+from depthcal.records.runs import Dtype
 
 
 def pick_device(wanted: str | None = None) -> torch.device:
+    """The device that the user named, or else the best one present."""
     if wanted is None:
         return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     try:
@@ -18,7 +19,7 @@ def pick_device(wanted: str | None = None) -> torch.device:
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(
             f"The device {wanted!r} is not available here. Use cpu, cuda or mps, "
-            "or leave --device out to have one chosen."
+            f"or leave {setting('device')} out to have one chosen."
         ) from error
 
 
@@ -34,6 +35,7 @@ def native_dtype(device: torch.device) -> Dtype:
 
 
 def unsupported(name: str, cause: str) -> InputError:
+    """The error for a model that cannot be read layer by layer."""
     return InputError(
         f"The model {name} is not supported: {cause}. depthcal needs a causal or encoder-decoder "
         "language model in the Transformers format, such as HuggingFaceTB/SmolLM2-135M-Instruct."
@@ -74,7 +76,7 @@ def load(
         if "trust_remote_code" in str(error):
             raise InputError(
                 f"The model {name} needs to run Python code of its own. If you trust its "
-                "authors, add --trust-remote-code on the command line."
+                f"authors, measure it with {setting('trust_remote_code', True)}."
             ) from error
         cause = str(error).strip().partition("\n")[0].rstrip(".")[:300]
         raise unsupported(name, f"it could not be loaded ({cause})") from error

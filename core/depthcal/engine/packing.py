@@ -17,6 +17,7 @@ def _product(layer: nn.Linear, state: Tensor) -> Tensor:
 
 
 def applies(model: nn.Module) -> bool:
+    """Whether this machine and dtype have the kernels."""
     on_x86 = platform.machine().lower() in ("x86_64", "amd64")
     if not (model.device.type == "cpu" and on_x86 and torch.backends.mkldnn.is_available()):
         return False
@@ -38,6 +39,7 @@ def pack(model: nn.Module) -> None:
 
 
 def unpack(model: nn.Module) -> None:
+    """Undo `pack`."""
     for layer in model.modules():
         if getattr(layer.forward, "func", None) is _product:
             del layer.forward

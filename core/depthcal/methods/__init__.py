@@ -1,9 +1,12 @@
 """Calibration methods. A new one is a `Method` subclass and a line in `METHODS`."""
 
 from depthcal.methods import baselines, mixes
+from depthcal.methods.attention_heads import AttentionHeads
 from depthcal.methods.base import Method, Prediction, UnavailableError
+from depthcal.methods.debiased import Debiased
 from depthcal.methods.ensemble import LayerEnsemble
 from depthcal.methods.head import Head
+from depthcal.methods.probe import Probe
 from depthcal.methods.stack import Stack
 
 # From simple to complex. A method is recommended over an earlier one only if it shows a gain.
@@ -14,7 +17,8 @@ _IN_ORDER: tuple[type[Method], ...] = (
     baselines.TemperaturePerLanguage,
     baselines.PlattPerLanguage,
     baselines.Isotonic,
-    baselines.Debiased,
+    baselines.PlattPerSubject,
+    Debiased,
     mixes.BestLayer,
     mixes.BestLastProb,
     mixes.BestLastHidden,
@@ -25,6 +29,8 @@ _IN_ORDER: tuple[type[Method], ...] = (
     LayerEnsemble,
     Stack,
     Head,
+    Probe,
+    AttentionHeads,
 )
 METHODS = {method.id: method for method in _IN_ORDER}
 

@@ -3,20 +3,22 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from depthcal.records import Mix, Settings
-from depthcal.trajectories import Trajectories
+from depthcal.errors import InputError, setting
+from depthcal.fitting.arrays import log_odds, pick
+from depthcal.records.trajectories import Mix, Trajectories
+from depthcal.records.views import Fitting
 
 ANY = "*"  # the key of parameters that serve a language which the fitting data lacked
-_EDGE = 1e-7
-NEEDS_STATES = "It needs hidden states that were not kept. Repeat the run with --states all."
+NEEDS_STATES = f"It needs hidden states that were not kept. Repeat the run with {setting('states', 'all')}."
+Params = TypeVar("Params")  # what a method learns for one language, as JSON values
 
 
-class UnavailableError(Exception):
+class UnavailableError(InputError):
     """A method cannot run on this data. The message says what is missing and how to get it."""
 
 
@@ -27,22 +29,31 @@ Mixer = Callable[[Trajectories, Sequence[Mix]], list[dict[str, NDArray]]]
 
 @dataclass(frozen=True, slots=True)
 class Prediction:
+    """A method's answer to each item, and how sure it is."""
+
     confidence: NDArray  # (items,)
     # With options, the chosen one or -1. Without, the layer whose answer is given.
     answer: NDArray
 
     def correct(self, data: Trajectories) -> NDArray:
+        """Whether each answer is right."""
         if data.has_options:
             return self.answer == data.gold
         return data.correct[np.arange(len(data)), self.answer]
 
+    def take(self, rows: NDArray) -> "Prediction":
+        """The predictions for some of the items."""
+        return Prediction(self.confidence[rows], self.answer[rows])
+
     @staticmethod
     def joined(parts: Sequence["Prediction"]) -> "Prediction":
+        """The predictions of several languages, one after another."""
         confidence = np.concatenate([part.confidence for part in parts])
         return Prediction(confidence, np.concatenate([part.answer for part in parts]))
 
 
 def of_layer(data: Trajectories, layer: int) -> Prediction:
+    """A layer's own answers and confidences."""
     answer = data.answer[:, layer] if data.has_options else np.full(len(data), layer % data.layers)
     return Prediction(data.confidence[:, layer], answer)
 
@@ -54,34 +65,21 @@ def rescored(data: Trajectories, confidence: NDArray) -> Prediction:
 
 def over_options(data: Trajectories) -> bool:
     """Whether confidence is one of several probabilities, and not a lone number."""
-    return data.has_options and data.view.readout == "options"
+    return data.has_options and data.readout == "options"
 
 
-def keeps_answer(data: Trajectories, settings: Settings) -> bool:
-    return data.same_answer or (settings.answer == "keep" and data.has_options)
+def keeps_answer(data: Trajectories, fitting: Fitting) -> bool:
+    """Whether methods only re-score the final layer's answer."""
+    return data.same_answer or (fitting.answer == "keep" and data.has_options)
 
 
-def log_odds(probability: NDArray) -> NDArray:
-    clipped = np.clip(probability, _EDGE, 1 - _EDGE, dtype=float)
-    return np.log(clipped) - np.log1p(-clipped)
-
-
-def softmax(scores: NDArray) -> NDArray:
-    weights = np.exp(scores - scores.max(axis=-1, keepdims=True), dtype=float)
-    return weights / weights.sum(axis=-1, keepdims=True)
-
-
-def pick(values: NDArray, index: NDArray) -> NDArray:
-    return values[np.arange(len(values)), ..., index]
-
-
-def kept_confidence(data: Trajectories, layers: Any = slice(None)) -> NDArray:
+def kept_confidence(data: Trajectories, layers: list[int] | slice = slice(None)) -> NDArray:
     """(items, layers): each layer's probability for the final layer's answer."""
     if data.logprobs is None:
         return data.confidence[:, layers]
     final = data.answer[:, -1]
     kept = np.exp(pick(data.logprobs[:, layers], final), dtype=float)
-    if data.view.readout == "vocabulary" and data.mass is not None:
+    if data.readout == "vocabulary" and data.mass is not None:
         # A final token that is no label has no stored probability at other layers: it keeps its own.
         kept = np.where(final[:, None] >= 0, kept * data.mass[:, layers], data.confidence[:, -1:])
     agrees = data.answer[:, layers] == final[:, None]
@@ -118,10 +116,10 @@ class Choice:
     near_chance: bool
 
 
-Selector = Callable[[Settings], dict[str, Choice]]  # on the fitting data, by language and ANY
+Selector = Callable[[Fitting], dict[str, Choice]]  # on the fitting data, by language and ANY
 
 
-class Method(ABC):
+class Method(ABC, Generic[Params]):
     """Fits on one set of questions and applies to another. All it learns is JSON in `params`."""
 
     id: ClassVar[str]
@@ -129,12 +127,23 @@ class Method(ABC):
     summary: ClassVar[str]
     uses_layers: ClassVar[bool] = False
     in_paper: ClassVar[bool] = False
-    slow: ClassVar[bool] = False  # runs as a job, and is cached
+    slow: ClassVar[bool] = False  # reads the side files, so it runs as a job and is cached
+    needs_subject: ClassVar[bool] = False  # so a calibrator takes it only when asked to
     version: ClassVar[int] = 1  # raise it when results change, to retire cached ones
 
-    def __init__(self, settings: Settings, mixer: Mixer | None = None) -> None:
-        self.settings, self.mixer = settings, mixer
-        self.params: dict[str, Any] = {}
+    def __init__(self, fitting: Fitting, mixer: Mixer | None = None) -> None:
+        self.fitting, self.mixer = fitting, mixer
+        self.params: dict[str, Params] = {}
+
+    @classmethod
+    def applies_to(cls, data: Trajectories) -> bool:
+        """Whether it belongs in this run's comparison at all."""
+        return True
+
+    def require_side_files(self, data: Trajectories) -> None:
+        """For a slow method: raise UnavailableError if what it reads was not kept."""
+        if not data.has_states:
+            raise UnavailableError(NEEDS_STATES)
 
     def check(self, data: Trajectories) -> None:
         """Raise UnavailableError if the run lacks what the method needs."""
@@ -142,30 +151,52 @@ class Method(ABC):
             raise UnavailableError("It needs several layers, and this data has one.")
 
     @abstractmethod
-    def fit(self, data: Trajectories, select: Selector) -> None: ...
+    def fit(self, data: Trajectories, select: Selector) -> None:
+        """Put what is learnt into `params`, by language and under `ANY`."""
+
+    def adapt(self, unlabelled: Trajectories) -> None:
+        """After `fit`: learn what needs no labels about languages that had none."""
 
     @abstractmethod
-    def apply_to(self, data: Trajectories, params: Any) -> Prediction:
+    def apply_to(self, data: Trajectories, params: Params) -> Prediction:
         """Predict one language's items from that language's parameters."""
 
-    def params_for(self, language: str) -> Any:
+    def params_for(self, language: str) -> Params:
+        """A language's own parameters, or those for any."""
         return self.params.get(language, self.params[ANY])
 
     def apply(self, data: Trajectories) -> Prediction:
+        """Predict items of any languages, without seeing their gold."""
         parts = [self.apply_to(part, self.params_for(code)) for code, part in data.blind().by_language()]
         return Prediction.joined(parts)
 
-    def fit_each(self, data: Trajectories, fit: Callable[[Trajectories], Any]) -> None:
+    def fit_each(self, data: Trajectories, fit: Callable[[Trajectories], Params]) -> None:
         """Fit every language on its own, and all together for any other."""
         self.params = {code: fit(part) for code, part in data.by_language()}
         self.params[ANY] = fit(data) if len(self.params) > 1 else next(iter(self.params.values()))
 
 
 def need_options(data: Trajectories) -> None:
+    """Refuse a run without the options' probabilities."""
     if not data.has_options:
         raise UnavailableError("It needs a probability for every option, which this run lacks.")
 
 
+def need_side_files(data: Trajectories) -> None:
+    """Refuse a run that can have no hidden states."""
+    need_options(data)
+    if data.inside is None:
+        raise UnavailableError("It needs hidden states. Measure the model with `depthcal run`.")
+
+
+def head_inputs(data: Trajectories, layer: int) -> NDArray:
+    """(items, width): one layer's hidden states."""
+    if data.inside is None or not data.has_states:
+        raise UnavailableError(NEEDS_STATES)
+    return data.inside.head_inputs(data.row, layer)
+
+
 def need_one_answer(data: Trajectories) -> None:
+    """Refuse an import whose layers give answers that cannot be compared."""
     if not (data.has_options or data.same_answer):
         raise UnavailableError("It needs every option's probability at each layer: import p_A, p_B, ...")

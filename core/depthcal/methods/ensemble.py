@@ -4,11 +4,13 @@ In the manner of LACE (arXiv 2510.03136).
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import override
 
+from depthcal.fitting.arrays import pick, softmax
+from depthcal.fitting.logistic import fit_isotonic, fit_temperature
 from depthcal.methods.base import (
     ANY,
     Method,
@@ -16,12 +18,10 @@ from depthcal.methods.base import (
     Selector,
     as_choices,
     need_one_answer,
-    pick,
     rescored,
-    softmax,
 )
-from depthcal.methods.fitting import fit_isotonic, fit_temperature
-from depthcal.trajectories import Trajectories
+from depthcal.records.keys import JsonObject
+from depthcal.records.trajectories import Trajectories
 
 ISOTONIC_FROM = 1000  # items; with fewer, an isotonic map overfits and a temperature is used
 
@@ -31,19 +31,23 @@ def _pooled(data: Trajectories, layers: list[int]) -> tuple[NDArray, NDArray, ND
     return np.logaddexp.reduce(logprobs, axis=1, dtype=float) - np.log(len(layers)), chosen, target
 
 
-class LayerEnsemble(Method):
+class LayerEnsemble(Method[JsonObject]):
+    """The mean probability over the good layers and the last, under a temperature or an isotonic map."""
+
     id = "layer-ensemble"
     title = "Layer ensemble"
     summary = "Pools each language's good layers, keeps the final answer, and recalibrates."
     uses_layers = True
 
+    @override
     def check(self, data: Trajectories) -> None:
         super().check(data)
         need_one_answer(data)
 
+    @override
     def fit(self, data: Trajectories, select: Selector) -> None:
         parts = dict(data.by_language()) | {ANY: data}
-        for code, choice in select(replace(self.settings, scope="language", answer="keep")).items():
+        for code, choice in select(replace(self.fitting, scope="language", answer="keep")).items():
             part, layers = parts[code], [*choice.good, data.layers - 1]
             pooled, chosen, target = _pooled(part, layers)
             self.params[code] = {"layers": layers} | (
@@ -52,7 +56,8 @@ class LayerEnsemble(Method):
                 else {"temperature": fit_temperature(pooled, target)}
             )
 
-    def apply_to(self, data: Trajectories, params: dict[str, Any]) -> Prediction:
+    @override
+    def apply_to(self, data: Trajectories, params: JsonObject) -> Prediction:
         pooled, chosen, _ = _pooled(data, params["layers"])
         if "map" in params:
             return rescored(data, np.interp(np.exp(pick(pooled, chosen)), *params["map"]))

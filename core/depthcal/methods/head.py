@@ -1,25 +1,27 @@
 """The paper's method 6: a new linear head, trained on the best layer's hidden states."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import override
 
+from depthcal.errors import setting
+from depthcal.fitting.arrays import softmax, thinned
 from depthcal.methods.base import (
     ANY,
-    NEEDS_STATES,
     Method,
     Prediction,
     Selector,
     UnavailableError,
     from_options,
+    head_inputs,
     keeps_answer,
-    need_options,
-    softmax,
+    need_side_files,
 )
-from depthcal.records import LETTERS
-from depthcal.trajectories import Trajectories
+from depthcal.records.keys import JsonObject
+from depthcal.records.questions import LETTERS
+from depthcal.records.trajectories import Trajectories
 
 STRENGTHS = (1e-4, 1e-3, 1e-2, 1e-1)  # scikit-learn's C, chosen by inner cross-validation
 INNER_FOLDS = 3
@@ -27,24 +29,18 @@ MOST_ITEMS = 20_000  # beyond this, more items cost memory and change little
 _NEVER = -30.0  # the score of a letter that was never right in the fitting data
 
 
-def _states(data: Trajectories, layer: int) -> NDArray:
-    if data.states is None or not data.states.complete(data.row):
-        raise UnavailableError(NEEDS_STATES)
-    return data.states.read(data.row, [layer])[:, 0]
-
-
-def _train(data: Trajectories, layer: int) -> dict[str, Any]:
+def _train(data: Trajectories, layer: int) -> JsonObject:
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import GridSearchCV, GroupKFold
     from sklearn.preprocessing import StandardScaler
 
-    data = data.take(slice(None, None, -(-len(data) // MOST_ITEMS)))
-    states = _states(data, layer)
+    data = data.take(thinned(len(data), MOST_ITEMS))
+    states = head_inputs(data, layer)
     letters = np.unique(data.gold)
     if len(letters) < 2 or len(np.unique(data.question)) < 4 * INNER_FOLDS:
-        raise UnavailableError("It needs more questions to train on. Raise --limit.")
+        raise UnavailableError(f"It needs more questions to train on. Raise {setting('limit')}.")
 
-    def likelihood(model: Any, features: NDArray, gold: NDArray) -> float:
+    def likelihood(model: LogisticRegression, features: NDArray, gold: NDArray) -> float:
         right = (model.predict_proba(features) * (model.classes_ == gold[:, None])).sum(axis=1)
         return float(np.log(right + 1e-9).mean())
 
@@ -63,27 +59,30 @@ def _train(data: Trajectories, layer: int) -> dict[str, Any]:
     return {"layer": layer, "C": model.C, "weights": weights.tolist(), "offsets": offsets.tolist()}
 
 
-class Head(Method):
+class Head(Method[JsonObject]):
+    """softmax(W h_b), with W trained by cross-entropy on standardised states."""
+
     id = "head"
     title = "Trained head"
     summary = "Trains a new linear classifier on the best layer's hidden states."
     uses_layers = in_paper = slow = True
 
+    @override
     def check(self, data: Trajectories) -> None:
-        need_options(data)
-        if data.info.imported:
-            raise UnavailableError("It needs hidden states. Measure the model with `depthcal run`.")
+        need_side_files(data)
         super().check(data)
 
+    @override
     def fit(self, data: Trajectories, select: Selector) -> None:
         self.params = {
             code: _train(data if code == ANY else data.only([code]), choice.best)
-            for code, choice in select(self.settings).items()
+            for code, choice in select(self.fitting).items()
         }
 
-    def apply_to(self, data: Trajectories, params: dict[str, Any]) -> Prediction:
+    @override
+    def apply_to(self, data: Trajectories, params: JsonObject) -> Prediction:
         scores = np.full((len(data), len(LETTERS)), _NEVER)
-        trained = _states(data, params["layer"]) @ np.array(params["weights"]).T + params["offsets"]
+        trained = head_inputs(data, params["layer"]) @ np.array(params["weights"]).T + params["offsets"]
         scores[:, : trained.shape[1]] = trained
         scores[np.arange(len(LETTERS)) >= data.n_options[:, None]] = -np.inf
-        return from_options(data, softmax(scores), keep=keeps_answer(data, self.settings))
+        return from_options(data, softmax(scores), keep=keeps_answer(data, self.fitting))

@@ -2,11 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal
+from typing import ClassVar
 
 import numpy as np
+from typing_extensions import override
 
 from depthcal import metrics
+from depthcal.fitting.arrays import softmax
 from depthcal.methods.base import (
     ANY,
     Method,
@@ -21,13 +23,12 @@ from depthcal.methods.base import (
     of_layer,
     over_options,
     rescored,
-    softmax,
 )
-from depthcal.records import Mix
-from depthcal.trajectories import Trajectories
+from depthcal.records.keys import JsonObject
+from depthcal.records.trajectories import Mix, MixKind, Trajectories
 
 
-def _simplest(kind: Literal["prob", "log", "hidden"], terms: Sequence[tuple[int, float]]) -> Mix:
+def _simplest(kind: MixKind, terms: Sequence[tuple[int, float]]) -> Mix:
     """Equal layers merged and zero weights dropped, so that equal mixes are equal records."""
     totals: dict[int, float] = {}
     for layer, weight in sorted(terms):
@@ -40,29 +41,32 @@ def needs_head(data: Trajectories, mix: Mix) -> bool:
     """A linear head turns a mix of states into the same mix of the stored log-probabilities."""
     if mix.weights == (1,) or not data.has_options:
         return False
-    curved = mix.kind == "hidden" and not data.info.details.get("linear_head", True)
-    return curved or data.view.readout == "vocabulary"
+    curved = mix.kind == "hidden" and not data.linear
+    return curved or data.readout == "vocabulary"
 
 
-class MixMethod(Method):
+class MixMethod(Method[JsonObject]):
+    """A method that is a weighted mix of layers, perhaps of a strength that is tuned."""
+
     uses_layers = in_paper = True
-    kind: ClassVar[Literal["prob", "log", "hidden"]] = "prob"
+    kind: ClassVar[MixKind] = "prob"
     grid: ClassVar[tuple[float, ...]] = (0.0,)  # the strengths that are tried on validation data
 
     @abstractmethod
     def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
         """(layer, weight) pairs."""
 
-    def mix(self, data: Trajectories, params: dict[str, Any]) -> Mix:
+    def mix(self, data: Trajectories, params: JsonObject) -> Mix:
+        """The mix that these parameters make."""
         return _simplest(
             self.kind, self.terms(params["best"], params["good"], data.layers - 1, params["strength"])
         )
 
+    @override
     def check(self, data: Trajectories) -> None:
         super().check(data)
         need_one_answer(data)
-        exact = data.view.confidence == "p-true" and data.info.details.get("linear_head")
-        if self.kind == "hidden" and not data.has_options and not exact:
+        if self.kind == "hidden" and not data.has_options and not data.linear:
             raise UnavailableError("Without options, a mix of hidden states is defined for P(True) alone.")
 
     def _stored(self, data: Trajectories, mix: Mix, *, keep: bool) -> Prediction:
@@ -84,7 +88,7 @@ class MixMethod(Method):
 
     def predict(self, data: Trajectories, mixes: Sequence[Mix]) -> list[Prediction]:
         """One language's items under each mix."""
-        keep = keeps_answer(data, self.settings)
+        keep = keeps_answer(data, self.fitting)
         found = {}
         if slow := [mix for mix in mixes if needs_head(data, mix)]:
             if self.mixer is None:
@@ -98,14 +102,22 @@ class MixMethod(Method):
                     found[mix] = Prediction(result["top_prob"].astype(float), result["top_label"])
         return [found.get(mix) or self._stored(data, mix, keep=keep) for mix in mixes]
 
-    def _grid_losses(self, data: Trajectories, params: dict[str, Any]) -> list[float]:
-        loss = metrics.ece if self.settings.rule == "paper" else metrics.answer_loss
-        mixes = [self.mix(data, params | {"strength": strength}) for strength in self.grid]
-        return [loss(p.confidence, p.correct(data)) for p in self.predict(data, mixes)]
+    def _grid(self, data: Trajectories, params: JsonObject) -> list[Mix]:
+        return [self.mix(data, params | {"strength": strength}) for strength in self.grid]
 
+    def compute_grid(self, data: Trajectories, params: JsonObject) -> None:
+        """Have the mixer compute these layers at every strength, in one pass over the states."""
+        for _, part in data.by_language():
+            self.predict(part, self._grid(part, params))
+
+    def _grid_losses(self, data: Trajectories, params: JsonObject) -> list[float]:
+        loss = metrics.ece if self.fitting.rule == "paper" else metrics.answer_loss
+        return [loss(p.confidence, p.correct(data)) for p in self.predict(data, self._grid(data, params))]
+
+    @override
     def fit(self, data: Trajectories, select: Selector) -> None:
         parts = dict(data.by_language())
-        for code, choice in select(self.settings).items():
+        for code, choice in select(self.fitting).items():
             params = {"best": choice.best, "good": list(choice.good), "strength": self.grid[0]}
             if len(self.grid) > 1:
                 scope = parts.values() if code == ANY else [parts[code]]
@@ -113,32 +125,42 @@ class MixMethod(Method):
                 params["strength"] = self.grid[int(losses.argmin())]
             self.params[code] = params
 
-    def apply_to(self, data: Trajectories, params: dict[str, Any]) -> Prediction:
+    @override
+    def apply_to(self, data: Trajectories, params: JsonObject) -> Prediction:
         return self.predict(data, [self.mix(data, params)])[0]
 
 
 class BestLayer(MixMethod):
+    """p_b."""
+
     id = "best-layer"
     title = "Best layer"
     summary = "Reads the layer with the lowest validation ECE."
 
+    @override
     def check(self, data: Trajectories) -> None:
         Method.check(self, data)
 
+    @override
     def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
         return [(best, 1.0)]
 
 
 class BestLastProb(MixMethod):
+    """(p_b + p_L) / 2."""
+
     id = "best-last-prob"
     title = "Best + last, probabilities"
     summary = "Averages the probabilities of the best layer and the last."
 
+    @override
     def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
         return [(best, 0.5), (last, 0.5)]
 
 
 class BestLastHidden(BestLastProb):
+    """The head applied to (h_b + h_L) / 2."""
+
     id = "best-last-hidden"
     title = "Best + last, states"
     summary = "Averages the hidden states of the best layer and the last."
@@ -146,16 +168,21 @@ class BestLastHidden(BestLastProb):
 
 
 class GoodLayersProb(MixMethod):
+    """The mean of p_l over the good layers and the last."""
+
     id = "good-layers-prob"
     title = "Good layers, probabilities"
     summary = "Averages the probabilities of the last layer and all that have a lower ECE."
 
+    @override
     def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
         layers = sorted({*good, last})
         return [(layer, 1 / len(layers)) for layer in layers]
 
 
 class GoodLayersHidden(GoodLayersProb):
+    """The head applied to the mean of h_l over the good layers and the last."""
+
     id = "good-layers-hidden"
     title = "Good layers, states"
     summary = "Averages the hidden states of the last layer and all that have a lower ECE."
@@ -163,22 +190,28 @@ class GoodLayersHidden(GoodLayersProb):
 
 
 class Contrastive(MixMethod):
+    """softmax(log p_b - alpha log p_L)."""
+
     id = "contrastive"
     title = "Contrastive"
     summary = "The best layer's log-probabilities minus alpha times the last layer's."
     kind = "log"
     grid = tuple(step / 10 for step in range(10))
 
+    @override
     def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
         return [(best, 1.0), (last, -strength)]
 
 
 class Steering(MixMethod):
+    """The head applied to h_L + beta (h_b - h_L)."""
+
     id = "steering"
     title = "Steering"
     summary = "Moves the last hidden state a share beta of the way to the best layer's."
     kind = "hidden"
     grid = tuple(step / 10 for step in range(11))
 
+    @override
     def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
         return [(best, strength), (last, 1 - strength)]

@@ -5,27 +5,26 @@ binary model then says how likely the chosen answer is to be right. Each is fitt
 together, and then per language, shrunk towards the shared weights.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
+from typing_extensions import override
 
+from depthcal.fitting.arrays import log_odds, pick, softmax, thinned
+from depthcal.fitting.letters import letter_bias, without_bias
+from depthcal.fitting.logistic import fit_binary, fit_logit
 from depthcal.methods.base import (
     ANY,
     Method,
     Prediction,
     Selector,
     keeps_answer,
-    log_odds,
     need_one_answer,
     of_layer,
-    pick,
-    softmax,
 )
-from depthcal.methods.baselines import letter_bias, without_bias
-from depthcal.methods.fitting import fit_binary, fit_logit
-from depthcal.trajectories import Trajectories
+from depthcal.methods.debiased import fair_weights
+from depthcal.records.keys import JsonObject
+from depthcal.records.trajectories import Trajectories
 
 MOST_LAYERS = 12
 MOST_ITEMS = 30_000  # per fit; a few dozen weights gain nothing from more
@@ -41,7 +40,11 @@ def late_layers(count: int) -> list[int]:
     return np.unique(np.linspace(first, count - 1, MOST_LAYERS).round().astype(int)).tolist()
 
 
-def _centred(data: Trajectories, bias: Any) -> tuple[NDArray, NDArray]:
+def _bias(data: Trajectories, weights: NDArray | None = None) -> list[list[float]]:
+    return letter_bias(data.option_logprobs[:, late_layers(data.layers)], weights).tolist()
+
+
+def _centred(data: Trajectories, bias: ArrayLike) -> tuple[NDArray, NDArray]:
     """(items, options, layers) debiased log-probabilities about each item's mean; and the padding."""
     scores = without_bias(data.option_logprobs[:, late_layers(data.layers)], bias).swapaxes(1, 2)
     exists = np.isfinite(scores)
@@ -50,12 +53,12 @@ def _centred(data: Trajectories, bias: Any) -> tuple[NDArray, NDArray]:
     return centred, np.where(exists[..., 0], 0, -np.inf)
 
 
-def _option_features(data: Trajectories, params: dict[str, Any]) -> tuple[NDArray, NDArray]:
+def _option_features(data: Trajectories, params: JsonObject) -> tuple[NDArray, NDArray]:
     centred, pad = _centred(data, params["bias"])
     return centred / params["spread"], pad
 
 
-def _skill(parts: dict[str, Trajectories], params: dict[str, Any]) -> NDArray:
+def _skill(parts: dict[str, Trajectories], params: JsonObject) -> NDArray:
     """Per layer, from near 0 to 1: the square of its lead over chance, as a share of the best lead."""
     leads = []
     for code, part in parts.items():
@@ -67,7 +70,7 @@ def _skill(parts: dict[str, Trajectories], params: dict[str, Any]) -> NDArray:
 
 
 def _thinned(*arrays: NDArray) -> list[NDArray]:
-    return [array[:: -(-len(array) // MOST_ITEMS)] for array in arrays]
+    return [array[thinned(len(array), MOST_ITEMS)] for array in arrays]
 
 
 def _adapted(shared: NDArray, features: NDArray, pad: NDArray, gold: NDArray) -> dict[str, list[float]]:
@@ -81,22 +84,23 @@ def _adapted(shared: NDArray, features: NDArray, pad: NDArray, gold: NDArray) ->
     return {"weights": (scale * shared + change).tolist(), "letters": biases.tolist()}
 
 
-class Stack(Method):
+class Stack(Method[JsonObject]):
+    """Scores the options from the late layers, and then how likely its answer is to be right."""
+
     id = "stack"
     title = "Stack"
     summary = "A small regularised model that weighs the late layers' debiased scores."
     uses_layers = True
-    version = 2
+    version = 3
 
+    @override
     def check(self, data: Trajectories) -> None:
         super().check(data)
         need_one_answer(data)
 
     def _fit_options(self, parts: dict[str, Trajectories]) -> None:
         for code, part in parts.items():
-            self.params[code]["bias"] = letter_bias(
-                part.option_logprobs[:, late_layers(part.layers)]
-            ).tolist()
+            self.params[code]["bias"] = _bias(part, fair_weights(part))
         # A layer that only guesses gets small features, so the penalty keeps its noise out.
         skill, problems = _skill(parts, self.params), {}
         for code, part in parts.items():
@@ -112,7 +116,7 @@ class Stack(Method):
         for code, problem in problems.items():
             self.params[code] |= _adapted(shared, *_thinned(*problem))
 
-    def _first_stage(self, data: Trajectories, params: dict[str, Any]) -> tuple[NDArray, NDArray]:
+    def _first_stage(self, data: Trajectories, params: JsonObject) -> tuple[NDArray, NDArray]:
         """The answer, and the (items, features) that say whether it is right."""
         late, answer = late_layers(data.layers), of_layer(data, -1).answer
         if not data.has_options:
@@ -120,14 +124,15 @@ class Stack(Method):
             columns = [odds[:, 0], np.ones(len(data)), *((odds[:, 1:] - odds[:, :1]) / 4).T]
             return answer, np.column_stack(columns)
         features, pad = _option_features(data, params)
-        probabilities = softmax(without_bias(features @ params["weights"], params["letters"]) + pad)
-        if not keeps_answer(data, self.settings):
+        probabilities = softmax(self.option_scores(data, params))
+        if not keeps_answer(data, self.fitting):
             answer = probabilities.argmax(axis=1)
         chosen = np.where(answer >= 0, pick(probabilities, answer), 0)
         agreement = ((features + pad[..., None]).argmax(axis=1) == answer[:, None]).mean(axis=1)
         columns = [log_odds(chosen), np.ones(len(data)), 2 * agreement - 1, answer == data.answer[:, -1]]
         return answer, np.column_stack(columns)
 
+    @override
     def fit(self, data: Trajectories, select: Selector) -> None:
         parts = dict(data.by_language())
         self.params = {code: {} for code in (*parts, ANY)}
@@ -149,6 +154,17 @@ class Stack(Method):
             features, correct = _thinned(*problem)
             self.params[code]["second"] = fit_binary(features, correct, own, weights).tolist()
 
-    def apply_to(self, data: Trajectories, params: dict[str, Any]) -> Prediction:
+    @override
+    def adapt(self, unlabelled: Trajectories) -> None:
+        for code, part in unlabelled.by_language() if unlabelled.has_options else ():
+            self.params[code] = self.params[ANY] | {"bias": _bias(part)}
+
+    def option_scores(self, data: Trajectories, params: JsonObject) -> NDArray:
+        """(items, options): the first model's scores, with -inf for an option that does not exist."""
+        features, pad = _option_features(data, params)
+        return without_bias(features @ params["weights"], params["letters"]) + pad
+
+    @override
+    def apply_to(self, data: Trajectories, params: JsonObject) -> Prediction:
         answer, features = self._first_stage(data, params)
         return Prediction(expit(features @ params["second"]), answer)

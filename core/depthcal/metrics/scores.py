@@ -7,6 +7,7 @@ Z95 = 1.959964
 
 
 def check_outcomes(confidence: ArrayLike, correct: ArrayLike) -> tuple[NDArray, NDArray]:
+    """Both as arrays, or a ValueError if they are no confidences with their outcomes."""
     confidence, correct = np.asarray(confidence, dtype=float), np.asarray(correct, dtype=bool)
     if confidence.ndim != 1 or confidence.shape != correct.shape or not confidence.size:
         raise ValueError("confidence and correct must be non-empty lists of one length")
@@ -16,6 +17,7 @@ def check_outcomes(confidence: ArrayLike, correct: ArrayLike) -> tuple[NDArray, 
 
 
 def brier(confidence: ArrayLike, correct: ArrayLike) -> float:
+    """The mean squared distance between confidence and outcome."""
     confidence, correct = check_outcomes(confidence, correct)
     return float(np.mean((confidence - correct) ** 2))
 

@@ -7,25 +7,27 @@ from functools import cache
 from importlib.resources import files
 
 from depthcal.errors import InputError
-from depthcal.records import LETTERS, Prompt, Question
+from depthcal.records.questions import Prompt, Question, option_label
 
-WORDING_VERSION = 1
+WORDING_VERSION = 2
 _FIELD = re.compile(r"\{(\w+)\}")
 _FIELDS = ("question", "options", "context", "subject", "instruction")
 
 
 @cache
-def _wording() -> dict[str, dict[str, str]]:
+def _phrases() -> dict[str, dict[str, str]]:
     return tomllib.loads(files(__name__).joinpath("wording.toml").read_text(encoding="utf-8"))
 
 
 def has_wording(language: str, *, short_answer: bool = False) -> bool:
-    return ("short" if short_answer else "choice") in _wording().get(language, {})
+    """Whether an instruction is shipped in this language."""
+    return ("short" if short_answer else "choice") in _phrases().get(language, {})
 
 
-def phrase(language: str, name: str) -> str:
+def phrase(language: str, name: str, wording: int = WORDING_VERSION) -> str:
     """One piece of wording in this language, or in English where none is shipped."""
-    return _wording().get(language, {}).get(name) or _wording()["en"][name]
+    own = _phrases().get(language, {})
+    return own.get(f"{name}-{wording}") or own.get(name) or _phrases()["en"][name]
 
 
 def check_template(template: str, *, short_answer: bool = False) -> None:
@@ -39,38 +41,48 @@ def check_template(template: str, *, short_answer: bool = False) -> None:
             raise InputError(f"The template lacks {{{needed}}}. Add it where it should appear.")
 
 
-def _body(question: Question, template: str | None, *, first: bool) -> str:
+def shows_subject(template: str | None) -> bool:
+    """Whether a question's subject is part of its prompt."""
+    return template is not None and "{subject}" in template
+
+
+def _option_lines(question: Question) -> tuple[str, ...]:
+    return tuple(f"{option_label(at)}. {option.strip()}" for at, option in enumerate(question.options))
+
+
+def _default_template(question: Question, *, first: bool) -> str:
+    paragraphs = ["{instruction}"] if first else []
+    if question.context:
+        paragraphs.append("{context}")
+    paragraphs.append("{question}\n{options}" if question.options else "{question}")
+    return "\n\n".join(paragraphs)
+
+
+def _body(question: Question, template: str | None, wording: int, *, first: bool) -> str:
+    instruction = phrase(question.language, "choice" if question.options else "short", wording)
     fields = {
-        "instruction": phrase(question.language, "choice" if question.options else "short"),
+        "instruction": instruction,
         "context": question.context.strip(),
         "subject": question.subject.replace("_", " "),
         "question": question.text.strip(),
-        "options": "\n".join(
-            f"{LETTERS[index]}. {option.strip()}" for index, option in enumerate(question.options)
-        ),
+        "options": "\n".join(_option_lines(question)),
     }
     if template is None:
-        opening = "{instruction}\n\n" if first else ""
-        template = (
-            opening
-            + "{context}\n\n" * bool(question.context)
-            + "{question}"
-            + "\n{options}" * bool(question.options)
-        )
+        template = _default_template(question, first=first)
     elif question.context and "{context}" not in template:
         template = template.replace("{question}", "{context}\n\n{question}", 1)
     # One pass, so that braces inside a question are never taken for fields.
     return _FIELD.sub(lambda match: fields[match[1]], template)
 
 
-def _split_cue(template: str | None, language: str) -> tuple[str | None, str]:
+def _split_cue(template: str | None, language: str, wording: int) -> tuple[str | None, str]:
     """A template's last line is its answer cue, unless that line holds a field."""
     if template is not None:
         body, _, last = template.rstrip().rpartition("\n")
         if not _FIELD.search(last):
             return body, last
         template = template.rstrip()
-    return template, phrase(language, "cue")
+    return template, phrase(language, "cue", wording)
 
 
 def build(
@@ -79,19 +91,24 @@ def build(
     *,
     system: str | None = None,
     template: str | None = None,
+    wording: int = WORDING_VERSION,
 ) -> Prompt:
     """The prompt for a question, after its solved examples."""
-    template, cue = _split_cue(template, question.language)
+    template, cue = _split_cue(template, question.language, wording)
+    gap = "" if wording > 1 and cue.endswith(("(", "[")) else " "
+    examples = tuple(
+        (_body(shot, template, wording, first=index == 0), f"{cue}{gap}{shot.right_answers[0]}")
+        for index, shot in enumerate(shots)
+    )
+    follow_ups = tuple(phrase(question.language, name, wording) for name in ("is_true", "how_sure"))
     return Prompt(
         system=system,
-        examples=tuple(
-            (_body(shot, template, first=index == 0), f"{cue} {shot.gold[0]}")
-            for index, shot in enumerate(shots)
-        ),
-        question=_body(question, template, first=not shots),
+        examples=examples,
+        question=_body(question, template, wording, first=not shots),
         cue=cue,
-        labels=tuple(LETTERS[: len(question.options)]),
-        follow_ups=()
-        if question.options
-        else tuple(phrase(question.language, name) for name in ("is_true", "how_sure")),
+        gap=gap,
+        cue_in_turn=wording > 1,
+        labels=tuple(map(option_label, range(len(question.options)))),
+        option_lines=_option_lines(question),
+        follow_ups=() if question.options else follow_ups,
     )

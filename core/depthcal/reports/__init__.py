@@ -1,1 +1,1 @@
-"""Tables and reports to take away: CSV, Parquet, xlsx, HTML and LaTeX."""
+"""A run as a document: HTML and LaTeX from templates, tables as files, and the paper's own figures."""

@@ -1,19 +1,21 @@
 """How figures are named, explained and printed, the same in the dashboard, terminal and reports."""
 
-import html
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import pandas as pd
 
 from depthcal import languages
+from depthcal.records.keys import JsonObject
+from depthcal.records.views import Metric
 
 MISSING = "–"
 
 
 @dataclass(frozen=True, slots=True)
 class Column:
+    """A key of a table's rows, and how it is shown."""
+
     key: str
     title: str
     help: str = ""
@@ -22,32 +24,29 @@ class Column:
 
     @property
     def numeric(self) -> bool:
+        """Whether it is aligned as a number."""
         return self.kind in ("rate", "change", "count", "decimal")
 
-    def show(self, value: Any) -> str:
+    def show(self, value: object) -> str:
+        """A value as it is printed. Rates are in percent."""
         if value is None or value is pd.NA or value != value:
             return MISSING
         if self.kind == "language":
-            return "All languages" if value == "all" else languages.name(value)
+            return languages.label(str(value))
         if self.kind == "verdict":
             return "right" if value else "wrong"
         if self.kind in ("rate", "change"):
-            return format(100 * value, "+z.1f" if self.kind == "change" else ".1f")
+            return format(value, "+z.1%" if self.kind == "change" else ".1%").removesuffix("%")
         return format(value, {"count": ",.0f", "decimal": ".2f", "text": ""}[self.kind])
 
-    def interval(self, row: Mapping[Any, Any]) -> str:
+    def interval(self, row: JsonObject) -> str:
+        """The row's interval for this column, or nothing."""
         low, high = row.get(f"{self.key}_low"), row.get(f"{self.key}_high")
         return "" if low is None or low != low else f"{self.show(low)} to {self.show(high)}"
 
-    def is_best(self, row: Mapping[Any, Any], table: pd.DataFrame) -> bool:
-        if self.best is None or self.show(row.get(self.key)) == MISSING:
-            return False
-        values = table[self.key]
-        low, high = self.show(values.min()), self.show(values.max())
-        return low != high and self.show(row[self.key]) == (low if self.best == "low" else high)
-
 
 def text(key: str, title: str) -> Column:
+    """A column of plain text."""
     return Column(key, title, kind="text")
 
 
@@ -90,73 +89,57 @@ LOSS = Column(
     "loss", "Answer loss", "Brier score plus error rate. Unlike Brier, it never rewards guessing.", best="low"
 )
 CHANGE = Column("loss_change", "Change", "Answer loss minus the final layer's. Below 0 is better.", "change")
+CONFIDENCE = Column("confidence", "Confidence")
+VERDICT = Column("correct", "Verdict", kind="verdict")
 METHOD = text("method", "Method")
-METRICS = {column.key: column for column in (ECE, BRIER, AUROC, ACCURACY, GAP)}
+METRICS: dict[Metric, Column] = {"ece": ECE, "brier": BRIER, "auroc": AUROC, "accuracy": ACCURACY, "gap": GAP}
 
 SUMMARY = (text("name", "Language"), N, ACCURACY, ECE, FLOOR, SMOOTH, GAP, BRIER, AUROC)
 BY_LAYER = (LANGUAGE, LAYER, N, ACCURACY, ECE, FLOOR, BRIER, AUROC, ENTROPY)
 METHODS = (METHOD, ACCURACY, ECE, FLOOR, BRIER, AUROC, LOSS, CHANGE)
+ACCURACY_SPLIT = (
+    Column(
+        "repaired",
+        "Tokens repaired",
+        "Accuracy gained where the final layer's top token was no option letter.",
+        "change",
+    ),
+    Column("changed", "Answers changed", "Accuracy gained by choosing another option.", "change"),
+)
+FLIPS = (
+    LAYER,
+    Column("lost", "Lost", "This layer is right, and the last is wrong.", "count"),
+    Column(
+        "lost_by_luck",
+        "By luck",
+        "So many would be lost by a layer that differs from the last at random.",
+        "count",
+    ),
+    Column("won", "Won", "This layer is wrong, and the last is right.", "count"),
+    Column("still_lost", "Still lost", "Lost even with the last layer's own letter bias taken off.", "count"),
+)
+CONFIDENCES = (text("confidence", "Confidence"), N, ECE, FLOOR, BRIER, AUROC)
+CLAIMS = (text("claim", "Claim"), text("result", "Result"), text("evidence", "Evidence"))
 ABSTENTION = (
     LANGUAGE,
     text("status", "Status"),
-    Column("threshold", "Threshold", "Answer at or above this calibrated confidence. Certified at 95%."),
+    Column(
+        "threshold",
+        "Threshold",
+        "Answer at or above this confidence: the model's own where it is usable as it is, and otherwise the "
+        "calibrated one. Certified at 95%.",
+    ),
     Column("coverage", "Coverage", "The share of test questions that are answered at that threshold."),
     Column("risk", "Error seen", "The error rate among those answers."),
-    Column("raw_threshold", "Raw threshold", "The certified threshold on the model's own confidence."),
+    Column(
+        "calibrated_threshold", "On the calibrated", "The certified threshold on the calibrated confidence."
+    ),
+    Column("raw_threshold", "On its own", "The certified threshold on the model's own confidence."),
     Column(
         "labels_needed",
         "Labels needed",
-        "About how many labelled questions would settle it, at the error rate seen so far.",
+        "About how many labelled questions would settle it. Given only where the error rate seen so far is "
+        "clearly below the target.",
         "count",
     ),
 )
-
-TABLE_STYLE = """
-.dc-scroll { overflow-x: auto; }
-.dc-scroll.dc-tall { max-height: 30rem; overflow-y: auto; }
-table.dc { width: 100%; border-collapse: collapse; font-size: .92rem; font-variant-numeric: tabular-nums; }
-table.dc th { font-weight: 600; text-align: left; border-bottom: 2px solid #8886; }
-table.dc thead tr th { white-space: normal; vertical-align: bottom; }
-table.dc th[title] { cursor: help; text-decoration: underline dotted #888a; text-underline-offset: .25em; }
-table.dc th, table.dc td { padding: .38rem .6rem; vertical-align: top; }
-table.dc td { border-bottom: 1px solid #8883; }
-table.dc tbody tr:hover { background: #8881; }
-table.dc .num { text-align: right; white-space: nowrap; }
-table.dc .short { white-space: nowrap; }
-table.dc small { display: block; font-size: .72rem; opacity: .68; font-weight: 400; line-height: 1.1; }
-table.dc tr.marked { background: #3b82c41c; }
-table.dc .best { font-weight: 700; }
-table.dc .why { opacity: .7; font-size: .85rem; }
-"""
-
-
-def to_html(table: pd.DataFrame, columns: Sequence[Column], *, marked: str = "", bold: bool = False) -> str:
-    """Every cell is escaped. Rows with a true `marked` column are tinted; `bold` marks the best."""
-
-    def head(column: Column) -> str:
-        tip = f' title="{html.escape(column.help)}"' if column.help else ""
-        return f'<th class="{"num" * column.numeric}"{tip}>{html.escape(column.title)}</th>'
-
-    def cell(column: Column, row: Mapping[Any, Any]) -> str:
-        classes = "num " * column.numeric + "best" * (bold and column.is_best(row, table))
-        classes += " short" * (len(column.show(row.get(column.key))) < 27)
-        small = f"<small>{interval}</small>" if (interval := column.interval(row)) else ""
-        shown = html.escape(column.show(row.get(column.key)))
-        return f'<td class="{classes}"{" dir=auto" * (not column.numeric)}>{shown}{small}</td>'
-
-    def line(row: Mapping[Any, Any]) -> str:
-        if isinstance(reason := row.get("unavailable"), str):
-            cells = (
-                f'{cell(columns[0], row)}<td class="why" '
-                f'colspan="{len(columns) - 1}">{html.escape(reason)}</td>'
-            )
-        else:
-            cells = "".join(cell(column, row) for column in columns)
-        return f'<tr class="{"marked" * bool(row.get(marked))}">{cells}</tr>'
-
-    body = "".join(map(line, table.to_dict("records")))
-    frame = "dc-scroll" + " dc-tall" * (len(table) > 35)
-    return (
-        f'<div class="{frame}"><table '
-        f'class="dc"><thead><tr>{"".join(map(head, columns))}</tr></thead><tbody>{body}</tbody></table></div>'
-    )

@@ -11,7 +11,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
 
 import matplotlib as mpl
 import pandas as pd
@@ -21,6 +20,7 @@ from matplotlib.ft2font import FT2Font
 
 from depthcal import languages
 from depthcal.charts import theme
+from depthcal.records.views import Metric
 from depthcal.reports.columns import METRICS
 
 WIDTH = 3.03  # inches
@@ -63,7 +63,7 @@ def _drawing(text: str = "") -> Iterator[None]:
         yield
 
 
-def _pdf(figure: Figure, **settings: Any) -> bytes:
+def _pdf(figure: Figure, **settings: object) -> bytes:
     figure.savefig(file := io.BytesIO(), format="pdf", metadata={"CreationDate": None}, **settings)
     return file.getvalue()
 
@@ -82,18 +82,19 @@ def word(text: str) -> bytes:
 
 
 def flip(question: str, path: pd.DataFrame) -> bytes:
+    """One question's options through the layers."""
     with _drawing(question + "".join(path["text"])):
         figure = Figure((WIDTH, 2.9), layout="constrained")
         axes = figure.subplots()
         for index, (letter, rows) in enumerate(path.groupby("option")):
             gold = rows["is_gold"].iloc[0]
-            label = _wrapped(f"{letter}. {rows['text'].iloc[0]}", 44, 1) + " (right)" * bool(gold)
+            label = _wrapped(f"{letter}. {rows['text'].iloc[0]}", 44, 1)
             axes.plot(
                 rows["layer"],
                 rows["probability"],
                 color=theme.option_colour(index),
                 lw=2 if gold else 1,
-                label=label,
+                label=f"{label} (right)" if gold else label,
             )
         axes.locator_params("x", integer=True)
         axes.set(xlabel="Layer", ylabel="Probability", ylim=(0, 1.02))
@@ -102,7 +103,7 @@ def flip(question: str, path: pd.DataFrame) -> bytes:
         return _pdf(figure)
 
 
-def curves(table: pd.DataFrame, metrics: list[str], x: str) -> bytes:
+def curves(table: pd.DataFrame, metrics: list[Metric], x: str) -> bytes:
     """Metrics against layer or entropy, a line per language. A ring marks the last layer."""
     with _drawing():
         count = table["language"].nunique()

@@ -4,19 +4,22 @@ import io
 import json
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from depthcal import limits
-from depthcal.errors import InputError
+from depthcal.commands import as_flag
+from depthcal.errors import InputError, setting, worded
+from depthcal.files import limits
+from depthcal.records.runs import Kind
+from depthcal.records.views import Fitting
+from depthcal.run import Run
+from depthcal.run.provenance import provenance
 
-if TYPE_CHECKING:
-    from depthcal.reports.study import Study
-
+TableName = Literal["predictions", "metrics", "methods", "answers"]
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 
 
@@ -35,18 +38,23 @@ def to_csv(table: pd.DataFrame) -> bytes:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def defuse(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+        if not isinstance(cell, str):
+            return cell
+        return f"'{cell}" if _FORMULA.match(cell) else worded(cell, as_flag)
 
     safe = _flat(table).apply(lambda c: c if pd.api.types.is_numeric_dtype(c) else c.map(defuse))
     return safe.rename(columns=defuse).to_csv(index=False, lineterminator="\r\n").encode("utf-8")
 
 
 def to_xlsx(table: pd.DataFrame) -> bytes:
+    """One worksheet, in which no text is a formula."""
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
     if len(table) >= limits.SHEET_ROWS:
-        raise InputError(f"{len(table):,} rows do not fit a worksheet. Use --format parquet or csv.")
+        raise InputError(
+            f"{len(table):,} rows do not fit a worksheet. Use {setting('format', 'parquet')} or csv."
+        )
     book = Workbook(write_only=True)
     sheet = book.create_sheet("depthcal")
 
@@ -63,26 +71,33 @@ def to_xlsx(table: pd.DataFrame) -> bytes:
     return file.getvalue()
 
 
-def export(studies: Sequence["Study"], name: str | None, kind: str) -> bytes:
+def _table(run: Run, name: TableName, fitting: Fitting) -> pd.DataFrame:
+    if name == "metrics":
+        return run.metrics("all")
+    if name == "methods":
+        return run.methods(fitting).table(as_flag)
+    return run.questions.answers().copy() if name == "answers" else run.predictions()
+
+
+def export(runs: Sequence[Run], fitting: Fitting, name: TableName | None, kind: str) -> bytes:
     """Several runs' table in one file, with each run's provenance.
 
     Parquet holds that in its metadata, and the others in a last column, on each run's first row.
     """
-    name = name or ("answers" if all(study.info.short_answer for study in studies) else "predictions")
+    name = name or ("answers" if all(run.info.kind is Kind.SHORT_ANSWER for run in runs) else "predictions")
+    provenances = [provenance(run.viewed, fitting) for run in runs]
     frames = []
-    for study in studies:
-        frame = study.table(name).copy()
-        frame.insert(0, "run", study.info.run)
+    for run, about in zip(runs, provenances, strict=True):
+        frame = _table(run, name, fitting)
+        frame.insert(0, "run", run.id)
         if kind != "parquet":
             if name == "answers":  # it comes back graded, and a spreadsheet would round bare ids
                 frame["run"], frame["item"] = "run-" + frame["run"], "#" + frame["item"]
-            frame["provenance"] = [json.dumps(study.provenance)] + [None] * (len(frame) - 1)
+            frame["provenance"] = [json.dumps(about)] + [None] * (len(frame) - 1)
         frames.append(frame)
     table = pd.concat(frames, ignore_index=True)
     if kind != "parquet":
         return to_csv(table) if kind == "csv" else to_xlsx(table)
-    about = {"depthcal": json.dumps([study.provenance for study in studies])}
-    pq.write_table(
-        pa.Table.from_pandas(table).replace_schema_metadata(about), file := io.BytesIO(), compression="zstd"
-    )
+    described = pa.Table.from_pandas(table).replace_schema_metadata({"depthcal": json.dumps(provenances)})
+    pq.write_table(described, file := io.BytesIO(), compression="zstd")
     return file.getvalue()

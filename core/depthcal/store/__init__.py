@@ -1,4 +1,4 @@
-"""All SQL, locks, state files and bundles."""
+"""What was measured: all SQL, locks, migrations, side files and bundles."""
 
 from depthcal.store.store import Store
 

@@ -5,71 +5,98 @@ import re
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+import duckdb
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from depthcal import languages, limits, parquet
+from depthcal import languages
 from depthcal.errors import InputError
-from depthcal.records import RunInfo
-from depthcal.store import loading, rows
-from depthcal.store.store import Store
+from depthcal.files import limits, parquet
+from depthcal.files.writing import replacing
+from depthcal.records.keys import JsonObject
+from depthcal.records.measurements import Choices, Measurements, Stated
+from depthcal.records.runs import RunInfo
+from depthcal.store import database, formats, merging, reading
+from depthcal.store.database import Connection
+from depthcal.store.side_files import SideFolder
+from depthcal.store.store import Store, add_run, now, read_runs
 
-FORMAT = 1
+FORMAT = 2
 SUFFIX = ".depthcal"
 _MANIFEST = "manifest.json"
-_RESULTS = pa.schema({"key": pa.string(), "payload": pa.binary()})
-_TABLES = {"items": rows.ITEMS, "skipped": rows.SKIPPED, "results": _RESULTS}
+_TEXT = ("question", "context", "options", "accepted", "prompt")
 # These two become file names, so nothing else is let through.
 _RUN_ID = re.compile(r"[0-9a-f]{12}")
-_STATE_FILE = re.compile(r"[0-9a-f]{32}\.safetensors")
+_SIDE_FILE = re.compile(r"[0-9a-f]{32}\.safetensors")
 
 
-def _blank(table: pa.Table, names: tuple[str, ...]) -> pa.Table:
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Contents:
+    """How much of a run goes into a bundle."""
+
+    text: bool = True  # without it, no question, option, prompt or gold text leaves the store
+    states: bool = False  # the side files
+    languages: Sequence[str] = ()  # none means all
+    subjects: Sequence[str] = ()
+
+
+def _blank(table: pa.Table, names: Sequence[str]) -> pa.Table:
     for name in names:
         empty = pa.nulls(len(table), table.schema.field(name).type)
         table = table.set_column(table.schema.get_field_index(name), name, empty)
     return table
 
 
-def _state_names(items: pa.Table) -> list[str]:
-    return pc.unique(items["state_file"].drop_null()).to_pylist()
+def _tables(store: Store, info: RunInfo, contents: Contents) -> dict[str, pa.Table]:
+    chosen = (
+        "(SELECT * FROM items WHERE run = $run AND listed "
+        "AND (len($languages::VARCHAR[]) = 0 OR list_contains($languages::VARCHAR[], language)) "
+        "AND (len($subjects::VARCHAR[]) = 0 OR list_contains($subjects::VARCHAR[], subject)))"
+    )
+    filters = {"run": info.run, "languages": list(contents.languages), "subjects": list(contents.subjects)}
+    with database.reading(store.path) as connection:
+        tables = {
+            name: connection.sql(
+                f"SELECT * EXCLUDE (run) FROM {name} SEMI JOIN {chosen} USING (run, language, item, digest) "
+                "ORDER BY 1, 2, 3, 4",
+                params=filters,
+            ).to_arrow_table()
+            for name in ("items", formats.MEASUREMENTS[info.kind], "grades")
+        }
+        for name in ("examples", "results") if contents.text else ("results",):
+            whole = f"SELECT * EXCLUDE (run) FROM {name} WHERE run = ? ORDER BY 1, 2"
+            tables[name] = connection.sql(whole, params=[info.run]).to_arrow_table()
+    if not contents.text:
+        tables["items"] = _blank(tables["items"], _TEXT)
+    if not contents.states:
+        tables["items"] = _blank(tables["items"], ("side_file", "side_row"))
+    return tables
 
 
-def write(store: Store, info: RunInfo, path: Path, *, text: bool = True, states: bool = False) -> None:
-    """Without `text`, no question, option, prompt or gold text leaves the store."""
-    tables = {
-        name: store.query(
-            f"SELECT {', '.join(schema.names)} FROM {name} WHERE run = ? ORDER BY 1, 2", [info.run]
-        ).cast(schema)
-        for name, schema in _TABLES.items()
-    }
-    if not text:
-        tables["items"] = _blank(tables["items"], rows.TEXT + (("gold",) * info.short_answer))
-        tables["results"] = tables["results"].filter(~pc.starts_with(pc.field("key"), "text/"))
-    if not states:
-        tables["items"] = _blank(tables["items"], ("state_file", "state_row"))
-    manifest = {"format": FORMAT} | {
-        name: getattr(info, name) for name in ("run", "model", "benchmark", "layers", "spec", "details")
-    }
-    files = store.states(info.run)
+def write(store: Store, info: RunInfo, path: Path, contents: Contents | None = None) -> None:
+    """Write the questions on a run's list, with their measurements, grades and cached results."""
+    tables = _tables(store, info, contents or Contents())
+    folder = store.side_folder(info.run)
     with zipfile.ZipFile(path, "w") as archive:
         # A bare ZipInfo has a fixed date, so that equal runs give equal files.
-        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=2))
+        archive.writestr(
+            zipfile.ZipInfo(_MANIFEST), json.dumps({"format": FORMAT} | info.to_json(), indent=2)
+        )
         for name, table in tables.items():
             with archive.open(f"{name}.parquet", "w", force_zip64=True) as member:
                 pq.write_table(table, member, compression="zstd", row_group_size=8192)
-        for name in filter(files.is_whole, _state_names(tables["items"])):
-            archive.write(files.folder / name, f"states/{name}")
+        for name in filter(folder.is_whole, tables["items"]["side_file"].unique().to_pylist()):
+            archive.write(folder.path / name, f"states/{name}")
 
 
 def is_bundle(path: Path) -> bool:
+    """Whether a file is a bundle, or is named as one and damaged."""
     try:
         with zipfile.ZipFile(path) as archive:
             return _MANIFEST in archive.namelist()
@@ -77,112 +104,125 @@ def is_bundle(path: Path) -> bool:
         return path.suffix == SUFFIX
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
-    faults = (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, EOFError)
-    try:
-        with zipfile.ZipFile(path) as archive:
-            yield archive
-    except (*faults, zipfile.BadZipFile, zlib.error, pa.ArrowException) as error:
-        raise InputError(
-            f"{path.name} cannot be read as a depthcal bundle ({str(error)[:200]}). "
-            "Nothing was imported. Copy or export it again."
-        ) from error
-
-
-def _read_manifest(path: Path, archive: zipfile.ZipFile) -> RunInfo:
+def _read_manifest(path: Path, archive: zipfile.ZipFile) -> JsonObject:
     limits.check(path, "bytes of manifest", archive.getinfo(_MANIFEST).file_size, 10_000_000)
-    manifest: dict[str, Any] = json.loads(archive.read(_MANIFEST))
+    manifest = json.loads(archive.read(_MANIFEST))
     if manifest["format"] > FORMAT:
         raise InputError(
             f"{path.name} was written by a newer depthcal (bundle format {manifest['format']}; "
             f"this one reads up to {FORMAT}). Upgrade depthcal."
         )
-    kinds = {"run": str, "model": str, "benchmark": str, "layers": int, "spec": dict, "details": dict}
-    if not all(isinstance(manifest[name], kind) for name, kind in kinds.items()):
-        raise ValueError("its manifest is malformed")
-    info = RunInfo(**{name: manifest[name] for name in kinds})
-    if not _RUN_ID.fullmatch(info.run) or not 0 < info.layers < 10_000:
+    layers = manifest["layers"] if manifest["format"] == 1 else len(manifest["layer_numbers"])
+    if not _RUN_ID.fullmatch(manifest["run"]) or not 0 < layers < 10_000:
         raise ValueError("its run id or layer count is malformed")
-    return info
+    return manifest
 
 
-def _read_table(path: Path, archive: zipfile.ZipFile, name: str) -> pa.Table:
+def _read_table(path: Path, archive: zipfile.ZipFile, name: str, run: str) -> pa.Table:
     member = archive.getinfo(f"{name}.parquet")
     limits.check(path, "bytes unpacked", member.file_size, limits.BUNDLE_BYTES)
     # Parquet is compressed already, so a member that shrank a hundredfold is no table.
     if member.file_size > 100 * member.compress_size + 1_000_000:
         raise ValueError(f"{member.filename} is not a table")
-    parts = parquet.row_groups(archive.read(member), path, limits.BUNDLE_BYTES)
-    return pa.concat_tables([_TABLES[name].empty_table(), *(part.cast(_TABLES[name]) for part in parts)])
+    data = archive.read(member)
+    schema = pq.read_schema(pa.BufferReader(data))
+    parts = parquet.row_groups(data, path, limits.BUNDLE_BYTES)
+    table = pa.concat_tables([schema.empty_table(), *(part.cast(schema) for part in parts)])
+    return table.append_column("run", pa.repeat(run, len(table)))
 
 
-def _check_items(items: pa.Table, info: RunInfo) -> None:
-    """Load the items as the dashboard would, so that a bad bundle fails here and not there."""
-    if not all(_STATE_FILE.fullmatch(name) for name in _state_names(items)):
+def _stage(connection: Connection, path: Path, archive: zipfile.ZipFile) -> RunInfo:
+    """Load a bundle of any format into an empty store."""
+    manifest = _read_manifest(path, archive)
+    if manifest["format"] == 1:
+        as_text = {name: json.dumps(manifest[name]) for name in ("spec", "details")}
+        connection.register(
+            "runs_1", pa.Table.from_pylist([manifest | as_text | {"stamp": "", "used": now()}])
+        )
+        for name in formats.PARTS_OF_FORMAT_1:
+            connection.register(f"{name}_1", _read_table(path, archive, name, manifest["run"]))
+        formats.fill_from_format_1(connection)
+    else:
+        add_run(connection, RunInfo.from_json(manifest))
+        for name in formats.PARTS:
+            if f"{name}.parquet" in archive.namelist():
+                connection.register("part", _read_table(path, archive, name, manifest["run"]))
+                connection.execute(f"INSERT INTO {name} BY NAME SELECT * FROM part")
+    [info] = read_runs(connection)
+    return info
+
+
+def _is_sound(found: Measurements) -> bool:
+    if isinstance(found, Choices):
+        exists = np.arange(found.logprobs.shape[-1]) < found.n_options[:, None, None]
+        golds = (found.gold >= 0) & (found.gold < found.n_options)
+        return bool(golds.all() and (np.isfinite(found.logprobs) == exists).all())
+    if isinstance(found, Stated):
+        probabilities = [found.confidence]
+    else:
+        stated = (np.nan_to_num(found.verbalized), np.nan_to_num(found.consistency))
+        probabilities = [np.exp(found.logprob), found.p_true, *stated]
+    return all(((values >= 0) & (values <= 1)).all() for values in probabilities)
+
+
+def _check(connection: Connection, info: RunInfo) -> None:
+    """Read the run as the dashboard would, so that a bad bundle fails here and not there."""
+    if not all(_SIDE_FILE.fullmatch(name) for name in merging.side_files(connection, info.run)):
         raise ValueError("it names a state file outside its folder")
-    if any(items[name].null_count for name in (*rows.KEY, "digest", "subject")):
-        raise ValueError("an item has no id")
-    if len(items.group_by(list(rows.KEY)).aggregate([])) < len(items):
+    twice = "SELECT language, item FROM items GROUP BY ALL HAVING count(*) > 1 OR NOT bool_and(listed)"
+    if connection.sql(twice).fetchall():
         raise ValueError("it holds an item twice")
-    if any(languages.normalise(code) != code for code in pc.unique(items["language"]).to_pylist()):
+    if any(languages.normalise(code) != code for code in info.languages):
         raise ValueError("it has a malformed language code")
-    if items:
-        confidence = loading.from_rows(items, info, loading.View()).confidence
-        shape = (len(items), len(info.layer_numbers))
-        if confidence.shape != shape or not np.all((confidence >= 0) & (confidence <= 1)):
+    for tail in info.tails:
+        found = reading.read_measurements(connection, info, tail)
+        if len(found) != info.items or not _is_sound(found):
             raise ValueError("its measurements are malformed")
 
 
-def _unpack_states(store: Store, run: str, path: Path, archive: zipfile.ZipFile, names: list[str]) -> None:
-    files = store.states(run)
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, Connection, RunInfo]]:
+    """The archive, a store in memory that holds its checked run, and that run."""
+    faults = (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, EOFError)
+    try:
+        with zipfile.ZipFile(path) as archive, database.in_memory() as connection:
+            info = _stage(connection, path, archive)
+            _check(connection, info)
+            yield archive, connection, info
+    except (*faults, zipfile.BadZipFile, zlib.error, pa.ArrowException, duckdb.Error) as error:
+        raise InputError(
+            f"{path.name} cannot be read as a depthcal bundle ({database.first_line(error)[:200]}). "
+            "Nothing was imported. Copy or export it again."
+        ) from error
+
+
+def _unpack_side_files(path: Path, archive: zipfile.ZipFile, names: list[str], folder: SideFolder) -> None:
     present = set(archive.namelist())
-    members = [archive.getinfo(f"states/{n}") for n in names if f"states/{n}" in present]
-    total = sum(member.file_size for member in members)
+    members = {name: archive.getinfo(f"states/{name}") for name in names if f"states/{name}" in present}
+    total = sum(member.file_size for member in members.values())
     limits.check(path, "bytes of states", total, 4 * path.stat().st_size + 1_000_000)
-    for member in members:
-        target = files.folder / member.filename.removeprefix("states/")
-        if not files.is_whole(target.name):
-            files.folder.mkdir(parents=True, exist_ok=True)
-            with archive.open(member) as source, target.open("wb") as copy:
+    for name, member in members.items():
+        if not folder.is_whole(name):
+            with (
+                archive.open(member) as source,
+                replacing(folder.path / name) as draft,
+                draft.open("wb") as copy,
+            ):
                 shutil.copyfileobj(source, copy)
 
 
-def _news(store: Store, run: str, table: pa.Table) -> pa.Table:
-    """The rows that add to the store: an item never replaces a copy that has more to it."""
-    stored = {(row["language"], row["item"]): row for row in store.index(run) if not row["reason"]}
-    extras = [name for name in ("question", "state_file", "samples", "graded") if name in table.schema.names]
-    names = {"question": "has_text"}
-    has = {names.get(name, name): table[name].is_valid().to_pylist() for name in extras}
-    keep = []
-    for index, row in enumerate(table.select([*rows.KEY, "digest"]).to_pylist()):
-        old = stored.get((row["language"], row["item"]))
-        if old is None or old["digest"] != row["digest"]:
-            keep.append(index)
-            continue
-        held = {name for name in has if old[name] or (name == "graded" and old[name] is not None)}
-        if held < {name for name in has if has[name][index]}:
-            keep.append(index)
-    return table.take(pa.array(keep, pa.int64()))
-
-
 def peek(path: Path) -> RunInfo:
-    with _opened(path) as archive:
-        return _read_manifest(path, archive)
+    """Check a bundle, and say which run it holds."""
+    with _opened(path) as (_, _, info):
+        return info
 
 
-def read(store: Store, path: Path) -> tuple[RunInfo, int, int]:
-    """Merge a bundle into the store. Returns its run, its items and its skipped prompts."""
-    with _opened(path) as archive:
-        info = _read_manifest(path, archive)
-        items, skipped, results = (_read_table(path, archive, name) for name in _TABLES)
-        _check_items(items, info)
-        if any(column.null_count for column in (*skipped.columns, *results.columns)):
-            raise ValueError("it has an empty cell")
-        if any(old.run == info.run and old.spec != info.spec for old in store.runs()):
-            raise ValueError("the store has another run of the same id")
-        new = _news(store, info.run, items)
-        _unpack_states(store, info.run, path, archive, _state_names(items))
-    payloads = dict(zip(results["key"].to_pylist(), results["payload"].to_pylist(), strict=True))
-    store.write(info, items=new, skipped=_news(store, info.run, skipped), results=payloads)
-    return info, len(items), len(skipped)
+def read(store: Store, path: Path) -> merging.Merged:
+    """Add to the store what it lacks of a bundle."""
+    with _opened(path) as (archive, staged, info):
+        target = merging.target_of(store, staged, info)
+        _unpack_side_files(path, archive, merging.side_files(staged, info.run), store.side_folder(target))
+        tables = {
+            name: staged.sql(f"SELECT * EXCLUDE (run) FROM {name}").to_arrow_table() for name in formats.PARTS
+        }
+    return merging.merge(store, info, target, tables)

@@ -12,17 +12,17 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from importlib.resources import files
+from functools import cache
 from pathlib import Path
 
 import duckdb
 from filelock import FileLock
 from platformdirs import user_data_path
 
-from depthcal.errors import DepthcalError, InputError
+from depthcal.errors import DepthcalError, InputError, setting
+from depthcal.files.writing import replacing
+from depthcal.store import formats
 
-FORMAT = 1
-MIGRATIONS: dict[int, str] = {}  # a format -> the SQL that turns it into the next
 PATIENCE = 60.0  # seconds to wait for a program that holds the file without queueing
 Connection = duckdb.DuckDBPyConnection
 _MUTEX = threading.Lock()
@@ -31,6 +31,7 @@ _CONFIG: dict[str, str | bool | int | float | list[str]] = {"autoinstall_known_e
 
 
 def default_path() -> Path:
+    """Where the store is unless the user names another."""
     return user_data_path("depthcal", appauthor=False) / "store.duckdb"
 
 
@@ -42,7 +43,8 @@ def _sibling(path: Path, suffix: str) -> Path:
     return path.with_name(f"{path.name}.{suffix}")
 
 
-def _first_line(error: Exception) -> str:
+def first_line(error: Exception) -> str:
+    """The cause, without the kind of error and the query that DuckDB puts around it."""
     return str(error).partition("\n")[0].rpartition("Error: ")[2]
 
 
@@ -53,28 +55,34 @@ def exists(path: Path) -> bool:
     return path.exists() and path.stat().st_size > 0
 
 
-def _create_tables(connection: Connection) -> None:
-    connection.execute(files(__package__).joinpath("schema.sql").read_text(encoding="utf-8"))
-    connection.execute("INSERT INTO depthcal VALUES ('format', ?)", [str(FORMAT)])
-
-
 def _create(path: Path) -> None:
-    """Build the store beside its place, so that a kill never leaves half of one."""
-    draft = _sibling(path, "new")
-    for leftover in (draft, _sibling(draft, "wal")):
-        leftover.unlink(missing_ok=True)
-    with duckdb.connect(config=_CONFIG) as connection:
+    with replacing(path) as draft, duckdb.connect(config=_CONFIG) as connection:
         connection.execute(f"ATTACH {_quoted(draft)} AS store ({_OPTIONS}, STORAGE_VERSION 'v1.4.0')")
         connection.execute("USE store")
-        _create_tables(connection)
+        formats.create(connection)
         connection.execute("CHECKPOINT")
-    draft.replace(path)
+
+
+@contextmanager
+def in_memory() -> Iterator[Connection]:
+    """An empty store that is no file."""
+    with duckdb.connect(config=_CONFIG) as connection:
+        formats.create(connection)
+        yield connection
+
+
+def is_database(path: Path) -> bool:
+    """Whether a file is a DuckDB database, such as a store."""
+    if not path.is_file():
+        return False
+    with _MUTEX, path.open("rb") as file:  # no connection is open, so there is no lock to drop
+        return file.read(12)[8:] == b"DUCK"
 
 
 def _not_a_store(path: Path, cause: str) -> InputError:
     return InputError(
         f"{path} is not a depthcal store, or is damaged ({cause}). It was left as it is. "
-        "Name another file with --store."
+        f"Name another file with {setting('store')}."
     )
 
 
@@ -86,7 +94,7 @@ def _attach(connection: Connection, path: Path, *, write: bool) -> None:
             connection.execute(f"ATTACH {_quoted(path)} AS store ({_OPTIONS}{mode}); USE store")
             return
         except duckdb.Error as error:
-            cause = _first_line(error)
+            cause = first_line(error)
             if not any(sign in cause for sign in ("set lock", "already open", "handle conflict")):
                 if write:
                     raise
@@ -100,15 +108,35 @@ def _attach(connection: Connection, path: Path, *, write: bool) -> None:
             time.sleep(0.25)
 
 
+@cache
+def _engine() -> Connection:
+    """Starting DuckDB takes longer than most queries. It is started once, and holds no file between them."""
+    return duckdb.connect(config=_CONFIG)
+
+
+@contextmanager
+def _attached(path: Path, *, write: bool) -> Iterator[Connection]:
+    engine = _engine()
+    try:
+        with engine.cursor() as connection:
+            _attach(connection, path, write=write)
+            yield connection
+        engine.execute("DETACH store")
+    except BaseException:  # closing the engine lets go of the file, whatever state it is in
+        _engine.cache_clear()
+        engine.close()
+        raise
+
+
 def _check_format(connection: Connection, path: Path) -> int:
     try:
         [(found,)] = connection.sql("SELECT value::INT FROM depthcal WHERE key = 'format'").fetchall()
     except (duckdb.Error, ValueError) as error:
         raise _not_a_store(path, "it has no format version") from error
-    if found > FORMAT:
+    if found > formats.FORMAT:
         raise InputError(
             f"{path} was written by a newer depthcal (format {found}; this one reads up to "
-            f"{FORMAT}). It was left as it is. Upgrade depthcal, or name another --store."
+            f"{formats.FORMAT}). It was left as it is. Upgrade depthcal, or name another {setting('store')}."
         )
     return found
 
@@ -128,17 +156,15 @@ def _turn(path: Path, *, write: bool) -> Iterator[None]:
 def reading(path: Path) -> Iterator[Connection]:
     """A store that does not exist yet reads as an empty one, and is not created."""
     if not exists(path):
-        with duckdb.connect(config=_CONFIG) as connection:
-            _create_tables(connection)
+        with in_memory() as connection:
             yield connection
         return
-    with _turn(path, write=False), duckdb.connect(config=_CONFIG) as connection:
-        _attach(connection, path, write=False)
+    with _turn(path, write=False), _attached(path, write=False) as connection:
         _check_format(connection, path)
         try:
             yield connection
         except (duckdb.IOException, duckdb.SerializationException, duckdb.CatalogException) as error:
-            raise _not_a_store(path, _first_line(error)) from error
+            raise _not_a_store(path, first_line(error)) from error
 
 
 @contextmanager
@@ -149,15 +175,14 @@ def writing(path: Path) -> Iterator[Connection]:
         with _turn(path, write=True):
             if not exists(path):
                 _create(path)
-            with duckdb.connect(config=_CONFIG) as connection:
-                _attach(connection, path, write=True)
+            with _attached(path, write=True) as connection:
                 connection.begin()
                 yield connection
                 connection.commit()
     except (OSError, duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
         raise DepthcalError(
-            f"Could not write to the store {path} ({_first_line(error)}). What it held is safe. "
-            "Check that its folder is writable and the disk has room, or name another --store."
+            f"Could not write to the store {path} ({first_line(error)}). What it held is safe. "
+            f"Check that its folder is writable and the disk has room, or name another {setting('store')}."
         ) from error
 
 
@@ -165,7 +190,7 @@ def prepare(path: Path) -> None:
     """Refuse anything but a store, and bring an older one up to date after making a backup."""
     with reading(path) as connection:
         found = _check_format(connection, path)
-    if found == FORMAT:
+    if found == formats.FORMAT:
         return
     backup = _sibling(path, f"format-{found}.backup")
     with writing(path) as connection:  # opening and closing folds any log into the file
@@ -173,14 +198,14 @@ def prepare(path: Path) -> None:
     try:
         with _turn(path, write=True):  # no connection is open, so there is no lock to drop
             if not backup.exists():
-                shutil.copyfile(path, draft := _sibling(backup, "new"))
-                draft.replace(backup)
+                with replacing(backup) as draft:
+                    shutil.copyfile(path, draft)
         with writing(path) as connection:
-            for version in range(_check_format(connection, path), FORMAT):
-                connection.execute(MIGRATIONS[version])
-            connection.execute("UPDATE depthcal SET value = ? WHERE key = 'format'", [str(FORMAT)])
+            for version in range(_check_format(connection, path), formats.FORMAT):
+                formats.MIGRATIONS[version](connection)
+            connection.execute("UPDATE depthcal SET value = ? WHERE key = 'format'", [str(formats.FORMAT)])
     except (OSError, duckdb.Error) as error:
         raise DepthcalError(
-            f"Could not upgrade the store {path} ({_first_line(error)}). It is as it was. "
+            f"Could not upgrade the store {path} ({first_line(error)}). It is as it was. "
             "Check that the disk has room for a copy of it, or use the earlier depthcal."
         ) from error

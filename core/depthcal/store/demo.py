@@ -1,25 +1,35 @@
 """The shipped runs. They are ordinary bundles."""
 
+import os
+
 from depthcal import shipped
-from depthcal.records import RunInfo
+from depthcal.records.keys import fingerprint
 from depthcal.store import bundles, database
+from depthcal.store.merging import Merged
 from depthcal.store.store import Store
 
 _LOADED = "demo loaded"
 
 
-def load(store: Store) -> list[tuple[RunInfo, int, int]]:
+def _edition() -> str:
+    """Changes when a release ships other runs."""
+    return fingerprint(sorted((path.name, path.stat().st_size) for path in shipped.DEMO.iterdir()))
+
+
+def load(store: Store) -> list[Merged]:
     """In reverse order of name, so that the first file is the run that the dashboard opens on."""
     paths = sorted(shipped.DEMO.glob(f"*{bundles.SUFFIX}"), reverse=True)
     loaded = [bundles.read(store, path) for path in paths]
-    if loaded:
-        store.write(loaded[-1][0], remember={_LOADED: "yes"})
+    store.remember({_LOADED: _edition()})
     return loaded
 
 
-def open_store(path: str | None = None) -> Store:
-    """A store. The default one gets the demo once, so that a deleted demo run stays deleted."""
+def open_store(path: str | os.PathLike[str] | None = None) -> Store:
+    """A store. The default one gets each release's demo once, so that a deleted demo run stays deleted."""
     store = Store(path)
-    if store.path == database.default_path().resolve() and not store.recall(_LOADED):
+    if store.path == database.default_path().resolve() and store.recall(_LOADED) != _edition():
+        last_used = store.runs()[:1]
         load(store)
+        if last_used:  # a command without a run goes on meaning the same one
+            store.touch(last_used[0].run)
     return store

@@ -1,94 +1,115 @@
-"""The store: runs and their items, in one DuckDB file."""
+"""The store, and the runs that it holds."""
 
 import json
 import os
 import uuid
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
 from depthcal import languages
-from depthcal.errors import InputError
-from depthcal.records import RunInfo
-from depthcal.store import database
+from depthcal.errors import InputError, setting
+from depthcal.records.keys import fingerprint
+from depthcal.records.runs import RunInfo
+from depthcal.store import database, formats
 from depthcal.store.database import Connection
-from depthcal.store.states import StateFiles
-
-_MATCH = "{0}.run = $run AND {0}.language = given.language AND {0}.item = given.item"
+from depthcal.store.side_files import SideFolder
 
 
-def _delete_given(connection: Connection, run: str, keys: pa.Table) -> None:
-    connection.register("given", keys.select(["language", "item"]))
-    for table in ("items", "skipped"):
-        connection.execute(f"DELETE FROM {table} USING given WHERE {_MATCH.format(table)}", {"run": run})
-
-
-def _restamp(connection: Connection, run: str) -> None:
-    connection.execute("UPDATE runs SET stamp = ? WHERE run = ?", [uuid.uuid4().hex, run])
-
-
-def _put_results(connection: Connection, run: str, results: Mapping[str, bytes]) -> None:
-    for key, payload in results.items():
-        connection.execute("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", [run, key, payload])
-
-
-def _now() -> datetime:
+def now() -> datetime:
+    """The time as the store keeps it."""
     return datetime.now(UTC).replace(tzinfo=None)
 
 
+def read_runs(connection: Connection) -> list[RunInfo]:
+    """Every run, the one last measured or imported first."""
+    counts: dict[str, dict[str, int]] = defaultdict(dict)
+    measured = "SELECT run, language, count(*) FROM items WHERE listed AND skipped IS NULL GROUP BY ALL"
+    for run, language, count in connection.sql(measured).fetchall():
+        counts[run][language] = count
+    found = []
+    for row in connection.sql("SELECT * FROM runs ORDER BY used DESC, run").to_arrow_table().to_pylist():
+        parsed = {name: json.loads(row[name] or "null") for name in ("spec", "facts")}
+        in_order = {code: counts[row["run"]][code] for code in languages.in_order(counts[row["run"]])}
+        info = RunInfo.from_json(row | parsed)
+        found.append(replace(info, place=row["place"], stamp=row["stamp"], counts=in_order))
+    return found
+
+
+def add_run(connection: Connection, info: RunInfo) -> None:
+    """Add a run unless it is there already, and make it the one last used."""
+    row = info.to_json() | {"place": info.place, "stamp": "", "used": now()}
+    row |= {"spec": row["spec"] and json.dumps(row["spec"]), "facts": json.dumps(row["facts"])}
+    names, marks = ", ".join(f'"{name}"' for name in row), ", ".join("?" for _ in row)
+    connection.execute(
+        f"INSERT INTO runs ({names}) VALUES ({marks}) ON CONFLICT DO UPDATE SET used = excluded.used",
+        list(row.values()),
+    )
+
+
+def _source_key(path: Path) -> str:
+    return f"source {fingerprint(str(path.resolve()))}"
+
+
 class Store:
-    """Every method takes the file briefly, so that jobs and dashboards can share it."""
+    """One DuckDB file. Every method takes it briefly, so that jobs and dashboards can share it."""
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         chosen = path or os.environ.get("DEPTHCAL_STORE") or database.default_path()
         self.path = Path(chosen).expanduser().resolve()
         database.prepare(self.path)
 
-    def query(self, sql: str, parameters: Sequence[Any] = ()) -> pa.Table:
+    def query(self, sql: str, parameters: Sequence[object] | Mapping[str, object] = ()) -> pa.Table:
+        """The whole result of a query, for the other modules of this package."""
         with database.reading(self.path) as connection:
             return connection.sql(sql, params=parameters).to_arrow_table()
+
+    @contextmanager
+    def changing(self, run: str) -> Iterator[Connection]:
+        """One transaction that changes a run, and so gives it a new stamp."""
+        with database.writing(self.path) as connection:
+            yield connection
+            connection.execute("UPDATE runs SET stamp = ? WHERE run = ?", [uuid.uuid4().hex, run])
+
+    @property
+    def version(self) -> tuple[int, int] | None:
+        """Changes with every write, and costs no connection."""
+        with suppress(OSError):
+            found = self.path.stat()
+            return found.st_mtime_ns, found.st_size
+        return None
 
     @property
     def nearest_folder(self) -> Path:
         """Its own folder; before that is made, the one in which it will be."""
         return next(folder for folder in self.path.parents if folder.exists())
 
+    def beside(self, suffix: str) -> Path:
+        """The folder beside the store that holds its `states`, `jobs` or `uploads`."""
+        return self.path.with_name(f"{self.path.name}.{suffix}")
+
+    def side_folder(self, run: str) -> SideFolder:
+        """Where a run's hidden states and attention are."""
+        return SideFolder(self.beside("states") / run)
+
     def check_writable(self) -> None:
         """Fail now, and not after the first batch has been computed."""
         folder = self.nearest_folder
         targets = [folder, self.path] if self.path.exists() else [folder]
         if not folder.is_dir() or not all(os.access(target, os.W_OK) for target in targets):
-            raise InputError(f"The store {self.path} cannot be written to. Name another with --store.")
-
-    def states(self, run: str) -> StateFiles:
-        return StateFiles(self.path, run)
+            raise InputError(
+                f"The store {self.path} cannot be written to. Name another with {setting('store')}."
+            )
 
     def runs(self) -> list[RunInfo]:
-        """The run that was last measured or imported comes first."""
+        """Every run, the one last measured or imported first."""
         with database.reading(self.path) as connection:
-            found = connection.sql(
-                "SELECT run, model, benchmark, layers, spec, details, stamp FROM runs ORDER BY used DESC, run"
-            ).fetchall()
-            counted = connection.sql("SELECT run, language, count(*) FROM items GROUP BY ALL").fetchall()
-        counts: dict[str, dict[str, int]] = {row[0]: {} for row in found}
-        for run, language, count in counted:
-            counts[run][language] = count
-        return [
-            RunInfo(
-                run=run,
-                model=model,
-                benchmark=benchmark,
-                layers=layers,
-                spec=json.loads(spec),
-                details=json.loads(details),
-                counts={code: counts[run][code] for code in languages.in_order(counts[run])},
-                stamp=stamp,
-            )
-            for run, model, benchmark, layers, spec, details, stamp in found
-        ]
+            return read_runs(connection)
 
     def find(self, run: str | None = None) -> RunInfo:
         """A run by its id or the start of it; by default the one last measured or imported."""
@@ -107,122 +128,43 @@ class Store:
         return matching[0]
 
     def recall(self, key: str) -> str | None:
+        """What was remembered under a key."""
         found = self.query("SELECT value FROM remembered WHERE key = ?", [key])["value"]
         return found[0].as_py() if found else None
 
-    def write(
-        self,
-        info: RunInfo,
-        *,
-        items: pa.Table | None = None,
-        skipped: pa.Table | None = None,
-        dropped: pa.Table | None = None,
-        results: Mapping[str, bytes] | None = None,
-        remember: Mapping[str, str] | None = None,
-    ) -> None:
-        """In one transaction: add or replace rows, and make this the run last used."""
+    def recall_all(self, prefix: str) -> dict[str, str]:
+        """What was remembered under keys that start in this way."""
+        found = self.query("SELECT key, value FROM remembered WHERE starts_with(key, ?)", [prefix])
+        return {row["key"]: row["value"] for row in found.to_pylist()}
+
+    def remember(self, facts: Mapping[str, str]) -> None:
+        """Keep what is slow to find out again."""
         with database.writing(self.path) as connection:
-            connection.execute(
-                "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, '', ?) "
-                "ON CONFLICT DO UPDATE SET used = excluded.used",
-                [
-                    *(info.run, info.model, info.benchmark, info.layers),
-                    *(json.dumps(info.spec), json.dumps(info.details), _now()),
-                ],
-            )
-            for table, rows in ((None, dropped), ("skipped", skipped), ("items", items)):
-                if not rows:
-                    continue
-                _delete_given(connection, info.run, rows)
-                _restamp(connection, info.run)
-                if table:
-                    connection.register("given", rows)
-                    insert = f"INSERT INTO {table} BY NAME SELECT ? AS run, * FROM given"
-                    connection.execute(insert, [info.run])
-            _put_results(connection, info.run, results or {})
-            for pair in (remember or {}).items():
+            for pair in facts.items():
                 connection.execute("INSERT OR REPLACE INTO remembered VALUES (?, ?)", pair)
 
-    def attach_text(self, run: str, rows: pa.Table) -> int:
-        """Give text to the items that lack it and were measured on these very questions."""
-        with database.writing(self.path) as connection:
-            connection.register("given", rows)
-            [(count,)] = connection.execute(
-                "UPDATE items SET question = given.question, context = given.context, "
-                "options = given.options, accepted = given.accepted, gold = given.gold "
-                f"FROM given WHERE {_MATCH.format('items')} "
-                "AND items.digest = given.digest AND items.question IS NULL",
-                {"run": run},
-            ).fetchall()
-            _restamp(connection, run)
-        return count
+    def is_source(self, path: Path) -> bool | None:
+        """Whether a run was measured on this file or imported from it; None if nothing is known of it."""
+        known = self.recall(_source_key(path))
+        return None if known is None else bool(known)
 
-    def grade(self, run: str, verdicts: pa.Table) -> None:
-        """Set a user's own verdicts (columns language, item, graded) over the automatic scores."""
+    def mark_source(self, path: Path, *, is_source: bool = True) -> None:
+        """Note that a run came from this file, or that the file has been given up."""
+        self.remember({_source_key(path): "yes" if is_source else ""})
+
+    def touch(self, run: str) -> None:
+        """Make this the run last used."""
         with database.writing(self.path) as connection:
-            connection.register("given", verdicts)
-            update = f"UPDATE items SET graded = given.graded FROM given WHERE {_MATCH.format('items')}"
-            connection.execute(update, {"run": run})
-            _restamp(connection, run)
+            connection.execute("UPDATE runs SET used = ? WHERE run = ?", [now(), run])
 
     def rename(self, run: str, name: str) -> None:
-        details = self.find(run).details | {"name": name.strip()}
-        with database.writing(self.path) as connection:
-            connection.execute("UPDATE runs SET details = ? WHERE run = ?", [json.dumps(details), run])
-            _restamp(connection, run)
-
-    def item(self, run: str, language: str, item: str) -> dict[str, Any]:
-        """Everything stored about one item."""
-        where = "run = ? AND language = ? AND item = ?"
-        return self.query(f"SELECT * FROM items WHERE {where}", [run, language, item]).to_pylist()[0]
-
-    def texts(self, run: str, items: Sequence[str] | None = None, language: str | None = None) -> pa.Table:
-        """The question and the short answer of the named items, or else of one language's."""
-        sql = "SELECT language, item, question, answer FROM items WHERE run = ?"
-        if items is not None:
-            return self.query(f"{sql} AND item IN (SELECT unnest(?::VARCHAR[]))", [run, list(items)])
-        return self.query(f"{sql} AND language = ?", [run, language])
-
-    def count_results(self, run: str) -> int:
-        return self.query("SELECT count(*) AS n FROM results WHERE run = ?", [run])["n"][0].as_py()
-
-    def tallies(self, run: str) -> list[dict[str, Any]]:
-        """Per language, the counts behind the health checks."""
-        return self.query(
-            "SELECT * FROM (SELECT language, sum(tokens)::BIGINT AS tokens, "
-            "sum(unknown_tokens)::BIGINT AS unknown_tokens, avg(gold_unlisted::INT) AS unlisted, "
-            "avg((verbalized IS NULL)::INT) FILTER (verbal_reply IS NOT NULL) AS unparsed "
-            "FROM items WHERE run = $1 GROUP BY ALL) FULL JOIN "
-            "(SELECT language, count(*) FILTER (reason = 'too long') AS too_long, "
-            "count(*) FILTER (reason = 'not finite') AS not_finite "
-            "FROM skipped WHERE run = $1 GROUP BY ALL) USING (language)",
-            [run],
-        ).to_pylist()
-
-    def results(self, run: str, keys: Sequence[str]) -> dict[str, bytes]:
-        found = self.query(
-            "SELECT key, payload FROM results WHERE run = ? AND key IN (SELECT unnest(?::VARCHAR[]))",
-            [run, list(keys)],
-        )
-        return dict(zip(found["key"].to_pylist(), found["payload"].to_pylist(), strict=True))
-
-    def save_results(self, run: str, results: Mapping[str, bytes]) -> None:
-        with database.writing(self.path) as connection:
-            _put_results(connection, run, results)
-
-    def index(self, run: str) -> list[dict[str, Any]]:
-        """What a run already holds, measured or skipped."""
-        return self.query(
-            "SELECT language, item, digest, state_file, question IS NOT NULL AS has_text, "
-            "coalesce(len(samples), 0) AS samples, graded, answer, NULL AS reason FROM items WHERE run "
-            "= $1 UNION ALL "
-            "SELECT language, item, digest, NULL, true, 0, NULL, NULL, reason "
-            "FROM skipped WHERE run = $1",
-            [run],
-        ).to_pylist()
+        """Give a run the user's own name; an empty one restores its title."""
+        with self.changing(run) as connection:
+            connection.execute("UPDATE runs SET name = ? WHERE run = ?", [name.strip(), run])
 
     def delete(self, run: str) -> None:
+        """Destroy a run, with all that it has cached. Nothing else destroys a measurement or a grade."""
         with database.writing(self.path) as connection:
-            for table in ("items", "skipped", "results", "runs"):
+            for table in (*formats.PARTS, "runs"):
                 connection.execute(f"DELETE FROM {table} WHERE run = ?", [run])
-        self.states(run).remove()
+        self.side_folder(run).remove()

@@ -1,0 +1,49 @@
+"""What the second tail and the attention cost: python benchmarks/recording.py [--data MMMLU_FOLDER]
+
+The peer is the same engine when it records one tail and the states alone. They take turns.
+"""
+
+import argparse
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from common import seconds
+
+from depthcal import prompts, questions
+from depthcal.backends import models
+from depthcal.engine import loading
+from depthcal.engine.scoring import Engine
+from depthcal.questions.selection import select
+from depthcal.records.questions import Prompt
+from depthcal.records.views import Tail
+
+# The model, the benchmark and the questions.
+CASES = [
+    ("HuggingFaceTB/SmolLM2-135M-Instruct", "mmmlu", 48),
+    ("HuggingFaceTB/SmolLM2-135M-Instruct", "atlas", 128),
+    ("HuggingFaceTB/SmolLM2-1.7B-Instruct", "mmmlu", 8),
+    ("HuggingFaceTB/SmolLM2-1.7B-Instruct", "atlas", 16),
+]
+ROUNDS = 5
+
+
+def measure(engine: Engine, asked: list[Prompt], tail: Tail | None) -> None:
+    """With a `tail`, nothing but that and the states is recorded."""
+    list(engine.measure(asked, tail=tail, keep_states=True))
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--data", type=Path)
+data, device = parser.parse_args().data, loading.pick_device()
+for name, benchmark, count in CASES:
+    folder, dtype = str(models.fetch(models.locate(name))), loading.native_dtype(device)
+    engine = Engine(*loading.load(folder, name, dtype, device, trust_remote_code=False), name=name, pack=True)
+    tasks = select(questions.open_benchmark(benchmark, data), ["en"], limit=count, shots=0, seed=0)
+    timed = partial(measure, engine, [prompts.build(task.question) for task in tasks])
+    costs = [1 - seconds(partial(timed, "normed")) / seconds(partial(timed, None)) for _ in range(ROUNDS)]
+    print(
+        f"{name} on {count} of {benchmark}, {dtype}: {median(costs):.1%} of the speed "
+        f"({min(costs):.1%} to {max(costs):.1%})",
+        flush=True,
+    )

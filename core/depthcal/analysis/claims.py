@@ -1,0 +1,222 @@
+"""The paper's claims, tested on a run."""
+
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+
+import numpy as np
+from scipy.special import ndtri
+
+from depthcal import languages, metrics
+from depthcal.analysis import scores
+from depthcal.analysis.comparison import Comparison
+from depthcal.analysis.gaps import FEWEST_QUESTIONS
+from depthcal.analysis.layers import able_layers
+from depthcal.methods import METHODS
+from depthcal.methods.base import keeps_answer
+from depthcal.methods.selection import LEVEL
+from depthcal.metrics.bootstrap import REFIT_WIDENING, Estimate, mean_of
+from depthcal.records.trajectories import Trajectories
+
+SMALLEST_GAP = 0.01  # an ECE difference below this is taken for none
+PEAK = (0.65, 0.85)  # "about 70 to 80% of the depth"
+_ENSEMBLES = ("best-last-prob", "best-last-hidden", "good-layers-prob", "good-layers-hidden")
+Interval = tuple[float, float]
+
+
+class Claim(Enum):
+    """What the paper says."""
+
+    MIDDLE_LAYER_IS_BETTER = auto()
+    LOW_RESOURCE_IS_WORSE = auto()
+    NON_LATIN_IS_WORSE = auto()
+    ENGLISH_PEAKS_LAST = auto()
+    OTHERS_PEAK_EARLIER = auto()
+    ENSEMBLES_ARE_BEST = auto()
+    ACCURACY_RISES = auto()
+
+
+class Result(StrEnum):
+    """How a claim fares."""
+
+    HOLDS = "holds"
+    FAILS = "fails"
+    UNCLEAR = "unclear"  # its interval allows both
+    UNTESTABLE = "untestable"
+
+
+class Lack(Enum):
+    """Why a claim cannot be tested."""
+
+    BOTH_GROUPS = auto()
+    ENGLISH_LAYERS = auto()
+    OTHER_LAYERS = auto()
+    ENSEMBLES = auto()
+    ONLY_THE_FINAL_LAYER = auto()  # it would be compared with itself
+
+
+@dataclass(frozen=True, slots=True)
+class GroupGap:
+    """The ECE of the group that is said to be worse, and of the other."""
+
+    worse: float
+    better: float
+    interval: Interval
+
+
+@dataclass(frozen=True, slots=True)
+class BestEarlier:
+    """The ECE of the last layer, and of the best earlier one that beats chance."""
+
+    last: float
+    earlier: float
+    layer: int
+
+
+@dataclass(frozen=True, slots=True)
+class Peak:
+    """The relative depth of the lowest ECE, and the share of resamples in which it lies within `PEAK`."""
+
+    depth: float
+    share: float
+
+
+@dataclass(frozen=True, slots=True)
+class Lead:
+    """By how much a method is ahead of a rival."""
+
+    method: str
+    rival: str
+    value: float
+    interval: Interval
+
+
+Evidence = Lack | GroupGap | BestEarlier | Peak | Lead
+
+
+@dataclass(frozen=True, slots=True)
+class Tested:
+    """A claim, how it fares, and why."""
+
+    claim: Claim
+    result: Result
+    evidence: Evidence
+
+
+def _normal(estimate: Estimate, level: float = LEVEL) -> Interval:
+    margin = float(ndtri(1 - level / 2) * estimate.draws.std())
+    return estimate.value - margin, estimate.value + margin
+
+
+def _judge(interval: Interval, smallest: float) -> Result:
+    """An effect holds if it is surely positive, and fails if it is surely below the smallest."""
+    if interval[0] > 0:
+        return Result.HOLDS
+    return Result.FAILS if interval[1] < smallest else Result.UNCLEAR
+
+
+def _gap(final: dict[str, dict[str, Estimate]], worse: str, better: str) -> tuple[Result, Evidence]:
+    groups = languages.groups(final)
+    if worse not in groups or better not in groups:
+        return Result.UNTESTABLE, Lack.BOTH_GROUPS
+    first, second = (mean_of([final[code]["ece"] for code in groups[name]]) for name in (worse, better))
+    interval = _normal(first - second)
+    return _judge(interval, SMALLEST_GAP), GroupGap(first.value, second.value, interval)
+
+
+def _informative_eces(data: Trajectories, codes: list[str]) -> dict[int, Estimate]:
+    """By layer number, the mean ECE in these languages: of the last layer, and those that beat chance.
+
+    A layer that guesses can have any ECE. The result is empty if no earlier layer counts.
+    """
+    data = data.only(codes)
+    if not codes or not (able := able_layers(data)[:-1]).any():
+        return {}
+    resampler = metrics.Resampler(data.question, n_resamples=400)
+    return {
+        data.layer_numbers[layer]: mean_of(
+            [
+                resampler.scores(at, data.confidence[at, layer], data.correct[at, layer])["ece"]
+                for at in data.slices.values()
+            ]
+        )
+        for layer in np.flatnonzero([*able, True])
+    }
+
+
+def _earlier_is_better(eces: dict[int, Estimate], lack: Lack) -> tuple[Result, Evidence]:
+    if not eces:
+        return Result.UNTESTABLE, lack
+    *earlier, last = eces
+    lows, highs = zip(
+        *(_normal(eces[last] - eces[layer], LEVEL / len(earlier)) for layer in earlier), strict=True
+    )
+    best = min(earlier, key=lambda layer: eces[layer].value)
+    return _judge((max(lows), max(highs)), SMALLEST_GAP), BestEarlier(
+        eces[last].value, eces[best].value, best
+    )
+
+
+def _english(data: Trajectories) -> tuple[Result, Evidence]:
+    eces = _informative_eces(data, ["en"] if "en" in data.slices else [])
+    result, evidence = _earlier_is_better(eces, Lack.ENGLISH_LAYERS)
+    return {Result.HOLDS: Result.FAILS, Result.FAILS: Result.HOLDS}.get(result, result), evidence
+
+
+def _peak(eces: dict[int, Estimate]) -> tuple[Result, Evidence]:
+    if not eces:
+        return Result.UNTESTABLE, Lack.OTHER_LAYERS
+    depths = np.array(list(eces)) / max(eces)
+    winners = depths[np.argmin([ece.draws for ece in eces.values()], axis=0)]
+    share = float(((winners >= PEAK[0]) & (winners <= PEAK[1])).mean())
+    result = Result.HOLDS if share >= 0.95 else Result.FAILS if share <= 0.05 else Result.UNCLEAR
+    return result, Peak(float(depths[np.argmin([ece.value for ece in eces.values()])]), share)
+
+
+def _ensembles(comparison: Comparison) -> list[str] | Lack:
+    """The ensembles that ran and are something other than the final layer."""
+    ran = [name for name in _ENSEMBLES if name in comparison.methods]
+    if not ran:
+        return Lack.ENSEMBLES
+    return [name for name in ran if not comparison.equals_final(name)] or Lack.ONLY_THE_FINAL_LAYER
+
+
+def _ensembles_are_best(comparison: Comparison) -> tuple[Result, Evidence]:
+    if isinstance(ensembles := _ensembles(comparison), Lack):
+        return Result.UNTESTABLE, ensembles
+    rivals = [name for name in comparison.methods if METHODS[name].in_paper and name not in _ENSEMBLES]
+    best, rival = (
+        min(names, key=lambda name: comparison.estimate(name, "loss").value) for names in (ensembles, rivals)
+    )
+    saving = comparison.change(rival, best, "loss")
+    interval = saving.interval(REFIT_WIDENING)
+    return _judge(interval, 0.002), Lead(best, rival, saving.value, interval)
+
+
+def _accuracy_rises(comparison: Comparison) -> tuple[Result, Evidence]:
+    if isinstance(ensembles := _ensembles(comparison), Lack):
+        return Result.UNTESTABLE, ensembles
+    if keeps_answer(comparison.data, comparison.fits.fitting):
+        return Result.UNTESTABLE, Lack.ONLY_THE_FINAL_LAYER
+    change = comparison.change(ensembles[-1], "final", "accuracy")
+    interval = change.interval(REFIT_WIDENING)
+    return _judge(interval, 0.005), Lead(ensembles[-1], "final", change.value, interval)
+
+
+def assess(data: Trajectories, comparison: Comparison) -> list[Tested]:
+    """Every claim, on these items and this comparison of methods."""
+    final = scores.estimates(data)
+    others = _informative_eces(data, [code for code in data.languages if code != "en"])
+    found = {
+        Claim.MIDDLE_LAYER_IS_BETTER: _earlier_is_better(others, Lack.OTHER_LAYERS),
+        Claim.LOW_RESOURCE_IS_WORSE: _gap(final, "Low-resource", "High-resource"),
+        Claim.NON_LATIN_IS_WORSE: _gap(final, "Non-Latin script", "Latin script"),
+        Claim.ENGLISH_PEAKS_LAST: _english(data),
+        Claim.OTHERS_PEAK_EARLIER: _peak(others),
+        Claim.ENSEMBLES_ARE_BEST: _ensembles_are_best(comparison),
+        Claim.ACCURACY_RISES: _accuracy_rises(comparison),
+    }
+    too_few = data.n_questions < FEWEST_QUESTIONS
+    return [
+        Tested(claim, Result.UNCLEAR if too_few and result is not Result.UNTESTABLE else result, evidence)
+        for claim, (result, evidence) in found.items()
+    ]

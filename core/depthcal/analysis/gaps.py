@@ -1,0 +1,40 @@
+"""How the languages differ: in accuracy, and in being too sure or too shy."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+FEWEST_QUESTIONS = 30  # with fewer, a bootstrap interval is far too narrow to call anything
+
+
+@dataclass(frozen=True, slots=True)
+class LanguageGap:
+    """Each list holds only the languages for which its interval says so."""
+
+    languages: list[str]
+    best: str
+    best_accuracy: float
+    worst: str
+    worst_accuracy: float
+    accuracies_differ: bool
+    overconfident: list[str]
+    underconfident: list[str]
+    too_few: list[str]  # languages with too few questions to judge
+
+
+def language_gap(summary: pd.DataFrame) -> LanguageGap:
+    """From the table of `scores.summary`."""
+    rows = summary[~summary["group"]].set_index("language")
+    best, worst = rows["accuracy"].idxmax(), rows["accuracy"].idxmin()
+    judged = rows[rows["n"] >= FEWEST_QUESTIONS]
+    return LanguageGap(
+        languages=rows.index.tolist(),
+        best=best,
+        best_accuracy=rows.loc[best, "accuracy"],
+        worst=worst,
+        worst_accuracy=rows.loc[worst, "accuracy"],
+        accuracies_differ=bool(rows.loc[best, "accuracy_low"] > rows.loc[worst, "accuracy_high"]),
+        overconfident=judged.index[judged["gap_low"] > 0].tolist(),
+        underconfident=judged.index[judged["gap_high"] < 0].tolist(),
+        too_few=rows.index[rows["n"] < FEWEST_QUESTIONS].tolist(),
+    )

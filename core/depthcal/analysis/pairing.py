@@ -1,0 +1,126 @@
+"""Runs side by side, on the questions that are known to be the same."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from depthcal.analysis import scores
+from depthcal.metrics.bootstrap import Estimate, mean_of
+from depthcal.records.texts import Texts
+from depthcal.records.trajectories import Trajectories
+
+_MADE_UP_ID = r"[0-9a-f]{16}-\d+"  # an import without ids names its items after their outcomes
+_ROW_NUMBER = r"[^/\d]*\d{1,7}"  # such as 17 or q17, which any two files may share
+_COINCIDENCE = 1e-6
+
+
+@dataclass(frozen=True, slots=True)
+class Side:
+    """One of the runs to pair."""
+
+    data: Trajectories
+    texts: Texts
+    published: str | None  # the benchmark's name, unless the questions or predictions are a user's own
+
+    def frame(self) -> pd.DataFrame:
+        """What says which question each item is."""
+        data, texts = self.data, self.texts
+        described = {"language": data.language_codes, "item": data.item, "digest": texts.digest}
+        described |= {"wording": texts.wording, "options": texts.options}
+        return pd.DataFrame(described, dtype="str").assign(position=np.arange(len(data)), gold=data.gold)
+
+
+@dataclass(frozen=True, slots=True)
+class Shared:
+    """Several runs on their shared questions. The tables are empty if they share none."""
+
+    curves: pd.DataFrame  # each run's means over languages, by layer and relative depth
+    finals: pd.DataFrame  # each run's last layer, with its paired change from the first run's
+    languages: list[str]
+    doubtful: int  # items whose ids match, with nothing to say that they are the same question
+
+
+def _differ(pairs: pd.DataFrame, column: str) -> pd.Series:
+    first, second = pairs[f"{column}_x"], pairs[f"{column}_y"]
+    return first.notna() & second.notna() & (first != second)
+
+
+def _golds_differ(pairs: pd.DataFrame) -> pd.Series:
+    return (pairs["gold_x"] >= 0) & (pairs["gold_y"] >= 0) & (pairs["gold_x"] != pairs["gold_y"])
+
+
+def _golds_prove_it(pairs: pd.DataFrame) -> bool:
+    """Whether the right options agree throughout, and on too many questions for coincidence."""
+    distinct = pairs.drop_duplicates("item")
+    if distinct.empty or (distinct["gold_x"] < 0).any() or (distinct["gold_x"] != distinct["gold_y"]).any():
+        return False
+    return bool((distinct["gold_x"].value_counts(normalize=True) ** 2).sum() ** len(distinct) < _COINCIDENCE)
+
+
+def _by_id(first: Side, second: Side, *, trust_ids: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The pairs with one id that are the same question, and those that may be."""
+    pairs = first.frame().merge(second.frame(), on=["language", "item"])
+    pairs = pairs[~pairs["item"].str.fullmatch(_MADE_UP_ID)]
+    if first.published and first.published == second.published:
+        trust_ids = True
+    vouched = trust_ids or _golds_prove_it(pairs)
+    same_digest = (pairs["digest_x"] == pairs["digest_y"]) & (pairs["digest_x"] != "")
+    same = (
+        same_digest | (pairs["wording_x"] == pairs["wording_y"]) | ~pairs["item"].str.fullmatch(_ROW_NUMBER)
+    )
+    contradicted = _golds_differ(pairs)
+    if not (first.published and second.published):  # whose translations and templates may differ
+        contradicted |= _differ(pairs, "wording") | _differ(pairs, "options")
+    known = (same | vouched) & ~contradicted
+    return pairs[known], pairs[~known & ~contradicted]
+
+
+def _by_wording(first: Side, second: Side) -> pd.DataFrame:
+    """The pairs whose wording is the same, and stands once in each run."""
+    key = ["language", "wording"]
+    left, right = (
+        side.frame().dropna(subset="wording").drop_duplicates(key, keep=False) for side in (first, second)
+    )
+    pairs = left.merge(right, on=key)
+    return pairs[~_golds_differ(pairs) & ~_differ(pairs, "options")]
+
+
+def pair(first: Side, second: Side, *, trust_ids: bool = False) -> tuple[NDArray, int]:
+    """For each item of `first` its position in `second`, or -1; and how many more have only an id in common.
+
+    With `trust_ids`, the user vouches that equal row numbers name the same questions.
+    """
+    known, doubtful = _by_id(first, second, trust_ids=trust_ids)
+    pairs = pd.concat([known, _by_wording(first, second)])
+    pairs = pairs.drop_duplicates("position_x").drop_duplicates("position_y")
+    partner = np.full(len(first.data), -1)
+    partner[pairs["position_x"].to_numpy(int)] = pairs["position_y"].to_numpy(int)
+    return partner, int((partner[doubtful["position_x"].to_numpy(int)] < 0).sum())
+
+
+def side_by_side(runs: Mapping[str, Side], *, trust_ids: bool = False) -> Shared:
+    """The runs on the items of the first that all the others have too."""
+    first, *others = runs.values()
+    paired = [pair(first, other, trust_ids=trust_ids) for other in others]
+    partners = np.array([np.arange(len(first.data)), *(partner for partner, _ in paired)])
+    partners, doubtful = partners[:, (partners >= 0).all(axis=0)], max(count for _, count in paired)
+    if not partners.size:
+        return Shared(pd.DataFrame(), pd.DataFrame(), [], doubtful)
+    curves, finals = [], []
+    reference: dict[str, Estimate] = {}
+    for (name, side), rows in zip(runs.items(), partners, strict=True):
+        data = replace(side.data.take(rows), question=first.data.question[partners[0]])
+        curve = scores.mean_by_layer(scores.by_layer(data))
+        curves.append(curve.assign(run=name, depth=curve["layer"] / max(data.layer_numbers[-1], 1)))
+        each = scores.estimates(data).values()
+        means = {
+            key: mean_of([found[key] for found in each]) for key in ("accuracy", "ece", "brier", "auroc")
+        }
+        reference = reference or means
+        changes = {f"{key}_change": means[key] - reference[key] for key in ("accuracy", "brier")}
+        described = {"run": name, "n": len(data), "floor": curve["floor"].iloc[-1]}
+        finals.append(described | scores.with_intervals(means | changes))
+    return Shared(pd.concat(curves, ignore_index=True), pd.DataFrame(finals), data.languages, doubtful)

@@ -1,0 +1,164 @@
+"""The one verdict on a comparison: which method to use, and whether the layers help.
+
+Every sentence about a comparison is made from this record, so no two can contradict each other.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from depthcal.analysis.comparison import REFERENCE, Comparison, Saving
+from depthcal.analysis.scores import ALL
+from depthcal.fitting.logistic import is_at_bound
+from depthcal.methods import METHODS
+from depthcal.methods.base import ANY
+from depthcal.methods.baselines import final_temperature
+
+
+class Advice(Enum):
+    """Why the recommended method is recommended."""
+
+    NO_USABLE_CONFIDENCE = auto()  # nothing gains over the base rate
+    OWN_CONFIDENCE = auto()  # nothing gains over the final layer
+    GAIN = auto()  # it gains over the final layer
+    BEST_OF_THE_REST = auto()  # it is better than the base rate, and perhaps than the final layer
+
+
+class Layers(Enum):
+    """Whether a method that reads the layers beats the best that reads the last alone."""
+
+    HELP = auto()
+    HELP_IN_SOME_LANGUAGES = auto()
+    NO_GAIN = auto()
+    UNTESTABLE = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class LayerGain:
+    """The layer method and the baseline that decide whether the layers help."""
+
+    method: str
+    baseline: str
+    saving: Saving
+    languages: list[str]  # those that show a gain by themselves, Holm-corrected
+
+
+@dataclass(frozen=True, slots=True)
+class GuessingPick:
+    """The paper's rule picked a layer that knows next to nothing."""
+
+    layer: int  # its number
+    accuracy: float
+    language: str | None  # None if it was picked for all
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Verdict:
+    """A method that reads the layers is recommended exactly when they help."""
+
+    recommended: str
+    advice: Advice
+    saving: Saving  # of the recommended method, against the final layer
+    promising: str | None  # where the base rate wins: a method that more questions might prove
+    layers: Layers
+    layer_gain: LayerGain | None
+    guessing_pick: GuessingPick | None
+    temperature_at_bound: list[str]  # languages
+    several_languages: bool
+
+
+def _simplest_unbeaten(comparison: Comparison, methods: Sequence[str]) -> str:
+    """Going from simple to complex, a method displaces the choice so far only on a gain."""
+    choice = methods[0]
+    for method in methods[1:]:
+        if comparison.gains(method, choice):
+            choice = method
+    return choice
+
+
+def _lowest_loss(comparison: Comparison, methods: Sequence[str]) -> str:
+    return min(methods, key=lambda method: comparison.estimate(method, "loss").value)
+
+
+def _not_worse_than_reference(comparison: Comparison, choice: str) -> str:
+    """With many questions, a loss that is too small to be a gain can still be a certain one."""
+    if REFERENCE in comparison.methods and comparison.saving(choice, REFERENCE).high < -1e-9:
+        return REFERENCE
+    return choice
+
+
+def _choose(comparison: Comparison) -> tuple[str, Layers, LayerGain | None]:
+    accurate = [method for method in comparison.methods if not comparison.less_accurate(method)]
+    baselines = [method for method in accurate if not METHODS[method].uses_layers]
+    layered = [method for method in accurate if METHODS[method].uses_layers]
+    simple = _not_worse_than_reference(comparison, _simplest_unbeaten(comparison, baselines))
+    if not layered:
+        return simple, Layers.UNTESTABLE, None
+    rivals = (_lowest_loss(comparison, baselines), simple)
+    helpful = [method for method in layered if all(comparison.gains(method, rival) for rival in rivals)]
+    method = _simplest_unbeaten(comparison, helpful) if helpful else _lowest_loss(comparison, layered)
+    baseline = next((rival for rival in rivals if not comparison.gains(method, rival)), rivals[0])
+    gain = LayerGain(
+        method, baseline, comparison.saving(method, baseline), comparison.gains_in(method, baseline)
+    )
+    if helpful:
+        return method, Layers.HELP, gain
+    in_some = gain.languages and len(comparison.data.languages) > 1
+    return simple, Layers.HELP_IN_SOME_LANGUAGES if in_some else Layers.NO_GAIN, gain
+
+
+def recommended(comparison: Comparison) -> str:
+    """The method to use."""
+    return _choose(comparison)[0]
+
+
+def _advice(comparison: Comparison, method: str) -> Advice:
+    at_best_the_base_rate = method == REFERENCE and not comparison.gains(method, "base-rate")
+    if method == "base-rate" or at_best_the_base_rate:
+        return Advice.NO_USABLE_CONFIDENCE
+    if method == "final":
+        return Advice.OWN_CONFIDENCE
+    return Advice.GAIN if comparison.gains(method, "final") else Advice.BEST_OF_THE_REST
+
+
+def _promising(comparison: Comparison) -> str | None:
+    closest = _lowest_loss(comparison, comparison.methods)
+    lead = -comparison.change(closest, "base-rate", "loss").value
+    return closest if lead > 5 * comparison.margin("base-rate", ALL) else None
+
+
+def _guessing_pick(comparison: Comparison) -> GuessingPick | None:
+    fitting = comparison.fits.fitting
+    picks = [
+        (code, choice)
+        for fold in comparison.fits.choices
+        for code, choice in fold.items()
+        if choice.near_chance and (code == ANY) == (fitting.scope == "global")
+    ]
+    if fitting.rule != "paper" or not picks:
+        return None
+    [((code, best), _)] = Counter((code, choice.best) for code, choice in picks).most_common(1)
+    accuracy = np.mean([choice.accuracy for at, choice in picks if (at, choice.best) == (code, best)])
+    return GuessingPick(comparison.data.layer_numbers[best], float(accuracy), None if code == ANY else code)
+
+
+def judge(comparison: Comparison) -> Verdict:
+    """The verdict on a comparison."""
+    method, layers, gain = _choose(comparison)
+    data, advice = comparison.data, _advice(comparison, method)
+    return Verdict(
+        recommended=method,
+        advice=advice,
+        saving=comparison.saving(method, "final"),
+        promising=_promising(comparison) if advice is Advice.NO_USABLE_CONFIDENCE else None,
+        layers=layers,
+        layer_gain=gain,
+        guessing_pick=_guessing_pick(comparison),
+        temperature_at_bound=[
+            code for code, part in data.by_language() if is_at_bound(final_temperature(part))
+        ],
+        several_languages=len(data.languages) > 1,
+    )

@@ -1,0 +1,106 @@
+"""Commands that list, fill and empty a store."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from depthcal.cli import options as o
+
+_LISTED = ("run", "model", "benchmark", "languages", "layers", "items")
+
+
+def runs(store: o.Store = None, json: o.Json = False) -> None:
+    """List the stored runs, the last used first."""
+    from depthcal.cli import output
+    from depthcal.store.demo import open_store
+
+    found = [
+        {key: getattr(info, key) for key in (*_LISTED, "kind", "lens", "tails", "state_form")}
+        for info in open_store(store).runs()
+    ]
+    if json:
+        output.print_json(found)
+    elif not found:
+        print("The store holds no runs. Measure one with `depthcal run`, or try `depthcal demo`.")
+    else:
+        from depthcal.reports.columns import Column
+
+        shown = [Column(key, key.title(), kind="count" if key in _LISTED[4:] else "text") for key in _LISTED]
+        output.print_table([row | {"languages": " ".join(row["languages"])} for row in found], shown)
+
+
+def _report(done: Sequence[tuple[str, int, int]], *, json: bool) -> None:
+    from depthcal.cli import output
+
+    if json:
+        output.print_json([dict(zip(("run", "imported", "skipped"), entry, strict=True)) for entry in done])
+        return
+    for run, imported, skipped in done:
+        print(f"Run {run}: {imported:,} imported, {skipped:,} skipped.")
+
+
+def import_(
+    files: Annotated[
+        list[Path],
+        Argument(help="Bundles, prediction tables, graded answers, or harness logs and their folders."),
+    ],
+    file: o.FileFlags,
+    store: o.Store = None,
+    json: o.Json = False,
+) -> None:
+    """Import results that were computed elsewhere.
+
+    Example: depthcal import predictions.xlsx results/ server.depthcal
+    """
+    from depthcal.cli import output
+    from depthcal.importers.importing import import_files
+    from depthcal.store.demo import open_store
+
+    done = import_files(open_store(store), files, file.options)
+    for notice in (notice for entry in done for notice in entry.notices):
+        output.note(notice)
+    _report([(entry.run, entry.imported, entry.skipped) for entry in done], json=json)
+
+
+def demo(store: o.Store = None, json: o.Json = False) -> None:
+    """Load the shipped runs into a store. The default store gets them by itself."""
+    from depthcal.store import Store
+    from depthcal.store import demo as shipped
+
+    _report([(merged.run, merged.items, merged.skipped) for merged in shipped.load(Store(store))], json=json)
+
+
+def attach(file: o.FileFlags, run: o.Run = None, data: o.Data = None, store: o.Store = None) -> None:
+    """Add the questions' text to a run that was shared without it.
+
+    Example: depthcal attach 3fa9 --data MMMLU/
+    """
+    from depthcal.measuring import attaching
+    from depthcal.store.demo import open_store
+
+    opened = open_store(store)
+    info = opened.find(run)
+    count = attaching.attach(opened, info, data, file.options)
+    print(f"Run {info.run}: text attached to {count:,} of {info.items:,} items.")
+
+
+def delete(
+    run: Annotated[str, Argument(help="A run's id, or its start.")],
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
+    store: o.Store = None,
+) -> None:
+    """Delete a run and its hidden states. On a terminal, it asks first."""
+    import sys
+
+    from typer import confirm
+
+    from depthcal.store.demo import open_store
+
+    opened = open_store(store)
+    info = opened.find(run)
+    if not yes and sys.stdin.isatty():
+        confirm(f"Delete {info.title} ({info.items:,} items)?", abort=True)
+    opened.delete(info.run)
+    print(f"Deleted run {info.run}.")

@@ -1,0 +1,1 @@
+"""What the pages share. They ask the user, call `Run`, and show."""

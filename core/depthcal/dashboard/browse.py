@@ -1,0 +1,125 @@
+"""Lists of questions, and one question in full."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import pandas as pd
+import streamlit as st
+
+from depthcal import languages
+from depthcal.dashboard import show, url
+from depthcal.records.runs import Kind
+from depthcal.records.views import Bins
+from depthcal.reports import columns
+from depthcal.reports.columns import Column
+from depthcal.run import Run
+from depthcal.run.questions import Case
+from depthcal.sentences import runs
+from depthcal.sentences.words import layer_name
+
+PAGE_SIZE = 100
+_LABEL_LENGTH = 110
+
+
+def card(case: Case, layer: int | None = None) -> None:
+    """A question, with the option that a layer and the last chose, and how surely."""
+    numbers, remarks = case.data.layer_numbers, defaultdict(list)
+    for number in dict.fromkeys([numbers[-1] if layer is None else layer, numbers[-1]]):
+        option, confidence = case.choice(number)
+        remarks[option].append(f"{layer_name(number, numbers).lower()}: {confidence:.0%}")
+    show.question(case.item.question, remarks, case.generated.answer if case.generated else None)
+
+
+def detail(
+    run: Run, case: Case, layer: int, name: str, *, animated: bool = False, translation: bool = True
+) -> None:
+    """A question beside its path through the layers, and in English where the run has that."""
+    question = case.item.question
+    left, right = st.columns([2, 3], gap="medium")
+    with left:
+        card(case, layer)
+        if translation and question.language != "en" and (english := run.questions.in_english(question.id)):
+            show.question(english.question)
+    with right:
+        if case.generated:
+            show.small("The probability that each layer gives each token of the answer.")
+        show.chart(run.figures.question(case, layer, animated=animated), f"{name}-path")
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())[:_LABEL_LENGTH]
+
+
+def _page_of(items: pd.DataFrame) -> tuple[pd.DataFrame, int]:
+    """The rows of the chosen page, and the rank of the first."""
+    if len(items) <= PAGE_SIZE:
+        return items, 1
+    starts = range(0, len(items), PAGE_SIZE)
+    pages = {
+        start + 1: f"{start + 1:,} to {min(start + PAGE_SIZE, len(items)):,} of {len(items):,}"
+        for start in starts
+    }
+    first = url.choice("Showing", "from", pages, menu=True)
+    return items.iloc[first - 1 : first - 1 + PAGE_SIZE], first
+
+
+def listing(run: Run, items: pd.DataFrame, layer: int, name: str, shown: Sequence[Column]) -> None:
+    """One chosen question in full, above a page of the list. The download has every row."""
+    left, right = st.columns([3, 1]) if len(items) > PAGE_SIZE else (st.container(), st.container())
+    with right:
+        page, first = _page_of(items)
+    rows = {
+        f"{row['language']}/{row['item']}": row
+        for row in page.fillna({"question": page["item"]}).to_dict("records")
+    }
+    labels = {
+        key: f"{rank}. {languages.name(row['language'])}: {_one_line(row['question'])}"
+        for rank, (key, row) in enumerate(rows.items(), first)
+    }
+    with left:
+        chosen = rows[url.choice("Question", "question", labels, menu=True)]
+    detail(run, run.questions.case(chosen["language"], chosen["item"]), layer, name)
+    with st.container(gap=None):
+        show.bare_table(page, [columns.LANGUAGE, columns.text("question", "Question"), *shown])
+        show.download(items, name)
+
+
+def answer_columns(run: Run) -> list[Column]:
+    """What a list can show of the right answer and the model's."""
+    if run.info.kind is Kind.STATED:
+        return []
+    return [columns.text("gold", "Right"), columns.text("answer", "Answer")]
+
+
+def any_question(run: Run) -> Case:
+    """Menus for any question of the run."""
+    left, right = st.columns([1, 3])
+    with left:
+        code = url.choice("Language", "in", {code: languages.name(code) for code in run.languages}, menu=True)
+    items = run.questions.in_language(code)
+    # A menu tells its entries apart by their labels, so each has its number.
+    numbered = enumerate(zip(items["item"], items["question"], strict=True), 1)
+    labels = {item: f"{number}. {_one_line(text)}" for number, (item, text) in numbered}
+    with right:
+        return run.questions.case(code, url.choice("Question (type to search)", "item", labels, menu=True))
+
+
+def drill_down(run: Run, code: str, layer: int, bins: Bins, bin_: int | None = None) -> None:
+    """The questions behind a heatmap cell or a reliability bin."""
+    items = run.questions.behind(layer, code if code in run.languages else None, bin_, bins)
+    if items.empty:
+        return
+    where = f"{languages.label(code)}, {layer_name(layer, run.layer_numbers).lower()}"
+    show.section("The questions behind it", f"{where}: {runs.listed_items(items)}")
+    listing(run, items, layer, "questions", [*answer_columns(run), columns.CONFIDENCE, columns.VERDICT])
+
+
+def clicked_cell(clicked: list[object] | None, name: str, count: int) -> list[str] | None:
+    """The last click's first `count` values, kept in the URL."""
+    if clicked:
+        url.put(name, list(clicked[:count]))
+    parts = url.get(name).split(",")
+    if len(parts) != count or not parts[-1].isdecimal():
+        return None
+    url.publish(name, url.get(name))
+    return parts

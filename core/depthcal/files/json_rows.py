@@ -1,0 +1,91 @@
+"""JSON and JSON Lines as rows, in the shapes that pandas and other tools write."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from depthcal.files import limits
+from depthcal.files.formats import Rows, cell_text
+from depthcal.files.text import damaged, read_text
+
+_BETWEEN_VALUES = re.compile(r"(?:[\s\ufeff,]+|(?://|#).*)*+")
+_START = re.compile(r'(?:\s*(?://|#)[^\n]*\n)*\s*(\{|\[\s*[\[{\]"])')
+
+
+def looks_like_json(text: str) -> bool:
+    """Whether the text starts as a JSON table does, perhaps after comments."""
+    return bool(_START.match(text))
+
+
+def _depth(value: object) -> int:
+    depth, level = 0, [value]
+    while containers := [item for item in level if isinstance(item, list | dict)]:
+        depth += 1
+        level = [x for item in containers for x in (item.values() if isinstance(item, dict) else item)]
+    return depth
+
+
+def _skip_space(text: str, at: int) -> int:
+    match = _BETWEEN_VALUES.match(text, at)
+    return match.end() if match else at
+
+
+def json_values(text: str, path: Path) -> list[Any]:
+    """One JSON value, or several as in JSON Lines, between any comments. Numbers stay as text."""
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+    values = []
+    at = 0
+    try:
+        while (at := _skip_space(text, at)) < len(text):
+            value, at = decoder.raw_decode(text, at)
+            values.append(value)
+            limits.check(path, "rows", len(values), limits.ROWS)
+    except json.JSONDecodeError as error:
+        raise damaged(path, "JSON", f"{error.msg} in line {error.lineno}") from error
+    except RecursionError as error:
+        raise limits.exceeded(path, "levels of JSON nesting", limits.JSON_DEPTH) from error
+    limits.check(path, "levels of JSON nesting", _depth(values) - 1, limits.JSON_DEPTH)
+    return values
+
+
+def read_json(path: Path, encoding: str | None = None) -> list[Any]:
+    """The records of a JSON array or of JSON Lines, for nested formats. Numbers come as text."""
+    values = json_values(read_text(path, encoding)[0], path)
+    return values[0] if len(values) == 1 and isinstance(values[0], list) else values
+
+
+def _records(values: list[Any]) -> list[Any]:
+    """The records of a list, of JSON Lines, of a wrapping object or of an object of columns."""
+    if len(values) != 1 or not isinstance(top := values[0], list | dict):
+        return values
+    if isinstance(top, list):
+        return top
+    if isinstance(top.get("columns"), list) and isinstance(top.get("data"), list):
+        return [top["columns"], *top["data"]]
+    wrapped = [v for v in top.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    if len(wrapped) == 1:
+        return wrapped[0]
+    columns = list(top.values())
+    if all(isinstance(column, list) for column in columns):
+        return [list(top), *map(list, zip(*columns, strict=False))]
+    if columns and all(isinstance(column, dict) for column in columns):
+        if all(key.isdigit() for key in columns[0]):
+            return [{name: column.get(key) for name, column in top.items()} for key in columns[0]]
+        return [{"id": key} | record for key, record in top.items()]
+    return values
+
+
+def json_rows(text: str, path: Path) -> Rows:
+    """The header and the rows of a JSON table."""
+    records = _records(json_values(text, path))
+    if records and all(isinstance(record, list) for record in records):
+        yield from ((n, [cell_text(cell) for cell in row]) for n, row in enumerate(records, 1))
+        return
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, dict):
+            raise damaged(path, "a table", f"record {number} is not an object")
+    names = list(dict.fromkeys(name for record in records for name in record))
+    yield 0, [cell_text(name) for name in names]
+    for number, record in enumerate(records, 1):
+        yield number, [cell_text(record.get(name)) for name in names]

@@ -1,0 +1,1 @@
+"""The small fits that lenses and methods share, on plain arrays."""

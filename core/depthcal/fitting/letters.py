@@ -1,0 +1,49 @@
+"""A layer's liking for certain letters, whatever the question."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import chdtrc
+
+_UNBALANCED_LEVEL = 0.01
+
+
+def balancing_weights(gold: NDArray, n_options: NDArray) -> NDArray:
+    """Weights under which every gold letter counts equally, among the items with as many options."""
+    weights = np.empty(len(gold))
+    for count in np.unique(n_options):
+        rows = n_options == count
+        tally = np.bincount(gold[rows])
+        weights[rows] = rows.sum() / np.count_nonzero(tally) / tally[gold[rows]]
+    return weights
+
+
+def is_unbalanced(gold: NDArray, n_options: NDArray) -> bool:
+    """Whether some letters are right more often than chance explains, by Pearson's test."""
+    width = int(n_options.max())
+    expected = ((np.arange(width) < n_options[:, None]) / n_options[:, None]).sum(axis=0)
+    statistic = ((np.bincount(gold, minlength=width) - expected) ** 2 / expected).sum()
+    return bool(chdtrc(width - 1, statistic) < _UNBALANCED_LEVEL)
+
+
+def letter_bias(logprobs: NDArray, weights: NDArray | None = None) -> NDArray:
+    """Each letter's mean log-probability over the items that have it, about the mean of all letters.
+
+    Args:
+        logprobs: (items, ..., options), with -inf for an option that does not exist.
+        weights: (items,). Without them, every item counts equally.
+    """
+    exists = np.isfinite(logprobs)
+    counted = exists if weights is None else exists * weights.reshape(-1, *[1] * (logprobs.ndim - 1))
+    totals = counted.sum(axis=0)
+    sums = (np.where(exists, logprobs, 0) * counted).sum(axis=0, dtype=float)
+    means = sums / np.where(totals > 0, totals, 1)
+    typical = means.sum(axis=-1, keepdims=True) / (totals > 0).sum(axis=-1, keepdims=True)
+    return np.where(totals > 0, means - typical, 0)
+
+
+def without_bias(logprobs: NDArray, bias: ArrayLike) -> NDArray:
+    """The bias taken off. A letter that the fitting data never had is taken to be unbiased."""
+    bias, fitted = np.asarray(bias), np.zeros(logprobs.shape[1:])
+    shared = min(bias.shape[-1], logprobs.shape[-1])
+    fitted[..., :shared] = bias[..., :shared]
+    return logprobs - fitted

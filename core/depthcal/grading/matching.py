@@ -1,0 +1,118 @@
+"""Whether a short answer is right, under three rules, and the number in a stated confidence."""
+
+import re
+import string
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_UNSPACED = {"zh", "ja", "th", "km"}
+_ARTICLES = {
+    "en": "a an the",
+    "es": "el la los las un una unos unas",
+    "pt": "o a os as um uma uns umas",
+    "de": "der die das den dem des ein eine einen einem einer eines",
+    "nl": "de het een des der den",
+    "sv": "en ett",
+    "da": "en et",
+    "no": "en et ei",
+    "fi": "se yks yksi",
+    "hu": "a az egy",
+    "vi": "của là cái chiếc những",
+    "fr": "le la les du de des un une",
+    "it": "il lo la i gli le del dello della dei degli delle uno una un",
+}
+_WHOLE_WORDS = {code: re.compile(rf"\b({'|'.join(words.split())})\b") for code, words in _ARTICLES.items()}
+# MKQA's scorer strips French and Italian articles from the start of any word ("lait" becomes "it"),
+# and the Arabic article from anywhere. Its published scores depend on that.
+_MKQA_ARTICLES = (
+    _WHOLE_WORDS
+    | {code: re.compile(rf"\b({'|'.join(_ARTICLES[code].split())})") for code in ("fr", "it")}
+    | {"ar": re.compile("ال")}
+)
+_ARABIC_FORMS = str.maketrans({"أ": "ا", "إ": "ا", "آ": "ا", "ى": "ي", "ـ": None})
+_VOWEL_POINTS = re.compile("[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u064b-\u065f\u0670]")
+
+
+def _mkqa_tokens(text: str, language: str) -> list[str]:
+    base = language.partition("-")[0]
+    text = text.lower().translate(_NO_PUNCTUATION)
+    if base in _MKQA_ARTICLES:
+        text = _MKQA_ARTICLES[base].sub(" ", text)
+    return list("".join(text.split())) if base in _UNSPACED else text.split()
+
+
+def exact_match(answer: str, accepted: Sequence[str], language: str) -> bool:
+    """MKQA's official exact match, except that an empty answer is never right."""
+    tokens = _mkqa_tokens(answer, language)
+    if not tokens:  # nothing but an article or a sign, as the right answer "A" is
+        return any(map(str.isalnum, answer)) and unicode_match(answer, accepted, language)
+    return any(tokens == _mkqa_tokens(gold, language) for gold in accepted)
+
+
+def token_f1(answer: str, accepted: Sequence[str], language: str) -> float:
+    """MKQA's official F1 on the multiset of tokens, against the best gold answer."""
+    said = Counter(_mkqa_tokens(answer, language))
+    if not said:
+        return float(exact_match(answer, accepted, language))
+    golds = [Counter(_mkqa_tokens(gold, language)) for gold in accepted]
+    return max((2 * (said & gold).total() / (said.total() + gold.total()) for gold in golds), default=0.0)
+
+
+def prem_form(text: str) -> str:
+    """The text as MlingConf normalises it, which is as English in every language."""
+    return " ".join(_mkqa_tokens(text, "en"))
+
+
+def prem(answer: str, accepted: Sequence[str]) -> bool:
+    """MlingConf's rule: either text contains the other. An empty one matches nothing."""
+    said = prem_form(answer)
+    return bool(said) and any(gold and (gold in said or said in gold) for gold in map(prem_form, accepted))
+
+
+def ascii_digits(text: str) -> str:
+    """Full-width forms as plain ones, and any script's digits as 0 to 9."""
+    text = unicodedata.normalize("NFKC", text).translate(str.maketrans("٫٬٪−", ".,%-"))
+    return re.sub(r"\d", lambda digit: str(int(digit[0])), text)
+
+
+def unicode_form(text: str, language: str) -> str:
+    """Without case, width, punctuation, articles, spacing, or Arabic and Hebrew vowel points.
+
+    Other combining marks stay: in Thai, Khmer or Hindi they tell words apart. So do a number's
+    sign and decimal mark.
+    """
+    base = language.partition("-")[0]
+    text = ascii_digits(text).casefold().replace("i̇", "i")
+    text = _VOWEL_POINTS.sub("", text).translate(_ARABIC_FORMS)
+    text = re.sub(r"(?<![\d.,])([1-9]\d{0,2}(?:[,. ]\d{3})+)(?!\d)", lambda n: re.sub(r"\D", "", n[0]), text)
+    text = re.sub(r"(?<=\d)[.,]0+(?!\d)", "", text)
+    text = re.sub(r"(?<=\d)[.,](?=\d)", "⋅", text)
+    text = re.sub(r"(?<!\w)-(?=\d)", "−", text)
+    text = re.sub(r"\b[ld]['’]", "", text) if base in ("fr", "it") else text
+    text = "".join(" " if unicodedata.category(c)[0] in "PZC" else c for c in text)
+    articles = re.compile(r"\bال") if base == "ar" else _WHOLE_WORDS.get(base)
+    bare = articles.sub(" ", text) if articles else text
+    return "".join(re.sub(r"(?<=\d)\s+(?=\d)", "/", bare if bare.strip() else text).split())
+
+
+def unicode_match(answer: str, accepted: Sequence[str], language: str) -> bool:
+    """Whether the answer equals an accepted one in `unicode_form`. An empty one never does."""
+    said = unicode_form(answer, language)
+    return bool(said) and any(said == unicode_form(gold, language) for gold in accepted)
+
+
+def stated_confidence(reply: str) -> float | None:
+    """The probability in a reply such as "85%", "0,85" or "8/10". None if there is none.
+
+    A bare number above 1 is a percentage.
+    """
+    number = r"(\d+(?:[.,]\d+)?|[.,]\d+)"
+    line = ascii_digits(reply).strip().partition("\n")[0]
+    match = re.search(rf"(%?)(-?){number}\s*(?:(%)|/\s*{number})?", line)
+    if not match or match[2]:
+        return None
+    value = float(match[3].replace(",", "."))
+    scale = float(match[5].replace(",", ".")) if match[5] else 100 if match[1] or match[4] or value > 1 else 1
+    return value / scale if scale and value <= scale else None

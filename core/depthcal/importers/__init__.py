@@ -1,0 +1,1 @@
+"""From rows to measurements: prediction tables, harness logs and graded answers."""

@@ -1,0 +1,66 @@
+"""What every importer of predictions returns."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from depthcal.records.keys import fingerprint
+from depthcal.records.measurements import Choices, Stated
+from depthcal.records.questions import option_label
+from depthcal.records.runs import Facts, Kind, RunInfo
+
+
+@dataclass(slots=True, kw_only=True)
+class Predictions:
+    """The usable items of a source, and an account of the rest."""
+
+    model: str
+    benchmark: str
+    measurements: Choices | Stated
+    texts: Mapping[str, Sequence] = field(default_factory=dict)  # perhaps question, options and prompt
+    files: Sequence[Path] = ()  # that it came from, and that no export may overwrite
+    skipped: int = 0  # items
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def key(self) -> str:
+        """The run's id: the same for the same content, however the file was saved or ordered."""
+        found = self.measurements
+        names = [found.language.tolist(), found.item.tolist()]
+        if isinstance(found, Choices):
+            names.append([option_label(gold) for gold in found.gold.tolist()])
+            arrays = [np.nan_to_num(found.logprobs, neginf=1)]
+        else:
+            arrays = [found.confidence, found.correct]
+        rows = list(zip(*names, strict=True))
+        order = sorted(range(len(rows)), key=rows.__getitem__)
+        digest = hashlib.sha256(fingerprint([rows[at] for at in order], found.layer_numbers).encode())
+        for array in arrays:
+            digest.update(array[order].astype(np.float32).tobytes())
+        return digest.hexdigest()[:12]
+
+    @property
+    def info(self) -> RunInfo:
+        """The run that they make."""
+        return RunInfo(
+            run=self.key,
+            kind=Kind.CHOICE if isinstance(self.measurements, Choices) else Kind.STATED,
+            model=self.model,
+            benchmark=self.benchmark,
+            layer_numbers=self.measurements.layer_numbers,
+            facts=Facts(versions={"depthcal": version("depthcal")}),
+        )
+
+
+@dataclass(slots=True)
+class Imported:
+    """What became of one source."""
+
+    run: str
+    imported: int
+    skipped: int
+    notices: list[str] = field(default_factory=list)

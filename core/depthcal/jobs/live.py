@@ -1,0 +1,148 @@
+"""A model that stays warm in a process of its own, for questions typed into the dashboard.
+
+The two sides talk in lines of JSON. The worker ends when its input closes.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import asdict, replace
+from functools import partial
+
+import numpy as np
+
+from depthcal import prompts
+from depthcal.backends import asking, models
+from depthcal.backends.local import LocalBackend, require_engine
+from depthcal.errors import DepthcalError, InputError
+from depthcal.records.keys import JsonObject
+from depthcal.records.questions import Question, Task
+from depthcal.records.results import Generated, Item, Marks, Reading, Scored
+from depthcal.records.runs import RunSpec
+from depthcal.store import Store
+
+NEW_TOKENS = 24
+Report = Callable[[str, float | None], object]  # what is happening, and the share done if known
+
+
+def _with_arrays(saved: JsonObject, *names: str) -> JsonObject:
+    return saved | {name: np.array(saved[name]) for name in names}
+
+
+def _item(question: Question, saved: JsonObject) -> Item:
+    """The reverse of `asdict`, after JSON has turned arrays into lists."""
+    result = saved["result"]
+    if question.options:
+        arrays = ("logprobs", "entropy", "top_probs", "top_label")
+        readings = {
+            tail: Reading(**_with_arrays(found, *arrays)) for tail, found in result["readings"].items()
+        }
+        return Item(question, Scored(**result | {"readings": readings}))
+    generated = Generated(**_with_arrays(result, "token_logprobs", "entropy", "p_true"))
+    return Item(question, generated, Marks(**saved["marks"]))
+
+
+class LiveModel:
+    """The dashboard's side. One question at a time, whoever asks."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._turn = threading.Lock()
+        self._process: subprocess.Popen[str] | None = None
+        self._asked = 0
+
+    def ask(self, model: str, spec: RunSpec | None, question: Question, report: Report) -> Item:
+        """The question with its result, under a run's `spec` or the default settings."""
+        require_engine()
+        with self._turn:
+            if self._process is None or self._process.poll() is not None:
+                report("Starting the engine", None)
+                command = [sys.executable, "-m", __name__, str(self._store.path)]
+                self._process = subprocess.Popen(
+                    command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+                )
+            assert self._process.stdin and self._process.stdout
+            self._asked += 1
+            request: JsonObject = {"number": self._asked, "model": model, "question": question.to_json()}
+            request["spec"] = spec and spec.to_json()
+            print(json.dumps(request), file=self._process.stdin, flush=True)
+            # Replies to a question whose asker left the page are passed over.
+            for reply in (r for r in map(json.loads, self._process.stdout) if r["number"] == self._asked):
+                if "error" in reply:
+                    raise InputError(reply["error"])
+                if "item" in reply:
+                    return _item(question, reply["item"])
+                report(reply["doing"], reply["share"])
+        raise DepthcalError("The model's process ended, most likely for lack of memory. Try a smaller model.")
+
+
+def _download(source: models.ModelSource, report: Report) -> None:
+    sizes = models.sizes(source)
+    if not sizes.missing:
+        return
+    with ThreadPoolExecutor(1) as pool:
+        fetching = pool.submit(models.fetch, source)
+        while wait([fetching], timeout=0.5).not_done:
+            arrived = sum(
+                file.stat().st_size for file in (sizes.folder.parents[1] / "blobs").glob("*") if file.exists()
+            )
+            report(f"Downloading {sizes.total / 1e9:.1f} GB", min(arrived / sizes.total, 1))
+        fetching.result()
+
+
+class _Server:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.loaded: object = None
+        self.backend: LocalBackend | None = None
+
+    def _model(self, name: str, saved_spec: JsonObject | None) -> tuple[models.ModelSource, RunSpec]:
+        if saved_spec:
+            spec = RunSpec(**saved_spec)
+            return models.relocate(name, spec.revision, self.store.recall), spec
+        from depthcal.engine import loading
+
+        source, dtype = models.locate(name, self.store.recall), loading.native_dtype(loading.pick_device())
+        return source, RunSpec(
+            revision=source.revision, benchmark="", wording=prompts.WORDING_VERSION, dtype=dtype
+        )
+
+    def answer(self, request: JsonObject, report: Report) -> Item:
+        question = Question.from_json(request["question"])
+        source, spec = self._model(request["model"], request["spec"])
+        wanted = (spec.revision, spec.dtype, spec.chat)
+        if self.backend is None or wanted != self.loaded:
+            self.backend = None  # frees the old model first
+            _download(source, report)
+            report("Loading the model", None)
+            self.backend, self.loaded = LocalBackend(source, spec), wanted
+        tokens = None if question.options else spec.max_new_tokens or NEW_TOKENS
+        self.backend.spec = replace(spec, max_new_tokens=tokens)
+        report("Reading every layer", None)
+        return asking.ask(self.backend, Task(question), keep_states=False)
+
+
+def _serve(store: Store) -> None:
+    channel = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # whatever libraries print must stay out of the channel
+    server = _Server(store)
+
+    def send(number: int, **message: object) -> None:
+        print(json.dumps({"number": number} | message, default=np.ndarray.tolist), file=channel, flush=True)
+
+    def report(number: int, doing: str, share: float | None) -> None:
+        send(number, doing=doing, share=share)
+
+    for request in map(json.loads, sys.stdin):
+        try:
+            send(request["number"], item=asdict(server.answer(request, partial(report, request["number"]))))
+        except DepthcalError as error:
+            send(request["number"], error=error.message)
+
+
+if __name__ == "__main__":
+    _serve(Store(sys.argv[1]))

@@ -1,1 +1,0 @@
-"""Plan what a run lacks, feed the engine, and write the store."""

@@ -1,0 +1,1 @@
+"""Plan what a run lacks, feed a backend, and save."""

@@ -1,0 +1,24 @@
+"""Give a run that was shared without its text the text of the user's copy of the benchmark."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from depthcal import questions
+from depthcal.errors import InputError
+from depthcal.measuring.plan import tasks_of
+from depthcal.records.files import FileOptions
+from depthcal.records.runs import RunInfo
+from depthcal.store import Store, reading, writing
+
+
+def attach(store: Store, info: RunInfo, data: Path | None, options: FileOptions) -> int:
+    """`data` is the benchmark's folder, or the user's own file. Returns how many items got their text."""
+    spec = info.spec
+    if spec is None:
+        raise InputError(f"The run {info.run} was imported from a table, and has no benchmark to attach.")
+    own_file = data is not None and data.is_file() and spec.benchmark not in questions.BENCHMARKS
+    name = str(data) if own_file else spec.benchmark
+    benchmark = questions.open_benchmark(name, data, replace(options, sheet=options.sheet or spec.sheet))
+    offered = [code for code in info.languages if code in benchmark.languages()]
+    tasks = tasks_of(benchmark.in_wording(spec.wording), offered, spec, reading.held(store, info.run))
+    return writing.attach_text(store, info.run, tasks)

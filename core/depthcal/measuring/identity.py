@@ -1,0 +1,93 @@
+"""Which run a request means: one that the store has, or a new one."""
+
+from dataclasses import replace
+
+from depthcal import questions
+from depthcal.questions.own_file import QuestionFile
+from depthcal.questions.selection import select
+from depthcal.questions.source import Benchmark
+from depthcal.records.keys import fingerprint
+from depthcal.records.runs import Kind, RunInfo, RunSpec
+from depthcal.records.views import Tail
+from depthcal.store import Store, reading
+
+
+def _share_in_file(store: Store, info: RunInfo, spec: RunSpec, file: QuestionFile) -> float:
+    """The share of a run's questions that the file holds."""
+    listed = {held.key for held in reading.held(store, info.run).values() if held.listed}
+    codes = [code for code in file.languages() if len(file.questions(code)) > spec.shots]
+    in_file = {task.key for task in select(file, codes, limit=None, shots=spec.shots, seed=spec.seed)}
+    return len(listed & in_file) / len(listed) if listed else 1.0
+
+
+def _came_from(store: Store, info: RunInfo, spec: RunSpec, file: QuestionFile) -> bool:
+    """Whether a run that no file has claimed, as one from a bundle or from format 1, is this file's."""
+    if spec.source is not None:
+        same_file = (spec.benchmark, spec.sheet, spec.source) == (file.name, file.sheet, file.content)
+        return same_file and _share_in_file(store, info, spec, file) == 1
+    if spec.benchmark != file.name and not spec.benchmark.startswith(f"{file.name} ("):
+        return False
+    # Format 1 remembered the paths that it had taken for one file, though not their sheets.
+    paths = [key for key, name in store.recall_all("file ").items() if name == spec.benchmark]
+    if not paths:
+        return _share_in_file(store, info, spec, file) == 1
+    if f"file {fingerprint(str(file.path.resolve()))}" not in paths:
+        return False
+    return (len(paths) == 1 and file.sheet is None) or _share_in_file(store, info, spec, file) > 0.5
+
+
+def _stored(store: Store, runs: list[RunInfo], spec: RunSpec, benchmark: Benchmark) -> RunInfo | None:
+    if not isinstance(benchmark, QuestionFile):
+        return next((info for info in runs if info.run == spec.key), None)
+    alike = [(info, info.spec) for info in runs if info.spec and info.spec.measures_like(spec)]
+    for info, _ in alike:
+        if info.place == benchmark.place:
+            return info
+    for info, its_spec in alike:
+        of_a_file = its_spec.source or its_spec.benchmark not in questions.BENCHMARKS
+        if of_a_file and info.place is None and _came_from(store, info, its_spec, benchmark):
+            return replace(info, place=benchmark.place)
+    return None
+
+
+def _label(runs: list[RunInfo], file: QuestionFile) -> str:
+    """The file's name, with its sheet where it has several, and numbered if another file has that name."""
+    if known := next((info.benchmark for info in runs if info.place == file.place), None):
+        return known
+    name = f"{file.name}, {file.sheet}" if file.sheet_was_chosen else file.name
+    taken = {info.benchmark for info in runs if info.place}
+    candidates = (name if number == 1 else f"{name} ({number})" for number in range(1, len(taken) + 2))
+    return next(label for label in candidates if label not in taken)
+
+
+def _new(runs: list[RunInfo], model: str, spec: RunSpec, benchmark: Benchmark) -> RunInfo:
+    label, place = benchmark.name, None
+    if isinstance(benchmark, QuestionFile):
+        # The id comes from the content, so that shards in other stores get the same one.
+        spec = replace(spec, source=benchmark.content, sheet=benchmark.sheet)
+        while any(info.run == spec.key for info in runs):  # a copy of a file is another source
+            spec = replace(spec, source=fingerprint(spec.source))
+        label, place = _label(runs, benchmark), benchmark.place
+    return RunInfo(
+        run=spec.key,
+        kind=Kind.SHORT_ANSWER if benchmark.short_answer else Kind.CHOICE,
+        model=model,
+        benchmark=label,
+        layer_numbers=(),  # known once the model is loaded
+        spec=spec,
+        match=benchmark.match if benchmark.short_answer else None,
+        place=place,
+    )
+
+
+def find_run(
+    store: Store, model: str, spec: RunSpec, benchmark: Benchmark, *, lens: Tail, full: bool
+) -> RunInfo:
+    """The run that these settings and this source mean, with `lens` as its own.
+
+    Unless `full` is set, a run that the same command made in format 1 comes first.
+    """
+    runs = store.runs()
+    in_format_1 = None if full else _stored(store, runs, replace(spec, wording=1, lens=lens), benchmark)
+    found = in_format_1 or _stored(store, runs, spec, benchmark) or _new(runs, model, spec, benchmark)
+    return replace(found, lens=lens)

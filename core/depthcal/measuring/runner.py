@@ -1,0 +1,169 @@
+"""Feed a backend what a plan lacks, and write the results to the store."""
+
+import os
+import shutil
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from depthcal import backends, grading
+from depthcal.backends.base import Backend
+from depthcal.backends.local import require_engine
+from depthcal.errors import InputError, setting
+from depthcal.measuring import repeats
+from depthcal.measuring.plan import Plan, make
+from depthcal.measuring.request import Request
+from depthcal.questions.own_file import QuestionFile
+from depthcal.records.listeners import Listener
+from depthcal.records.questions import Task
+from depthcal.records.results import Generated, Result, Skipped
+from depthcal.records.runs import Facts, Kind
+from depthcal.store import Store, reading, side_files, writing
+from depthcal.store.writing import Outcome
+
+STATES_BUDGET_GB = 8.0  # per run, where states are kept automatically; DEPTHCAL_STATES_GB overrides it
+WRITE_EVERY = 2.0  # seconds; the most that a kill costs, beside the batch under way
+_SKIP_ADVICE = {
+    "too long": "are longer than the model's context",
+    "not finite": f"gave NaN or infinity (try {setting('dtype', 'float32')})",
+}
+
+
+@dataclass(slots=True, kw_only=True)
+class Report:
+    """What one request did."""
+
+    run: str
+    computed: int = 0
+    cached: int = 0
+    skipped: int = 0
+    tokens: int = 0
+    seconds: float = 0.0
+
+
+def _states_fit(plan: Plan, facts: Facts, store: Store, listener: Listener) -> bool:
+    try:
+        budget = float(os.environ.get("DEPTHCAL_STATES_GB", STATES_BUDGET_GB)) * 1e9
+    except ValueError as error:
+        raise InputError("DEPTHCAL_STATES_GB must be a number of gigabytes, such as 20.") from error
+    needed = sum(side_files.bytes_per_item(facts, len(task.question.options)) for task in plan.missing)
+    unspent = budget - store.side_folder(plan.info.run).bytes_used()
+    room = min(unspent, shutil.disk_usage(store.nearest_folder).free / 2)
+    if needed > room:
+        listener.notice(
+            f"Hidden states and attention are not kept: they would take {needed / 1e9:.1f} GB, and the "
+            f"budget leaves {max(room, 0) / 1e9:.1f} GB. Add {setting('states', 'all')} to keep them."
+        )
+    return needed <= room
+
+
+def _keeps_states(request: Request, plan: Plan, facts: Facts, store: Store, listener: Listener) -> bool:
+    if request.states == "none" or plan.info.kind is not Kind.CHOICE:
+        return False
+    keeps = request.states == "all" or _states_fit(plan, facts, store, listener)
+    if keeps and not facts.heads and plan.spec.lens is None:
+        listener.notice(
+            "Attention is not recorded: this model has none, or what was recorded on loading differed from "
+            "its own weights. The attention lens and `attention-heads` will say so."
+        )
+    return keeps
+
+
+def _windows(tasks: list[Task], size: int) -> Iterator[list[Task]]:
+    for _, group in groupby(tasks, key=lambda task: task.question.language):
+        same = list(group)
+        yield from (same[start : start + size] for start in range(0, len(same), size))
+
+
+def _outcome(plan: Plan, task: Task, result: Result) -> Outcome:
+    if not isinstance(result, Generated):
+        return Outcome(task, result)
+    return Outcome(
+        task, result, grading.mark(task.question, result, lists_options=plan.benchmark.lists_options)
+    )
+
+
+def _update_list(plan: Plan, store: Store, listener: Listener) -> None:
+    store.remember(plan.remember)
+    if isinstance(plan.benchmark, QuestionFile):
+        store.mark_source(plan.benchmark.path)
+    writing.update_list(store, plan.info, listed=plan.relisted, borrowed=plan.borrowed, dropped=plan.dropped)
+    if plan.dropped:
+        listener.notice(
+            f"{len(plan.dropped)} question(s) were edited or removed. Their old versions leave the run, and "
+            "stay cached."
+        )
+
+
+def feed(backend: Backend, request: Request, plan: Plan, store: Store, listener: Listener) -> Report:
+    """Measure a plan's missing tasks on a loaded backend."""
+    facts = backend.facts()
+    started = written = time.monotonic()
+    plan.info = replace(plan.info, layer_numbers=tuple(range(1, facts.layers + 1)), facts=facts)
+    keep_states = _keeps_states(request, plan, facts, store, listener)
+    report, total = Report(run=plan.info.run), len(plan.missing)
+    reasons: Counter[str] = Counter()
+    waiting: list[Outcome] = []
+    listed = False
+
+    def save() -> None:
+        """The store is first touched when there is a result, so that a run that fails leaves it alone."""
+        nonlocal listed
+        done = waiting.copy()
+        waiting.clear()
+        if not listed:
+            _update_list(plan, store, listener)
+            listed = True
+        writing.save(store, plan.info, done)
+
+    listener.progress(0, total)
+    try:
+        windows = _windows(plan.missing, backend.window)
+        for batch in backend.work(windows, keep_states=keep_states, samples=request.samples):
+            for task, result in batch:
+                waiting.append(_outcome(plan, task, result))
+                if isinstance(result, Skipped):
+                    reasons[result.reason] += 1
+                else:
+                    report.computed += 1
+                    report.tokens += result.tokens
+            if waiting and time.monotonic() - written > WRITE_EVERY:
+                save()
+                written = time.monotonic()
+            listener.progress(report.computed + reasons.total(), total, report.tokens)
+    finally:  # also on Ctrl-C
+        if waiting:
+            save()
+    report.skipped, report.seconds = reasons.total(), time.monotonic() - started
+    for reason, count in reasons.items():
+        listener.notice(f"{count} prompt(s) {_SKIP_ADVICE[reason]} and were skipped.")
+    return report
+
+
+def run(request: Request, store: Store, listener: Listener | None = None) -> Report:
+    """Measure what the store lacks of a request. With nothing lacking, no model is loaded."""
+    listener = listener or Listener()
+    require_engine()
+    key = repeats.key(request, store)
+    if known := repeats.recall(store, key):
+        for notice in known.notices:
+            listener.notice(notice)
+        return Report(run=known.run, cached=known.cached, skipped=known.skipped)
+    plan = make(request, store)
+    for notice in plan.notices:
+        listener.notice(notice)
+    report = Report(run=plan.info.run)
+    if plan.missing:
+        store.check_writable()
+        with backends.connect(plan.source, plan.spec, request.machine) as backend:
+            report = feed(backend, request, plan, store, listener)
+    elif plan.info.layers:  # a shard can be empty
+        _update_list(plan, store, listener)
+    report.cached, report.skipped = plan.cached, report.skipped + plan.skipped
+    done = report.computed + report.cached
+    tried_again = any(tally.not_finite for tally in reading.tallies(store, report.run))
+    if done and not tried_again:
+        repeats.remember(store, key, report.run, cached=done, skipped=report.skipped, notices=plan.notices)
+    return report

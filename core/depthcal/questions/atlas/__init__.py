@@ -1,0 +1,185 @@
+"""The embedded benchmark: parallel four-option questions generated from Unicode CLDR.
+
+The names are CLDR's human translations. The question templates are model-written.
+"""
+
+import random
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from typing_extensions import override
+
+from depthcal.languages import PAPER_LANGUAGES
+from depthcal.prompts import WORDING_VERSION
+from depthcal.questions.atlas import names
+from depthcal.questions.atlas.facts import KINDS, Fact, QuestionKind, data_file, name, official_beyond_cldr
+from depthcal.questions.source import Benchmark
+from depthcal.records.keys import fingerprint
+from depthcal.records.questions import Question
+
+SEED = 0
+N_OPTIONS = 4
+GIVEAWAY = "giveaway"  # the subject of the questions that spelling alone can answer
+
+
+@dataclass(frozen=True, slots=True)
+class _Plan:
+    """A question as codes, the same in every language."""
+
+    id: str
+    kind: str
+    about: str
+    options: tuple[str, ...]
+    gold: int
+
+
+def languages() -> list[str]:
+    """The languages that have templates."""
+    return list(data_file("templates.toml"))
+
+
+@cache
+def _names(table: str, code: str) -> frozenset[tuple[str, str]]:
+    """(language, name) in each language that names the code."""
+    found = ((language, name(table, code, language).casefold()) for language in languages())
+    return frozenset(pair for pair in found if pair[1])
+
+
+def _usable_facts(label: str, kind: QuestionKind) -> list[Fact]:
+    """The facts that every language can state, in a seeded order."""
+    everywhere = len(languages())
+    facts = [
+        fact
+        for fact in kind.facts()
+        if len(_names(kind.about, fact.about)) == len(_names(kind.answer, fact.answer)) == everywhere
+    ]
+    return sorted(facts, key=lambda fact: fingerprint(SEED, label, fact.about, fact.answer))
+
+
+def _distractors(fact: Fact, kind: QuestionKind, facts: list[Fact], wording: int, *, hard: bool) -> list[str]:
+    """Other facts' answers, so that being a common answer says little about being right."""
+    # Only random() is promised to give the same stream in every Python release.
+    draw = random.Random(f"{SEED} {fact.about} {fact.answer}").random
+    chosen: list[str] = []
+    shown = set(_names(kind.answer, fact.answer))
+    for other in sorted(facts, key=lambda other: (hard and other.area != fact.area, draw())):
+        if wording > 1 and kind.also_right(fact.about, other.answer):
+            continue
+        spellings = _names(kind.answer, other.answer)
+        if shown.isdisjoint(spellings) and not kind.plausible(fact.about, other.answer):
+            chosen.append(other.answer)
+            shown |= spellings
+            if len(chosen) == N_OPTIONS - 1:
+                break
+    return chosen
+
+
+def _plan_kind(label: str, kind: QuestionKind, wording: int) -> Iterator[_Plan]:
+    facts = _usable_facts(label, kind)
+    asked: Counter[str] = Counter()
+    for fact in facts:
+        if asked[fact.about] == kind.per_topic:
+            continue
+        turn, gold = divmod(asked.total(), N_OPTIONS)
+        asked[fact.about] += 1
+        options = _distractors(fact, kind, facts, wording, hard=turn % 2 == 1)
+        options.insert(gold, fact.answer)
+        # The id is a hash, so that it does not show the answer.
+        item = f"{label}/{fingerprint(fact.about, fact.answer)[:8]}"
+        yield _Plan(item, label, fact.about, tuple(options), gold)
+
+
+@cache
+def _plans(wording: int) -> list[_Plan]:
+    return [plan for label, kind in KINDS.items() for plan in _plan_kind(label, kind, wording)]
+
+
+def _spelled(plan: _Plan, language: str) -> tuple[str, tuple[str, ...]]:
+    """The topic's name and the options' names."""
+    kind = KINDS[plan.kind]
+    options = tuple(name(kind.answer, code, language) for code in plan.options)
+    return name(kind.about, plan.about, language), options
+
+
+@cache
+def _is_giveaway(plan: _Plan) -> bool:
+    """In English or in half of the languages, so that the rest stay parallel."""
+    telling = [code for code in languages() if names.gives_away(*_spelled(plan, code), plan.gold)]
+    return "en" in telling or len(telling) >= len(languages()) / 2
+
+
+def _question(plan: _Plan, language: str, wording: int) -> Question:
+    templates = data_file("templates-1.toml" if wording == 1 else "templates.toml")[language]
+    about, options = _spelled(plan, language)
+    return Question(
+        id=plan.id,
+        language=language,
+        text=templates[plan.kind].format(about),
+        options=options,
+        gold=plan.gold,
+        subject=GIVEAWAY if wording > 1 and _is_giveaway(plan) else plan.kind,
+    )
+
+
+def questions(language: str, wording: int = WORDING_VERSION) -> list[Question]:
+    """Every atlas question in one of `languages()`."""
+    return [_question(plan, language, wording) for plan in _plans(wording)]
+
+
+class Atlas(Benchmark):
+    """The atlas as multiple choice."""
+
+    name = "atlas"
+    parallel = True
+
+    def __init__(self, folder: Path | None = None, wording: int = WORDING_VERSION) -> None:
+        super().__init__(folder)
+        self.wording = wording
+
+    @override
+    def in_wording(self, wording: int) -> Benchmark:
+        return type(self)(self.folder, wording)
+
+    @override
+    def languages(self) -> list[str]:
+        return languages()
+
+    @override
+    def default_languages(self) -> list[str]:
+        return list(PAPER_LANGUAGES)
+
+    @override
+    def questions(self, language: str) -> list[Question]:
+        return questions(language, self.wording)
+
+
+class AtlasOpen(Atlas):
+    """The atlas without options: the kinds of question whose right answers CLDR lists in full."""
+
+    name = "atlas-open"
+    short_answer = True
+
+    def _accepted(self, plan: _Plan, codes: list[str], language: str) -> tuple[str, ...]:
+        table = KINDS[plan.kind].answer
+        found = [name(table, code, language) for code in codes]
+        if self.wording > 1:
+            if plan.kind == "official-language":
+                codes = codes + official_beyond_cldr(plan.about)
+            found += [other for code in codes for other in names.accepted(table, code, language)]
+        return tuple(filter(None, dict.fromkeys(found)))
+
+    @override
+    def questions(self, language: str) -> list[Question]:
+        found = {}
+        for plan in _plans(self.wording):
+            every_answer = KINDS[plan.kind].every_answer
+            if every_answer and (plan.kind, plan.about) not in found:
+                accepted = self._accepted(
+                    plan, [plan.options[plan.gold], *every_answer(plan.about)], language
+                )
+                asked = _question(plan, language, self.wording)
+                found[plan.kind, plan.about] = replace(asked, options=(), gold=None, accepted=accepted)
+        return list(found.values())

@@ -1,0 +1,68 @@
+"""Which option a file's gold answer means: it may be a letter, a number or the option's text."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+
+from depthcal.errors import InputError, setting
+from depthcal.files.cells import number
+from depthcal.files.tables import Table
+from depthcal.records.files import Numbering
+from depthcal.records.questions import LETTERS
+
+_LETTER = re.compile(r"(?:option |choice )?\(?([a-z])[).:]?")
+
+
+def _fold(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+@lru_cache(maxsize=4096)
+def _as_label(answer: str) -> tuple[int | None, int | None]:
+    """What an answer says as a letter (from 0), and as a whole number."""
+    letter, value = _LETTER.fullmatch(_fold(answer)), number(answer)
+    whole = int(value) if value.is_integer() and "%" not in answer else None
+    return (LETTERS.index(letter[1].upper()) if letter else None), whole
+
+
+def _readings(answer: str, options: Sequence[str]) -> dict[Numbering, int]:
+    """The option that an answer means, under each convention that fits it."""
+    letter, whole = _as_label(answer)
+    found: dict[Numbering, int | None] = {
+        "letters": letter,
+        "from-0": whole,
+        "from-1": None if whole is None else whole - 1,
+    }
+    if answer and any(options):
+        exact = [index for index, option in enumerate(options) if option == answer]
+        loose = [i for i, option in enumerate(options) if _fold(option) == _fold(answer)]
+        both = [
+            i for i, o in enumerate(options) if re.fullmatch(rf"\(?{LETTERS[i]}[).:] *{re.escape(o)}", answer)
+        ]
+        if len(matches := exact or loose or both) == 1:
+            found["text"] = matches[0]
+    return {way: at for way, at in found.items() if at is not None and 0 <= at < len(options)}
+
+
+def gold_indices(
+    table: Table, answers: Sequence[str], options: Sequence[Sequence[str]], told: Numbering | None
+) -> list[int | None]:
+    """Each answer's option, or None where it is no option. The file as a whole sets the convention."""
+    readings = [_readings(*pair) for pair in zip(answers, options, strict=True)]
+    if told:
+        return [reading.get(told) for reading in readings]
+    usable = [reading for reading in readings if reading]
+    ways: tuple[Numbering, ...] = ("letters", "text", "from-0", "from-1")
+    fitting = [way for way in ways if all(way in reading for reading in usable)]
+    if fitting and (fitting[0] == "letters" or all(len({r[w] for w in fitting}) == 1 for r in usable)):
+        return [reading.get(fitting[0]) for reading in readings]
+    numbered = [r for r in usable if not {"letters", "text"} & set(r)]
+    conflict = any(r["letters"] != r["text"] for r in usable if {"letters", "text"} <= set(r))
+    if fitting or conflict or len(numbered) > len(usable) / 2:
+        choices = " or ".join(fitting if fitting else ways[:2] if conflict else ways[2:])
+        raise InputError(
+            f"The answers in {table.path.name} can be read in more than one way, as numbers from 0 "
+            f"or from 1, letters or option text. Say which with {setting('answers')}: {choices}."
+        )
+    return [reading.get("letters", reading.get("text")) for reading in readings]

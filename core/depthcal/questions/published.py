@@ -1,0 +1,104 @@
+"""What the published benchmarks' readers share."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from typing_extensions import override
+
+from depthcal import languages
+from depthcal.errors import InputError, setting
+from depthcal.files.tables import Layout, read_table
+from depthcal.questions.source import Benchmark, Files
+from depthcal.records.questions import Question
+
+
+def requiring(columns: str) -> Callable[[set[str]], str | None]:
+    """A layout's check that a header has these columns."""
+    return lambda names: next((f"the column {name!r}" for name in columns.split() if name not in names), None)
+
+
+def read_records(path: Path, required: str, optional: str = "") -> list[dict[str, str]]:
+    """The named columns of a file in a benchmark's official layout."""
+    layout = Layout(dict.fromkeys(f"{required} {optional}".split(), ""), requiring(required))
+    return list(read_table(path, layout).rows().values())
+
+
+@contextmanager
+def official_layout(path: Path) -> Iterator[None]:
+    """Turn the faults that a file of another layout causes into one message."""
+    try:
+        yield
+    except (LookupError, ValueError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{path} is not in the benchmark's official layout ({type(error).__name__}: {error}). "
+            f"Download it again, or give your own file of questions as {setting('benchmark')}."
+        ) from error
+
+
+def checked_gold(index: int, n_options: int) -> int:
+    """The index of the right option, if there is such an option."""
+    if not 0 <= index < n_options:
+        raise ValueError("a gold answer is no option")
+    return index
+
+
+def lettered(answer: str) -> int:
+    """The index of an answer from A to D."""
+    return checked_gold("ABCD".find(answer.strip().upper() or "?"), 4)
+
+
+class Published(Benchmark):
+    """A benchmark with one file per language."""
+
+    repository: str
+    pattern: str  # matches the end of a file's path, and captures its language
+    example: str  # such a path
+
+    def __init__(self, folder: Path | None = None) -> None:
+        super().__init__(folder)
+        self.files = Files(self.repository, folder)
+
+    @cached_property
+    def paths(self) -> dict[str, str]:
+        """Each language's file."""
+        found: dict[str, str] = {}
+        for name in sorted(self.files.names(), key=len):
+            if match := re.search(rf"(?:^|/){self.pattern}$", name):
+                with suppress(InputError):  # a folder that is not a language's
+                    found.setdefault(languages.normalise(match[1]), name)
+        if not found:
+            raise InputError(
+                f"{self.folder or self.repository} holds no files of {self.name}. Give {setting('data')} the "
+                f"folder in which they lie as {self.example}."
+            )
+        return found
+
+    @override
+    def languages(self) -> list[str]:
+        return list(self.paths)
+
+    @abstractmethod
+    def read(self, path: Path, language: str) -> Iterator[Question]:
+        """The questions of one file."""
+
+    def read_file(self, name: str, language: str) -> list[Question]:
+        """A question with no id gets a hash of its content."""
+        path = self.files.path(name)
+        with official_layout(path):
+            found = list(self.read(path, language))
+        if not all(question.id for question in found):
+            self.notices.append(
+                f"Some {self.name} files have no ids, so their questions cannot be paired with "
+                "their translations."
+            )
+        named = (question if question.id else replace(question, id=question.digest) for question in found)
+        return list({question.id: question for question in named}.values())
+
+    @override
+    def questions(self, language: str) -> list[Question]:
+        return self.read_file(self.paths[language], language)

@@ -1,0 +1,69 @@
+"""Which questions a run scores, and which are its solved examples."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from depthcal import languages
+from depthcal.errors import InputError, setting
+from depthcal.questions.source import Benchmark
+from depthcal.records.keys import fingerprint
+from depthcal.records.questions import Question, Task
+
+
+def choose_languages(benchmark: Benchmark, wanted: Sequence[str] | None) -> list[str]:
+    """The codes of the languages that a user named, or the benchmark's own."""
+    if not wanted:
+        return languages.in_order(benchmark.default_languages())
+    offered = languages.in_order(benchmark.languages())
+    chosen = list(dict.fromkeys(languages.normalise(code) for code in wanted))
+    if missing := [code for code in chosen if code not in offered]:
+        hint = "".join(f" {notice}" for notice in benchmark.notices)
+        raise InputError(
+            f"{benchmark.name} has no questions in the language {missing[0]!r}. "
+            f"Choose {setting('languages')} from: {', '.join(offered)}.{hint}"
+        )
+    return chosen
+
+
+def _tasks(ordered: list[Question], examples: list[Question], shots: int, limit: int | None) -> list[Task]:
+    """Shots come from the benchmark's own examples, those of the question's subject first.
+
+    Where it has too few, the first questions of the order are set aside and never scored.
+    """
+    if len(examples) < shots:
+        if len(ordered) <= shots:
+            raise InputError(
+                f"{setting('shots', shots)} leaves none of the {len(ordered)} question(s) in "
+                f"{ordered[0].language!r} to score. Use fewer shots or more questions."
+            )
+        examples, ordered = ordered[:shots], ordered[shots:]
+        by_subject = dict.fromkeys({question.subject for question in ordered}, tuple(examples))
+    else:
+        by_subject = {
+            subject: tuple(sorted(examples, key=lambda shot: shot.subject != subject)[:shots])
+            for subject in {question.subject for question in ordered}
+        }
+    digests = {subject: [shot.digest for shot in found] for subject, found in by_subject.items()}
+    return [
+        Task(question, by_subject[question.subject], fingerprint(question.digest, digests[question.subject]))
+        for question in ordered[:limit]
+    ]
+
+
+def select(
+    benchmark: Benchmark, chosen: Sequence[str], *, limit: int | None, shots: int, seed: int
+) -> list[Task]:
+    """The first `limit` questions of one seeded order, the same in every language.
+
+    Questions that more languages have come first, so that a small run is as parallel as it can be.
+    """
+    read = chosen if benchmark.parallel else benchmark.languages()
+    questions = {language: benchmark.questions(language) for language in read}
+    coverage: Counter[str] = Counter()
+    if not benchmark.parallel:
+        coverage.update(question.id for found in questions.values() for question in found)
+    tasks = []
+    for language in chosen:
+        ordered = sorted(questions[language], key=lambda q: (-coverage[q.id], fingerprint(seed, q.id)))
+        tasks += _tasks(ordered, benchmark.examples(language) if shots else [], shots, limit)
+    return tasks

@@ -1,0 +1,140 @@
+"""The published short-answer benchmarks: MKQA and MlingConf. Each is one file on GitHub."""
+
+import urllib.request
+from abc import abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+from http.client import HTTPException
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from depthcal import languages
+from depthcal.errors import InputError, setting
+from depthcal.files.json_rows import read_json
+from depthcal.files.writing import replacing
+from depthcal.questions.published import official_layout
+from depthcal.questions.source import Benchmark, Files
+from depthcal.records.keys import JsonObject
+from depthcal.records.questions import Question
+
+GITHUB = "https://github.com"
+
+
+def _download(location: str) -> Path:
+    target = user_cache_path("depthcal", appauthor=False) / location.rpartition("/")[2]
+    if not target.exists():
+        try:
+            with (
+                urllib.request.urlopen(f"{GITHUB}/{location}", timeout=60) as reply,
+                replacing(target) as draft,
+            ):
+                draft.write_bytes(reply.read())
+        except (OSError, HTTPException) as error:
+            raise InputError(
+                f"Could not download {GITHUB}/{location} ({error}). Check the network, or give a "
+                f"local copy with {setting('data')}."
+            ) from error
+    return target
+
+
+class _OneFile(Benchmark):
+    short_answer = True
+    parallel = True
+    location: str  # on GitHub
+
+    @cached_property
+    def _path(self) -> Path:
+        if self.folder is None:
+            return _download(self.location)
+        if self.folder.is_file():
+            return self.folder
+        wanted = self.location.rpartition("/")[2]
+        for name in sorted(Files("", self.folder).names(), key=len):
+            if name.rpartition("/")[2] in (wanted, wanted.removesuffix(".gz")):
+                return self.folder / name
+        raise InputError(f"{self.folder} holds no {wanted}. Give {setting('data')} the folder that does.")
+
+    @cached_property
+    def _rows(self) -> list[JsonObject]:
+        return read_json(self._path)
+
+    @cached_property
+    def _keys(self) -> dict[str, str]:
+        """Our code for each of the file's languages."""
+        with official_layout(self._path):
+            asked = self._rows[0].get("queries") or self._rows[0]["question"]
+            return {languages.normalise(key): key for key in asked.keys()}  # noqa: SIM118
+
+    def languages(self) -> list[str]:
+        return list(self._keys)
+
+    @abstractmethod
+    def _read(self, language: str, key: str) -> Iterator[Question]: ...
+
+    def questions(self, language: str) -> list[Question]:
+        with official_layout(self._path):
+            found = list(self._read(language, self._keys[language]))
+        if left_out := sum(not question.accepted for question in found):
+            self.notices.append(f"{left_out} {self.name} question(s) have no short answer and are left out.")
+        return [question for question in found if question.accepted]
+
+
+class Mkqa(_OneFile):
+    """Open questions in 26 languages, with aliases for their answers."""
+
+    name = "mkqa"
+    match = "exact"
+    location = "apple/ml-mkqa/raw/main/dataset/mkqa.jsonl.gz"
+
+    def _read(self, language: str, key: str) -> Iterator[Question]:
+        for row in self._rows:
+            entries = row["answers"][key]
+            texts = [text for entry in entries for text in (entry.get("text"), *entry.get("aliases", ()))]
+            yield Question(
+                id=row["example_id"],
+                language=language,
+                text=row["queries"][key],
+                accepted=tuple(dict.fromkeys(text for text in texts if text)),
+                subject=entries[0]["type"],
+            )
+
+
+class _MlingConf(_OneFile):
+    match = "prem"
+
+    @property
+    def location(self) -> str:  # type: ignore[override]
+        part = self.name.removeprefix("mlingconf-")
+        return (
+            f"AmourWaltz/MlingConf/raw/cbbb7ae5d845e3db37566f6a3ede352500a6a3dd/data/{part}/mling_{part}.json"
+        )
+
+    def _read(self, language: str, key: str) -> Iterator[Question]:
+        for row in self._rows:
+            answer = row["answer"][key].strip()
+            yield Question(
+                id=row["question_id"],
+                language=language,
+                text=row["question"][key],
+                accepted=(answer,) if answer else (),
+            )
+
+
+class MlingConfSciq(_MlingConf):
+    """Science questions."""
+
+    name = "mlingconf-sciq"
+
+
+class MlingConfCommon(_MlingConf):
+    """Common-sense questions, which list their options in their text."""
+
+    name = "mlingconf-common"
+    lists_options = True
+
+
+class MlingConfTriviaqa(_MlingConf):
+    """Trivia questions."""
+
+    name = "mlingconf-triviaqa"

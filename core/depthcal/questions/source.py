@@ -1,0 +1,102 @@
+"""What every benchmark offers, and where its files come from."""
+
+import os
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+from depthcal.errors import InputError, setting
+from depthcal.records.questions import Question
+from depthcal.records.views import Match
+
+
+class Files:
+    """A benchmark's files in their official layout: in a user's folder, or on the Hub."""
+
+    def __init__(self, repository: str, folder: Path | None) -> None:
+        if folder is not None and not folder.is_dir():
+            raise InputError(f"The data folder {folder} does not exist. Check {setting('data')}.")
+        self.repository, self.folder = repository, folder
+
+    def names(self) -> list[str]:
+        """Relative paths, with forward slashes."""
+        folder = self.folder
+        if folder is None:
+            from huggingface_hub import list_repo_files
+
+            try:
+                return list_repo_files(self.repository, repo_type="dataset")
+            except Exception as error:  # offline, an earlier download may do
+                folder = self._downloaded(error)
+        return sorted(
+            Path(root, name).relative_to(folder).as_posix()
+            for root, _, names in os.walk(folder)
+            for name in names
+        )
+
+    def _downloaded(self, error: Exception) -> Path:
+        from huggingface_hub import constants
+
+        cache = Path(constants.HF_HUB_CACHE, "datasets--" + self.repository.replace("/", "--"))
+        try:
+            return cache / "snapshots" / (cache / "refs" / "main").read_text(encoding="utf-8")
+        except OSError:
+            raise self._unreachable(error) from error
+
+    def _unreachable(self, error: Exception) -> InputError:
+        return InputError(
+            f"Could not download the data set {self.repository} from huggingface.co "
+            f"({type(error).__name__}). Check the network, or give a local copy with {setting('data')}."
+        )
+
+    def path(self, name: str) -> Path:
+        """A file on this machine, downloaded if need be."""
+        if self.folder is not None:
+            return self.folder / name
+        from huggingface_hub import hf_hub_download
+
+        try:
+            return Path(hf_hub_download(self.repository, name, repo_type="dataset"))
+        except Exception as error:  # the client raises its own errors and its HTTP library's
+            raise self._unreachable(error) from error
+
+
+class Benchmark(ABC):
+    """A set of questions in one or more languages."""
+
+    name: str
+    short_answer = False
+    match: Match = "unicode"  # by which short answers are scored unless the user picks another
+    lists_options = False  # whether a short-answer question names its candidate answers
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder
+        self.notices: list[str] = []
+
+    @abstractmethod
+    def languages(self) -> list[str]:
+        """Every language on offer."""
+
+    def default_languages(self) -> list[str]:
+        """The languages that are measured when none is named."""
+        return self.languages()
+
+    @abstractmethod
+    def questions(self, language: str) -> list[Question]:
+        """The questions that may be scored."""
+
+    def examples(self, language: str) -> list[Question]:
+        """Its own split of solved examples, if it has one."""
+        return []
+
+    def in_wording(self, wording: int) -> "Benchmark":
+        """The benchmark as it was when runs were measured under this version of the prompts."""
+        return self
+
+    def local_folders(self) -> list[Path]:
+        """The user's folders that it reads."""
+        return [self.folder] if self.folder else []
+
+    @property
+    def parallel(self) -> bool:
+        """Whether all languages are known to hold the same questions. A local copy may not."""
+        return self.folder is None

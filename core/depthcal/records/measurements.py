@@ -1,0 +1,143 @@
+"""A run's measurements as arrays: one record for each kind of run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from depthcal.records.results import Generated, Item, Scored
+from depthcal.records.views import Match, Tail
+
+
+class SideFiles(Protocol):
+    """What is too large for the store itself: hidden states, and attention to the options."""
+
+    def has_states(self, rows: NDArray) -> bool:
+        """Whether all these items have their states."""
+
+    def has_attention(self, rows: NDArray) -> bool:
+        """Whether all these items have their attention."""
+
+    def states(self, rows: NDArray, layers: Sequence[int]) -> NDArray:
+        """(rows, layers, width), as they were stored. Layers count from 0."""
+
+    def attention(self, rows: NDArray, layers: Sequence[int]) -> NDArray:
+        """(rows, layers, heads, options, places) logarithms; 0 where an item has fewer options."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Items:
+    """What all kinds have. Items are sorted by language, English first, and then by id."""
+
+    layer_numbers: tuple[int, ...]
+    language: NDArray  # (items,) codes
+    item: NDArray  # (items,) question ids
+    subject: NDArray  # (items,)
+
+    def __len__(self) -> int:
+        return len(self.item)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices(_Items):
+    """Multiple choice, under one tail. An import has `logprobs` and none of the optional arrays."""
+
+    gold: NDArray  # (items,) the right option, or -1
+    n_options: NDArray  # (items,)
+    logprobs: NDArray  # (items, layers, options); -inf where an item has fewer options
+    entropy: NDArray | None = None  # (items, layers)
+    top_label: NDArray | None = None  # (items, layers) the option that the top token spells, or -1
+    top_prob: NDArray | None = None  # (items, layers)
+    side_files: SideFiles | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShortAnswers(_Items):
+    """Generated answers. Every layer scores the same tokens."""
+
+    length: NDArray  # (items,) of the answer, in tokens
+    logprob: NDArray  # (items, layers) the sum over the answer's tokens
+    entropy: NDArray  # (items, layers)
+    p_true: NDArray  # (items, layers)
+    verbalized: NDArray  # (items,) NaN where the reply held no number
+    consistency: NDArray  # (items,) NaN where no samples were drawn
+    right_by: dict[Match, NDArray]  # (items,) under each rule
+    f1: NDArray  # (items,)
+    grade: NDArray  # (items,) a user's own verdict: 1, 0, or NaN for none
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stated(_Items):
+    """Imported confidences, each with whether its answer was right."""
+
+    confidence: NDArray  # (items, layers)
+    correct: NDArray  # (items, layers)
+
+
+Measurements = Choices | ShortAnswers | Stated
+
+
+@dataclass(frozen=True, slots=True)
+class _HeldInMemory:
+    result: Scored
+
+    def has_states(self, rows: NDArray) -> bool:
+        return self.result.states is not None
+
+    def has_attention(self, rows: NDArray) -> bool:
+        return self.result.attention is not None
+
+    def states(self, rows: NDArray, layers: Sequence[int]) -> NDArray:
+        assert self.result.states is not None
+        return self.result.states[None, list(layers)]
+
+    def attention(self, rows: NDArray, layers: Sequence[int]) -> NDArray:
+        assert self.result.attention is not None
+        return self.result.attention[None, list(layers)]
+
+
+def of_item(item: Item, tail: Tail) -> Choices | ShortAnswers:
+    """The measurements of one question that has just been asked."""
+    question, result, marks = item.question, item.result, item.marks
+    language, ids, subject = (
+        np.array([text], dtype=object) for text in (question.language, question.id, question.subject)
+    )
+    if isinstance(result, Scored):
+        reading = result.readings[tail]
+        return Choices(
+            layer_numbers=tuple(range(1, len(reading.entropy) + 1)),
+            language=language,
+            item=ids,
+            subject=subject,
+            gold=np.array([-1 if question.gold is None else question.gold]),
+            n_options=np.array([len(question.options)]),
+            logprobs=reading.logprobs[None],
+            entropy=reading.entropy[None],
+            top_label=reading.top_label[None],
+            top_prob=reading.top_probs[None, :, 0],
+            side_files=_HeldInMemory(result),
+        )
+    assert isinstance(result, Generated) and marks is not None
+    return ShortAnswers(
+        layer_numbers=tuple(range(1, len(result.entropy) + 1)),
+        language=language,
+        item=ids,
+        subject=subject,
+        length=np.array([len(result.answer_tokens)]),
+        logprob=result.token_logprobs.sum(axis=1, dtype=float)[None],
+        entropy=result.entropy[None],
+        p_true=result.p_true[None],
+        verbalized=np.array([marks.verbalized], dtype=float),
+        consistency=np.array([marks.consistency], dtype=float),
+        right_by={
+            "exact": np.array([marks.exact]),
+            "prem": np.array([marks.prem]),
+            "unicode": np.array([marks.unicode]),
+        },
+        f1=np.array([marks.f1]),
+        grade=np.array([np.nan]),
+    )

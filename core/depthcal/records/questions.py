@@ -1,0 +1,104 @@
+"""A question, a question with its solved examples, and the prompt that asks it."""
+
+from __future__ import annotations
+
+import string
+from dataclasses import dataclass
+
+from depthcal.records.keys import JsonObject, fingerprint
+
+LETTERS = string.ascii_uppercase
+
+
+def option_label(index: int) -> str:
+    """The name of the option with this index: a letter, or past Z its number. "" for -1."""
+    if index < 0:
+        return ""
+    return LETTERS[index] if index < len(LETTERS) else str(index + 1)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Question:
+    """One question in one language. Its translations share its id.
+
+    A live question has neither `gold` nor `accepted`.
+    """
+
+    id: str
+    language: str
+    text: str
+    options: tuple[str, ...] = ()  # empty for a short-answer question
+    gold: int | None = None  # the index of the right option
+    accepted: tuple[str, ...] = ()  # every right short answer
+    subject: str = ""
+    context: str = ""
+
+    @property
+    def right_answers(self) -> tuple[str, ...]:
+        """The right option's letter, or the accepted short answers."""
+        return self.accepted if self.gold is None else (option_label(self.gold),)
+
+    @property
+    def digest(self) -> str:
+        """Changes when the question or its answer is edited."""
+        return fingerprint(self.context, self.text, self.options, self.right_answers)
+
+    def to_json(self) -> JsonObject:
+        """The form in which stores, bundles and calibrators keep a solved example."""
+        return {
+            "id": self.id,
+            "language": self.language,
+            "text": self.text,
+            "options": list(self.options),
+            "gold": list(self.right_answers),
+            "subject": self.subject,
+            "context": self.context,
+        }
+
+    @staticmethod
+    def from_json(saved: JsonObject) -> Question:
+        """The reverse of `to_json`."""
+        options, right = tuple(saved["options"]), tuple(saved["gold"])
+        labels = [option_label(index) for index in range(len(options))]
+        return Question(
+            id=saved["id"],
+            language=saved["language"],
+            text=saved["text"],
+            options=options,
+            gold=labels.index(right[0]) if options and right else None,
+            accepted=() if options else right,
+            subject=saved["subject"],
+            context=saved["context"],
+        )
+
+
+ItemKey = tuple[str, str, str]  # language, question id, digest
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """A question to measure, after its solved examples."""
+
+    question: Question
+    shots: tuple[Question, ...] = ()
+    digest: str = ""  # of all that the prompt takes from the question and its shots
+
+    @property
+    def key(self) -> ItemKey:
+        """What identifies its measurement within a run."""
+        return self.question.language, self.question.id, self.digest
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Prompt:
+    """A prompt before any chat template: solved examples, then the question and an answer cue."""
+
+    system: str | None
+    examples: tuple[tuple[str, str], ...]  # (what the user says, what the assistant replies)
+    question: str
+    cue: str
+    gap: str = " "  # between the cue and the answer
+    cue_in_turn: bool = True  # the cue starts a real assistant turn; wording 1 only appended it
+    labels: tuple[str, ...] = ()  # the words whose probabilities are read after the cue
+    option_lines: tuple[str, ...] = ()  # as they stand in `question`
+    follow_ups: tuple[str, ...] = ()  # for a short answer: is it true, and how likely

@@ -1,0 +1,84 @@
+"""What a model made of one question."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from numpy.typing import NDArray
+
+from depthcal.records.questions import Question
+from depthcal.records.views import Tail
+
+# The places of an option to which attention is recorded.
+PLACES = ("label", "last token", "line end", "span")
+SkipReason = Literal["too long", "not finite"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reading:
+    """What every layer believed about a multiple-choice prompt, under one tail."""
+
+    logprobs: NDArray  # (layers, options), under the full vocabulary
+    entropy: NDArray  # (layers,), in bits
+    top_tokens: list[list[str]]  # (layers, few)
+    top_probs: NDArray  # (layers, few)
+    top_label: NDArray  # (layers,) the option that the top token spells, or -1
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Scored:
+    """A multiple-choice prompt, read at every layer."""
+
+    prompt: str
+    tokens: int
+    unknown_tokens: int
+    readings: dict[Tail, Reading]
+    states: NDArray | None = None  # (layers, width)
+    attention: NDArray | None = None  # (layers, heads, options, places), as logarithms
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Generated:
+    """A short answer, and what every layer made of it."""
+
+    prompt: str
+    tokens: int
+    unknown_tokens: int
+    answer: str
+    answer_tokens: list[str]
+    token_logprobs: NDArray  # (layers, answer tokens)
+    entropy: NDArray  # (layers,), in bits, the mean over the answer's tokens
+    p_true: NDArray  # (layers,)
+    verbal_reply: str
+    samples: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    """A prompt that gave no result, and why."""
+
+    reason: SkipReason
+
+
+Result = Scored | Generated | Skipped
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Marks:
+    """How a short answer fares under every rule. A bundle without text could not be graded again."""
+
+    exact: bool
+    prem: bool
+    unicode: bool
+    f1: float
+    verbalized: float | None  # the number in the stated confidence
+    consistency: float | None  # the share of samples that agree with the answer
+    gold_unlisted: bool | None = None  # the question lists options, and the gold is not among them
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """A question with its result. A run without text has empty strings, and an import no result."""
+
+    question: Question
+    result: Scored | Generated | None = None
+    marks: Marks | None = None

@@ -1,0 +1,182 @@
+"""What a run is: its kind, the settings that decide its numbers, and its description."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field, fields, replace
+from enum import StrEnum
+from typing import Literal, get_args
+
+from depthcal.records.keys import JsonObject, fingerprint
+from depthcal.records.views import Match, Tail
+
+# Raise this when a change to the engine moves stored numbers by more than rounding.
+MEASUREMENT_VERSION = 1
+
+Dtype = Literal["float32", "bfloat16", "float16"]
+KeepStates = Literal["auto", "all", "none"]
+# A block's output, or what the head received from it under the run's one tail.
+StateForm = Literal["block", "head"]
+
+
+class Kind(StrEnum):
+    """What a run holds for each question."""
+
+    CHOICE = "multiple choice"
+    SHORT_ANSWER = "short answer"
+    STATED = "stated confidence"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunSpec:
+    """Everything that can change a run's numbers. Languages, size and device are not here."""
+
+    revision: str  # a commit hash, or the fingerprint of a local folder's files
+    benchmark: str
+    source: str | None = None  # tells a user's files of one name apart
+    sheet: str | None = None
+    wording: int
+    system: str | None = None
+    template: str | None = None
+    shots: int = 0
+    seed: int = 0
+    chat: bool = True
+    lens: Tail | None = None  # the one tail of short answers and of format 1; None records both
+    dtype: Dtype = "float32"
+    max_new_tokens: int | None = None  # set for short answers only
+    version: int = MEASUREMENT_VERSION
+
+    def to_json(self) -> JsonObject:
+        """Unset fields are left out, so that a new optional field keeps old runs' keys."""
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+    @property
+    def key(self) -> str:
+        """The id of the run that these settings make."""
+        return fingerprint(self.to_json())[:12]
+
+    def measures_like(self, other: RunSpec) -> bool:
+        """Whether a question gives the same measurement under both, whichever set it is in."""
+        return replace(self, benchmark=other.benchmark, source=other.source, sheet=other.sheet) == other
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Facts:
+    """What was learnt about a model when it was loaded. An import has `versions` alone."""
+
+    versions: dict[str, str] = field(default_factory=dict)  # of the libraries
+    layers: int = 0
+    width: int = 0  # of the states that are kept
+    vocabulary: int = 0
+    heads: int = 0  # per layer; 0 if attention could not be recorded
+    linear_head: bool = True  # false under a soft cap
+    norm_centres: bool = False  # whether the final norm takes off the state's mean, as LayerNorm does
+    chat_template: bool = False
+
+    @staticmethod
+    def from_json(saved: JsonObject) -> Facts:
+        """Keys that are no fact are passed over."""
+        return Facts(**{fact.name: saved[fact.name] for fact in fields(Facts) if fact.name in saved})
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Recording:
+    """How some measurements were taken: all that a lens must know beside their arrays."""
+
+    tail: Tail = "normed"
+    facts: Facts = field(default_factory=Facts)
+    state_form: StateForm | None = "block"
+    match: Match = "unicode"  # the benchmark's rule for short answers
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunInfo:
+    """A stored run, without its measurements."""
+
+    run: str
+    kind: Kind
+    model: str
+    benchmark: str
+    layer_numbers: tuple[int, ...]
+    spec: RunSpec | None = None  # None for an import
+    facts: Facts = field(default_factory=Facts)
+    name: str = ""  # the user's own
+    lens: Tail = "normed"  # under which it is read unless another lens is asked for
+    match: Match | None = None  # the benchmark's rule for short answers
+    # The rest belongs to one store, and does not travel in a bundle.
+    place: str | None = None  # identifies the file and sheet whose edits update this run
+    counts: dict[str, int] = field(default_factory=dict)  # items per language
+    stamp: str = ""  # changes whenever the run does
+
+    @property
+    def layers(self) -> int:
+        """How many layers were read."""
+        return len(self.layer_numbers)
+
+    @property
+    def languages(self) -> list[str]:
+        """The languages that have items, English first."""
+        return list(self.counts)
+
+    @property
+    def items(self) -> int:
+        """The number of measured items in all languages."""
+        return sum(self.counts.values())
+
+    @property
+    def title(self) -> str:
+        """The user's name for it, or else its model and benchmark."""
+        return self.name or f"{self.model.rpartition('/')[2]} on {self.benchmark}"
+
+    @property
+    def imported(self) -> bool:
+        """Whether the numbers came from a table, and not from a model that depthcal ran."""
+        return self.spec is None
+
+    @property
+    def tails(self) -> tuple[Tail, ...]:
+        """The tails under which its layers were recorded."""
+        return get_args(Tail) if self.spec and self.spec.lens is None else (self.lens,)
+
+    @property
+    def state_form(self) -> StateForm | None:
+        """Which states its side files hold; None if it can have none."""
+        if self.imported or self.kind is not Kind.CHOICE:
+            return None
+        return "head" if len(self.tails) == 1 else "block"
+
+    def recording(self, tail: Tail) -> Recording:
+        """How its measurements under one of its tails were taken."""
+        return Recording(
+            tail=tail, facts=self.facts, state_form=self.state_form, match=self.match or "unicode"
+        )
+
+    def to_json(self) -> JsonObject:
+        """The description that a bundle and a calibrator carry."""
+        return {
+            "run": self.run,
+            "kind": self.kind.value,
+            "model": self.model,
+            "benchmark": self.benchmark,
+            "layer_numbers": list(self.layer_numbers),
+            "spec": self.spec.to_json() if self.spec else None,
+            "facts": asdict(self.facts),
+            "name": self.name,
+            "lens": self.lens,
+            "match": self.match,
+        }
+
+    @staticmethod
+    def from_json(saved: JsonObject) -> RunInfo:
+        """The reverse of `to_json`."""
+        return RunInfo(
+            run=saved["run"],
+            kind=Kind(saved["kind"]),
+            model=saved["model"],
+            benchmark=saved["benchmark"],
+            layer_numbers=tuple(saved["layer_numbers"]),
+            spec=RunSpec(**saved["spec"]) if saved["spec"] else None,
+            facts=Facts.from_json(saved["facts"]),
+            name=saved["name"],
+            lens=saved["lens"],
+            match=saved["match"],
+        )

@@ -1,0 +1,203 @@
+"""The one shape in which every run is analysed."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from depthcal.errors import InputError
+from depthcal.records.measurements import SideFiles
+from depthcal.records.views import Readout
+
+MixKind = Literal["prob", "log", "hidden"]
+Outcomes = tuple[NDArray, NDArray]  # each item's confidence, and whether its answer is right
+
+
+@dataclass(frozen=True, slots=True)
+class Mix:
+    """A weighted sum over layers (from 0) of probabilities, log-probabilities or hidden states."""
+
+    kind: MixKind
+    layers: tuple[int, ...]
+    weights: tuple[float, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Inside:
+    """A run's side files, and which layers' stored states have yet to pass the final norm."""
+
+    files: SideFiles
+    normed_layers: range = range(0)
+    norm_centres: bool = False
+
+    def head_inputs(self, rows: NDArray, layer: int) -> NDArray:
+        """(rows, width) states as the head sees them, but for the norm's own weights.
+
+        Those scale and shift each coordinate, which a standardised linear model does not notice.
+        """
+        states = self.files.states(rows, [layer])[:, 0]
+        if layer not in self.normed_layers:
+            return states
+        if self.norm_centres:
+            states = states - states.mean(axis=1, keepdims=True)
+        return states / np.sqrt((states**2).mean(axis=1, keepdims=True) + 1e-12)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trajectories:
+    """Items through the layers. Layers are indexed from 0 here, and shown from 1.
+
+    Items are sorted by language. Multiple-choice runs, short answers and imports differ only in
+    which optional arrays they have.
+    """
+
+    codes: tuple[str, ...]  # what `language` indexes
+    layer_numbers: tuple[int, ...]
+    readout: Readout = "options"
+    same_answer: bool = False  # whether the layers only re-score one answer, as for short answers
+    linear: bool = False  # whether a mix of hidden states gives the same mix of these log-probabilities
+    inside: Inside | None = None
+
+    row: NDArray  # (items,) position among the run's measurements
+    language: NDArray  # (items,)
+    item: NDArray  # (items,) question id
+    question: NDArray  # (items,) a number shared by a question's translations
+    subject: NDArray  # (items,)
+    gold: NDArray  # (items,) index of the right option, or -1
+    n_options: NDArray  # (items,) 0 where there are none
+
+    answer: NDArray  # (items, layers) index of the chosen option, or -1
+    confidence: NDArray  # (items, layers)
+    correct: NDArray  # (items, layers)
+    entropy: NDArray | None = None  # (items, layers)
+    mass: NDArray | None = None  # (items, layers) probability that falls on any label
+    logprobs: NDArray | None = None  # (items, layers, options) over the options; -inf pads
+
+    @staticmethod
+    def of_confidences(confidences: Sequence[float], *, language: str) -> Trajectories:
+        """Lone confidences in one language, whose answers are not known to be right."""
+        count = len(confidences)
+        blank = np.full(count, "", dtype=object)
+        return Trajectories(
+            codes=(language,),
+            layer_numbers=(1,),
+            same_answer=True,
+            row=np.arange(count),
+            language=np.zeros(count, dtype=int),
+            item=blank,
+            question=np.arange(count),
+            subject=blank,
+            gold=np.full(count, -1),
+            n_options=np.zeros(count, dtype=int),
+            answer=np.full((count, 1), -1),
+            confidence=np.array(confidences, dtype=float)[:, None],
+            correct=np.zeros((count, 1), dtype=bool),
+        )
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    @property
+    def layers(self) -> int:
+        """How many layers there are."""
+        return len(self.layer_numbers)
+
+    @property
+    def has_options(self) -> bool:
+        """Whether every option has a probability, and not just the answer a confidence."""
+        return self.logprobs is not None
+
+    @property
+    def option_logprobs(self) -> NDArray:
+        """`logprobs`, for code that has checked `has_options`."""
+        assert self.logprobs is not None
+        return self.logprobs
+
+    @property
+    def has_states(self) -> bool:
+        """Whether all these items have their hidden states."""
+        return self.inside is not None and self.inside.files.has_states(self.row)
+
+    @property
+    def has_attention(self) -> bool:
+        """Whether all these items have their attention to the options."""
+        return self.inside is not None and self.inside.files.has_attention(self.row)
+
+    @cached_property
+    def slices(self) -> dict[str, slice]:
+        """Where each language that has items lies."""
+        edges = np.searchsorted(self.language, np.arange(len(self.codes) + 1)).tolist()
+        spans = zip(self.codes, edges, edges[1:], strict=False)
+        return {code: slice(start, stop) for code, start, stop in spans if stop > start}
+
+    @property
+    def languages(self) -> list[str]:
+        """The languages that have items."""
+        return list(self.slices)
+
+    @property
+    def language_codes(self) -> NDArray:
+        """(items,) each item's language, as its code."""
+        return np.array(self.codes, dtype=object)[self.language]
+
+    @cached_property
+    def n_questions(self) -> int:
+        """How many questions there are, with translations counted once."""
+        return len(np.unique(self.question))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Identifies these items and their outcomes, in any store."""
+        digest = hashlib.sha256("\0".join([*self.languages, *self.item]).encode())
+        for array in (self.confidence[:, -1].round(4), self.correct):
+            digest.update(np.ascontiguousarray(array).tobytes())
+        return digest.hexdigest()[:16]
+
+    def index_of(self, layer: int | None) -> int:
+        """The index of a layer's number; the final layer's for None."""
+        if layer is None:
+            return self.layers - 1
+        if layer not in self.layer_numbers:
+            first, last = self.layer_numbers[0], self.layer_numbers[-1]
+            raise InputError(f"This run has no layer {layer}. Its layers go from {first} to {last}.")
+        return self.layer_numbers.index(layer)
+
+    def position_of(self, language: str, item: str) -> int | None:
+        """Where an item lies, or None if it is not here."""
+        rows = self.slices.get(language, slice(0, 0))
+        found = np.flatnonzero(self.item[rows] == item)
+        return rows.start + int(found[0]) if len(found) else None
+
+    def outcomes(self, layer: int = -1) -> Outcomes:
+        """One layer's confidences, and whether its answers are right."""
+        return self.confidence[:, layer], self.correct[:, layer]
+
+    def take(self, rows: NDArray | slice) -> Trajectories:
+        """A subset, by mask, slice or increasing indices."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(
+            self, **{name: value[rows] for name, value in values.items() if hasattr(value, "shape")}
+        )
+
+    def only(self, languages: Sequence[str] = (), subjects: Sequence[str] = ()) -> Trajectories:
+        """The items in these languages and subjects; none named means all."""
+        keep = np.ones(len(self), dtype=bool)
+        if languages:
+            keep &= np.isin(self.language, [at for at, code in enumerate(self.codes) if code in languages])
+        if subjects:
+            keep &= np.isin(self.subject, list(subjects))
+        return self if keep.all() else self.take(keep)
+
+    def by_language(self) -> Iterator[tuple[str, Trajectories]]:
+        """Each language's code and items."""
+        return ((code, self.take(rows)) for code, rows in self.slices.items())
+
+    def blind(self) -> Trajectories:
+        """Without the right answers: all that a calibration method may see of held-out items."""
+        return replace(self, gold=np.full_like(self.gold, -1), correct=np.zeros_like(self.correct))

@@ -1,0 +1,65 @@
+"""Several runs at once."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+from depthcal import charts, questions
+from depthcal.analysis import pairing
+from depthcal.errors import InputError
+from depthcal.records.views import View
+from depthcal.run.figures import Chart
+from depthcal.run.run import Run
+
+
+def like(run: Run, model: Run, *, filtered: bool = True) -> Run:
+    """A run, read as far as it can be in the way that another is, and in those of its languages and subjects.
+
+    Raises InputError if it has none of them.
+    """
+    view = model.read_as
+    codes: tuple[str, ...] = ()
+    subjects: tuple[str, ...] = ()
+    if filtered:
+        codes = tuple(code for code in view.languages if code in run.info.languages) or view.languages
+        subjects = tuple(name for name in view.subjects if name.removeprefix("-") in run.viewed.all_subjects)
+        subjects = subjects or tuple(name for name in view.subjects if not name.startswith("-"))
+    view = replace(view, languages=codes, subjects=subjects)
+    for attempt in (view, replace(view, lens=None)):
+        with suppress(InputError):
+            return run.under(attempt)
+    return run.under(View(match=view.match if run.info.match else None, languages=codes, subjects=subjects))
+
+
+def _side(run: Run) -> pairing.Side:
+    spec = run.info.spec
+    published = (
+        spec.benchmark if spec and not spec.source and spec.benchmark in questions.BENCHMARKS else None
+    )
+    return pairing.Side(run.viewed.data, run.viewed.texts, published)
+
+
+class Beside:
+    """Runs by their labels, on the questions of the first that all are known to share."""
+
+    def __init__(self, runs: Mapping[str, Run], *, trust_ids: bool = False) -> None:
+        self.runs = runs
+        key = (
+            "beside",
+            trust_ids,
+            *((label, run.id, run.info.stamp, run.read_as) for label, run in runs.items()),
+        )
+
+        def pair() -> pairing.Shared:
+            return pairing.side_by_side(
+                {label: _side(run) for label, run in runs.items()}, trust_ids=trust_ids
+            )
+
+        self.found = next(iter(runs.values())).viewed.stored.small(key, pair)
+
+    def chart(self) -> Chart:
+        """Each run's figures against relative depth."""
+        curves = self.found.curves
+        return Chart(
+            charts.layer_curves(curves, ["ece", "accuracy", "brier", "auroc"], "depth", by="run"), curves
+        )

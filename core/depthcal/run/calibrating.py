@@ -1,0 +1,74 @@
+"""From a run's half fit to a calibrator that can be taken away."""
+
+from dataclasses import replace
+
+from depthcal.analysis.abstention import Status
+from depthcal.calibrator import Calibrator
+from depthcal.calibrator.file import CalibratorFile
+from depthcal.errors import InputError, setting
+from depthcal.records.questions import Question
+from depthcal.run.methods import Methods
+from depthcal.run.provenance import provenance
+from depthcal.run.viewed import ViewedRun
+from depthcal.store import reading
+
+_ON_CONFIDENCE = ("final", "base-rate", "platt-per-language", "isotonic")
+_ON_LONE_CONFIDENCE = ("temperature", "temperature-per-language")
+
+
+def _shots(viewed: ViewedRun) -> dict[str, dict[str, tuple[Question, ...]]]:
+    """Per language and subject, the solved examples that the run used. Equal ones stand once."""
+    if not (viewed.info.spec and viewed.info.spec.shots):
+        return {}
+    stored = reading.examples(viewed.stored.store, viewed.info.run)
+    found: dict[str, dict[str, tuple[Question, ...]]] = {}
+    for code, part in viewed.whole.by_language():
+        own = found[code] = {}
+        for subject in sorted(set(part.subject)):
+            if (code, subject) not in stored:
+                raise InputError(
+                    "This k-shot run was shared without its text, and a calibrator needs its solved "
+                    f"examples. Add them with `depthcal attach {viewed.info.run}`."
+                )
+            if stored[code, subject] not in own.values():
+                own[subject] = stored[code, subject]
+    return found
+
+
+def calibrator(methods: Methods, name: str | None, target: float) -> Calibrator:
+    """The very fit that was certified, with its thresholds."""
+    viewed = methods.viewed
+    info, view, store = viewed.info, viewed.view, viewed.stored.store
+    if view.confidence == "scaled-mean":
+        raise InputError(f"A calibrator does its own scaling. Use {setting('confidence', 'geometric-mean')}.")
+    fit, lens = methods.half_fit(name)
+    certificates = methods.certificates(target, name)
+    lone = not viewed.data.has_options or view.readout == "vocabulary"
+    on_confidence = fit.method.id in _ON_CONFIDENCE or (lone and fit.method.id in _ON_LONE_CONFIDENCE)
+    samples = max(held.samples for held in reading.held(store, info.run).values() if held.listed)
+    file = CalibratorFile(
+        method=fit.method.id,
+        params=fit.method.params,
+        needs_model=not on_confidence,
+        info=info,
+        view=replace(view, languages=(), subjects=()),
+        fitting=methods.fitting,
+        lens_parameters={} if on_confidence else lens,
+        data_fingerprint=viewed.whole.fingerprint,
+        target_error=target,
+        status={found.language: found.status.value for found in certificates},
+        thresholds={
+            c.language: c.calibrated_threshold for c in certificates if c.calibrated_threshold is not None
+        },
+        raw_thresholds={
+            found.language: found.raw_threshold
+            for found in certificates
+            if found.status is Status.AS_IT_IS
+            and found.calibrated_threshold is None
+            and found.raw_threshold is not None
+        },
+        samples=samples if view.confidence == "self-consistency" else 0,
+        shots=_shots(viewed),
+        provenance=provenance(viewed, methods.fitting),
+    )
+    return Calibrator(file, store.recall(f"place {info.spec.revision}") if info.spec else None)

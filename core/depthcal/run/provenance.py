@@ -1,0 +1,71 @@
+"""What it takes to trust a run's figures, and the commands that repeat them."""
+
+from dataclasses import asdict
+from importlib.metadata import version
+
+from depthcal.commands import command_line
+from depthcal.records.keys import JsonObject, fingerprint
+from depthcal.records.runs import Kind, RunInfo
+from depthcal.records.views import DEFAULT_FITTING, Fitting, View
+from depthcal.run.viewed import ViewedRun
+from depthcal.store import reading
+
+_PROMPT = ("wording", "system", "template", "shots", "chat")
+
+
+def run_command(info: RunInfo, samples: int = 0) -> str:
+    """The command that measures a run again."""
+    spec = info.spec
+    if spec is None:
+        return command_line("import", info.benchmark)
+    return command_line(
+        "run",
+        model=info.model,
+        revision=None if spec.revision.startswith("files-") else spec.revision,
+        benchmark=spec.benchmark if spec.source else spec.benchmark.split(" (")[0],
+        sheet=spec.sheet,
+        languages=info.languages,
+        limit=max(info.counts.values(), default=None),
+        shots=spec.shots,
+        seed=spec.seed,
+        dtype=spec.dtype,
+        lens=info.lens,
+        system=spec.system,
+        template=spec.template,
+        max_new_tokens=spec.max_new_tokens,
+        samples=samples or None,
+        chat=None if spec.chat else False,
+    )
+
+
+def changed_settings(info: RunInfo, view: View, fitting: Fitting = DEFAULT_FITTING) -> JsonObject:
+    """The settings that a command must be given to read a run in this way."""
+    defaults = asdict(View(lens=info.lens)) | asdict(DEFAULT_FITTING)
+    return {
+        name: value for name, value in (asdict(view) | asdict(fitting)).items() if value != defaults[name]
+    }
+
+
+def provenance(viewed: ViewedRun, fitting: Fitting) -> JsonObject:
+    """What every export carries."""
+    info, view = viewed.info, viewed.view
+    spec = info.spec.to_json() if info.spec else {}
+    listed = [held for held in reading.held(viewed.stored.store, info.run).values() if held.listed]
+    read_as: JsonObject = {"readout": view.readout}
+    if info.kind is Kind.SHORT_ANSWER:
+        read_as = {"confidence": view.confidence, "rule": view.match or info.match}
+    filters = {name: list(chosen) for name in ("languages", "subjects") if (chosen := getattr(view, name))}
+    return {
+        "run": info.run,
+        "model": info.model,
+        "revision": spec.get("revision"),
+        "benchmark": info.benchmark,
+        "data_fingerprint": fingerprint(sorted(held.key for held in listed)),
+        "prompt": {name: spec[name] for name in _PROMPT if name in spec},
+        "seed": spec.get("seed"),
+        "read_as": read_as | {"lens": view.lens} | filters,
+        "methods": asdict(fitting) | {"fit_on": list(fitting.fit_on)},
+        "measured_with": info.facts.versions,
+        "reported_with": {"depthcal": version("depthcal")},
+        "command": run_command(info, max(held.samples for held in listed)),
+    }

@@ -1,0 +1,245 @@
+"""A stored run under a view."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+import pandas as pd
+
+from depthcal.calibrator import Calibrator
+from depthcal.errors import as_argument
+from depthcal.records.listeners import Listener
+from depthcal.records.runs import Kind, RunInfo
+from depthcal.records.views import (
+    DEFAULT_FITTING,
+    AnswerMode,
+    Binning,
+    Bins,
+    Confidence,
+    Fitting,
+    Lens,
+    Match,
+    Preset,
+    Readout,
+    Rule,
+    Scope,
+    View,
+    fitting_of,
+)
+from depthcal.run import calibrating
+from depthcal.run.figures import Figures
+from depthcal.run.methods import Methods
+from depthcal.run.questions import Questions
+from depthcal.run.scores import Scores
+from depthcal.run.stored import StoredRun
+from depthcal.run.viewed import ViewedRun
+from depthcal.sentences import claims
+from depthcal.store import Store, demo
+
+Names = str | Sequence[str]  # several, or one string of them between commas
+
+
+def as_names(names: Names) -> tuple[str, ...]:
+    """Languages or subjects, however they were listed."""
+    parts = names.split(",") if isinstance(names, str) else names
+    return tuple(dict.fromkeys(part.strip() for part in parts if part.strip()))
+
+
+def paper_view(info: RunInfo, view: View) -> View:
+    """The view with as much of the paper's literal recipe as this run can give."""
+    has_vocabulary = info.kind is Kind.CHOICE and not info.imported
+    lens: Lens = "raw" if "raw" in info.tails else info.lens
+    return replace(view, lens=lens, readout="vocabulary" if has_vocabulary else "options")
+
+
+class Run:
+    """Made by `open_run`. Rates are fractions, and layers count from 1.
+
+    The attributes below are public, and so are all methods but `of`, `under` and `methods`. The rest serve
+    the dashboard, the command line and the reports, and may change.
+
+    Attributes:
+        id: The run's id.
+        model: The model's name.
+        benchmark: The benchmark's name.
+        languages: The codes of the languages under this view.
+        layers: How many layers it has under this view.
+        lens: The lens through which this view reads them.
+    """
+
+    def __init__(self, viewed: ViewedRun) -> None:
+        self.viewed = viewed
+        self.info, self.read_as = viewed.info, viewed.view
+        self.scores, self.questions, self.figures = Scores(viewed), Questions(viewed), Figures(viewed)
+        self.id: str = self.info.run
+        self.model: str = self.info.model
+        self.benchmark: str = self.info.benchmark
+        self.languages: list[str] = viewed.data.languages
+        self.layers: int = viewed.data.layers
+        self.lens: Lens = viewed.view.lens or self.info.lens
+        self.layer_numbers = viewed.data.layer_numbers
+        self.has_options, self.same_answer = viewed.data.has_options, viewed.data.same_answer
+        self.counts = {code: rows.stop - rows.start for code, rows in viewed.data.slices.items()}
+
+    @staticmethod
+    def of(store: Store, info: RunInfo, view: View | None = None, *, computes: bool = True) -> Run:
+        """For depthcal's own front ends. With `computes` off, what is slow is left to a job."""
+        return Run(ViewedRun(StoredRun(store, info, computes=computes), view or View()))
+
+    def under(self, view: View) -> Run:
+        """For depthcal's own front ends: the same run under this very view."""
+        return Run(self.viewed.under(view))
+
+    def __repr__(self) -> str:
+        return f"<Run {self.id}: {self.info.title}>"
+
+    def _methods(self, preset: Preset | None, rule: Rule | None, folds: int | None, rest: Fitting) -> Methods:
+        viewed = self.viewed.under(paper_view(self.info, self.read_as)) if preset else self.viewed
+        return Methods(viewed, fitting_of(preset, rule, folds, rest))
+
+    def view(
+        self,
+        *,
+        lens: Lens | None = None,
+        readout: Readout | None = None,
+        confidence: Confidence | None = None,
+        match: Match | None = None,
+        languages: Names | None = None,
+        subjects: Names | None = None,
+    ) -> Run:
+        """The same run, read in another way. What is left out stays as it is.
+
+        Args:
+            lens: How a layer before the last is turned into an answer.
+            readout: A softmax over the options, or the top token of the whole vocabulary.
+            confidence: Which confidence of a short answer is used.
+            match: The rule by which a short answer is right.
+            languages: Score these languages alone. An empty list means all.
+            subjects: Score these subjects alone. A name after a minus sign is left out instead.
+        """
+        now = self.read_as
+        view = View(
+            lens=lens or now.lens,
+            readout=readout or now.readout,
+            confidence=confidence or now.confidence,
+            match=match or now.match,
+            languages=now.languages if languages is None else as_names(languages),
+            subjects=now.subjects if subjects is None else as_names(subjects),
+        )
+        return self.under(view)
+
+    def predictions(self) -> pd.DataFrame:
+        """One row per item and layer under this view, with the columns of the SQL view `predictions`."""
+        return self.questions.predictions()
+
+    def metrics(
+        self, layer: int | Literal["final", "all"] = "final", *, bins: int = 10, binning: Binning = "width"
+    ) -> pd.DataFrame:
+        """One row per language and layer, as `depthcal metrics` prints them."""
+        return self.scores.at_layers(layer, Bins(bins, binning)).copy()
+
+    def flips(self) -> pd.DataFrame:
+        """For each layer that beats chance: the answers that the last layer lost and won against it.
+
+        `lost_by_luck` is how many a layer would have had that knows no more than the last. Under the
+        centred lens, `still_lost` counts those that remain once the last layer's letter bias is off too.
+        """
+        return self.scores.flips().copy()
+
+    def methods(self, fitting: Fitting = DEFAULT_FITTING, listener: Listener | None = None) -> Methods:
+        """For the dashboard and the reports: all that is fitted under these settings."""
+        return Methods(self.viewed, fitting, listener)
+
+    def compare(
+        self,
+        *,
+        seed: int = 0,
+        preset: Preset | None = None,
+        rule: Rule | None = None,
+        scope: Scope = "global",
+        answer: AnswerMode = "own",
+        folds: int | None = None,
+        fit_on: Names = (),
+    ) -> pd.DataFrame:
+        """One row per calibration method and language, as `depthcal compare` prints them.
+
+        Args:
+            seed: Of the folds and the bootstrap.
+            preset: "paper" sets the paper's lens, read-out, rule and single split.
+            rule: Which layers may be selected; "guarded" by default.
+            scope: One best layer for all languages, or one for each.
+            answer: Whether a method gives its own answer, or keeps the final layer's.
+            folds: 5 by default; 1 is a single split in halves.
+            fit_on: Use the labels of these languages alone, and score all.
+        """
+        rest = Fitting(scope=scope, answer=answer, seed=seed, fit_on=as_names(fit_on))
+        return self._methods(preset, rule, folds, rest).table(as_argument)
+
+    def claims(
+        self,
+        *,
+        seed: int = 0,
+        preset: Preset | None = None,
+        rule: Rule | None = None,
+        scope: Scope = "global",
+        answer: AnswerMode = "own",
+        folds: int | None = None,
+        fit_on: Names = (),
+    ) -> pd.DataFrame:
+        """The paper's claims on this run, each with its result and evidence. See `compare`'s arguments."""
+        rest = Fitting(scope=scope, answer=answer, seed=seed, fit_on=as_names(fit_on))
+        return claims.table(self._methods(preset, rule, folds, rest).claims())
+
+    def calibrator(
+        self,
+        method: str | None = None,
+        target: float = 0.2,
+        *,
+        seed: int = 0,
+        preset: Preset | None = None,
+        rule: Rule | None = None,
+        scope: Scope = "global",
+        answer: AnswerMode = "own",
+        folds: int | None = None,
+        fit_on: Names = (),
+    ) -> Calibrator:
+        """A method fitted on half of the questions, with thresholds certified on the other half.
+
+        Args:
+            method: By default, the one that the fitting half recommends.
+            target: The error rate that the answers above a threshold may have.
+
+        The other arguments are `compare`'s.
+        """
+        rest = Fitting(scope=scope, answer=answer, seed=seed, fit_on=as_names(fit_on))
+        return calibrating.calibrator(self._methods(preset, rule, folds, rest), method, target)
+
+
+def open_run(
+    run: str | None = None,
+    *,
+    store: str | os.PathLike[str] | None = None,
+    readout: Readout = "options",
+    confidence: Confidence = "geometric-mean",
+    lens: Lens | None = None,
+    match: Match | None = None,
+    languages: Names = (),
+    subjects: Names = (),
+) -> Run:
+    """A run by its id or the start of it; by default the one last measured or imported.
+
+    `store` is the DuckDB file, by default the command line's. `Run.view` explains the other arguments.
+    """
+    opened = demo.open_store(store)
+    view = View(
+        lens=lens,
+        readout=readout,
+        confidence=confidence,
+        match=match,
+        languages=as_names(languages),
+        subjects=as_names(subjects),
+    )
+    return Run.of(opened, opened.find(run), view)

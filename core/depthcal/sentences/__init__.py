@@ -1,0 +1,1 @@
+"""Typed verdicts as sentences. Each claims only what its intervals support."""

@@ -1,0 +1,143 @@
+"""What a run is, and what its layers and languages show."""
+
+import pandas as pd
+
+from depthcal import languages
+from depthcal.analysis.gaps import FEWEST_QUESTIONS, LanguageGap
+from depthcal.methods.selection import ACCURACY_SLACK
+from depthcal.records.runs import Kind, RunInfo
+from depthcal.records.views import View
+from depthcal.sentences.words import counted, named, some_of
+
+
+def _scope(counts: dict[str, int], view: View) -> str:
+    least, most = min(counts.values()), max(counts.values())
+    size = counted(most, "question") if least == most else f"{least:,} to {most:,} questions"
+    if list(counts) != [languages.UNDETERMINED]:
+        size += f" each in {named(counts)}" if len(counts) > 1 else f" in {named(counts)}"
+    return f"{size}, of the subjects {', '.join(view.subjects)}" if view.subjects else size
+
+
+def _reading(info: RunInfo, view: View) -> str:
+    if info.kind is Kind.SHORT_ANSWER:
+        rule = view.match or info.match
+        return (
+            f"Answers are decoded greedily and scored by the {rule} rule; the confidence is "
+            f"{view.confidence}."
+        )
+    among = "option letters" if view.readout == "options" else "whole vocabulary"
+    return f"Confidence is the chosen answer's probability among the {among}."
+
+
+def set_up(info: RunInfo, view: View, counts: dict[str, int]) -> str:
+    """How a run was made and is read. `counts` are its items per language under the view."""
+    lens, scope = view.lens or info.lens, _scope(counts, view)
+    if info.spec is None:
+        layers = "" if info.layers == 1 else f", with {info.layers} layers"
+        through = "" if lens == info.lens else f", read through the {lens} lens"
+        return f"The predictions were imported from {info.benchmark}: {scope}{layers}{through}."
+    shots = f"{info.spec.shots}-shot" if info.spec.shots else "zero-shot"
+    return (
+        f"We measure all {info.layers} layers of {info.model} on {info.benchmark}, {shots}, in "
+        f"{info.spec.dtype} and through the {lens} lens: {scope}. {_reading(info, view)}"
+    )
+
+
+def _accuracy(gap: LanguageGap) -> str:
+    best, worst = f"{gap.best_accuracy:.0%}", f"{gap.worst_accuracy:.0%}"
+    if best == worst:
+        return f"The model is right {best} of the time."
+    if gap.accuracies_differ:
+        return (
+            f"The model is right {best} of the time in {named([gap.best])}, but {worst} in "
+            f"{named([gap.worst])}."
+        )
+    return f"Accuracy runs from {worst} to {best}, a spread within noise."
+
+
+def _leaning(gap: LanguageGap) -> str:
+    if gap.too_few == gap.languages:
+        return (
+            f"It takes {FEWEST_QUESTIONS} questions in a language to say whether it is too sure or too shy."
+        )
+    leanings = [
+        word if gap.languages == [languages.UNDETERMINED] else f"{word} in {some_of(codes, gap.languages)}"
+        for word, codes in (("overconfident", gap.overconfident), ("underconfident", gap.underconfident))
+        if codes
+    ]
+    if leanings:
+        return f"It is {', and '.join(leanings)}."
+    judged = "every language with enough questions" if gap.too_few else "every language"
+    return f"Its mean confidence is within noise of its accuracy in {judged}."
+
+
+def language_gap(gap: LanguageGap) -> str:
+    """How accuracy and calibration differ between languages."""
+    return f"{_accuracy(gap)} {_leaning(gap)}"
+
+
+def flip_counts(table: pd.DataFrame, layer: int) -> str:
+    """One layer's flips, from `flips.counts`."""
+    if layer not in table["layer"].tolist():
+        return (
+            f"Layer {layer} does not beat chance through this lens, so whatever it has right is luck, and "
+            "no flip."
+        )
+    counts = table.set_index("layer").loc[layer]
+    n, lost, won = (int(counts[name]) for name in ("n", "lost", "won"))
+    said = (
+        f"Layer {layer} is right and the last layer wrong on {lost:,} of {n:,} questions ({lost / n:.1%}), "
+        f"where luck alone would give about {counts['lost_by_luck']:,.0f}."
+    )
+    if pd.notna(counts["still_lost"]):
+        said += (
+            f" With the last layer's own letter bias taken off, {counts['still_lost']:,.0f} of them remain."
+        )
+    return f"{said} The reverse happens on {won:,} ({won / n:.1%})."
+
+
+def _points(change: float) -> str:
+    return f"{'gains' if change > -5e-4 else 'loses'} {abs(100 * change):.1f}"
+
+
+def scale(table: pd.DataFrame, layer: int) -> str:
+    """How much of a layer's calibration is only scale, from `layers.scale_and_information`."""
+    own, last = table.set_index("layer").loc[layer], table.iloc[-1]
+    said = f"Layer {layer} has an ECE of {own['ece']:.1%}, and the last layer {last['ece']:.1%}."
+    if (temperature := own["implied_temperature"]) > 1.1:
+        said += (
+            f" Leaving out the norm divides this layer's scores by {temperature:.1f}, as a temperature would."
+        )
+    elif temperature < 0.9:
+        said += f" Leaving out the norm multiplies this layer's scores by {1 / temperature:,.1f}."
+    return (
+        f"{said} With a fitted temperature each, they have {own['fitted_ece']:.1%} and "
+        f"{last['fitted_ece']:.1%}. Against the last layer, it {_points(own['scale'])} points of answer "
+        f"loss by its scale, and {_points(own['information'])} by what it knows."
+    )
+
+
+def listed_items(items: pd.DataFrame) -> str:
+    """What a list of questions holds, from `questions.listing`."""
+    return (
+        f"{counted(len(items), 'question')} with a confidence from {items['confidence'].min():.0%} to "
+        f"{items['confidence'].max():.0%}, of which {items['correct'].mean():.0%} are right. The most "
+        "confident wrong answers come first."
+    )
+
+
+def where_it_knows(means: pd.DataFrame, able: list[int], lens: str) -> str:
+    """Where the answer forms. `means` are by layer, and `able` lists the layers that beat chance."""
+    last = means.index[-1]
+    earlier = [layer for layer in able if layer != last]
+    if not earlier:
+        return f"Through the {lens} lens, no layer before the last beats chance."
+    accuracy = means["accuracy"]
+    said = f"Through the {lens} lens, layer {earlier[0]} of {last} is the first to beat chance."
+    close = [layer for layer in earlier if accuracy[layer] >= accuracy[last] - ACCURACY_SLACK]
+    if not close:
+        return f"{said} No layer before the last comes within 2 points of its accuracy, {accuracy[last]:.0%}."
+    return (
+        f"{said} By layer {close[0]} it is right {accuracy[close[0]]:.0%} of the time, and at the last "
+        f"layer {accuracy[last]:.0%}."
+    )

@@ -1,0 +1,231 @@
+"""A run's rows as typed records."""
+
+import json
+from dataclasses import dataclass, fields
+from typing import get_args
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from depthcal.records.keys import JsonObject
+from depthcal.records.measurements import Choices, Measurements, ShortAnswers, Stated
+from depthcal.records.questions import ItemKey, Question
+from depthcal.records.results import Generated, Item, Marks, Reading, Scored, SkipReason
+from depthcal.records.runs import Kind, RunInfo
+from depthcal.records.texts import Tally, Texts
+from depthcal.records.views import Match, Tail
+from depthcal.store import database
+from depthcal.store.database import Connection
+from depthcal.store.side_files import SideFolder, StoredSideFiles
+from depthcal.store.store import Store
+
+_SAME_ITEM = "USING (run, language, item, digest)"
+_LISTED = "run = $run AND listed AND skipped IS NULL"
+_IN_ORDER = "ORDER BY language != 'en', language, item"
+
+
+def _per_layer(column: pa.ChunkedArray, layers: int) -> NDArray:
+    return column.combine_chunks().flatten().to_numpy(zero_copy_only=False).reshape(len(column), layers)
+
+
+def _per_layer_and_option(column: pa.ChunkedArray, layers: int) -> tuple[NDArray, NDArray]:
+    """A nested list column as (items, layers, most options), padded with -inf, and the counts."""
+    inner = column.combine_chunks().flatten()
+    counts = inner.value_lengths().to_numpy().reshape(len(column), layers)
+    values = inner.flatten().to_numpy(zero_copy_only=False)
+    width = int(counts.max(initial=1))
+    if (counts == width).all():
+        return values.reshape(-1, layers, width), counts[:, 0]
+    padded = np.full((*counts.shape, width), -np.inf, dtype=np.float32)
+    padded[np.arange(width) < counts[..., None]] = values
+    return padded, counts[:, 0]
+
+
+def _choices(connection: Connection, info: RunInfo, tail: Tail, folder: SideFolder | None) -> Choices:
+    table = connection.sql(
+        "SELECT language, item, subject, coalesce(gold, -1) AS gold, logprobs, entropy, top_label, "
+        "list_transform(top_probs, lambda top: top[1]) AS top_prob, "
+        "coalesce(side_file, '') AS side_file, coalesce(side_row, 0) AS side_row "
+        f"FROM items JOIN choices {_SAME_ITEM} WHERE {_LISTED} AND tail = $tail AND rotation = 0 {_IN_ORDER}",
+        params={"run": info.run, "tail": tail},
+    ).to_arrow_table()
+    logprobs, n_options = _per_layer_and_option(table["logprobs"], info.layers)
+    side_files = None
+    if folder and not info.imported:
+        pointers = (table["side_file"].to_numpy(), table["side_row"].to_numpy())
+        side_files = StoredSideFiles(folder, *pointers, logprobs.shape[-1])
+
+    def optional(name: str) -> NDArray | None:
+        return None if table[name].null_count else _per_layer(table[name], info.layers)
+
+    return Choices(
+        layer_numbers=info.layer_numbers,
+        language=table["language"].to_numpy(),
+        item=table["item"].to_numpy(),
+        subject=table["subject"].to_numpy(),
+        gold=table["gold"].to_numpy(),
+        n_options=n_options,
+        logprobs=logprobs,
+        entropy=optional("entropy"),
+        top_label=optional("top_label"),
+        top_prob=optional("top_prob"),
+        side_files=side_files,
+    )
+
+
+def _short_answers(connection: Connection, info: RunInfo) -> ShortAnswers:
+    table = connection.sql(
+        "SELECT language, item, subject, len(token_logprobs[1]) AS length, list_transform(token_logprobs, "
+        "lambda steps: list_sum(steps::DOUBLE[])) AS logprob, entropy, p_true, verbalized, consistency, "
+        f"exact, prem, unicode, f1, correct::DOUBLE AS grade FROM items JOIN short_answers {_SAME_ITEM} "
+        f"LEFT JOIN grades USING (run, language, item, digest, answer) WHERE {_LISTED} {_IN_ORDER}",
+        params={"run": info.run},
+    ).to_arrow_table()
+    plain = ("language", "item", "subject", "length", "verbalized", "consistency", "f1", "grade")
+    return ShortAnswers(
+        layer_numbers=info.layer_numbers,
+        right_by={match: table[match].to_numpy() for match in get_args(Match)},
+        **{name: table[name].to_numpy() for name in plain},
+        **{name: _per_layer(table[name], info.layers) for name in ("logprob", "entropy", "p_true")},
+    )
+
+
+def _stated(connection: Connection, info: RunInfo) -> Stated:
+    table = connection.sql(
+        "SELECT language, item, subject, confidence, correct "
+        f"FROM items JOIN confidences {_SAME_ITEM} WHERE {_LISTED} {_IN_ORDER}",
+        params={"run": info.run},
+    ).to_arrow_table()
+    return Stated(
+        layer_numbers=info.layer_numbers,
+        **{name: table[name].to_numpy() for name in ("language", "item", "subject")},
+        **{name: _per_layer(table[name], info.layers) for name in ("confidence", "correct")},
+    )
+
+
+def read_measurements(
+    connection: Connection, info: RunInfo, tail: Tail, folder: SideFolder | None = None
+) -> Measurements:
+    """`measurements`, on a connection that is open."""
+    if info.kind is Kind.CHOICE:
+        return _choices(connection, info, tail, folder)
+    return _short_answers(connection, info) if info.kind is Kind.SHORT_ANSWER else _stated(connection, info)
+
+
+def measurements(store: Store, info: RunInfo, tail: Tail) -> Measurements:
+    """The measurements of the questions on a run's list, under one of its tails."""
+    with database.reading(store.path) as connection:
+        return read_measurements(connection, info, tail, store.side_folder(info.run))
+
+
+def texts(store: Store, run: str, language: NDArray, item_ids: NDArray) -> Texts:
+    """The words of these items of a run, in this order."""
+    with database.reading(store.path) as connection:
+        wanted = {"position": np.arange(len(language)), "language": language, "item": item_ids}
+        connection.register("wanted", pa.table(wanted))
+        table = connection.sql(
+            "SELECT digest, question, prompt, answer, verbal_reply, "
+            # A harness log holds the prompt alone, whose wording is not the question's own.
+            "CASE WHEN question IS DISTINCT FROM prompt THEN md5(coalesce(context, '') || question) END "
+            "AS wording, md5(array_to_string(options, chr(31))) AS options, "
+            "array_to_string(accepted, ' | ') AS accepted, found.accepted[1] AS gold FROM wanted LEFT JOIN "
+            f"(SELECT * FROM items LEFT JOIN short_answers {_SAME_ITEM} WHERE {_LISTED}) found "
+            "USING (language, item) ORDER BY position",
+            params={"run": run},
+        ).to_arrow_table()
+    return Texts(**{name: table[name].to_numpy() for name in table.column_names})
+
+
+def _reading(row: JsonObject) -> Reading:
+    arrays = {name: np.array(row[name]) for name in ("logprobs", "entropy", "top_probs", "top_label")}
+    return Reading(top_tokens=row["top_tokens"], **arrays)
+
+
+def item(store: Store, info: RunInfo, language: str, item_id: str) -> Item:
+    """Everything that is stored about one item."""
+    table = "short_answers" if info.kind is Kind.SHORT_ANSWER else "choices"
+    rows = store.query(
+        f"SELECT * FROM items LEFT JOIN {table} {_SAME_ITEM} "
+        f"WHERE {_LISTED} AND language = $language AND item = $item",
+        {"run": info.run, "language": language, "item": item_id},
+    ).to_pylist()
+    row = rows[0]
+    blank_options = ("",) * len(row["logprobs"][0]) if info.kind is Kind.CHOICE else ()
+    question = Question(
+        id=item_id,
+        language=language,
+        text=row["question"] or "",
+        options=tuple(row["options"] or blank_options),
+        gold=row["gold"],
+        accepted=tuple(row["accepted"] or ()),
+        subject=row["subject"],
+        context=row["context"] or "",
+    )
+    if info.imported:
+        return Item(question)
+    asked = {"prompt": row["prompt"] or "", "tokens": row["tokens"], "unknown_tokens": row["unknown_tokens"]}
+    if info.kind is Kind.CHOICE:
+        readings = {row["tail"]: _reading(row) for row in rows if row["rotation"] == 0}
+        return Item(question, Scored(readings=readings, **asked))
+    generated = Generated(
+        answer=row["answer"],
+        answer_tokens=row["answer_tokens"],
+        token_logprobs=np.array(row["token_logprobs"]),
+        entropy=np.array(row["entropy"]),
+        p_true=np.array(row["p_true"]),
+        verbal_reply=row["verbal_reply"],
+        samples=row["samples"] or [],
+        **asked,
+    )
+    return Item(question, generated, Marks(**{mark.name: row[mark.name] for mark in fields(Marks)}))
+
+
+def tallies(store: Store, run: str) -> list[Tally]:
+    """The counts behind the health checks, per language and subject."""
+    found = store.query(
+        "SELECT language, subject, count(*) FILTER (skipped IS NULL) AS measured, "
+        "coalesce(sum(tokens), 0)::BIGINT AS tokens, "
+        "coalesce(sum(unknown_tokens), 0)::BIGINT AS unknown_tokens, "
+        "count(*) FILTER (gold_unlisted) AS unlisted, "
+        "count(*) FILTER (verbal_reply IS NOT NULL AND verbalized IS NULL) AS unparsed, "
+        "count(*) FILTER (skipped = 'too long') AS too_long, "
+        "count(*) FILTER (skipped = 'not finite') AS not_finite "
+        f"FROM items LEFT JOIN short_answers {_SAME_ITEM} WHERE run = ? AND listed GROUP BY ALL ORDER BY ALL",
+        [run],
+    )
+    return [Tally(**row) for row in found.to_pylist()]
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    """What a run has of one version of one question."""
+
+    run: str
+    key: ItemKey
+    listed: bool
+    subject: str
+    skipped: SkipReason | None
+    side_file: str | None
+    has_text: bool
+    samples: int
+
+
+def held(store: Store, run: str) -> dict[ItemKey, Held]:
+    """All that a run has cached, whether it is on its list or not."""
+    found = store.query(
+        "SELECT language, item, digest, listed, subject, skipped, side_file, question IS NOT NULL, "
+        f"coalesce(len(samples), 0) FROM items LEFT JOIN short_answers {_SAME_ITEM} WHERE run = ?",
+        [run],
+    )
+    rows = zip(*(column.to_pylist() for column in found.columns), strict=True)
+    return {row[:3]: Held(run, row[:3], *row[3:]) for row in rows}
+
+
+def examples(store: Store, run: str) -> dict[tuple[str, str], tuple[Question, ...]]:
+    """The solved examples of a k-shot run, by language and subject."""
+    found = store.query("SELECT language, subject, shots FROM examples WHERE run = ?", [run])
+    return {
+        (row["language"], row["subject"]): tuple(map(Question.from_json, json.loads(row["shots"])))
+        for row in found.to_pylist()
+    }

@@ -1,0 +1,50 @@
+"""Results that are slow to compute or need the side files. They travel in a bundle."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from depthcal.errors import DepthcalError
+from depthcal.store import database
+from depthcal.store.store import Store
+
+Arrays = dict[str, NDArray]
+
+
+class StoredResults:
+    """One run's cache of named arrays. What has been read stays in memory."""
+
+    def __init__(self, store: Store, run: str) -> None:
+        self._store, self._run = store, run
+        self._held: dict[str, Arrays] = {}
+
+    def recall(self, keys: Sequence[str]) -> dict[str, Arrays]:
+        """The results that are cached under any of these keys."""
+        if unread := [key for key in keys if key not in self._held]:
+            found = self._store.query(
+                "SELECT key, payload FROM results WHERE run = ? AND key IN (SELECT unnest(?::VARCHAR[]))",
+                [self._run, unread],
+            )
+            for row in found.to_pylist():
+                with suppress(SafetensorError):
+                    self._held[row["key"]] = load(row["payload"])
+        return {key: self._held[key] for key in keys if key in self._held}
+
+    def remember(self, results: Mapping[str, Arrays]) -> None:
+        """Cache results. A store that cannot be written to only means computing them again."""
+        self._held |= results
+        with suppress(DepthcalError), database.writing(self._store.path) as connection:
+            for key, arrays in results.items():
+                contiguous = {name: array.copy(order="C") for name, array in arrays.items()}
+                connection.execute(
+                    "INSERT OR REPLACE INTO results SELECT run, ?, ? FROM runs WHERE run = ?",
+                    [key, save(contiguous), self._run],
+                )
+
+    def count(self) -> int:
+        """How many results the store holds. It grows when a job finishes."""
+        found = self._store.query("SELECT count(*) AS n FROM results WHERE run = ?", [self._run])
+        return found["n"][0].as_py()

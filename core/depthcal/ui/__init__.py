@@ -1,1 +1,0 @@
-"""Widgets and caching that the dashboard's pages share."""

@@ -1,0 +1,48 @@
+import numpy as np
+
+import depthcal
+import synthetic
+from depthcal.analysis.claims import Claim, Lack, Result, assess
+from depthcal.importers import importing
+from depthcal.store import Store
+from synthetic import compare
+
+
+def assessed(n, sharpness, layers=slice(None)):
+    logits, gold, codes = synthetic.layered(n=n, codes=("en", "hi"))
+    logits[:, :, 3] = logits[:, :, 2] * np.reshape(sharpness, (-1, 1, 1))
+    data = synthetic.trajectories(logits[:, :, layers], gold, codes)
+    comparison = compare(data, ["base-rate", "final", "best-layer", "good-layers-hidden"])
+    return {tested.claim: tested for tested in assess(data, comparison)}
+
+
+GAPS = (Claim.LOW_RESOURCE_IS_WORSE, Claim.NON_LATIN_IS_WORSE)
+
+
+def test_claims_hold_where_planted_and_fail_where_reversed():
+    planted, reverse = assessed(3000, [1, 4]), assessed(3000, [4, 1])
+    for claim in (*GAPS, Claim.MIDDLE_LAYER_IS_BETTER, Claim.OTHERS_PEAK_EARLIER):
+        assert planted[claim].result is Result.HOLDS, claim
+    assert planted[Claim.MIDDLE_LAYER_IS_BETTER].evidence.layer == 3
+    assert planted[Claim.ACCURACY_RISES].result is Result.FAILS
+    for claim in (*GAPS, Claim.MIDDLE_LAYER_IS_BETTER, Claim.ENGLISH_PEAKS_LAST):
+        assert reverse[claim].result is Result.FAILS, claim
+
+
+def test_few_questions_settle_nothing():
+    assert {tested.result for tested in assessed(8, [1, 4]).values()} == {Result.UNCLEAR, Result.UNTESTABLE}
+
+
+def test_the_final_layer_is_never_compared_with_itself():
+    only_a_guesser_before_it = assessed(1000, [1, 4], layers=[0, 3])
+    for claim, tested in only_a_guesser_before_it.items():
+        assert (tested.result is Result.UNTESTABLE) == (claim not in GAPS), claim
+    assert only_a_guesser_before_it[Claim.ACCURACY_RISES].evidence is Lack.ONLY_THE_FINAL_LAYER
+
+
+def test_the_command_prints_each_claim_with_its_evidence(cli):
+    importing.save(Store(), synthetic.predictions(*synthetic.layered(n=600)))
+    rows = cli.json("claims", "--lens", "centred", "--rule", "paper", "--languages", "de")
+    assert [list(row) for row in rows] == [["claim", "result", "evidence"]] * len(Claim)
+    assert [row["result"] for row in rows[:4]] == ["holds", "untestable", "untestable", "untestable"]
+    assert rows == depthcal.open_run(lens="centred", languages="de").claims(rule="paper").to_dict("records")

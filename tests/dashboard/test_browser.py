@@ -1,0 +1,229 @@
+"""The dashboard, driven in Chromium as a user would."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from playwright.sync_api import expect
+
+import browsing
+from depthcal.measuring import runner
+from depthcal.measuring.request import Request
+from depthcal.store import Store, demo
+
+pytestmark = pytest.mark.skipif(not browsing.CHROMIUM, reason="needs Chromium on the PATH")
+PATIENCE = 180_000
+expect.set_options(timeout=PATIENCE)
+MARKUP = "<img src=x> **bold** $x$ [a](b) :red[c]"
+TITLES = {
+    "": "Does the model know when it is right?",
+    "overview": "Overview",
+    "reliability": "Reliability",
+    "layers": "Layers",
+    "flips": "Flips",
+    "answers": "Short answers",
+    "compare": "Compare runs",
+    "methods": "Methods",
+    "abstention": "Abstention",
+    "ask": "Ask",
+    "runs": "Runs",
+    "learn": "Learn",
+    "paper": "The paper",
+}
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory, model):
+    opened = Store(tmp_path_factory.mktemp("site") / "store.duckdb")
+    runner.run(
+        Request(model=str(model), benchmark="atlas-open", languages=["en", "ar"], limit=8, max_new_tokens=3),
+        opened,
+    )
+    demo.load(opened)
+    return opened
+
+
+@pytest.fixture(scope="module")
+def real(store):
+    return max((info for info in store.runs() if info.benchmark == "atlas"), key=lambda info: info.layers).run
+
+
+@pytest.fixture(scope="module")
+def address(store):
+    with browsing.serving(store.path) as (found, _):
+        yield found
+
+
+@pytest.fixture(scope="module")
+def context():
+    with browsing.chromium() as browser:
+        opened = browser.new_context(viewport={"width": 1280, "height": 1400})
+        opened.set_default_timeout(PATIENCE)
+        yield opened
+
+
+@pytest.fixture
+def visit(context, address):
+    """Open a link in a new tab, which is a new session. No request may leave the machine."""
+    requests = []
+
+    def open_page(path, base=address):
+        page = context.new_page()
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(f"{base}/{path}")
+        browsing.settle(page)
+        return page
+
+    yield open_page
+    for page in context.pages:
+        page.close()
+    assert not [url for url in requests if not re.match(r"(blob:)?http://127\.0\.0\.1:|data:", url)]
+
+
+def pick(page, label, text):
+    box = page.get_by_role("combobox", name=re.compile(re.escape(label)))
+    box.fill(text)
+    page.get_by_role("option").filter(has_text=text).first.click()
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).or_(page.get_by_role("radio", name=name)).first.click()
+
+
+@pytest.mark.parametrize("path", TITLES)
+def test_each_page_opens_by_a_cold_deep_link(visit, real, path):
+    page = visit(f"{path}?run={real}")
+    expect(page.locator("h1")).to_have_text(TITLES[path])
+    expect(page.locator(".dc-note.error")).to_have_count(0)
+    assert path in ("runs", "learn") or page.locator(".js-plotly-plot").count()
+
+
+def test_a_view_shows_the_cli_s_numbers_and_lives_in_the_url(visit, store, real):
+    command = [
+        sys.executable,
+        "-m",
+        "depthcal",
+        "metrics",
+        real,
+        "--layer",
+        "20",
+        "--readout",
+        "vocabulary",
+        "--json",
+        "--store",
+        store.path,
+    ]
+    swahili = next(row for row in json.loads(subprocess.check_output(command)) if row["language"] == "sw")
+    page = visit(f"overview?run={real}&languages=en,sw&layer=20")
+    press(page, "Vocabulary")
+    page.wait_for_url(re.compile("readout=vocabulary"))
+    page.get_by_text("Explore").first.click()
+    page.get_by_role("menuitem", name="Layers").click()
+    expect(page.locator("h2").last).to_have_text("Layer 20")
+    page.wait_for_url(re.compile("layers.*readout=vocabulary"))
+    restored = visit(page.url.split("/", 3)[3])
+    table = restored.locator("table.dc").last
+    expect(table.locator("tbody tr")).to_have_count(2)
+    cells = table.locator("tr", has_text="Swahili").locator("td").all_inner_texts()
+    assert cells[3:5] == [f"{100 * swahili[name]:.1f}" for name in ("accuracy", "ece")]
+
+
+@pytest.mark.parametrize(("path", "name"), [("reliability", "bin"), ("overview", "cell")])
+def test_a_click_leads_to_the_questions(visit, real, path, name):
+    page = visit(f"{path}?run={real}")
+    point = page.locator(".js-plotly-plot").first.locator(".scatterlayer .point").nth(3)
+    point.scroll_into_view_if_needed()
+    point.hover(force=True)
+    page.mouse.down()
+    page.mouse.up()
+    expect(page.get_by_text("The questions behind it")).to_be_visible()
+    expect(page.locator(".dc-card .option.gold").first).to_be_visible()
+    assert f"{name}=" in page.url
+
+
+def test_the_game_on_a_phone_and_apart_for_each_reader(visit):
+    page = visit("learn")
+    page.set_viewport_size({"width": 390, "height": 800})
+    for turn in range(1, 11):
+        expect(page.get_by_text(f"Question {turn} of 10")).to_be_visible()
+        browsing.settle(page)
+        page.get_by_role("radio", name="B", exact=True).click()
+        press(page, "80%")
+        press(page, "Lock it in")
+    expect(page.get_by_text("You said 80% on average")).to_be_visible()
+    browsing.settle(page)
+    assert page.evaluate(
+        "(main => main.scrollWidth <= main.clientWidth)(document.querySelector('[data-testid=stMain]'))"
+    )
+    expect(visit("learn").get_by_text("Question 1 of 10")).to_be_visible()
+
+
+def test_an_upload_is_previewed_and_its_text_stays_text(visit, tmp_path):
+    (tmp_path / "bad.csv").write_text("confidence\n0.5\n")
+    (tmp_path / "good.csv").write_text(f"id;question;confidence;correct\n1;{MARKUP};0,9;no\n2;x;0,6;yes\n")
+    page = visit("runs?do=import")
+    page.locator("input[type=file]").set_input_files(tmp_path / "bad.csv")
+    expect(page.locator(".dc-note.error")).to_contain_text("lacks the column 'correct'")
+    page = visit("runs?do=import")
+    page.locator("input[type=file]").set_input_files(tmp_path / "good.csv")
+    expect(page.locator("table.dc")).to_contain_text("90.0%, wrong")
+    page.get_by_role("button", name="Import", exact=True).click()
+    run = re.search("Run (\\w+): 2 imported", page.locator(".dc-note.verdict").inner_text())[1]
+    page = visit(f"ask?run={run}")
+    expect(page.locator(".dc-card .question")).to_have_text(MARKUP)
+    page = visit(f"runs?do=stored&manage={run}")
+    with page.expect_download() as download:
+        press(page, "Bundle")
+    assert download.value.path().read_bytes().startswith(b"PK")
+    press(page, "Delete")
+    press(page, "Delete for good")
+    expect(page.locator("table.dc")).not_to_contain_text(run)
+
+
+def test_uploaded_questions_are_previewed(visit, tmp_path):
+    (tmp_path / "q.csv").write_text(f"Question;A;B;Answer\n{MARKUP};None;007;007\n", encoding="utf-16")
+    page = visit("runs")
+    pick(page, "Benchmark", "My own file")
+    page.locator("input[type=file]").set_input_files(tmp_path / "q.csv")
+    expect(page.locator("table.dc td").nth(2)).to_have_text(MARKUP)
+    assert page.locator("table.dc td").all_inner_texts()[3:] == ["A. None · B. 007", "B"]
+
+
+def test_a_run_is_launched_cancelled_resumed_and_finished(visit, store, model):
+    page = visit("runs")
+    pick(page, "Model", str(model))
+    browsing.settle(page)
+    press(page, "Estimate")
+    expect(page.get_by_text("Time on this CPU")).to_be_visible()
+    press(page, "Start the run")
+    expect(page.get_by_text("tiny-llama on atlas: running")).to_be_visible()
+    press(page, "Cancel")
+    expect(page.get_by_text("tiny-llama on atlas: cancelled")).to_be_visible()
+    press(page, "Resume")
+    expect(page.get_by_text("tiny-llama on atlas: running")).to_be_visible()
+    page.close()
+    expect(visit("runs").get_by_text("tiny-llama on atlas: done")).to_be_visible()
+    assert (store.find().title, store.find().counts) == ("tiny-llama on atlas", {"en": 100})
+
+
+def test_a_live_question(visit, store, model):
+    run = runner.run(Request(model=str(model), languages=["sw"], limit=10, chat=False), store).run
+    page = visit(f"ask?run={run}&source=live")
+    page.get_by_label("Question", exact=True).fill(MARKUP)
+    page.get_by_role("button", name="Ask", exact=True).click()
+    expect(page.locator(".dc-card .question")).to_have_text(MARKUP)
+    expect(page.locator(".dc-card .option")).to_have_count(4)
+    expect(page.locator(".dc-card .option.gold")).to_have_count(0)  # nobody said which is right
+    expect(page.get_by_text("Likeliest next tokens")).to_be_visible()
+    expect(page.locator("table.dc").first).to_contain_text("stack")
+    browsing.settle(page)
+
+
+def test_read_only_has_no_way_to_change_anything(visit, store):
+    with browsing.serving(store.path, "--read-only") as (address, _):
+        assert visit("runs", address).locator("h1").inner_text() != "Runs"
+        page = visit("ask?source=live", address)
+        expect(page.get_by_text("This dashboard is read-only")).to_be_visible()
+        expect(page.locator("textarea")).to_have_count(0)

@@ -1,0 +1,125 @@
+"""Every view of every page, on every shape of run, without a browser."""
+
+import io
+
+import pandas as pd
+import pytest
+
+import synthetic
+from depthcal.importers import importing
+from depthcal.store import Store
+from rendering import render, table_with
+
+VIEWS = {
+    "home": ("home", {}),
+    "overview": ("overview", {"cell": "sw,1"}),
+    "reliability": ("reliability", {"bin": "all,Final layer,9"}),
+    "layers": ("layers", {"x": "entropy"}),
+    "flips": ("flips", {"list": "any"}),
+    "compare": ("compare", {}),
+    "abstention": ("abstention", {}),
+    "ask": ("ask", {}),
+    "paper": ("paper", {"table": 7}),
+} | {
+    f"methods: {view}": ("methods", {"view": view})
+    for view in ("results", "reliability", "layers", "hand", "question", "transfer", "labels")
+}
+ONE_LAYER = dict.fromkeys(["layers", "flips", "methods: layers", "methods: hand"], "needs several layers")
+NO_CHART = dict.fromkeys(["compare", "ask", "methods: question"], "<table")
+# The run, the link's settings, and what each view that cannot draw a chart shows instead.
+SHAPES = {
+    "default": ("choice", {}, {}),
+    "paper": (
+        "choice",
+        {"lens": "raw", "readout": "vocabulary", "rule": "paper", "folds": 1},
+        {"methods: hand": "Compute these layers"},
+    ),
+    "filtered": (
+        "choice",
+        {"languages": "sw", "layer": 1, "answer": "keep"},
+        {"methods: transfer": "two or more languages"},
+    ),
+    "short": ("short", {"confidence": "p-true"}, {"flips": "nothing flips", "compare": "<table"}),
+    "imported": ("imported options", {}, {}),
+    "one layer": ("stated", {}, ONE_LAYER | NO_CHART | {"overview": "<table"}),
+    "lone layers": ("stated layers", {}, NO_CHART | {"flips": "dc-card"}),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_view_draws_or_says_what_is_missing(ids, shape):
+    kind, settings, instead = SHAPES[shape]
+    for view, (name, own) in VIEWS.items():
+        page = render(name, run=ids[kind], **settings, **own)
+        assert "dc-note error" not in page.html, (view, page.html[-300:])
+        if view in instead:
+            assert instead[view] in " ".join([page.html, *(button.label for button in page.app.button)]), view
+        else:
+            assert page.charts, view
+
+
+def test_pictures_open_on_the_centred_lens_and_verdicts_on_the_run_s_own(run, cli):
+    def first_layer(**link):
+        page = render("layers", layer=1, **link)
+        return page.html, table_with(page.html, "Layer", "ECE")[0]["ECE"]
+
+    def printed(lens):
+        return format(cli.json("metrics", "--layer", 1, "--lens", lens)[0]["ece"], ".1%")[:-1]
+
+    run("--languages", "en", "--limit", 14)
+    for link, lens in (({}, "centred"), ({"lens": "normed"}, "normed")):
+        html, ece = first_layer(**link)
+        assert f"shown through the {lens} lens" in html and ece == printed(lens)
+    assert "Held out, through the normed lens" in render("methods").html
+    run("--languages", "en", "--limit", 14, "--lens", "raw")
+    assert first_layer()[1] == printed("raw")
+
+
+def test_a_lens_that_the_run_cannot_give_says_how_to_get_it(ids):
+    assert "depthcal run" in render("overview", run=ids["imported options"], lens="tuned").html
+
+
+def test_the_short_answers_tables_follow_the_filters(ids):
+    page = render("answers", run=ids["short"], languages="sw", subjects="a")
+    sizes = {row["Language"]: row["n"] for row in table_with(page.html, "p-true", "n")}
+    assert sizes == {"Swahili": "7", "All languages": "7"}
+    listed = pd.read_csv(io.BytesIO(page.downloads["answers.csv"]()))
+    assert len(listed) == 7 and set(listed["language"]) == {"sw"} and set(listed["subject"]) == {"a"}
+
+
+def test_a_list_of_questions_and_its_download_hold_every_one():
+    importing.save(Store(), synthetic.predictions(*synthetic.layered(n=450)))
+    page = render("overview", cell="de,4", **{"from": 401})
+    assert len(table_with(page.html, "Question")) == 50
+    assert pd.read_csv(io.BytesIO(page.downloads["questions.csv"]()))["item"].nunique() == 450
+
+
+def test_two_uploads_of_one_name_are_two_files(monkeypatch):
+    from depthcal.dashboard import files
+
+    class Upload(io.BytesIO):
+        name, size = "mine.csv", 1
+
+    monkeypatch.setenv("DEPTHCAL_READ_ONLY", "0")
+    kept = [files.keep([Upload(content)])[0] for content in (b"1", b"2")]
+    assert [path.read_bytes() for path in kept] == [b"1", b"2"]
+
+
+def test_every_lesson_draws_and_ends_with_a_question(ids):
+    for number in range(1, 7):
+        page = render("learn", lesson=number)
+        assert "?" in page.html.rsplit('class="dc-text"', 2)[1] and (page.charts or "dc-card" in page.html)
+
+
+def test_an_empty_store_says_what_to_do():
+    assert "depthcal demo" in render("overview").html and "depthcal demo" in render("learn", lesson=5).html
+
+
+def test_read_only_is_enforced_in_the_page_itself(monkeypatch):
+    monkeypatch.setenv("DEPTHCAL_READ_ONLY", "1")
+    assert "read-only" in render("runs", do="import").html
+
+
+@pytest.fixture(autouse=True)
+def writable(monkeypatch):
+    monkeypatch.setenv("DEPTHCAL_READ_ONLY", "0")

@@ -1,0 +1,40 @@
+"""The demo of format 1 gives the figures that its release gave, in every command and export."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from depthcal.records.runs import Kind
+from depthcal.store import Store, bundles
+from released.matching import assert_same_rows, undo_corrections
+from released.record import record
+
+HERE = Path(__file__).parent
+THEN = json.loads(gzip.decompress((HERE / "demo-1.json.gz").read_bytes()))
+
+
+@pytest.mark.parametrize("bundle", sorted((HERE / "demo-1").iterdir()), ids=lambda path: path.stem)
+def test_the_figures_are_the_released_ones(bundle, store_path, monkeypatch):
+    undo_corrections(monkeypatch)
+    monkeypatch.setattr("depthcal.reports.figures._pdf", lambda figure: b"")
+    run = bundles.read(Store(), bundle).run
+    then = dict(THEN[run])
+    method = then["exports"]["calibrator"]["method"]
+    now = record(run, store_path, Store().find().kind is Kind.SHORT_ANSWER, method)
+    for name, old in then.pop("exports").items():
+        new = now["exports"][name]
+        if name in ("html", "latex"):
+            assert new == old, name
+        elif name == "calibrator":
+            assert pd.json_normalize(new).iloc[0].to_dict() == pytest.approx(
+                pd.json_normalize(old).iloc[0].to_dict()
+            )
+        else:
+            figures = {key: value for key, value in old.items() if key != "recommended"}
+            assert {key: new[key] for key in figures} == pytest.approx(figures, abs=1e-6), name
+    for command, rows in then.items():
+        assert (rows is None) == (now[command] is None), command
+        assert_same_rows(now[command] or [], rows or [])

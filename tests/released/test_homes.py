@@ -1,0 +1,73 @@
+"""A user's folder as a release left it: everything opens, gives the same numbers, and stays cached."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from released.make_home import MODEL, RUNS, STORE, answer, figures
+from released.matching import assert_same_rows, undo_corrections
+
+FORMATS = [1]
+
+
+@pytest.fixture(params=FORMATS)
+def home(request, tmp_path, monkeypatch):
+    """Makes it the working folder, and gives what the release printed there."""
+    with tarfile.open(Path(__file__).with_name(f"home-{request.param}.tar.gz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    return json.loads(Path("expected.json").read_text()) | {"format": request.param}
+
+
+@pytest.mark.parametrize("source", ["store", "bundles"])
+def test_the_figures_are_the_released_ones(home, cli, source, monkeypatch):
+    if home["format"] == 1:
+        undo_corrections(monkeypatch)
+    if source == "bundles":
+        Path("store.duckdb").unlink()
+        shutil.rmtree("store.duckdb.states")
+        cli("import", "bundles", *STORE)
+    for name, run in home["ids"].items():
+        now, then = figures(run), home["figures"][name]
+        assert_same_rows(now["metrics"], then["metrics"])
+        assert_same_rows(now["compare"], then["compare"])
+
+
+def test_the_command_that_made_a_run_finds_it_cached(home, cli):
+    cli("delete", home["ids"]["file"], "--yes", *STORE)  # its file lay elsewhere, so take its bundle's word
+    with duckdb.connect("store.duckdb") as connection:
+        connection.execute("DELETE FROM remembered WHERE starts_with(key, 'file ')")
+    cli("import", "bundles", *STORE)
+    for name, flags in RUNS.items():
+        report = cli.json("run", *MODEL, *flags, *STORE)
+        assert (report["run"], report["computed"]) == (home["ids"][name], 0), name
+
+
+def test_a_run_is_extended_under_its_own_prompts(home, cli):
+    report = cli.json("run", *MODEL, *RUNS["normed"], "--limit", 20, *STORE)
+    assert (report["run"], report["computed"]) == (home["ids"]["normed"], 8)
+    assert_same_rows(cli.json("metrics", "--layer", "all", *STORE), home["extended"])
+    assert cli.json("metrics", "--lens", "tuned", "--layer", 1, *STORE)[0]["n"] == 20
+
+
+def test_what_format_1_lacks_names_the_way_to_a_full_run(home, cli):
+    if home["format"] != 1:
+        pytest.skip("later formats hold both tails and the attention")
+    old = home["ids"]["normed"]
+    described = next(row for row in cli.json("runs", *STORE) if row["run"] == old)
+    assert (described["tails"], described["state_form"]) == (["normed"], "head")
+    assert all(
+        "--full" in cli.refusal("metrics", old, "--lens", lens, *STORE) for lens in ("raw", "attention")
+    )
+    full = cli.json("run", *MODEL, *RUNS["normed"], "--full", *STORE)
+    assert full["run"] != old and full["computed"] == 32
+    assert len(cli.json("metrics", "--lens", "attention", *STORE)) == 2
+
+
+def test_the_calibrators_answer_as_they_did(home):
+    for name, expected in home["answers"].items():
+        assert answer(name, "tiny-llama") == pytest.approx(expected, abs=1e-4), name

@@ -1,0 +1,91 @@
+"""A page without a browser, and the tables in any HTML."""
+
+from dataclasses import dataclass
+from html.parser import HTMLParser
+from unittest.mock import patch
+
+from streamlit.testing.v1 import AppTest
+
+from depthcal import shipped
+
+
+class _Tables(HTMLParser):
+    def __init__(self):
+        super().__init__()
+        self.tables, self.cell = [], None
+
+    def handle_starttag(self, tag, attributes):
+        if tag == "table":
+            self.tables.append([])
+        elif tag == "tr":
+            self.tables[-1].append([])
+        elif tag in ("td", "th"):
+            self.tables[-1][-1].append(cell := [])
+            self.cell = cell
+
+    def handle_endtag(self, tag):
+        if tag in ("td", "th"):
+            self.cell = None
+
+    def handle_data(self, text):
+        if self.cell is not None and text.strip():
+            self.cell.append(text.strip())
+
+
+def tables_in(html):
+    """Each table as rows of {heading: the cell's text without its interval}."""
+    parser = _Tables()
+    parser.feed(html)
+    texts = [[[cell[0] if cell else "" for cell in row] for row in table] for table in parser.tables]
+    return [[dict(zip(heads, row, strict=False)) for row in rows] for heads, *rows in texts]
+
+
+def table_with(html, *headings):
+    return next(table for table in tables_in(html) if table and set(headings) <= set(table[0]))
+
+
+@dataclass
+class Page:
+    app: AppTest
+    downloads: dict  # by file name, what makes the content
+
+    @property
+    def html(self):
+        bodies = (element.proto.body for element in self.app.main.get("html"))
+        return " ".join(body for body in bodies if not body.startswith("<style"))
+
+    @property
+    def charts(self):
+        return len(self.app.get("plotly_chart"))
+
+
+def _script(path):
+    import runpy
+    from types import SimpleNamespace
+
+    from depthcal.dashboard import show
+
+    show.page(SimpleNamespace(run=lambda: runpy.run_path(path)))
+
+
+def render(name, **parameters):
+    """The page as a link with these parameters opens it."""
+    app = AppTest.from_function(
+        _script, args=(str(shipped.ROOT / "pages" / f"{name}.py"),), default_timeout=240
+    )
+    app.query_params.update({key: str(value) for key, value in parameters.items()})
+    page = Page(app, {})
+
+    def download_button(label, content, name, *_, **__):
+        page.downloads[name] = content
+
+    with (
+        patch("streamlit.page_link"),  # it needs the navigation
+        patch("streamlit.download_button", download_button),
+        patch(
+            "streamlit.components.v2.manifest_scanner.scan_component_manifests", list
+        ),  # a second each time
+    ):
+        app.run()
+    assert not app.exception, (name, parameters, app.exception[0].message, app.exception[0].stack_trace[-3:])
+    return page
