@@ -3,9 +3,10 @@
 import pandas as pd
 import streamlit as st
 
-from depthcal.dashboard import cache, files, launching, show, url
+from depthcal.dashboard import cache, files, launching, show, uploads, url
 from depthcal.importers import importing
 from depthcal.importers.imported import Predictions
+from depthcal.importers.predictions import LAYOUT
 from depthcal.records.runs import RunInfo
 from depthcal.reports import columns, exports
 from depthcal.run.provenance import run_command
@@ -18,14 +19,16 @@ store = cache.store()
 launching.jobs()
 
 
-def preview(source: importing.Source, name: str) -> None:
+def preview(source: importing.Source) -> None:
     """What was understood of one upload."""
     if isinstance(source, importing.Bundle):
         show.note(f"A bundle: {source.info.title}.")
     elif isinstance(source, Predictions):
+        for understood in source.understood:
+            uploads.show_understood(understood)
         show.note(imports.summary(source), *source.notices)
         rows = imports.first_items(source)
-        show.table(rows, [columns.LANGUAGE, *(columns.text(key, key) for key in rows.columns[1:])], name)
+        show.bare_table(rows, [columns.text(key, key.title()) for key in rows if rows[key].any()])
     else:
         show.note(f"{len(source.cells):,} graded answers.")
 
@@ -33,21 +36,24 @@ def preview(source: importing.Source, name: str) -> None:
 def import_files() -> None:
     """Upload files, see what was understood, and import them."""
     explained = (
-        "A table needs answer with p_A, p_B, ..., or confidence with correct; optionally id, language "
-        "and layer."
+        "A table needs answer with p_A, p_B, ..., or confidence with correct; optionally id, language and "
+        "layer."
     )
-    uploads = st.file_uploader(
-        "Bundles, prediction tables, harness logs or graded answers",
-        accept_multiple_files=True,
-        help=explained,
-    )
-    options = files.file_options("import")
-    if not uploads:
+    label = "Bundles, prediction tables, evaluation logs or graded answers"
+    if not (uploaded := st.file_uploader(label, accept_multiple_files=True, help=explained)):
         return
-    paths = files.keep(uploads)
-    found, _ = cache.memo(("upload", tuple(paths), options), lambda: importing.understand(paths, options))
-    for index, source in enumerate(found):
-        preview(source, f"preview-{index}")
+    paths, previews = uploads.keep(uploaded), st.container()
+    found = uploads.read(
+        paths,
+        LAYOUT,
+        lambda told: cache.memo(("upload", *paths, told), lambda: importing.understand(paths, told)),
+    )
+    if found is None:
+        return
+    (sources, _), options = found
+    with previews:
+        for source in sources:
+            preview(source)
     if st.button("Import", type="primary"):
         for done in importing.import_files(store, paths, options):
             show.note(

@@ -4,10 +4,12 @@ import csv
 import gzip
 import io
 import zipfile
+from pathlib import Path
 
 import pandas as pd
 from openpyxl import Workbook
 
+CASES = Path(__file__).parent / "cases"
 QUESTIONS = [
     ["id", "language", "question", "A", "B", "C", "answer"],
     ["007", "de", 'Größe; "wie",\nzwei Zeilen?', "None", "NA", "007", "C"],

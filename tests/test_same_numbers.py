@@ -108,7 +108,7 @@ def test_the_same_numbers_everywhere(cli, ids, tmp_path, monkeypatch, kind, view
 
     assert cells(table_with(overview.html, "Smooth ECE"))[: len(final)] == final
     assert cells(table_with(render("methods", **link).html, "Answer loss")) == means
-    assert overview.downloads[f"{ids[kind]}.csv"]() == export("csv").read_bytes()
+    assert overview.downloads[f"{ids[kind]}.csv"]() == b"\xef\xbb\xbf" + export("csv").read_bytes()
     if run.layers > 1:
         first = table_with(render("layers", layer=1, **link).html, "Layer", "ECE")
         assert cells(first) == shown(row for row in metrics if row["layer"] == 1)

@@ -18,7 +18,7 @@ def _words(name: str, value: object) -> list[str]:
 
 def as_flag(mentioned: Setting) -> str:
     """Name a setting as the command line does."""
-    return " ".join(_words(mentioned.name, mentioned.value))
+    return shlex.join(_words(mentioned.name, mentioned.value))
 
 
 def arguments(command: str, *positional: str, settings: Mapping[str, object]) -> list[str]:

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from functools import cache
 from typing import Any
 
@@ -12,6 +13,7 @@ from babel.core import get_global
 from depthcal.errors import InputError
 
 UNDETERMINED = "und"
+SEVERAL = "mul"
 PAPER_LANGUAGES = (
     "en", "ar", "bn", "de", "es", "fr", "hi", "id", "it", "ja", "ko", "pt", "sw", "yo", "zh",
 )  # fmt: skip
@@ -33,12 +35,17 @@ def _english_names() -> dict[str, str]:
 @cache
 def _codes_by_name() -> dict[str, str]:
     names = {name.casefold(): code for code, name in _english_names().items()}
-    return names | {"bangla": "bn", "farsi": "fa", "mandarin": "zh"}
+    return names | {"bangla": "bn", "farsi": "fa", "mandarin": "zh", "oriya": "or", "north macedonian": "mk"}
 
 
 def _usual_script(base: str) -> str | None:
     likely = cldr("likely_subtags").get(base)
     return likely.split("_")[1] if likely else None
+
+
+def _tag(text: str) -> str:
+    folded = unicodedata.normalize("NFKC", text).strip().rstrip(".").casefold()
+    return _codes_by_name().get(folded.replace("_", " "), folded).lower().replace("_", "-")
 
 
 @cache
@@ -48,16 +55,15 @@ def normalise(text: str) -> str:
     A region is dropped, except for Chinese, where it decides the script. A script stays when it
     is not the language's usual one, as in `hi-Latn`.
     """
-    folded = unicodedata.normalize("NFKC", text).strip().rstrip(".").casefold()
-    tag = _codes_by_name().get(folded, folded).lower().replace("_", "-")
+    tag = _tag(text)
     if not _TAG.fullmatch(tag):
         raise InputError(
             f"{text!r} is not a language that depthcal knows. "
             "Give a code such as 'de' or 'deu_Latn', or an English name such as 'German'."
         )
     base, *rest = tag.split("-")
-    if base == UNDETERMINED:
-        return base
+    if base in (UNDETERMINED, "all"):  # tables call the mean over the languages "all"
+        return SEVERAL if base == "all" else base
     base = cldr("language_aliases").get(base, base).split("_")[0]
     if base == "zh":
         return next((_CHINESE[part] for part in reversed(rest) if part in _CHINESE), "zh")
@@ -66,6 +72,44 @@ def normalise(text: str) -> str:
     if written and usual and written != usual and (written, usual) != ("Hang", "Kore"):
         return f"{base}-{written}"
     return base
+
+
+def with_region(text: str) -> str:
+    """`normalise`, but keeping a region: `pt_br` and `Brazilian Portuguese` become `pt-BR`."""
+    code = normalise(text)
+    regions = [part.upper() for part in _tag(text).split("-")[1:] if len(part) == 2 or part.isdecimal()]
+    return f"{code}-{regions[0]}" if regions and code.isalpha() and code != "zh" else code
+
+
+def kept_apart(texts: Iterable[str]) -> dict[str, str]:
+    """Each text's code. It keeps its region only where the texts name several of that language."""
+    full = {text: with_region(text) for text in set(texts)}
+    regions: dict[str, set[str]] = defaultdict(set)
+    for text, code in full.items():
+        plain = normalise(text)
+        usual = cldr("likely_subtags").get(plain, "").rpartition("_")[2]
+        regions[plain].add(usual if code == plain else code.rpartition("-")[2])
+    return {
+        text: code if len(regions[normalise(text)]) > 1 else normalise(text) for text, code in full.items()
+    }
+
+
+def among(text: str, offered: Collection[str]) -> str:
+    """The code by which a run or a calibrator that has these languages would know this one."""
+    return with_region(text) if with_region(text) in offered else normalise(text)
+
+
+def is_known(text: str) -> bool:
+    """Whether a word of a file's name is a language: its English name, or a code that is widely used."""
+    if text.casefold().replace("_", " ") in _codes_by_name():
+        return len(text) > 3
+    if not _TAG.fullmatch(tag := _tag(text)):
+        return False
+    first, *rest = tag.split("-")
+    english = Locale("en")
+    has_parts = all(part.upper() in english.territories or part.title() in english.scripts for part in rest)
+    code = first if len(first) == 2 else normalise(first)
+    return has_parts and code in english.languages and (len(code) == 2 or bool(rest))
 
 
 def name(code: str) -> str:
@@ -103,8 +147,8 @@ def groups(codes: Iterable[str], *, paper_scripts: bool = False) -> dict[str, li
     moved = {"sw", "yo"} if paper_scripts else set()
     latin = [code for code in codes if script(code) == "Latn" and code not in moved]
     members = {
-        "Low-resource": [code for code in codes if code in LOW_RESOURCE],
-        "High-resource": [c for c in codes if c in PAPER_LANGUAGES and c not in LOW_RESOURCE],
+        "Low-resource": [code for code in codes if normalise(code) in LOW_RESOURCE],
+        "High-resource": [code for code in codes if normalise(code) in set(PAPER_LANGUAGES) - LOW_RESOURCE],
         "Latin script": latin,
         "Non-Latin script": [code for code in codes if script(code) and code not in latin],
     }

@@ -64,7 +64,7 @@ def test_a_gain_in_one_language_of_many_is_said_to_be_just_that():
     codes = ("en", "ar", "de", "es", "fr", "hi", "it", "ja")
     logits, gold, _ = synthetic.layered(n=2500, codes=codes)
     logits[:, :, 3] = logits[:, :, 2]
-    logits[0, :, 3] += 0.55 * np.random.default_rng(1).normal(size=(2500, 4))
+    logits[0, :, 3] += 0.42 * np.random.default_rng(1).normal(size=(2500, 4))
     methods = ["base-rate", "final", "temperature-per-language", "best-layer"]
     verdict = judge(compare(synthetic.trajectories(logits, gold, codes), methods))
     assert (verdict.layers, verdict.layer_gain.languages) == (Layers.HELP_IN_SOME_LANGUAGES, ["en"])

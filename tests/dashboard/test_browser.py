@@ -162,13 +162,15 @@ def test_the_game_on_a_phone_and_apart_for_each_reader(visit):
 
 def test_an_upload_is_previewed_and_its_text_stays_text(visit, tmp_path):
     (tmp_path / "bad.csv").write_text("confidence\n0.5\n")
-    (tmp_path / "good.csv").write_text(f"id;question;confidence;correct\n1;{MARKUP};0,9;no\n2;x;0,6;yes\n")
+    (tmp_path / "good.csv").write_text(f"id;question;confidence;ok\n1;{MARKUP};0,9;no\n2;x;0,6;yes\n")
     page = visit("runs?do=import")
     page.locator("input[type=file]").set_input_files(tmp_path / "bad.csv")
     expect(page.locator(".dc-note.error")).to_contain_text("lacks the column 'correct'")
     page = visit("runs?do=import")
     page.locator("input[type=file]").set_input_files(tmp_path / "good.csv")
-    expect(page.locator("table.dc")).to_contain_text("90.0%, wrong")
+    pick(page, "correct", "ok")
+    expect(page.get_by_text("correct=ok")).to_be_visible()
+    expect(page.locator("table.dc")).to_contain_text("90.0%")
     page.get_by_role("button", name="Import", exact=True).click()
     run = re.search("Run (\\w+): 2 imported", page.locator(".dc-note.verdict").inner_text())[1]
     page = visit(f"ask?run={run}")

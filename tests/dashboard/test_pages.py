@@ -94,14 +94,21 @@ def test_a_list_of_questions_and_its_download_hold_every_one():
     assert pd.read_csv(io.BytesIO(page.downloads["questions.csv"]()))["item"].nunique() == 450
 
 
+def test_a_downloaded_csv_starts_with_the_mark_that_excel_needs(ids):
+    downloads = render("overview", run=ids["choice"]).downloads
+    assert all(
+        downloads[name]().startswith(b"\xef\xbb\xbf") for name in ("overview.csv", f"{ids['choice']}.csv")
+    )
+
+
 def test_two_uploads_of_one_name_are_two_files(monkeypatch):
-    from depthcal.dashboard import files
+    from depthcal.dashboard import uploads
 
     class Upload(io.BytesIO):
         name, size = "mine.csv", 1
 
     monkeypatch.setenv("DEPTHCAL_READ_ONLY", "0")
-    kept = [files.keep([Upload(content)])[0] for content in (b"1", b"2")]
+    kept = [uploads.keep([Upload(content)])[0] for content in (b"1", b"2")]
     assert [path.read_bytes() for path in kept] == [b"1", b"2"]
 
 

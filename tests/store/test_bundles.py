@@ -54,6 +54,14 @@ def test_an_older_bundle_overwrites_nothing(run, cli, sql, tmp_path):
     assert cli.json("metrics", run.id) == now != then == cli.json("metrics", first["run"])
 
 
+def test_no_text_is_refused_where_a_prompt_of_the_user_s_would_leave_with_it(run, cli, tmp_path):
+    run("--languages", "en", "--limit", 1, "--system", "A secret.")
+    assert "system prompt" in cli.refusal(
+        "export", "--format", "bundle", "--no-text", "--out", tmp_path / "b"
+    )
+    assert not (tmp_path / "b").exists()
+
+
 def test_a_bundle_holds_only_what_the_filters_choose(run, cli, tmp_path):
     run("--languages", "en,de", "--limit", 5)
     german, other = cli.json("metrics", "--languages", "de"), ("--store", tmp_path / "other.duckdb")

@@ -6,7 +6,7 @@ import json
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -76,7 +76,7 @@ class Calibrator:
             )
         if not 0 <= confidence <= 1:
             raise InputError(f"A confidence lies between 0 and 1, and {confidence!r} does not.")
-        code = languages.normalise(language)
+        code = languages.among(language, self._file.status)
         calibrated = float(
             self._method.apply(Trajectories.of_confidences([confidence], language=code)).confidence[0]
         )
@@ -146,6 +146,7 @@ class Calibrator:
     ) -> Answer:
         """Ask the model, which is loaded on first use, in the way that the run asked it."""
         asked = asking.question(question, options, language, context=context, subject=subject)
+        asked = replace(asked, language=languages.among(language, self._file.status))
         if asked.options and self._file.info.kind is Kind.SHORT_ANSWER:
             raise InputError("This calibrator was fitted on short answers. Give no options.")
         if not asked.options and self._file.info.kind is Kind.CHOICE:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from depthcal.errors import InputError
-from depthcal.records.files import Duplicates, FileOptions, Numbering
+from depthcal.records.files import FIELDS, Duplicates, FileOptions, Missing, Numbering, ScoreKind
 from depthcal.records.views import (
     MOST_FOLDS,
     AnswerMode,
@@ -88,6 +88,15 @@ class FileFlags:
         str | None, Option(help="Such as cp1252, where the guess is wrong.", rich_help_panel=_FILE)
     ] = None
     sheet: Annotated[str | None, Option(help="Which sheet of a workbook.", rich_help_panel=_FILE)] = None
+    columns: Annotated[
+        str | None,
+        Option(
+            metavar="FIELD=COLUMN,...",
+            help=f"Which column holds which field: {', '.join(FIELDS)}. A dot reaches into an object, and + "
+            "joins columns.",
+            rich_help_panel=_FILE,
+        ),
+    ] = None
     answers: Annotated[
         Numbering | None,
         Option(help="How the gold answers are written, where that is ambiguous.", rich_help_panel=_FILE),
@@ -103,6 +112,22 @@ class FileFlags:
     def options(self) -> FileOptions:
         """As the readers take them."""
         return FileOptions(**asdict(self))
+
+
+@dataclass(frozen=True)
+class ImportFlags(FileFlags):
+    """How to read an ambiguous table of predictions."""
+
+    scores: Annotated[
+        ScoreKind | None, Option(help="What the scores are, where that is unclear.", rich_help_panel=_FILE)
+    ] = None
+    missing: Annotated[
+        Missing, Option(help="Leave out a row with an empty score, or read that as 0.", rich_help_panel=_FILE)
+    ] = "skip"
+    scale: Annotated[
+        float | None,
+        Option(metavar="N", help="The confidence that means certainty, such as 10.", rich_help_panel=_FILE),
+    ] = None
 
 
 @dataclass(frozen=True)

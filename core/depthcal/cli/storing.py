@@ -44,9 +44,9 @@ def _report(done: Sequence[tuple[str, int, int]], *, json: bool) -> None:
 def import_(
     files: Annotated[
         list[Path],
-        Argument(help="Bundles, prediction tables, graded answers, or harness logs and their folders."),
+        Argument(help="Bundles, prediction tables, graded answers, evaluation logs, or folders of them."),
     ],
-    file: o.FileFlags,
+    file: o.ImportFlags,
     store: o.Store = None,
     json: o.Json = False,
 ) -> None:
@@ -58,7 +58,7 @@ def import_(
     from depthcal.importers.importing import import_files
     from depthcal.store.demo import open_store
 
-    done = import_files(open_store(store), files, file.options)
+    done = import_files(open_store(store), files, file.options, output.Bar("Importing"))
     for notice in (notice for entry in done for notice in entry.notices):
         output.note(notice)
     _report([(entry.run, entry.imported, entry.skipped) for entry in done], json=json)

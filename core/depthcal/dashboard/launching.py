@@ -9,15 +9,15 @@ import streamlit as st
 
 from depthcal import commands, languages, questions
 from depthcal.backends.local import NO_ENGINE, has_engine
-from depthcal.dashboard import cache, files, show
+from depthcal.dashboard import cache, show, uploads
 from depthcal.dashboard.naming import WIDGETS
 from depthcal.jobs.queue import ACTIVE, Job
 from depthcal.measuring.estimate import Estimate, estimate
 from depthcal.measuring.request import Request
-from depthcal.questions.own_file import QuestionFile
+from depthcal.questions.layouts import LAYOUT
+from depthcal.questions.own_file import QuestionFile, as_read
 from depthcal.questions.source import Benchmark
 from depthcal.records.files import FileOptions
-from depthcal.records.questions import option_label
 from depthcal.reports import columns
 from depthcal.sentences.words import counted
 
@@ -39,41 +39,34 @@ def duration(seconds: float) -> str:
 
 def _preview(benchmark: QuestionFile) -> None:
     found = [question for code in benchmark.languages() for question in benchmark.questions(code)]
-    kind = "short-answer" if benchmark.short_answer else "multiple-choice"
-    show.note(
-        f"{counted(len(found), f'{kind} question')} in {counted(len(benchmark.languages()), 'language')}.",
-        *benchmark.notices[:10],
-    )
-    rows = pd.DataFrame(
-        {
-            "language": question.language,
-            "id": question.id,
-            "question": question.text,
-            "options": " · ".join(f"{option_label(at)}. {text}" for at, text in enumerate(question.options)),
-            "answer": " | ".join(question.right_answers),
-        }
-        for question in found[:5]
-    )
-    show.table(
-        rows, [columns.LANGUAGE, *(columns.text(key, key.title()) for key in rows.columns[1:])], "preview"
-    )
+    size = f"It has {counted(len(found), 'question')} in {counted(len(benchmark.languages()), 'language')}."
+    uploads.show_understood(benchmark.understood, size, *benchmark.notices[:10])
+    rows = pd.DataFrame(map(as_read, found[:5]))
+    show.bare_table(rows, [columns.text(key, key.title()) for key in rows if rows[key].any()])
 
 
 def _pick_benchmark(name: str, place: str) -> tuple[str, Path | None, FileOptions, Benchmark] | None:
-    folder, options = Path(place).expanduser() if place and name != _OWN else None, FileOptions()
-    if name == _OWN:
-        explained = "Columns: question, A, B, ... and answer; optionally id, language, subject and context."
-        upload = st.file_uploader("Questions, as CSV, xlsx, JSON or Parquet", help=explained)
-        options = files.file_options("questions")
-        if upload is None:
-            return None
-        name = str(files.keep([upload])[0])
-    benchmark = cache.memo(
-        ("benchmark", name, folder, options), lambda: questions.open_benchmark(name, folder, options)
+    if name != _OWN:
+        folder = Path(place).expanduser() if place else None
+        return (
+            name,
+            folder,
+            FileOptions(),
+            cache.memo(("benchmark", name, folder), lambda: questions.open_benchmark(name, folder)),
+        )
+    explained = "Columns: question, A, B, ... and answer; optionally id, language, subject and context."
+    if (upload := st.file_uploader("Questions, as CSV, xlsx, JSON or Parquet", help=explained)) is None:
+        return None
+    [path], preview = uploads.keep([upload]), st.container()
+    found = uploads.read(
+        [path], LAYOUT, lambda told: cache.memo(("file", path, told), lambda: QuestionFile(path, told))
     )
-    if isinstance(benchmark, QuestionFile):
+    if found is None:
+        return None
+    benchmark, options = found
+    with preview:
         _preview(benchmark)
-    return name, folder, options, benchmark
+    return str(path), None, options, benchmark
 
 
 def _arguments(request: Request) -> list[str]:
@@ -81,7 +74,9 @@ def _arguments(request: Request) -> list[str]:
         name: getattr(request, name) for name in ("model", "benchmark", "data", "limit", "shots", "samples")
     }
     flags |= {"languages": request.languages}
-    flags |= {name: value for name, value in asdict(request.file).items() if value != "refuse"}
+    flags |= {
+        name: value for name, value in asdict(request.file).items() if value != getattr(FileOptions(), name)
+    }
     return commands.arguments("run", settings={name: value for name, value in flags.items() if value})
 
 

@@ -1,5 +1,6 @@
 """Text, tables and charts. Whatever may come from a user is escaped, and never read as Markdown."""
 
+import codecs
 import re
 from collections.abc import Callable, Mapping, Sequence
 from importlib.resources import files
@@ -100,7 +101,7 @@ def download(table: pd.DataFrame, name: str) -> None:
     """A button that saves every row of a table."""
     st.download_button(
         "CSV",
-        lambda: tables.to_csv(table),
+        lambda: codecs.BOM_UTF8 + tables.to_csv(table),  # without that mark, Excel garbles other scripts
         f"{name}.csv",
         "text/csv",
         key=f"download-{name}",

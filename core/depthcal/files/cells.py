@@ -1,4 +1,4 @@
-"""What a cell of text means: a number, a truth value, a list, a language or an id."""
+"""What a cell of text means: a number, a truth value, a list or an id."""
 
 import ast
 import json
@@ -6,10 +6,9 @@ import math
 import re
 import unicodedata
 import warnings
+from functools import lru_cache
 
-from depthcal import languages
 from depthcal.files.formats import cell_text
-from depthcal.records.files import FileOptions
 
 _NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:e([+-]?\d{1,3}))?(%?)")
 _TRUTH = {
@@ -17,6 +16,8 @@ _TRUTH = {
     False: "false f no n 0 0.0 0,0 incorrect wrong falsch faux falso onwaar nein non ✗",
 }
 _TRUTHS = {word: value for value, words in _TRUTH.items() for word in words.split()}
+_QUOTED = r"'(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\""
+_ARRAY = re.compile(r"array\((\[.*?\])(?:,\s*dtype=[^)]+)?\)", re.DOTALL)
 _SIGNS = str.maketrans({",": ".", "٫": ".", "٪": "%", "−": "-", " ": None, "'": None})
 
 
@@ -41,30 +42,51 @@ def truth(text: str) -> bool | None:
     return _TRUTHS.get(text.casefold())
 
 
-def as_list(text: str) -> list[str] | None:
-    """The items of a JSON or Python list, or of an object of options; None for anything else."""
+def _python_literal(text: str) -> object:
+    """What pandas writes for a cell that holds a list, an array or a dict."""
+    text = _ARRAY.sub(r"\1", text)
+    # NumPy prints no commas, and Python would join such strings into one.
+    if re.fullmatch(rf"\[(\s*({_QUOTED}))+\s*\]", text):
+        text = f"[{', '.join(re.findall(_QUOTED, text))}]"
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(text) if len(text) < 50_000 else None
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+
+
+@lru_cache(maxsize=8)
+def structure(text: str) -> list[object] | dict[str, object] | None:
+    """The list or object that a cell spells in JSON or Python, with numbers as text. Do not change it."""
     if text[:1] + text[-1:] not in ("[]", "{}"):
         return None
     try:
-        value = json.loads(text, parse_int=str, parse_float=str)
+        return json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
     except (ValueError, RecursionError):
-        # NumPy prints no commas, and Python would join such strings into one.
-        spaced = re.fullmatch(r"""\[(\s*('[^'\\]*'|"[^"\\]*"))+\s*\]""", text)
-        if spaced:
-            return [item[1:-1].strip() for item in re.findall(r"""'[^']*'|"[^"]*\"""", text)]
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                value = ast.literal_eval(text) if len(text) < 50_000 else None
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return None
-    if isinstance(value, dict):  # {"A": ..., "B": ...}, or ARC's {"text": [...], "label": [...]}
-        value = value.get("text") or [value[key] for key in sorted(value, key=str)]
-    return [cell_text(item).strip() for item in value] if isinstance(value, list) else None
+        value = _python_literal(text)
+    return json.loads(cell_text(value)) if isinstance(value, list | dict) else None
 
 
-def language(text: str, options: FileOptions) -> str:
-    """The code of the language that a cell names, or that the user gave for empty cells."""
-    return languages.normalise(text or options.language or languages.UNDETERMINED)
+def as_list(text: str) -> list[str] | None:
+    """The items of a list, or an object's values by their keys; None for anything else."""
+    value = structure(text)
+    if isinstance(value, dict):
+        value = [value[key] for key in sorted(value)]
+    return None if value is None else [cell_text(item).strip() for item in value]
+
+
+def number_list(text: str) -> list[str]:
+    """The entries of a list of numbers, as JSON, Python, NumPy, torch or a person writes it."""
+    inner = re.sub(
+        r"^(?:array|tensor)?[(\[]+|[)\]]+(?:,\s*(?:dtype|device)=.*)?$|np\.float\d+|[()\"']", "", text
+    )
+    separator = next((mark for mark in (";", "|", ", ", ",") if mark in inner), None)
+    return ["" if entry.strip() in ("null", "None") else entry.strip() for entry in inner.split(separator)]
+
+
+def score(text: str) -> float:
+    """Like `number`, but minus infinity is a score too: the logarithm of 0."""
+    return -math.inf if text.lower().replace("−", "-") in ("-inf", "-infinity", "-∞") else number(text)
 
 
 def identifier(text: str) -> str:

@@ -28,6 +28,14 @@ csv.field_size_limit(limits.CELL_CHARACTERS)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+def _with_text_leaves(value: object) -> object:
+    if isinstance(value, dict):
+        return {cell_text(key): _with_text_leaves(entry) for key, entry in value.items()}
+    return (
+        [_with_text_leaves(entry) for entry in value] if isinstance(value, list | tuple) else cell_text(value)
+    )
+
+
 def cell_text(value: object) -> str:
     """A value of any format as the text that its author would have typed."""
     if isinstance(value, str):
@@ -43,7 +51,7 @@ def cell_text(value: object) -> str:
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, list | dict):
-        return json.dumps(value, default=cell_text)
+        return json.dumps(_with_text_leaves(value))
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
@@ -96,6 +104,14 @@ def _shown(cell: "ReadOnlyCell") -> str:
     return cell_text(value)
 
 
+def _other_zip(path: Path, names: list[str]) -> InputError:
+    if "content.xml" in names or "[Content_Types].xml" in names:
+        return InputError(
+            f"{path.name} is a document that depthcal cannot read. Save its table as xlsx or CSV."
+        )
+    return InputError(f"{path.name} is a zip archive. Unpack it, and give the files that it holds.")
+
+
 def sheets(data: bytes, path: Path) -> dict[str, list[Row]]:
     """The rows of each visible sheet of a workbook."""
     from openpyxl import load_workbook
@@ -103,7 +119,10 @@ def sheets(data: bytes, path: Path) -> dict[str, list[Row]]:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
+            names = archive.namelist()
         limits.check(path, "bytes unpacked", unpacked, limits.FILE_BYTES)
+        if not any(name.startswith("xl/") for name in names):
+            raise _other_zip(path, names)
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions
             found: dict[str, list[Row]] = {}
             for sheet in load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
@@ -119,5 +138,7 @@ def sheets(data: bytes, path: Path) -> dict[str, list[Row]]:
             return found
     except InputError:
         raise
-    except Exception as error:  # a damaged workbook fails in the zip, XML or cell code
+    except zipfile.BadZipFile as error:
+        raise damaged(path, "a zip archive", error) from error
+    except Exception as error:  # a damaged workbook fails in the XML or the cell code
         raise damaged(path, "an xlsx workbook", error) from error

@@ -7,9 +7,10 @@ from typing import Any
 
 from depthcal.files import limits
 from depthcal.files.formats import Rows, cell_text
-from depthcal.files.text import damaged, read_text
+from depthcal.files.text import damaged, read_text, unfenced
 
 _BETWEEN_VALUES = re.compile(r"(?:[\s\ufeff,]+|(?://|#).*)*+")
+_NESTED_ROWS = ("paragraphs", "qas")  # SQuAD's articles hold paragraphs, and those hold the questions
 _START = re.compile(r'(?:\s*(?://|#)[^\n]*\n)*\s*(\{|\[\s*[\[{\]"])')
 
 
@@ -51,7 +52,7 @@ def json_values(text: str, path: Path) -> list[Any]:
 
 def read_json(path: Path, encoding: str | None = None) -> list[Any]:
     """The records of a JSON array or of JSON Lines, for nested formats. Numbers come as text."""
-    values = json_values(read_text(path, encoding)[0], path)
+    values = json_values(unfenced(read_text(path, encoding)[0]), path)
     return values[0] if len(values) == 1 and isinstance(values[0], list) else values
 
 
@@ -64,7 +65,7 @@ def _records(values: list[Any]) -> list[Any]:
     if isinstance(top.get("columns"), list) and isinstance(top.get("data"), list):
         return [top["columns"], *top["data"]]
     wrapped = [v for v in top.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
-    if len(wrapped) == 1:
+    if len(wrapped) == 1 and not {"question", "answer"} & set(top):  # or else it is a file of one record
         return wrapped[0]
     columns = list(top.values())
     if all(isinstance(column, list) for column in columns):
@@ -76,9 +77,25 @@ def _records(values: list[Any]) -> list[Any]:
     return values
 
 
+def _unnested(records: list[Any], key: str) -> list[Any]:
+    """A record for each object that the records list under this key, with its parent's other entries."""
+    lists = [record.get(key) if isinstance(record, dict) else None for record in records]
+    if any("question" in record for record in records if isinstance(record, dict)):
+        return records
+    if not all(isinstance(found, list) and all(isinstance(row, dict) for row in found) for found in lists):
+        return records
+    return [
+        {name: record[name] for name in record if name != key} | row
+        for record in records
+        for row in record[key]
+    ]
+
+
 def json_rows(text: str, path: Path) -> Rows:
     """The header and the rows of a JSON table."""
     records = _records(json_values(text, path))
+    for key in _NESTED_ROWS:
+        records = _unnested(records, key)
     if records and all(isinstance(record, list) for record in records):
         yield from ((n, [cell_text(cell) for cell in row]) for n, row in enumerate(records, 1))
         return

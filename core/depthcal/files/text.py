@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 from pathlib import Path
 
@@ -59,6 +60,12 @@ def decode(data: bytes, path: Path, encoding: str | None = None) -> tuple[str, l
     return text, [
         f"{path.name} was read as {found}, by a guess. If that is wrong, use {setting('encoding')}."
     ]
+
+
+def unfenced(text: str) -> str:
+    """Without the fence around a text that was copied from a chat or a Markdown page."""
+    fence = re.match(r"\s*```\w*", text)
+    return text[fence.end() :].rstrip().removesuffix("```") if fence else text
 
 
 def read_text(path: Path, encoding: str | None = None) -> tuple[str, list[str]]:

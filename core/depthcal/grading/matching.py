@@ -5,6 +5,10 @@ import string
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
+
+from babel import Locale, UnknownLocaleError
+from babel.numbers import NumberFormatError, get_decimal_symbol, get_group_symbol, parse_decimal
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _UNSPACED = {"zh", "ja", "th", "km"}
@@ -32,6 +36,14 @@ _MKQA_ARTICLES = (
     | {"ar": re.compile("ال")}
 )
 _ARABIC_FORMS = str.maketrans({"أ": "ا", "إ": "ا", "آ": "ا", "ى": "ي", "ـ": None})
+_DASHES = "\\-‐‑‒–—―"
+_MARK = "⋅"
+_NUMBER = re.compile(
+    r"(?<![\d.,])(?:[1-9]\d{0,2}(?:[ '’]\d{3})+(?!\d)(?:[.,]\d+)?|\d+(?:[.,]\d+)*|(?<!\w)\.\d+)"
+)
+# In a date of three parts, the signs between them mean nothing.
+_TWO_NUMBERS = re.compile(rf"(?<![\d/:{_DASHES}])(\d+) ?([/:*{_DASHES}]) ?(\d+)(?![\d/:{_DASHES}])")
+_BETWEEN = {"/": "÷", ":": "∶", "*": "×"}
 _VOWEL_POINTS = re.compile("[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u064b-\u065f\u0670]")
 
 
@@ -77,19 +89,49 @@ def ascii_digits(text: str) -> str:
     return re.sub(r"\d", lambda digit: str(int(digit[0])), text)
 
 
+@cache
+def _number_format(language: str) -> Locale:
+    try:
+        return Locale.parse(language, sep="-")
+    except (UnknownLocaleError, ValueError):
+        return Locale("en")
+
+
+def _plain_number(written: str, language: str) -> str:
+    """A number by the language's own format. One that breaks it is read as English, or else as German."""
+    for locale in (_number_format(language), Locale("en"), Locale("de")):
+        group, mark = get_group_symbol(locale), get_decimal_symbol(locale)
+        whole, _, fraction = re.sub("[ '’]", group, written).partition(mark)
+        try:
+            parse_decimal(whole or "0", locale, strict=True)
+        except NumberFormatError:
+            continue
+        digits = whole.replace(group, "") or "0"
+        if f"{digits}{fraction}".isdecimal():
+            return f"{digits}{_MARK}{fraction}".rstrip("0").rstrip(_MARK) if fraction else digits
+    return written
+
+
+def _with_plain_numbers(text: str, language: str) -> str:
+    """Each number in one form, and the signs that change its meaning as symbols, which are kept."""
+    text = re.sub(rf"(?<![\w)])[{_DASHES}](?=[.,]?\d)", "−", text)
+    text = _NUMBER.sub(lambda match: _plain_number(match[0], language), text)
+    text = _TWO_NUMBERS.sub(lambda match: match[1] + _BETWEEN.get(match[2], "~") + match[3], text)
+    text = re.sub(rf"(?<=\b[a-z])[{_DASHES}]$|(?<=\bab)[{_DASHES}]$", "−", text)  # a grade, or a blood group
+    return re.sub(r"(?<=[a-z])#", "♯", text).replace("%", "⁒").replace("‰", "⁒⁒")
+
+
 def unicode_form(text: str, language: str) -> str:
     """Without case, width, punctuation, articles, spacing, or Arabic and Hebrew vowel points.
 
-    Other combining marks stay: in Thai, Khmer or Hindi they tell words apart. So do a number's
-    sign and decimal mark.
+    Other combining marks stay: in Thai, Khmer or Hindi they tell words apart. So do symbols, and a
+    number's sign, decimal mark, exponent and percent sign.
     """
     base = language.partition("-")[0]
-    text = ascii_digits(text).casefold().replace("i̇", "i")
-    text = _VOWEL_POINTS.sub("", text).translate(_ARABIC_FORMS)
-    text = re.sub(r"(?<![\d.,])([1-9]\d{0,2}(?:[,. ]\d{3})+)(?!\d)", lambda n: re.sub(r"\D", "", n[0]), text)
-    text = re.sub(r"(?<=\d)[.,]0+(?!\d)", "", text)
-    text = re.sub(r"(?<=\d)[.,](?=\d)", "⋅", text)
-    text = re.sub(r"(?<!\w)-(?=\d)", "−", text)
+    text = re.sub(r"(?<=\d)(?=[⁻⁰¹²³⁴-⁹])", "^", re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text))
+    text = text.translate(str.maketrans("٫٬", get_decimal_symbol(_number_format(language)) + " "))
+    text = ascii_digits(text).casefold().replace("i̇", "i").replace("⁄", "/")
+    text = _with_plain_numbers(_VOWEL_POINTS.sub("", text).translate(_ARABIC_FORMS).strip(), language)
     text = re.sub(r"\b[ld]['’]", "", text) if base in ("fr", "it") else text
     text = "".join(" " if unicodedata.category(c)[0] in "PZC" else c for c in text)
     articles = re.compile(r"\bال") if base == "ar" else _WHOLE_WORDS.get(base)

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from depthcal import languages
 from depthcal.errors import InputError
 from depthcal.files import cells
 from depthcal.files.tables import Table, name_rows
@@ -37,7 +38,10 @@ def _grade_run(
     position = {key: at for at, key in enumerate(zip(found.language, found.item, strict=True))}
     verdicts, problems = {}, defaultdict(list)
     for number, row in rows.items():
-        key = (cells.language(row["language"], told), row["id"].removeprefix("#"))
+        key = (
+            languages.among(row["language"] or told.language or languages.UNDETERMINED, info.languages),
+            row["id"].removeprefix("#"),
+        )
         at, verdict = position.get(key), cells.truth(row["correct"])
         if at is None:
             problems["name no item of the run"].append(number)

@@ -8,10 +8,29 @@ from pathlib import Path
 
 import numpy as np
 
+from depthcal import languages
+from depthcal.records.files import Understood
 from depthcal.records.keys import fingerprint
 from depthcal.records.measurements import Choices, Stated
 from depthcal.records.questions import option_label
 from depthcal.records.runs import Facts, Kind, RunInfo
+
+
+def item_as_read(found: Choices | Stated, at: int = 0) -> dict[str, str]:
+    """An item at its last layer, by field, for a user to check."""
+    shown = {
+        "language": languages.name(found.language[at]),
+        "id": found.item[at],
+        "subject": found.subject[at],
+    }
+    if isinstance(found, Stated):
+        return shown | {
+            "confidence": f"{found.confidence[at, -1]:.1%}",
+            "correct": "yes" if found.correct[at, -1] else "no",
+        }
+    probabilities = np.exp(found.logprobs[at, -1, : found.n_options[at]])
+    listed = " · ".join(f"{option_label(option)} {p:.1%}" for option, p in enumerate(probabilities))
+    return shown | {"probabilities": listed, "answer": option_label(found.gold[at])}
 
 
 @dataclass(slots=True, kw_only=True)
@@ -23,12 +42,19 @@ class Predictions:
     measurements: Choices | Stated
     texts: Mapping[str, Sequence] = field(default_factory=dict)  # perhaps question, options and prompt
     files: Sequence[Path] = ()  # that it came from, and that no export may overwrite
+    family: str = ""  # of an evaluation's tasks; two families never share a run
     skipped: int = 0  # items
+    understood: list[Understood] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
     @property
     def key(self) -> str:
-        """The run's id: the same for the same content, however the file was saved or ordered."""
+        """The run's id."""
+        return fingerprint(self.content, self.family)[:12] if self.family else self.content
+
+    @property
+    def content(self) -> str:
+        """The same for the same numbers, however the file was saved or ordered."""
         found = self.measurements
         names = [found.language.tolist(), found.item.tolist()]
         if isinstance(found, Choices):

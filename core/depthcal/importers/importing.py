@@ -1,16 +1,23 @@
-"""Bring bundles, prediction tables, harness logs and graded answers into the store."""
+"""Bring bundles, prediction tables, evaluation logs and graded answers into the store."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from depthcal.errors import InputError
 from depthcal.files.tables import Table
-from depthcal.importers import grades, harness, predictions
+from depthcal.files.text import read_bytes
+from depthcal.importers import grades, harness, lighteval, logs, predictions, sets
 from depthcal.importers.imported import Imported, Predictions
 from depthcal.records.files import FileOptions
+from depthcal.records.listeners import Listener
 from depthcal.records.runs import RunInfo
 from depthcal.store import Store, bundles, writing
+
+_IN_A_FOLDER = ("samples_*.json*", "details_*.parquet", f"*{bundles.SUFFIX}")
+_TABLE = re.compile(r"^[^.~].*\.(csv|tsv|jsonl?|parquet|xlsx)(\.gz)?$", re.IGNORECASE)
+_LOOKED_AT = 2_000_000  # bytes by which a log is recognised
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +34,10 @@ Source = Bundle | Predictions | Table  # a table is of graded answers
 def save(store: Store, found: Predictions) -> Imported:
     """Store predictions as a run."""
     info = found.info
+    if found.family and any(
+        (old.run, old.benchmark) == (found.content, found.family) for old in store.runs()
+    ):
+        info = replace(info, run=found.content)  # format 1 left the family out of the id
     writing.save_import(store, info, found.measurements, found.texts)
     for path in found.files:
         store.mark_source(path)
@@ -42,50 +53,87 @@ def _merge(store: Store, bundle: Bundle) -> Imported:
     return Imported(merged.run, merged.items, merged.skipped, [notice] if merged.set_apart else [])
 
 
-def _expand(paths: Sequence[Path]) -> Iterator[tuple[Path, bool]]:
+def _expand(paths: Sequence[Path]) -> dict[Path, bool]:
     """Each file, and whether it was found in a folder."""
+    found = {}
     for path in paths:
         if not path.is_dir():
-            yield path, False
+            found[path] = False
             continue
-        inside = sorted([*path.rglob("samples_*.json*"), *path.rglob(f"*{bundles.SUFFIX}")])
+        inside = sorted(file for pattern in _IN_A_FOLDER for file in path.rglob(pattern))
+        tables = sorted(file for file in path.rglob("*") if _TABLE.search(file.name))
+        inside = inside or [file for members in sets.by_language(tables).values() for file in members]
         if not inside:
             raise InputError(
-                f"The folder {path} holds no harness logs (samples_*.jsonl) and no bundles. "
-                "Name prediction tables one by one."
+                f"The folder {path} holds no logs (samples_*.jsonl, details_*.parquet), no bundles, and no "
+                "tables that are named after their languages. Name the files one by one."
             )
-        yield from ((file, True) for file in inside)
+        found |= dict.fromkeys(inside, True)
+    return found
+
+
+def _read_log(path: Path, options: FileOptions) -> logs.Log | None:
+    """None if the file is no evaluation's log."""
+    data = read_bytes(path)
+    start = data[:_LOOKED_AT].replace(b"\0", b"")
+    if harness.is_log(start):
+        return harness.read(path, options)
+    return lighteval.read(path, options) if lighteval.is_log(start, data[-_LOOKED_AT:]) else None
+
+
+def _of_tables(tables: dict[Path, Table], options: FileOptions) -> list[Source]:
+    """A run for each table, or for each set of them with a file a language."""
+    graded = {path: table for path, table in tables.items() if grades.is_grading(table)}
+    plain = [path for path in tables if path not in graded]
+    named = {} if options.language else sets.by_language(plain)
+    codes = {path: code for members in named.values() for path, code in members.items()}
+    found: dict[Path, Source] = {
+        path: graded.get(path) or predictions.parse(tables[path], options, codes.get(path)) for path in tables
+    }
+    for name, members in named.items():
+        parts = [part for path in members if isinstance(part := found[path], Predictions)]
+        if sets.can_join(parts):
+            first, *others = members
+            found = {path: source for path, source in found.items() if path not in others}
+            found[first] = sets.joined(name, parts)
+    return list(found.values())
 
 
 def understand(paths: Sequence[Path], options: FileOptions) -> tuple[list[Source], list[str]]:
     """Read everything before anything is written. Returns the sources, and notices of files passed over."""
     found: list[Source] = []
-    logs: dict[Path, bool] = {}
-    for path, in_folder in _expand(paths):
-        if bundles.is_bundle(path):
-            found.append(Bundle(path, bundles.peek(path)))
-        elif harness.is_log(path):
-            logs[path] = in_folder
-        else:
-            table = predictions.read_rows(path, options)
-            found.append(table if grades.is_grading(table) else predictions.parse(table, options))
-    refused = []
-    for group in harness.group(list(logs)):
+    tables, read_logs, refused = {}, [], []
+    for path, in_folder in _expand(paths).items():
         try:
-            found.append(harness.parse(group, options))
-        except harness.NoProbabilitiesError as error:
-            if not all(logs[path] for path in group):
+            if bundles.is_bundle(path):
+                found.append(Bundle(path, bundles.peek(path)))
+            elif log := _read_log(path, options):
+                read_logs.append(log)
+            else:
+                tables[path] = predictions.read_rows(path, options)
+        except logs.UnusableLogError as error:
+            if not in_folder:
                 raise
             refused.append(error.message)
+    found += [*_of_tables(tables, options), *(logs.as_run(group, options) for group in logs.group(read_logs))]
     if not found:
         raise InputError(" ".join(refused))
     return found, refused
 
 
-def import_files(store: Store, paths: Sequence[Path], options: FileOptions | None = None) -> list[Imported]:
+def import_files(
+    store: Store, paths: Sequence[Path], options: FileOptions | None = None, listener: Listener | None = None
+) -> list[Imported]:
     """Import files and folders. If one of them cannot be read, none is imported."""
-    options = options or FileOptions()
+    options, listener = options or FileOptions(), listener or Listener()
     sources, notices = understand(paths, options)
+    for source in sources:
+        if isinstance(source, Predictions):
+            for understood in source.understood:
+                listener.notice(understood.notice)
+        elif isinstance(source, Table):
+            grades.graded_runs(store, source)
+            listener.notice(source.understood("graded answers", next(iter(source.rows().values()))).notice)
     done: list[Imported] = []
     for source in sources:
         if isinstance(source, Bundle):

@@ -2,62 +2,93 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from depthcal import languages
 from depthcal.errors import InputError, setting
 from depthcal.files import cells
-from depthcal.files.tables import Layout, Table, name_rows, read_table
-from depthcal.importers.imported import Predictions
-from depthcal.questions.golds import gold_indices
-from depthcal.questions.own_file import ID_NAMES, LANGUAGE_NAMES, NO_IDS, SUBJECT_NAMES
+from depthcal.files.columns import Layout, squeezed
+from depthcal.files.tables import Table, name_rows, read_table
+from depthcal.importers import scores
+from depthcal.importers.imported import Predictions, item_as_read
+from depthcal.questions import golds
+from depthcal.questions.layouts import ID_NAMES, LANGUAGE_NAMES, NO_IDS, SUBJECT_NAMES
 from depthcal.records.files import FileOptions
 from depthcal.records.keys import fingerprint
 from depthcal.records.measurements import Choices, Stated
-from depthcal.records.questions import LETTERS
+from depthcal.records.questions import option_label
 
-SMALLEST = 1e-30  # stands for a probability of 0, whose logarithm could not be mixed
+_SCORE_STEMS = "p|probs?|probability|logprobs?|logp|lp|loglikelihood|ll|logits?|score"
+_SCORE_COLUMNS = rf"(?:{_SCORE_STEMS})(?:option|choice|class)?([a-z]|\d\d?)|([a-z])(?:prob|logprob|logit)"
+_FINAL_LAYER = ("final", "last", "output", "-1")
+_FEWEST_TO_DOUBT = 20  # so many right answers and no wrong one are worth a word
+_WAYS_OUT = {
+    "lack a probability": f"{setting('missing', 'zero')} keeps them, with 0 for an empty cell. Without them "
+    "the figures may be biased: a list of top tokens leaves out most where the model is surest.",
+    "have a negative probability": f"If the scores are logarithms, say so with {setting('scores')}.",
+    "have an answer that is no option": f"{setting('answers')} says how answers are written, and "
+    f"{setting('columns')} where they are.",
+    "have no confidence between 0 and 1": f"If the scale is another, give its top with {setting('scale')}.",
+    "name an unknown language": f"{setting('columns', 'language=')} ignores that column.",
+    "have no id": f"{setting('columns', 'id=')} ignores that column.",
+}
 
 
-def _series(name: str) -> str | None:
-    match = re.fullmatch(r"(?:p|prob|probability)_?(?:option_)?([a-z])", name)
-    return f"p {match[1].upper()}" if match else None
-
-
-def _missing(names: set[str]) -> str | None:
-    if {"answer", "p A", "p B"} <= names or {"confidence", "correct"} <= names:
+def _missing(names: Collection[str]) -> str | None:
+    has = set(names).issuperset
+    if has({"answer", "probabilities"}) or has({"confidence", "correct"}) or has({"run", "correct"}):
         return None
-    if {"run", "correct"} <= names:  # graded answers
-        return None
-    if "p A" in names:
-        return "the column 'answer', with the gold letter" if "p B" in names else "the column 'p_B'"
-    if lone := {"confidence", "correct"} & names:
+    if "probabilities" in names:
+        return "the column 'answer', with the gold letter"
+    if lone := {"confidence", "correct"} & set(names):
         return f"the column {({'confidence', 'correct'} - lone).pop()!r}"
     hint = " (a file of questions is measured with `depthcal run`)" if "question" in names else ""
     return f"the columns 'answer', 'p_A', 'p_B', ..., or else 'confidence' and 'correct'{hint}"
 
 
 LAYOUT = Layout(
-    {
-        "answer": "gold correct_answer answer_key target label",
-        "confidence": "conf probability",
-        "correct": "is_correct",
+    aliases={
+        "answer": f"{golds.SURE_NAMES} {golds.LIKELY_NAMES}",
+        "probabilities": "probs option_probs logprobs log_likelihoods logits scores",
+        "confidence": "conf confidence_percent confidence_pct probability prob logprob",
+        "correct": "is_correct correctness acc",
         "id": ID_NAMES,
         "language": LANGUAGE_NAMES,
         "subject": SUBJECT_NAMES,
         "layer": "",
         "question": "",
+        "options": "choices",
         "n_options": "",
-        "run": "",
+        "run": "",  # of graded answers
         "model_answer": "",
     },
-    _missing,
-    _series,
+    missing=_missing,
+    series={"probabilities": _SCORE_COLUMNS},
+    objects=("probabilities", "options"),
 )
+
+
+def _layer_number(text: str) -> float:
+    """The final layer is infinity until the others are known."""
+    word = squeezed(text).removeprefix("layer").removesuffix("layer")
+    if word in _FINAL_LAYER or text in _FINAL_LAYER:
+        return np.inf
+    return cells.number(re.sub(r"(?i)^(layer|block|l)[ _.-]?", "", text))
+
+
+def _reads_options(table: Table, told: FileOptions) -> bool:
+    """A table may have a confidence and a verdict beside its scores. Then columns such as p_A come first."""
+    named, has = told.named_columns(), set(table.mapped).issuperset
+    if not has({"answer", "probabilities"}) or not has({"confidence", "correct"}):
+        return has({"answer", "probabilities"})
+    return "probabilities" in named or (len(table.mapped["probabilities"]) > 1 and "confidence" not in named)
 
 
 def _each(column: pd.Series, parse: Callable[[str], object]) -> pd.Series:
@@ -67,8 +98,9 @@ def _each(column: pd.Series, parse: Callable[[str], object]) -> pd.Series:
 
 
 class _Reader:
-    def __init__(self, table: Table, options: FileOptions) -> None:
-        self.table, self.options = table, options
+    def __init__(self, table: Table, options: FileOptions, code: str | None) -> None:
+        self.table, self.options = table, replace(options, language=options.language or code)
+        self.told_code = {code: code} if code else {}  # with its region, if another file has another
         self.text = table.cells
         self.rows = pd.DataFrame(index=self.text.index)
         self.problems: dict[str, list[int]] = defaultdict(list)
@@ -88,61 +120,111 @@ class _Reader:
     def gold_column(self) -> list[str]:
         return ["gold"] if "gold" in self.rows else []
 
-    def read_options(self) -> list[str]:
-        names = sorted(name for name in self.text if name.startswith("p "))
-        if gaps := [c for c in LETTERS[: LETTERS.index(names[-1][-1])] if f"p {c}" not in names]:
-            raise InputError(f"{self.table.path.name} lacks the column 'p_{gaps[0]}'. Add it.")
-        values = np.column_stack([_each(self.text[name], cells.number) for name in names]).astype(float)
-        blank = (self.text[names] == "").to_numpy()
-        filled = len(names) - blank[:, ::-1].cumprod(axis=1).sum(axis=1)
-        # Empty last cells mean fewer options only if the row says so, or is complete without them.
-        told = _each(self.column("n_options"), cells.number).to_numpy(float)
-        whole = np.isclose(np.nansum(values, axis=1), 1, rtol=0, atol=1e-6)
-        count = np.where((filled >= 2) & (whole | (told == filled)), filled, len(names))
-        exists = np.arange(len(names)) < count[:, None]
-        self.reject((np.isnan(values) & exists).any(axis=1), "lack a probability")
-        self.reject((values < 0).any(axis=1), "have a negative probability")
-        total = np.nansum(values, axis=1, keepdims=True)
-        self.reject(~(np.isfinite(total[:, 0]) & (total[:, 0] > 0)), "give no option any probability")
-        with np.errstate(all="ignore"):
-            self.rows[names] = np.log(np.maximum(values / total, SMALLEST))
-        self.rows["n_options"] = count
-        pairs = list(zip(self.text["answer"].where(~self.bad, ""), count.tolist(), strict=True))
-        distinct = list(dict.fromkeys(pairs))
-        found = gold_indices(
-            self.table, [a for a, _ in distinct], [[""] * n for _, n in distinct], self.options.answers
+    def _option_texts(self, found: scores.OptionScores) -> list[tuple[str, ...]]:
+        """Each row's options as far as the file names them, so that an answer may be one's text."""
+        parts = self.table.parts("options")
+        if not parts:
+            named = {
+                count: tuple(found.names or [""] * count)[:count] for count in set(found.counts.tolist())
+            }
+            return [named[count] for count in found.counts.tolist()]
+        rows = self.text[parts].to_numpy().tolist()
+        listed = (row if len(parts) > 1 else cells.as_list(row[0]) or [] for row in rows)
+        return [
+            (*texts, *[""] * count)[:count]
+            for texts, count in zip(listed, found.counts.tolist(), strict=True)
+        ]
+
+    def _check_gold(self, found: list[int | None], chosen: list[int], options: list[tuple[str, ...]]) -> None:
+        """Refuse a gold column that has a rival, or that looks like the model's own answer."""
+        table = self.table
+        for rival in golds.rivals(table):
+            if golds.says_otherwise(table.first_cells(rival), found, options):
+                raise golds.which_is_gold(table, rival)
+        is_sure = squeezed(table.headers["answer"]) in map(squeezed, golds.SURE_NAMES.split())
+        if is_sure or any(gold not in (None, answer) for gold, answer in zip(found, chosen, strict=True)):
+            return
+        because = (
+            f"{table.headers['answer']!r} is always the likeliest option, as the model's own answer would be"
         )
-        letter = {pair: "" if at is None else LETTERS[at] for pair, at in zip(distinct, found, strict=True)}
-        self.rows["gold"] = [letter[pair] for pair in pairs]
-        self.reject(self.rows["gold"] == "", "have an answer that is no option")
+        for other in [*table.mapped.get("correct", []), *table.unused]:
+            texts = table.first_cells(other)
+            is_verdict = other in table.mapped.get("correct", []) and all(
+                cells.truth(t) is not None for t in texts
+            )
+            if is_verdict and not all(map(cells.truth, texts)):
+                raise InputError(
+                    f"In {table.path.name}, {because}, and {other.name!r} says that some are wrong. Name "
+                    f"the column of the right answers with {setting('columns')}."
+                )
+            if not is_verdict and len(set(texts)) > 1 and golds.says_otherwise(texts, found, options):
+                raise golds.which_is_gold(table, other, because)
+        if len(found) >= _FEWEST_TO_DOUBT:
+            self.notices.append(
+                f"Every answer is right: {because}. If so, name the gold with {setting('columns')}."
+            )
+
+    def read_options(self) -> list[str]:
+        found = scores.of_options(self.table, self.options)
+        self.kind = f"each option's {found.kind}".replace("logprobs", "log-probabilities")
+        for problem, mask in found.problems.items():
+            self.reject(mask, problem)
+        names = [f"p {option}" for option in range(found.logprobs.shape[1])]
+        self.rows = pd.DataFrame(found.logprobs, self.text.index, names).assign(n_options=found.counts)
+
+        options = self._option_texts(found)
+        pairs = list(zip(self.text["answer"].where(~self.bad, ""), options, strict=True))
+        distinct = list(dict.fromkeys(pairs))
+        indices = golds.gold_indices(self.table.path, *zip(*distinct, strict=True), self.options.answers)  # type: ignore[call-arg]
+        gold_of = dict(zip(distinct, indices, strict=True))
+        found_golds = [gold_of[pair] for pair in pairs]
+        if "answer" not in self.options.named_columns():
+            self._check_gold(
+                found_golds, np.nan_to_num(found.logprobs, nan=-np.inf).argmax(axis=1).tolist(), options
+            )
+        self.rows["gold"] = [-1 if gold is None else gold for gold in found_golds]
+        self.reject(self.rows["gold"] < 0, "have an answer that is no option")
         return names
 
     def read_confidence(self) -> list[str]:
-        text = self.text["confidence"]
-        confidence = _each(text, cells.number).astype(float)
-        bare = ~text.str.contains("%") & confidence.notna()
-        if bare.any() and ("%" in self.table.headers["confidence"] or (confidence[bare] > 1).mean() > 0.5):
-            self.notices.append("The confidences are read as percentages.")
-            confidence[bare] = _each(text[bare] + "%", cells.number)
-        self.reject(~confidence.between(0, 1), "have no confidence between 0 and 1")
+        confidence, said = scores.of_confidences(self.table, self.options)
+        self.kind = f"confidences, given as {said}"
+        self.reject(np.isnan(confidence), "state no confidence")
+        self.reject(~((confidence >= 0) & (confidence <= 1)), "have no confidence between 0 and 1")
         correct = _each(self.text["correct"], cells.truth)
         self.reject(correct.isna(), "do not say whether the answer is correct")
         self.rows["confidence"], self.rows["correct"] = confidence, correct.eq(True)
         return ["confidence", "correct"]
 
-    def read_keys(self, values: list[str]) -> None:
-        def language(text: str) -> str:
-            try:
-                return cells.language(text, self.options)
-            except InputError:
-                return ""
+    def _read_languages(self) -> None:
+        fallback, known = self.options.language or languages.UNDETERMINED, []
+        languages.normalise(fallback)
+        spelled = self.column("language").replace("", fallback)
+        for text in spelled.unique():
+            with suppress(InputError):
+                languages.normalise(text)
+                known.append(text)
+        codes = languages.kept_apart(known) | self.told_code
+        self.rows["language"] = _each(spelled, lambda text: codes.get(text, ""))
+        self.reject(self.rows["language"] == "", "name an unknown language")
 
+    def _read_layers(self) -> None:
+        layer = _each(self.text["layer"], _layer_number).astype(float) if "layer" in self.text else 1.0
+        self.rows["layer"] = layer
+        if (is_final := self.rows["layer"] == np.inf).any():
+            number = np.nan_to_num(self.rows["layer"][~is_final].max()) + 1
+            self.rows.loc[is_final, "layer"] = number
+            self.notices.append(
+                f"The final layer of {self.table.path.name} is given the number {number:.0f}."
+            )
+        self.reject(
+            ~self.rows["layer"].between(0, 9999) | (self.rows["layer"] % 1 != 0), "have no layer number"
+        )
+
+    def read_keys(self, values: list[str]) -> None:
+        self._read_languages()
+        self._read_layers()
         rows = self.rows
-        rows["language"] = _each(self.column("language"), language)
-        self.reject(rows["language"] == "", "name an unknown language")
-        layer = _each(self.text["layer"], cells.number).astype(float) if "layer" in self.text else 1.0
-        rows["layer"] = layer
-        self.reject(~rows["layer"].between(0, 9999) | (rows["layer"] % 1 != 0), "have no layer number")
         rows["subject"], rows["question"] = self.column("subject"), self.column("question")
         if "id" in self.text:
             rows["item"] = _each(self.text["id"], cells.identifier)
@@ -152,11 +234,12 @@ class _Reader:
         if rows["layer"].nunique() > 1:
             raise InputError(
                 f"{self.table.path.name} has several layers but no 'id' column to say which rows "
-                "belong to one question. Add one."
+                f"belong to one question. Add one, or name it with {setting('columns')}."
             )
         seen: Counter[str] = Counter()
         items = []
-        for content in rows[["language", *values, *self.gold_column]].round(7).values.tolist():
+        lettered = rows.assign(gold=rows["gold"].map(option_label)) if "gold" in rows else rows
+        for content in lettered[["language", *values, *self.gold_column]].round(7).values.tolist():
             digest = fingerprint(content)
             seen[digest] += 1
             items.append(f"{digest}-{seen[digest]}")
@@ -206,22 +289,22 @@ def _measurements(items: pd.DataFrame, values: NDArray, layers: list[int]) -> Ch
         )
     return Choices(
         layer_numbers=tuple(layers),
-        gold=items["gold"].map(LETTERS.index).to_numpy(int),
+        gold=items["gold"].to_numpy(int),
         n_options=(~np.isnan(values[:, -1])).sum(axis=1),
         logprobs=np.nan_to_num(values, nan=-np.inf),
         **keys,
     )
 
 
-def parse(table: Table, options: FileOptions | None = None) -> Predictions:
-    """The usable items of a table."""
-    reader = _Reader(table, options or FileOptions())
-    has_options = {"answer", "p A", "p B"} <= set(table.headers)
+def parse(table: Table, options: FileOptions | None = None, code: str | None = None) -> Predictions:
+    """The usable items of a table. `code` is the language that its path gives, as one of a set."""
+    reader = _Reader(table, options or FileOptions(), code)
+    has_options = _reads_options(table, reader.options)
     values = reader.read_options() if has_options else reader.read_confidence()
     reader.read_keys(values)
     repeated = reader.drop_repeats(values)
     layers = reader.drop_incomplete()
-    account = name_rows(table.path, reader.problems)
+    account = name_rows(table.path, reader.problems, _WAYS_OUT)
     good = reader.rows[~reader.bad].assign(foreign=lambda rows: rows["language"] != "en")
     if good.empty:
         raise InputError(f"No row of {table.path.name} can be used. {' '.join(account)} Mend them.")
@@ -230,12 +313,19 @@ def parse(table: Table, options: FileOptions | None = None) -> Predictions:
     nameless = int((reader.rows["item"] == "").sum())
     named = len(reader.rows[reader.rows["item"] != ""].drop_duplicates(["language", "item"]))
     array = good[values].to_numpy(float).reshape(len(items), len(layers), -1)
+    measurements = _measurements(items, array, layers)
+    unread = ("confidence", "correct") if has_options else ("answer", "probabilities", "options", "n_options")
+    is_our_export = "run" in table.mapped  # which may be written again
+    table.mapped = {
+        name: found for name, found in table.mapped.items() if name not in (*unread, "run", "model_answer")
+    }
     return Predictions(
         model="imported",
         benchmark=table.path.name,
-        measurements=_measurements(items, array, layers),
+        measurements=measurements,
         texts={"question": [text or None for text in items["question"]]},
-        files=[] if "run" in table.headers else [table.path],  # an export of ours may be written again
+        files=[] if is_our_export else [table.path],
         skipped=named + nameless + repeated - len(items),
+        understood=[table.understood(reader.kind, item_as_read(measurements))],
         notices=reader.notices + account,
     )

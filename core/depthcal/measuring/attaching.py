@@ -18,7 +18,8 @@ def attach(store: Store, info: RunInfo, data: Path | None, options: FileOptions)
         raise InputError(f"The run {info.run} was imported from a table, and has no benchmark to attach.")
     own_file = data is not None and data.is_file() and spec.benchmark not in questions.BENCHMARKS
     name = str(data) if own_file else spec.benchmark
-    benchmark = questions.open_benchmark(name, data, replace(options, sheet=options.sheet or spec.sheet))
+    options = replace(options, sheet=options.sheet or spec.sheet, columns=options.columns or spec.columns)
+    benchmark = questions.open_benchmark(name, data, options)
     offered = [code for code in info.languages if code in benchmark.languages()]
     tasks = tasks_of(benchmark.in_wording(spec.wording), offered, spec, reading.held(store, info.run))
     return writing.attach_text(store, info.run, tasks)

@@ -25,6 +25,8 @@ def _came_from(store: Store, info: RunInfo, spec: RunSpec, file: QuestionFile) -
     if spec.source is not None:
         same_file = (spec.benchmark, spec.sheet, spec.source) == (file.name, file.sheet, file.content)
         return same_file and _share_in_file(store, info, spec, file) == 1
+    if file.columns:  # format 1 could name none
+        return False
     if spec.benchmark != file.name and not spec.benchmark.startswith(f"{file.name} ("):
         return False
     # Format 1 remembered the paths that it had taken for one file, though not their sheets.
@@ -64,7 +66,7 @@ def _new(runs: list[RunInfo], model: str, spec: RunSpec, benchmark: Benchmark) -
     label, place = benchmark.name, None
     if isinstance(benchmark, QuestionFile):
         # The id comes from the content, so that shards in other stores get the same one.
-        spec = replace(spec, source=benchmark.content, sheet=benchmark.sheet)
+        spec = replace(spec, source=benchmark.content, sheet=benchmark.sheet, columns=benchmark.columns)
         while any(info.run == spec.key for info in runs):  # a copy of a file is another source
             spec = replace(spec, source=fingerprint(spec.source))
         label, place = _label(runs, benchmark), benchmark.place

@@ -157,6 +157,12 @@ def _spec(request: Request, benchmark: Benchmark, revision: str, dtype: Dtype) -
 
 def _notices(benchmark: Benchmark, codes: list[str], spec: RunSpec) -> list[str]:
     notices = list(dict.fromkeys(benchmark.notices))
+    if isinstance(benchmark, QuestionFile):
+        notices.insert(0, benchmark.understood.notice)
+    if benchmark.shuffles:
+        notices.append(
+            "The right option is always in the same place, so the options are shuffled by the seed."
+        )
     short = benchmark.short_answer
     if unworded := [code for code in codes if not prompts.has_wording(code, short_answer=short)]:
         notices.append(f"No prompt wording is shipped for {', '.join(unworded)}: English is used.")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 
+from depthcal import languages
 from depthcal.errors import InputError
 from depthcal.records.questions import Prompt, Question, option_label
 
@@ -19,14 +20,18 @@ def _phrases() -> dict[str, dict[str, str]]:
     return tomllib.loads(files(__name__).joinpath("wording.toml").read_text(encoding="utf-8"))
 
 
+def _own_phrases(language: str) -> dict[str, str]:
+    return _phrases().get(language) or _phrases().get(languages.normalise(language), {})
+
+
 def has_wording(language: str, *, short_answer: bool = False) -> bool:
     """Whether an instruction is shipped in this language."""
-    return ("short" if short_answer else "choice") in _phrases().get(language, {})
+    return ("short" if short_answer else "choice") in _own_phrases(language)
 
 
 def phrase(language: str, name: str, wording: int = WORDING_VERSION) -> str:
     """One piece of wording in this language, or in English where none is shipped."""
-    own = _phrases().get(language, {})
+    own = _own_phrases(language)
     return own.get(f"{name}-{wording}") or own.get(name) or _phrases()["en"][name]
 
 

@@ -4,12 +4,23 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
+from pathlib import Path
+from typing import get_args
 
 from depthcal.errors import InputError, setting
 from depthcal.files.cells import number
+from depthcal.files.columns import Column, squeezed
 from depthcal.files.tables import Table
 from depthcal.records.files import Numbering
-from depthcal.records.questions import LETTERS
+from depthcal.records.questions import LETTERS, option_label
+
+# Names that can only mean the right answer, and names that may as well mean the model's, or a category.
+SURE_NAMES = (
+    "gold gold_answer gold_label gold_index correct_answer correct_answers correct_option correct_choice "
+    "correct_answer_num answer_key answer_idx answer_index ground_truth true_answer true_label y_true "
+    "right_answer expected_answer golden_answers cop"
+)
+LIKELY_NAMES = "answer answers target label"
 
 _LETTER = re.compile(r"(?:option |choice )?\(?([a-z])[).:]?")
 
@@ -38,15 +49,55 @@ def _readings(answer: str, options: Sequence[str]) -> dict[Numbering, int]:
         exact = [index for index, option in enumerate(options) if option == answer]
         loose = [i for i, option in enumerate(options) if _fold(option) == _fold(answer)]
         both = [
-            i for i, o in enumerate(options) if re.fullmatch(rf"\(?{LETTERS[i]}[).:] *{re.escape(o)}", answer)
+            i
+            for i, o in enumerate(options)
+            if re.fullmatch(rf"\(?{option_label(i)}[).:] *{re.escape(o)}", answer)
         ]
         if len(matches := exact or loose or both) == 1:
             found["text"] = matches[0]
     return {way: at for way, at in found.items() if at is not None and 0 <= at < len(options)}
 
 
+def is_label(answer: str, n_options: int) -> bool:
+    """Whether a cell could name one of so many options, by its letter or its number."""
+    return bool(_readings(answer, [""] * n_options))
+
+
+def rivals(table: Table) -> list[Column]:
+    """The unused columns whose names make them as likely to be the gold as the one that was taken."""
+    sure, likely = ([squeezed(name) for name in names.split()] for names in (SURE_NAMES, LIKELY_NAMES))
+    equals = sure if squeezed(table.headers["answer"]) in sure else likely
+    return [column for column in table.unused if squeezed(column.name) in equals and column.shape == "plain"]
+
+
+def says_otherwise(
+    answers: Sequence[str], golds: Sequence[int | None], options: Sequence[Sequence[str]]
+) -> bool:
+    """Whether these cells name options, and other ones than `golds` under every convention."""
+    rows = [
+        (_readings(answer, listed), gold)
+        for answer, gold, listed in zip(answers, golds, options, strict=False)
+        if answer and gold is not None
+    ]
+    if sum(bool(reading) for reading, _ in rows) <= len(rows) / 2:
+        return False
+    return not any(
+        all(reading.get(way) == gold for reading, gold in rows if reading) for way in get_args(Numbering)
+    )
+
+
+def which_is_gold(table: Table, rival: Column, because: str = "they disagree") -> InputError:
+    """The error for a file in which two columns could be the gold."""
+    own = table.headers["answer"]
+    return InputError(
+        f"In {table.path.name}, both {own!r} and {rival.name!r} could hold the right answer, and {because}. "
+        f"Say which with {setting('columns', f'answer={rival.name}')} or "
+        f"{setting('columns', f'answer={own}')}."
+    )
+
+
 def gold_indices(
-    table: Table, answers: Sequence[str], options: Sequence[Sequence[str]], told: Numbering | None
+    path: Path, answers: Sequence[str], options: Sequence[Sequence[str]], told: Numbering | None
 ) -> list[int | None]:
     """Each answer's option, or None where it is no option. The file as a whole sets the convention."""
     readings = [_readings(*pair) for pair in zip(answers, options, strict=True)]
@@ -62,7 +113,7 @@ def gold_indices(
     if fitting or conflict or len(numbered) > len(usable) / 2:
         choices = " or ".join(fitting if fitting else ways[:2] if conflict else ways[2:])
         raise InputError(
-            f"The answers in {table.path.name} can be read in more than one way, as numbers from 0 "
+            f"The answers in {path.name} can be read in more than one way, as numbers from 0 "
             f"or from 1, letters or option text. Say which with {setting('answers')}: {choices}."
         )
     return [reading.get("letters", reading.get("text")) for reading in readings]

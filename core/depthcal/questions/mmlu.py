@@ -10,7 +10,8 @@ from typing_extensions import override
 
 from depthcal.errors import InputError, setting
 from depthcal.files import cells, formats
-from depthcal.files.tables import Layout, read_table
+from depthcal.files.columns import Layout
+from depthcal.files.tables import read_table
 from depthcal.files.text import read_text
 from depthcal.questions.published import (
     Published,
@@ -88,9 +89,9 @@ class Mmlu(Benchmark):
 
 
 _MMMLU = Layout(
-    dict.fromkeys(["question", "a", "b", "c", "d", "answer", "subject"], ""),
+    dict.fromkeys(["question", "a", "b", "c", "d", "answer", "subject"], "")
+    | {"index": "unnamed_0 _"},  # or no name
     requiring("question a b c d answer"),
-    lambda name: "index" if name in ("", "unnamed_0", "index") else None,
 )
 
 

@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -12,12 +12,13 @@ from typing_extensions import override
 
 from depthcal import languages
 from depthcal.errors import InputError, setting
-from depthcal.files.tables import Layout, read_table
+from depthcal.files.columns import Layout
+from depthcal.files.tables import read_table
 from depthcal.questions.source import Benchmark, Files
 from depthcal.records.questions import Question
 
 
-def requiring(columns: str) -> Callable[[set[str]], str | None]:
+def requiring(columns: str) -> Callable[[Collection[str]], str | None]:
     """A layout's check that a header has these columns."""
     return lambda names: next((f"the column {name!r}" for name in columns.split() if name not in names), None)
 

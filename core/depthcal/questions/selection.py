@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from depthcal import languages
 from depthcal.errors import InputError, setting
@@ -15,7 +16,7 @@ def choose_languages(benchmark: Benchmark, wanted: Sequence[str] | None) -> list
     if not wanted:
         return languages.in_order(benchmark.default_languages())
     offered = languages.in_order(benchmark.languages())
-    chosen = list(dict.fromkeys(languages.normalise(code) for code in wanted))
+    chosen = list(dict.fromkeys(languages.among(code, offered) for code in wanted))
     if missing := [code for code in chosen if code not in offered]:
         hint = "".join(f" {notice}" for notice in benchmark.notices)
         raise InputError(
@@ -50,6 +51,13 @@ def _tasks(ordered: list[Question], examples: list[Question], shots: int, limit:
     ]
 
 
+def _shuffled(question: Question, seed: int) -> Question:
+    """The options in an order that the seed and the id decide, and so the same in every language."""
+    order = sorted(range(len(question.options)), key=lambda at: fingerprint(seed, question.id, at))
+    gold = None if question.gold is None else order.index(question.gold)
+    return replace(question, options=tuple(question.options[at] for at in order), gold=gold)
+
+
 def select(
     benchmark: Benchmark, chosen: Sequence[str], *, limit: int | None, shots: int, seed: int
 ) -> list[Task]:
@@ -65,5 +73,7 @@ def select(
     tasks = []
     for language in chosen:
         ordered = sorted(questions[language], key=lambda q: (-coverage[q.id], fingerprint(seed, q.id)))
+        if benchmark.shuffles:
+            ordered = [_shuffled(question, seed) for question in ordered]
         tasks += _tasks(ordered, benchmark.examples(language) if shots else [], shots, limit)
     return tasks

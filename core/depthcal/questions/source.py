@@ -66,6 +66,7 @@ class Benchmark(ABC):
     name: str
     short_answer = False
     match: Match = "unicode"  # by which short answers are scored unless the user picks another
+    shuffles = False  # whether the right option is always in one place, so that the order must be drawn
     lists_options = False  # whether a short-answer question names its candidate answers
 
     def __init__(self, folder: Path | None = None) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from depthcal.records.keys import JsonObject, fingerprint
 
 LETTERS = string.ascii_uppercase
+MOST_OPTIONS = 200
 
 
 def option_label(index: int) -> str:

@@ -34,6 +34,7 @@ class RunSpec:
     benchmark: str
     source: str | None = None  # tells a user's files of one name apart
     sheet: str | None = None
+    columns: str | None = None  # of a user's file, where they had to be named
     wording: int
     system: str | None = None
     template: str | None = None
@@ -56,7 +57,8 @@ class RunSpec:
 
     def measures_like(self, other: RunSpec) -> bool:
         """Whether a question gives the same measurement under both, whichever set it is in."""
-        return replace(self, benchmark=other.benchmark, source=other.source, sheet=other.sheet) == other
+        of_the_source = {name: getattr(other, name) for name in ("benchmark", "source", "sheet", "columns")}
+        return replace(self, **of_the_source) == other
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -24,6 +24,7 @@ def run_command(info: RunInfo, samples: int = 0) -> str:
         revision=None if spec.revision.startswith("files-") else spec.revision,
         benchmark=spec.benchmark if spec.source else spec.benchmark.split(" (")[0],
         sheet=spec.sheet,
+        columns=spec.columns,
         languages=info.languages,
         limit=max(info.counts.values(), default=None),
         shots=spec.shots,

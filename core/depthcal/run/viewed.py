@@ -20,7 +20,7 @@ AnyPart = TypeVar("AnyPart", bound="Part")
 
 def known_languages(name: str, wanted: Sequence[str], offered: Sequence[str]) -> tuple[str, ...]:
     """The codes of the languages that the setting `name` lists, all of which the run must have."""
-    codes = [code if code in offered else languages.normalise(code) for code in wanted]
+    codes = [languages.among(code, offered) for code in wanted]
     if missing := [code for code in codes if code not in offered]:
         raise InputError(
             f"This run has no questions in {missing[0]!r}. Choose {setting(name)} from: {', '.join(offered)}."

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from depthcal import languages
-from depthcal.errors import InputError
+from depthcal.errors import InputError, setting
 from depthcal.files import limits, parquet
 from depthcal.files.writing import replacing
 from depthcal.records.keys import JsonObject
@@ -81,7 +81,14 @@ def _tables(store: Store, info: RunInfo, contents: Contents) -> dict[str, pa.Tab
 
 def write(store: Store, info: RunInfo, path: Path, contents: Contents | None = None) -> None:
     """Write the questions on a run's list, with their measurements, grades and cached results."""
-    tables = _tables(store, info, contents or Contents())
+    contents, spec = contents or Contents(), info.spec
+    if not contents.text and spec and (spec.system or spec.template):
+        raise InputError(
+            f"A bundle of the run {info.run} cannot be without text: its system prompt or template is part "
+            f"of what identifies it. Leave out {setting('text', False)}, or share its figures with "
+            f"{setting('table', 'metrics')}."
+        )
+    tables = _tables(store, info, contents)
     folder = store.side_folder(info.run)
     with zipfile.ZipFile(path, "w") as archive:
         # A bare ZipInfo has a fixed date, so that equal runs give equal files.
@@ -172,7 +179,7 @@ def _check(connection: Connection, info: RunInfo) -> None:
     twice = "SELECT language, item FROM items GROUP BY ALL HAVING count(*) > 1 OR NOT bool_and(listed)"
     if connection.sql(twice).fetchall():
         raise ValueError("it holds an item twice")
-    if any(languages.normalise(code) != code for code in info.languages):
+    if any(languages.with_region(code) != code for code in info.languages):
         raise ValueError("it has a malformed language code")
     for tail in info.tails:
         found = reading.read_measurements(connection, info, tail)

@@ -55,3 +55,11 @@ INSERT INTO remembered
 SELECT 'source ' || key[6:], 'yes' FROM remembered WHERE starts_with(key, 'file ');
 
 INSERT INTO results SELECT run, key, payload FROM results_1 WHERE NOT starts_with(key, 'text/');
+
+-- A language called "all" would collide with the mean over the languages. It is "mul", for several.
+UPDATE items SET language = 'mul' WHERE language = 'all';
+UPDATE choices SET language = 'mul' WHERE language = 'all';
+UPDATE short_answers SET language = 'mul' WHERE language = 'all';
+UPDATE confidences SET language = 'mul' WHERE language = 'all';
+UPDATE grades SET language = 'mul' WHERE language = 'all';
+UPDATE examples SET language = 'mul' WHERE language = 'all';

@@ -1,0 +1,124 @@
+"""Uploaded files: keep them, show how they were read, and let the user correct that."""
+
+import hashlib
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar, get_args
+
+import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from depthcal.dashboard import cache, show
+from depthcal.dashboard.naming import WIDGETS
+from depthcal.errors import DepthcalError, InputError
+from depthcal.files import tables
+from depthcal.files.columns import Layout
+from depthcal.files.writing import replacing
+from depthcal.records.files import (
+    FIELDS,
+    Duplicates,
+    FileOptions,
+    Missing,
+    Numbering,
+    ScoreKind,
+    Understood,
+    columns_text,
+)
+from depthcal.records.keys import fingerprint
+
+T = TypeVar("T")
+_NONE = "(no column)"
+_SEVERAL = ("options", "probabilities")
+
+
+def keep(uploads: Sequence[UploadedFile]) -> list[Path]:
+    """Save uploads in one folder beside the store, where a job can read them later."""
+    cache.require_writable()
+    store = cache.store()
+    content = fingerprint([hashlib.sha256(upload.getbuffer()).hexdigest() for upload in uploads])
+    folder = store.beside("uploads") / content
+    paths: list[Path] = []
+    try:
+        for upload in uploads:
+            name = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", upload.name)[-100:].strip(". ") or "upload"
+            path = folder / name if folder / name not in paths else folder / str(len(paths)) / name
+            if not path.exists() or path.stat().st_size != upload.size:
+                with replacing(path) as draft:
+                    draft.write_bytes(upload.getbuffer())
+            paths.append(path)
+    except OSError as error:
+        raise DepthcalError(
+            f"Could not save the upload beside {store.path} ({error.strerror}). Free some space."
+        ) from error
+    return paths
+
+
+def _settings(key: str, *, of_scores: bool) -> FileOptions:
+    def choice(name: str, choices: object, index: int | None = None) -> str | None:
+        return st.selectbox(
+            WIDGETS[name], get_args(choices), index, key=f"{key}-{name}", placeholder="Automatic"
+        )
+
+    def typed(name: str, example: str) -> str | None:
+        return st.text_input(WIDGETS[name], key=f"{key}-{name}", placeholder=example) or None
+
+    with st.container(horizontal=True):
+        picked: dict[str, object] = {
+            "encoding": typed("encoding", "cp1252"),
+            "sheet": typed("sheet", "Sheet1"),
+        }
+        picked |= {"language": typed("language", "de"), "answers": choice("answers", Numbering)}
+        picked["duplicates"] = choice("duplicates", Duplicates, 0)
+        if of_scores:
+            picked |= {"scores": choice("scores", ScoreKind), "missing": choice("missing", Missing, 0)}
+            picked["scale"] = st.number_input(
+                WIDGETS["scale"], 0.001, value=None, key=f"{key}-scale", format="%g"
+            )
+    return FileOptions(**picked)  # type: ignore[arg-type]
+
+
+def _columns(key: str, names: list[str], fields: Sequence[str]) -> str | None:
+    show.small(f"{WIDGETS['columns']}: say which holds a field, or leave it to be found.")
+    picked: dict[str, list[str]] = {}
+    places = st.columns(4)
+    for at, field in enumerate(fields):
+        most = None if field in _SEVERAL else 1
+        picked[field] = places[at % 4].multiselect(
+            field, [*names, _NONE], key=f"{key}-{field}-column", max_selections=most, placeholder="Automatic"
+        )
+    return (
+        columns_text({field: [] if _NONE in chosen else chosen for field, chosen in picked.items() if chosen})
+        or None
+    )
+
+
+def read(
+    paths: Sequence[Path], layout: Layout, reader: Callable[[FileOptions], T]
+) -> tuple[T, FileOptions] | None:
+    """What `reader` makes of uploads, under pickers that correct it. None, after a message, if it cannot."""
+    key, message = paths[0].parent.name, st.container()
+    with st.expander("Correct how it is read", expanded=True):
+        options, names = _settings(key, of_scores="probabilities" in layout.aliases), []
+        with suppress(InputError):  # a bundle has no columns, and a bad file gets its message below
+            names = cache.memo(
+                ("columns", paths[0], options), lambda: tables.column_names(paths[0], layout, options)
+            )
+        if names:
+            options = replace(
+                options, columns=_columns(key, names, [name for name in FIELDS if name in layout.aliases])
+            )
+    try:
+        return reader(options), options
+    except InputError as error:
+        with message:
+            show.note(error.message, kind="error")
+        return None
+
+
+def show_understood(understood: Understood, *notices: str) -> None:
+    """Which column became which field, and what else the user should know."""
+    first, *details = understood.notice.splitlines()
+    show.note(first, *(line.strip() for line in details), *notices)

@@ -1,0 +1,114 @@
+"""The usual layouts of question files, and the signs that a file has been misread."""
+
+from collections import Counter
+from collections.abc import Collection
+
+from depthcal.errors import InputError, setting
+from depthcal.files import cells
+from depthcal.files.columns import Column, Layout, squeezed
+from depthcal.files.tables import Table
+from depthcal.questions import golds
+from depthcal.records.questions import LETTERS
+
+# Shared with tables of predictions.
+ID_NAMES = "sample_id question_id example_id item item_id qid q_id _id idx"
+LANGUAGE_NAMES = "lang locale language_code"
+SUBJECT_NAMES = "category topic subject_name"
+NO_IDS = "{} has no id column, so a question cannot be paired with its translations."
+
+_OPTION_STEMS = "option|choice|answer|opt|op|ans|alternative|candidate|ending|sol|mcanswer"
+_WRONG_STEMS = "distractor|incorrectanswer|wronganswer|incorrect|wrong"
+
+
+def _missing(names: Collection[str]) -> str | None:
+    if "question" not in names:
+        return "the column 'question'"
+    return None if "answer" in names or "numbered answers" in names else "the column 'answer'"
+
+
+LAYOUT = Layout(
+    aliases={
+        "question": "question.stem question query question_text prompt ctx",
+        "answer": f"{golds.SURE_NAMES} answer.value answers.text answer.text "
+        f"{golds.LIKELY_NAMES} correct solution",
+        "options": "choices.text question.choices.text options.text options choices endings",
+        "labels": "choices.label question.choices.label options.label",
+        "wrong options": "incorrect_answers wrong_answers distractors",
+        "aliases": "answer.aliases accepted",
+        "id": ID_NAMES,
+        "language": LANGUAGE_NAMES,
+        "subject": SUBJECT_NAMES,
+        "context": "passage flores_passage",
+    },
+    missing=_missing,
+    series={
+        "numbered answers": r"(?:answer|alias)(\d\d?)",  # options, or further right answers
+        "options": rf"(?:{_OPTION_STEMS})?([a-z])|(?:{_OPTION_STEMS})(\d\d?)",
+        "wrong options": rf"(?:{_WRONG_STEMS})(\d\d?|[a-z])",
+    },
+    objects=("options",),
+)
+
+
+def _points_at(answers: list[str], candidates: list[list[str]]) -> bool:
+    """Whether nearly every answer is one of its row's candidates, by its text, its letter or its number."""
+    hits = [
+        len(listed) > 1 and (answer in listed or golds.is_label(answer, len(listed)))
+        for answer, listed in zip(answers, candidates, strict=True)
+    ]
+    return sum(hits) >= 0.9 * len(hits)
+
+
+def _rows(table: Table, columns: list[Column]) -> list[list[str]]:
+    return [list(filter(None, row)) for row in zip(*map(table.first_cells, columns), strict=True)]
+
+
+def numbered_answers_are_options(table: Table) -> bool:
+    """Whether `answer_1`, `answer_2`, ... are options beside a gold column, and not further right answers."""
+    if "answer" not in table.mapped:
+        return False
+    numbered, gold = table.mapped["numbered answers"], table.mapped["answer"][0]
+    answers, candidates = table.first_cells(gold), _rows(table, numbered)
+    if squeezed(numbered[0].name).startswith("alias") or not _points_at(answers, candidates):
+        return False
+    always_first = all(listed[:1] == [answer] for answer, listed in zip(answers, candidates, strict=True))
+    if always_first and squeezed(gold.name) in golds.LIKELY_NAMES.split():
+        raise _unclear_options(table, numbered)
+    return True
+
+
+def _unclear_options(table: Table, columns: list[Column]) -> InputError:
+    names = "+".join(column.name for column in columns)
+    return InputError(
+        f"In {table.path.name}, {names} may hold the options of multiple-choice questions. If so, say "
+        f"{setting('columns', f'options={names}')}. If the answers are short ones, say "
+        f"{setting('columns', 'options=')}."
+    )
+
+
+def check_no_options_are_unused(table: Table) -> None:
+    """Refuse to read a file as short answers if its answers point into columns that are not read."""
+    answers = table.first_cells(table.mapped.get("answer", table.mapped.get("numbered answers", []))[0])
+    spare = table.unused
+    unused = [c for c in table.columns if any(c == s or c.name.startswith(f"{s.name}.") for s in spare)]
+    for column in unused:
+        if _points_at(answers, [cells.as_list(cell) or [] for cell in table.first_cells(column)]):
+            raise _unclear_options(table, [column])
+
+    plain = [column for column in spare if column.shape == "plain"]
+    stems = Counter(squeezed(column.name)[:-1] for column in plain)
+    for family in (
+        [c for c in plain if squeezed(c.name)[:-1] == stem] for stem, count in stems.items() if count > 1
+    ):
+        if _points_at(answers, _rows(table, family)):
+            raise _unclear_options(table, family)
+
+    are_letters = all(len(answer) == 1 and answer.upper() in LETTERS[: len(plain)] for answer in answers)
+    holding = [
+        c
+        for c in plain
+        if any(a == cell != "" for a, cell in zip(answers, table.first_cells(c), strict=True))
+    ]
+    wander = len(holding) > 1 and not any(table.first_cells(column) == answers for column in holding)
+    if len(plain) > 1 and (are_letters or (wander and _points_at(answers, _rows(table, plain)))):
+        raise _unclear_options(table, plain)

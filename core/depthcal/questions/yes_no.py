@@ -1,0 +1,60 @@
+"""Questions whose answer is yes or no get those two options. The words are model-written."""
+
+from collections.abc import Sequence
+
+from depthcal.files import cells
+
+_WORDS = {
+    "en": "Yes No",
+    "ar": "نعم لا",
+    "bn": "হ্যাঁ না",
+    "da": "Ja Nej",
+    "de": "Ja Nein",
+    "es": "Sí No",
+    "fa": "بله خیر",
+    "fi": "Kyllä Ei",
+    "fr": "Oui Non",
+    "he": "כן לא",
+    "hi": "हाँ नहीं",
+    "hu": "Igen Nem",
+    "id": "Ya Tidak",
+    "it": "Sì No",
+    "ja": "はい いいえ",
+    "ko": "예 아니요",
+    "nl": "Ja Nee",
+    "no": "Ja Nei",
+    "pl": "Tak Nie",
+    "pt": "Sim Não",
+    "ru": "Да Нет",
+    "sv": "Ja Nej",
+    "sw": "Ndiyo Hapana",
+    "th": "ใช่ ไม่ใช่",
+    "tr": "Evet Hayır",
+    "uk": "Так Ні",
+    "vi": "Có Không",
+    "yo": "Bẹ́ẹ̀ni Rárá",
+    "zh": "是 否",
+}
+_MEANINGS = {word: at == 0 for words in _WORDS.values() for at, word in enumerate(words.casefold().split())}
+
+
+def options(language: str) -> tuple[str, ...]:
+    """Yes and no in this language, or else in English."""
+    return tuple(_WORDS.get(language.partition("-")[0], _WORDS["en"]).split())
+
+
+def verdicts(answers: Sequence[str], *, numbers_too: bool) -> list[bool] | None:
+    """Whether each answer is yes; None unless all are yes or no. A lone letter may name an option instead."""
+    found = []
+    for answer in answers:
+        word = answer.casefold().rstrip(".")
+        could_be_other = word in ("right", "wrong", "correct", "incorrect") or (
+            len(word) == 1 and word.isascii()
+        )
+        if word[:1].isdecimal():
+            could_be_other = not numbers_too
+        verdict = _MEANINGS.get(word, cells.truth(word))
+        if verdict is None or could_be_other:
+            return None
+        found.append(verdict)
+    return found
