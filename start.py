@@ -1,14 +1,20 @@
 """Set depthcal up in .venv, and start it.
 
-python3 start.py             the dashboard; further arguments go to `depthcal`
-python3 start.py --viewer    the same without torch: demo, imports and lessons only
-python3 start.py test        lint, types and tests; further arguments go to pytest
+python3 start.py               the dashboard; further arguments go to `depthcal`
+python3 start.py --viewer      the same without torch: demo, imports and lessons only
+python3 start.py --with EXTRA  first add an extra: datasets, endpoint, peft or ray
+python3 start.py test          lint, types and tests; further arguments go to pytest
+
+The engine is large, so only a command that runs a model waits for it. Otherwise it is installed in the
+background, and that goes on when the command has ended.
 """
 
 from __future__ import annotations
 
 import hashlib
 import os
+import platform
+import re
 import subprocess
 import sys
 import venv
@@ -18,7 +24,14 @@ ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = PROGRAMS / ("python.exe" if os.name == "nt" else "python")
+VIEWER, ENGINE, TOOLS = "requirements-viewer.txt", "requirements.txt", "requirements-dev.txt"
 CHECKS = (["ruff", "check"], ["ruff", "format", "--check"], ["lint-imports"], ["mypy"])
+NEEDS_ENGINE = ("run", "fetch", "doctor")
+INSTALL_ENGINE = "--install-engine"  # how this script calls itself
+_NO_NETWORK = re.compile(
+    "NewConnectionError|ProxyError|SSLError|timed out|[Cc]onnection (broken|aborted|reset)"
+)
+_NO_WHEEL = re.compile(r"No matching distribution found for (\S+)|ResolutionImpossible")
 
 
 def make_environment() -> None:
@@ -35,19 +48,131 @@ def make_environment() -> None:
     (ENVIRONMENT / "ready").touch()
 
 
-def install(requirements: str) -> None:
-    """Once for each state of the files that say what to install."""
+def pip(*arguments: str) -> str | None:
+    """Install something. Returns all that pip said if it failed, and shows its steps meanwhile."""
+    command = [str(PYTHON), "-m", "pip", "install", "--progress-bar=off", "--disable-pip-version-check"]
+    said = []
+    with subprocess.Popen(
+        [*command, *arguments], cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
+    ) as process:
+        for line in process.stdout or ():
+            said.append(line)
+            if re.match(r"\s*(Downloading .*MB|Installing collected)", line):
+                print(line.strip()[:100], file=sys.stderr, flush=True)
+    return "".join(said) if process.returncode else None
+
+
+def cause(said: str) -> str:
+    """Why pip failed, and the way out, in one line."""
+    if "No space left" in said:
+        return f"The disk that holds {ENVIRONMENT} is full. Free a few gigabytes, and try again."
+    if _NO_NETWORK.search(said):
+        return "The package index could not be reached. Check the network, and try again."
+    if found := _NO_WHEEL.search(said):
+        return (
+            f"The package index has no build of {found[1] or 'the needed packages'} for Python "
+            f"{platform.python_version()} on {platform.system()} {platform.machine()}. Try Python 3.11 or "
+            "3.12, after removing .venv. Without the engine, `python3 start.py --viewer` may still work."
+        )
+    return f"pip failed: {' '.join(said.strip().splitlines()[-3:])}"
+
+
+def project() -> dict:
+    """What pyproject.toml says of the package."""
+    import tomllib  # here, so that an older Python gets its message
+
+    return tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+
+
+def ranges(requirements: str) -> list[str]:
+    """The packages that a file pins, in all the versions that depthcal supports."""
+    pinned = re.findall(r"^([\w-]+)==", (ROOT / requirements).read_text(encoding="utf-8"), re.MULTILINE)
+    return [wanted for wanted in project()["dependencies"] if re.split("[<>=]", wanted)[0] in pinned]
+
+
+def install_pinned(requirements: str) -> str | None:
+    """The tested versions, or where one has no wheel for this machine, the nearest that have."""
+    said = pip("--only-binary=:all:", "-r", requirements)
+    if said and _NO_WHEEL.search(said) and not _NO_NETWORK.search(said):
+        print("Some tested versions have no build for this machine, so others are taken.", file=sys.stderr)
+        return pip("--only-binary=:all:", *ranges(requirements))
+    return said
+
+
+def _stamp(requirements: str) -> tuple[Path, str]:
+    """Where an installation is noted, and the state of the files that say what to install."""
     files = [ROOT / "pyproject.toml", *sorted(ROOT.glob("requirements*.txt"))]
     state = hashlib.sha256(b"".join([str(ROOT).encode(), *map(Path.read_bytes, files)])).hexdigest()
-    stamp = ENVIRONMENT / f"{requirements}.installed"
-    if stamp.exists() and stamp.read_text() == state:
+    return ENVIRONMENT / f"{requirements}.installed", state
+
+
+def is_installed(requirements: str) -> bool:
+    """Whether it was installed since those files last changed."""
+    stamp, state = _stamp(requirements)
+    return stamp.exists() and stamp.read_text() == state
+
+
+def install(requirements: str) -> None:
+    """Once for each state of those files."""
+    if is_installed(requirements):
         return
-    print(f"Installing {requirements} into .venv. This takes a few minutes, once.", file=sys.stderr)
-    for arguments in (["-r", requirements], ["--no-deps", "-e", "."]):
-        command = [str(PYTHON), "-m", "pip", "install", "--quiet", *arguments]
-        if subprocess.call(command, cwd=ROOT, stdout=sys.stderr):
-            sys.exit("The installation failed; pip says why above. Check the network, and try again.")
-    stamp.write_text(state)
+    print(f"Installing {requirements} into .venv. This is done once.", file=sys.stderr, flush=True)
+    said = pip("-r", TOOLS) if requirements == TOOLS else install_pinned(requirements)
+    if requirements == VIEWER:
+        said = said or pip("--no-deps", "-e", ".")
+    stamp, state = _stamp(requirements)
+    if said is None:
+        stamp.write_text(state)
+    elif stamp.exists() and requirements != TOOLS and _NO_NETWORK.search(said):
+        print("There is no network, so the earlier installation is used.", file=sys.stderr)
+    else:
+        sys.exit(cause(said))
+
+
+def install_engine() -> None:
+    """In .venv's Python, one process at a time. `depthcal.backends.installing` reads these files."""
+    from filelock import FileLock
+
+    with FileLock(ENVIRONMENT / "engine.lock"):
+        (ENVIRONMENT / "engine.unfinished").touch()
+        install(ENGINE)
+        (ENVIRONMENT / "engine.unfinished").unlink()
+
+
+def get_engine(*, wait: bool) -> None:
+    """Have the engine installed, now or in the background."""
+    if is_installed(ENGINE):
+        return
+    command = [str(PYTHON), __file__, INSTALL_ENGINE]
+    if wait:
+        print("Waiting for the engine's installation. It is large, and is done once.", file=sys.stderr)
+        if status := subprocess.call(command):
+            sys.exit(status)
+        return
+    print("The engine that runs models is being installed in the background.", file=sys.stderr)
+    own_group = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)  # so that Ctrl-C does not reach it
+    with (ENVIRONMENT / "engine.log").open("ab") as log:
+        subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+            creationflags=own_group,
+        )
+
+
+def add_extra(name: str) -> None:
+    """Install the libraries of one of the package's extras."""
+    extras = {
+        extra: wanted for extra, wanted in project()["optional-dependencies"].items() if extra != "peers"
+    }
+    if name not in extras:
+        sys.exit(f"--with takes one of: {', '.join(extras)}.")
+    if name == "peft":  # or else it would bring a torch of its own
+        get_engine(wait=True)
+    if said := pip(*extras[name]):
+        sys.exit(cause(said))
 
 
 def test(arguments: list[str]) -> int:
@@ -60,13 +185,26 @@ def main(arguments: list[str]) -> int:
     """Install what the arguments need, and run them."""
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("depthcal needs Python 3.11 or newer. Get it from python.org.")
+    if arguments == [INSTALL_ENGINE]:
+        install_engine()
+        return 0
     make_environment()
+    install(VIEWER)
     if arguments[:1] == ["test"]:
-        install("requirements-dev.txt")
+        get_engine(wait=True)
+        install(TOOLS)
         return test(arguments[1:])
-    viewer = arguments[:1] == ["--viewer"]
-    install("requirements-viewer.txt" if viewer else "requirements.txt")
-    command = [str(PYTHON), "-m", "depthcal", *arguments[viewer:]]
+    viewer = False
+    while arguments[:1] in (["--viewer"], ["--with"]):
+        option, *arguments = arguments
+        if option == "--viewer":
+            viewer = True
+        else:
+            add_extra(arguments.pop(0) if arguments else "")
+    if not viewer:
+        is_served = any(argument.startswith("--endpoint") for argument in arguments)
+        get_engine(wait=any(command in arguments[:3] for command in NEEDS_ENGINE) and not is_served)
+    command = [str(PYTHON), "-m", "depthcal", *arguments]
     if os.name != "nt":  # so that signals reach depthcal itself
         os.execv(command[0], command)
     return subprocess.call(command)

@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 from peers import Peers
 from plain import one_at_a_time, products
 
+from depthcal import prompts
 from depthcal.backends import models
 from depthcal.backends.base import Machine
 from depthcal.backends.local import LocalBackend
@@ -64,8 +65,8 @@ def case(request: Request) -> None:
     with tempfile.TemporaryDirectory() as folder:
         planned = plan.make(request, Store(Path(folder, "store.duckdb")))
     backend = LocalBackend(planned.source, planned.spec, request.machine)
-    peers = Peers(str(models.fetch(planned.source)), planned.spec.dtype)
-    items = backend.engine.encoder.encode([backend.prompt(task) for task in planned.missing])
+    peers = Peers(str(models.fetch(models.locate(str(request.model)))), planned.spec.dtype)
+    items = backend.engine.encoder.encode([prompts.of_task(task, planned.spec) for task in planned.missing])
     texts, tokens = [item.text for item in items], sum(len(item.read) for item in items)
     harness = at_best_batch(peers.harness, texts)
     contenders: dict[str, Callable[[], object]] = {

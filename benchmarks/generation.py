@@ -13,7 +13,7 @@ from common import seconds
 from depthcal import prompts, questions
 from depthcal.backends import models
 from depthcal.engine import loading
-from depthcal.engine.answering import VERBAL_TOKENS, Answerer, follow_ups
+from depthcal.engine.answering import Answerer
 from depthcal.engine.scoring import Engine
 from depthcal.questions.selection import select
 from depthcal.records.results import Generated
@@ -22,7 +22,7 @@ NAME = sys.argv[1] if len(sys.argv) > 1 else "HuggingFaceTB/SmolLM2-135M-Instruc
 COUNT = int(sys.argv[2]) if len(sys.argv) > 2 else 32
 NEW_TOKENS = 24
 
-folder = str(models.fetch(models.locate(NAME)))
+folder = models.fetch(models.locate(NAME))
 load = partial(loading.load, folder, NAME, "float32", loading.pick_device(), trust_remote_code=False)
 engine, (model, tokenizer) = Engine(*load(), name=NAME, pack=True), load()
 tasks = select(questions.open_benchmark("atlas-open"), ["en"], limit=COUNT, shots=0, seed=0)
@@ -57,7 +57,9 @@ def one_at_a_time() -> None:
     """The usual way."""
     for index, prompt in enumerate(asked):
         theirs[index] = generate(engine.encoder.render(prompt), NEW_TOKENS)
-        for follow_up, limit in zip(follow_ups(prompt, theirs[index]), (1, VERBAL_TOKENS), strict=True):
+        for follow_up, limit in zip(
+            prompts.follow_ups(prompt, theirs[index]), (1, prompts.VERBAL_TOKENS), strict=True
+        ):
             generate(engine.encoder.render(follow_up), limit)
 
 

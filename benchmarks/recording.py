@@ -37,7 +37,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--data", type=Path)
 data, device = parser.parse_args().data, loading.pick_device()
 for name, benchmark, count in CASES:
-    folder, dtype = str(models.fetch(models.locate(name))), loading.native_dtype(device)
+    folder, dtype = models.fetch(models.locate(name)), loading.native_dtype(device)
     engine = Engine(*loading.load(folder, name, dtype, device, trust_remote_code=False), name=name, pack=True)
     tasks = select(questions.open_benchmark(benchmark, data), ["en"], limit=count, shots=0, seed=0)
     timed = partial(measure, engine, [prompts.build(task.question) for task in tasks])

@@ -7,7 +7,7 @@ import streamlit as st
 
 from depthcal import languages
 from depthcal.backends import asking, models
-from depthcal.backends.local import NO_ENGINE, has_engine
+from depthcal.backends.base import has_engine, no_engine
 from depthcal.dashboard import browse, cache, show, sidebar, url
 from depthcal.dashboard.launching import SUGGESTED_MODELS
 from depthcal.errors import InputError
@@ -74,7 +74,10 @@ def question_form(model: str, spec: RunSpec | None) -> None:
             )
             status = st.empty()
             item = cache.live_model().ask(
-                model, spec, question, lambda doing, share: status.progress(share or 0.0, doing)
+                model,
+                info.run if spec else None,
+                question,
+                lambda doing, share: status.progress(share or 0.0, doing),
             )
             status.empty()
             st.session_state["asked"] = (model, info.run, item)
@@ -131,7 +134,7 @@ def live_question() -> None:
 SOURCES = {"stored": "A stored example", "live": "My own question"}
 if cache.read_only() or not has_engine():
     show.small(
-        "This dashboard is read-only, so it shows stored questions." if cache.read_only() else NO_ENGINE
+        "This dashboard is read-only, so it shows stored questions." if cache.read_only() else no_engine()
     )
     stored_example()
 elif url.buttons("Source", "source", SOURCES, label_visibility="collapsed") == "live":

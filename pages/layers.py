@@ -81,7 +81,7 @@ def every_metric(lines: Lines | None) -> None:
     show.section("Every metric")
     axes = (
         {"layer": "Against depth"}
-        if run.info.imported
+        if not run.has_entropy
         else {"layer": "Against depth", "entropy": "Against entropy"}
     )
     against_entropy = url.buttons("Horizontal axis", "x", axes, label_visibility="collapsed") == "entropy"
@@ -102,7 +102,7 @@ if len(run.languages) > charts.MOST_LINES:
     lines = url.buttons("Lines", "lines", kinds, label_visibility="collapsed")
 lens_beside_lens(lines)
 scale_or_information()
-if run.has_options and not run.info.imported:
+if run.info.state_form:
     heads()
 every_metric(lines)
 show.section(f"Layer {picked.layer}", "In percent; entropy in bits.")

@@ -39,7 +39,7 @@ def three_ways() -> None:
     show.table(table, [columns.text(key, key) for key in table], "claims-three-ways")
 
 
-if run.has_options and not run.info.imported:
+if run.has_options and run.layers > 1 and not run.info.imported:
     show.section(
         "Its claims, three ways",
         f"Our own measurements: {run.info.title}. The literal recipe reads each layer without the final "

@@ -9,7 +9,7 @@ from depthcal.importers.imported import Predictions
 from depthcal.importers.predictions import LAYOUT
 from depthcal.records.runs import RunInfo
 from depthcal.reports import columns, exports
-from depthcal.run.provenance import run_command
+from depthcal.run.provenance import repeat_command
 from depthcal.sentences import imports
 from depthcal.store import bundles, demo
 
@@ -103,7 +103,7 @@ def stored_runs() -> None:
     )
     chosen = url.choice("Manage", "manage", cache.labels(infos), menu=True)
     info = next(info for info in infos if info.run == chosen)
-    show.small(f"`{run_command(info)}`")
+    show.small(f"`{repeat_command(store, info)}`")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input("Name", info.title, key=f"name-{info.run}")
         if st.button("Rename"):

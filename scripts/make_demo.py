@@ -59,7 +59,7 @@ def make(name: str, request: Request, store: Store) -> None:
         raise SystemExit(f"The run {info.run} in {store.path} holds other questions than {name}. Delete it.")
     if info.kind is Kind.CHOICE:
         compute_what_needs_side_files(Run.of(store, info))
-    contents = bundles.Contents(text=request.benchmark.startswith("atlas"))
+    contents = bundles.Contents(text=info.benchmark.startswith("atlas"))
     bundles.write(store, info, shipped.DEMO / f"{name}{bundles.SUFFIX}", contents)
 
 

@@ -21,7 +21,10 @@ def run_command(cli, line, model):
     if name in ("serve", "fetch") or "mmmlu" in arguments:  # these block or download: check the flags
         typer.main.get_command(app).commands[name].make_context(name, arguments)
         return
-    cli(name, *arguments, *["--model", model, "--limit", 6, "--max-new-tokens", 2] * (name == "run"))
+    arguments = [
+        model if flag == "--model" else word for flag, word in zip(["", *arguments], arguments, strict=False)
+    ]
+    cli(name, *arguments, *["--limit", 6, "--max-new-tokens", 2] * (name == "run"))
 
 
 @pytest.mark.parametrize(

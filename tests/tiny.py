@@ -41,6 +41,7 @@ ARCHITECTURES = {
     "gpt_neox": _SHAPE,
     "opt": _SHAPE | {"ffn_dim": 48, "word_embed_proj_dim": 16},
     "mamba": {"hidden_size": 32, "num_hidden_layers": LAYERS, "state_size": 4},
+    "lfm2": _SHAPE | {"layer_types": ["conv", "full_attention", "conv"], "block_auto_adjust_ff_dim": False},
     "t5": _T5 | {"num_decoder_layers": LAYERS, "decoder_start_token_id": 0},
     "bart": {
         "d_model": 32,

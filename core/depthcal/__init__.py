@@ -9,16 +9,43 @@ from typing import TYPE_CHECKING
 from depthcal.errors import DepthcalError
 
 if TYPE_CHECKING:
+    from depthcal.api import from_predictions, list_runs, measure
     from depthcal.calibrator import Answer, Calibrator, load_calibrator
+    from depthcal.methods.own import Items, Method
+    from depthcal.methods.registry import register
     from depthcal.run import Run, open_run
 
-__all__ = ["Answer", "Calibrator", "DepthcalError", "Run", "load_calibrator", "open_run"]
+__all__ = [
+    "Answer",
+    "Calibrator",
+    "DepthcalError",
+    "Items",
+    "Method",
+    "Run",
+    "from_predictions",
+    "list_runs",
+    "load_calibrator",
+    "measure",
+    "open_run",
+    "register",
+]
+_MODULES = {
+    "api": ("from_predictions", "list_runs", "measure"),
+    "calibrator": ("Answer", "Calibrator", "load_calibrator"),
+    "methods.own": ("Items", "Method"),
+    "methods.registry": ("register",),
+    "run": ("Run", "open_run"),
+}
 
 
 def __getattr__(name: str) -> object:
     """Import on first use, so that the command line starts at once."""
-    if name not in __all__:
-        raise AttributeError(f"module 'depthcal' has no attribute {name!r}")
-    return getattr(
-        import_module("depthcal.run" if name in ("Run", "open_run") else "depthcal.calibrator"), name
-    )
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"depthcal.{module}"), name)
+    raise AttributeError(f"module 'depthcal' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    """For a notebook's completion."""
+    return __all__

@@ -6,7 +6,8 @@ an argument to Python. So a message holds `setting("encoding")`, and whoever sho
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 # Unicode reserves these two for a program's own use, so no real text holds them.
@@ -61,3 +62,15 @@ class InputError(DepthcalError):
     """A file, model, name or setting that the user gave cannot be used."""
 
     exit_status = 2
+
+
+@contextmanager
+def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Around the import of a library that is installed only on request."""
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(
+            f"{purpose} needs the extra `{extra}`. Install it with `pip install 'depthcal[{extra}]'`, or in "
+            f"a checkout with `python3 start.py --with {extra}`."
+        ) from error

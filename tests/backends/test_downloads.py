@@ -128,7 +128,8 @@ from depthcal.backends import models
 
 def questions(name):
     benchmark = open_benchmark(name)
-    return {c: [[q.id, *q.right_answers] for q in benchmark.questions(c)] for c in benchmark.languages()}
+    found = {c: [[q.id, *q.right_answers] for q in benchmark.questions(c)] for c in benchmark.languages()}
+    return found | ({"offline": benchmark.notices[0][-6:]} if benchmark.incomplete else {})
 
 def model(name):
     source = models.locate(name)
@@ -171,7 +172,9 @@ def test_official_layouts_download_and_then_work_offline(hub, tmp_path):
     assert found["belebele"]["de"][0][1] == "C" and found["xcopa"] == {"it": [["0", "B"]]}
     assert found["some/model"] == [COMMIT, ["config.json", "model.safetensors"]]
     assert "is gated" in found.pop("gated/model") and "There is no model" in found.pop("no/model")
-    assert fetched(names, hub, tmp_path, HF_HUB_OFFLINE="1") == found
+    offline = fetched(names, hub, tmp_path, HF_HUB_OFFLINE="1")
+    assert [offline[name].pop("offline")[-3:] for name in names[:5]] == ["de."] * 4 + ["it."]
+    assert offline == found
 
 
 def test_no_network(dead_end, tmp_path):

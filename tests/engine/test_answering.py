@@ -6,9 +6,10 @@ import torch
 
 import tiny
 from depthcal import prompts
-from depthcal.engine.answering import VERBAL_TOKENS, Answerer, follow_ups
+from depthcal.engine.answering import Answerer
 from depthcal.engine.batching import Budget
 from depthcal.engine.scoring import Engine
+from depthcal.prompts import VERBAL_TOKENS, follow_ups
 from depthcal.records.questions import Question
 
 TEXTS = ["Why?", "Où est la gare ?", "东京", "A rather longer question?", "x"]
@@ -55,7 +56,7 @@ def steps(model, text, continuation):
     return logits[0, -len(continuation) - 1 :].log_softmax(-1)
 
 
-@pytest.mark.parametrize("architecture", ["llama", "gemma2", "gpt2", "mamba", "t5"])
+@pytest.mark.parametrize("architecture", ["llama", "gemma2", "gpt2", "mamba", "t5", "lfm2"])
 def test_answers_equal_generate_and_scores_equal_the_cut_model(architecture):
     model, tokenizer = build(architecture), tiny.tokenizer()
     engine, results = answer(model)
@@ -76,6 +77,15 @@ def test_answers_equal_generate_and_scores_equal_the_cut_model(architecture):
             assert got.entropy[layer] == pytest.approx(entropy, abs=1e-4)
             p_true = steps(short, is_true, [])[0, verdicts].softmax(-1)[0].item()
             assert got.p_true[layer] == pytest.approx(p_true, abs=1e-4)
+
+
+@pytest.mark.parametrize("architecture", ["mamba", "lfm2"])
+def test_a_recurrent_or_hybrid_model_generates_with_its_cache(architecture):
+    model, fed = tiny.model(architecture), []
+    answerer = Answerer(Engine(model, tiny.tokenizer(), name="tiny"), max_new_tokens=20)
+    model.get_input_embeddings().register_forward_hook(lambda _, ids, __: fed.append(ids[0].numel()))
+    [[(_, result)]] = answerer.answer(PROMPTS[:1])
+    assert len(result.answer_tokens) > 10 and sum(fed) < 8 * result.tokens
 
 
 def test_samples_depend_on_the_seed_and_not_on_the_batch():

@@ -13,7 +13,7 @@ from depthcal.records.questions import Question
 
 SHOTS = [Question(id="s", language="en", text="An example, to be shared. " * 3, options=("x", "y"), gold=0)]
 TEXTS = ["Why?", "Où est la gare ?", "A rather longer question than the rest? " * 4]
-WITH_ATTENTION = [name for name in tiny.ARCHITECTURES if name != "mamba"]
+WITH_ATTENTION = [name for name in tiny.ARCHITECTURES if name not in ("mamba", "lfm2")]
 
 
 def prompt(index, shots):

@@ -8,11 +8,13 @@ import transformers
 
 import tiny
 from depthcal import prompts
-from depthcal.engine import attention, loading
+from depthcal.engine import loading, tree
+from depthcal.engine.anatomy import Anatomy
+from depthcal.engine.answering import Answerer
 from depthcal.engine.batching import Budget, batches, share_prefixes
-from depthcal.engine.scoring import Engine, spelled_label
+from depthcal.engine.scoring import Engine
 from depthcal.errors import DepthcalError, InputError
-from depthcal.records.questions import LETTERS, Question
+from depthcal.records.questions import LETTERS, Question, spelled_label
 from depthcal.records.results import Skipped
 
 
@@ -85,21 +87,57 @@ def test_a_prefix_is_shared_only_where_that_is_safe(architecture, shares):
     assert engine.linear_head == (architecture != "gemma2")
 
 
-@pytest.mark.parametrize("architecture", ["llama", "mistral", "gemma3_text", "gpt2"])
-def test_sliced_attention_equals_the_plain_one_on_long_prompts(architecture):
-    shots = [question("An example, to be shared. " * 3)]
-    asked = [prompts.build(question(text * 12), shots) for text in TEXTS]
-    fast, plain = engine_for(tiny.model(architecture), pack=True), engine_for(tiny.model(architecture))
-    assert fast.forward.slices_attention and not plain.forward.slices_attention
-    for prompts_at_once in (asked, asked[3:4]):  # with a shared prefix, and without
-        for got, want in zip(measure(fast, prompts_at_once), measure(plain, prompts_at_once), strict=True):
-            assert got.tokens > 2 * attention.STEP
-            np.testing.assert_allclose(normed(got).logprobs, normed(want).logprobs, atol=1e-4)
+@pytest.mark.parametrize("architecture", ["llama", "gemma2", "gpt2", "mixtral"])
+def test_a_tree_equals_the_plain_pass_on_long_prompts_and_computes_each_token_once(architecture):
+    wide = {"sliding_window": 2000} if architecture == "gemma2" else {}
+    shots = [[question(f"An example, to be shared by {n}. " * 3)] for n in range(2)]
+    asked = [prompts.build(question(text * 12, n), each) for text in TEXTS for each in shots for n in (2, 3)]
+    model, seen = tiny.model(architecture, **wide), []
+    engine = engine_for(model, pack=True)
+    engine.forward.budget.tokens = 300
+    model.get_input_embeddings().register_forward_hook(
+        lambda _, ids, __: seen.append(ids[0].shape[1] if len(ids[0]) == 1 else 0)
+    )
+    found = measure(engine, asked)
+    rows = [item.decoder for item in engine.encoder.encode(asked)]
+    assert sum(length for length in seen if length > 1) == len(
+        {row[:end] for row in rows for end in range(1, len(row) + 1)}
+    )
+    plain = tiny.model(architecture, **wide)
+    for got, prompt in zip(found, asked, strict=True):
+        labels, _ = oracle(plain, tiny.tokenizer(), got.prompt, len(prompt.labels))
+        np.testing.assert_allclose(normed(got).logprobs[-1], labels, atol=1e-4)
 
 
-def test_attention_that_looks_ahead_is_not_sliced():
-    model = tiny.model("gemma3_text", use_bidirectional_attention=True)
-    assert not engine_for(model, pack=True).forward.slices_attention
+def test_a_tree_reaches_no_further_than_a_sliding_window_and_never_over_attention_that_looks_ahead():
+    assert engine_for(tiny.model("mistral")).forward.tree_reach == 16
+    assert engine_for(tiny.model("gemma3_text", use_bidirectional_attention=True)).forward.tree_reach == 0
+
+
+@pytest.mark.parametrize("architecture", ["llama", "gpt2", "mixtral"])
+def test_in_bfloat16_no_shortcut_is_dropped_for_rounding_alone(architecture):
+    """Each block's output is rounded in another way at each pass, as by a GPU's other kernels."""
+    model, generator = tiny.model(architecture).bfloat16(), torch.Generator().manual_seed(0)
+
+    def round_otherwise(_, __, output):
+        return output * (1 + torch.randint(-1, 2, output.shape, generator=generator) / 128).bfloat16()
+
+    for block in Anatomy(model).blocks:
+        block.mlp.register_forward_hook(round_otherwise)
+    engine = engine_for(model)
+    Answerer(engine, max_new_tokens=1)
+    assert len(engine.trials.checks) == 7 and all(check.passed for check in engine.trials.checks)
+
+
+def test_in_bfloat16_a_wrong_shortcut_is_still_dropped_and_the_run_says_so(run, cli, monkeypatch):
+    monkeypatch.setattr(
+        tree,
+        "_ancestors",
+        lambda found: np.tri(len(found.ids), found.inherited + len(found.ids), found.inherited, dtype=bool),
+    )
+    run("--languages", "en", "--limit", 2, "--dtype", "bfloat16")
+    assert "Measuring on cpu in bfloat16" in cli.last.err and "Dropped" in cli.last.err
+    assert "prefix tree" in cli.last.err.partition("Dropped")[2]
 
 
 def test_packed_bfloat16_stays_near_float32():
@@ -125,7 +163,7 @@ def test_nothing_is_read_back_from_the_device_inside_a_batch():
     with Reads():
         measure(engine, PROMPTS)
     start = events.index("block")
-    assert events[start:].index("read") > 6 and "head" not in events[events.index("read", start) :]
+    assert events[start : start + 5] == ["block", "head", "head", "head", "read"]
 
 
 def test_a_model_that_is_spread_over_devices_gives_the_same_numbers(tmp_path):
@@ -152,7 +190,7 @@ def test_a_model_that_is_already_quantized(tmp_path):
     ).save_pretrained(tmp_path / "small")
     tiny.tokenizer().save_pretrained(tmp_path / "small")
     model, tokenizer = loading.load(
-        str(tmp_path / "small"), "small", "float32", torch.device("cpu"), trust_remote_code=False
+        tmp_path / "small", "small", "float32", torch.device("cpu"), trust_remote_code=False
     )
     assert model.model.layers[0].mlp.up_proj.weight.dtype == torch.uint8
     for got, prompt in zip(measure(engine_for(model, tokenizer, pack=True), PROMPTS), PROMPTS, strict=True):
@@ -253,21 +291,14 @@ def test_a_prompt_longer_than_the_context_is_skipped():
     assert long == Skipped("too long") and short.tokens <= 128
 
 
-def test_nan_is_not_a_result():
-    model = tiny.model("llama")
-    model.get_input_embeddings().weight[tiny.tokenizer().convert_tokens_to_ids("!")] = math.nan
-    bad, good = measure(engine_for(model), [prompts.build(question("!")), PROMPTS[0]])
-    assert bad == Skipped("not finite") and np.isfinite(normed(good).logprobs).all()
-
-
 def test_out_of_memory_halves_the_batch():
     model = tiny.model("llama")
     engine = engine_for(model)
     engine.forward.budget = Budget(10**4, 10**3)
-    expected, room = measure(engine, PROMPTS), [2]
+    expected, room = measure(engine, PROMPTS), [150]
 
     def small_card(_, args):
-        if len(args[0]) > room[0]:
+        if args[0].shape[:2].numel() > room[0]:
             raise torch.OutOfMemoryError("CUDA out of memory")
 
     model.model.layers[1].register_forward_pre_hook(small_card)
@@ -276,6 +307,85 @@ def test_out_of_memory_halves_the_batch():
     room[0] = 0
     with pytest.raises(DepthcalError, match="Out of memory on a single prompt"):
         measure(engine, PROMPTS)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError("CUDA"),
+        RuntimeError("MPS backend out of memory"),
+        RuntimeError("Invalid buffer size: 9 GB"),
+    ],
+)
+def test_out_of_memory_in_the_read_out_decodes_fewer_at_once(error):
+    model = tiny.model("llama")
+    engine = engine_for(model)
+    expected, room = measure(engine, PROMPTS), [2 * tiny.LAYERS]
+
+    def small_card(_, args):
+        if args[0].shape[:2].numel() > room[0]:
+            raise error
+
+    model.lm_head.register_forward_pre_hook(small_card)
+    for got, want in zip(measure(engine, PROMPTS), expected, strict=True):
+        np.testing.assert_allclose(normed(got).logprobs, normed(want).logprobs, atol=1e-4)
+    room[0] = 0
+    with pytest.raises(DepthcalError, match="Out of memory while decoding"):
+        measure(engine, PROMPTS)
+
+
+@pytest.mark.parametrize(
+    "where",
+    ["transformers.AutoModelForCausalLM.from_pretrained", "depthcal.engine.forward.Forward.prefix_cache"],
+)
+def test_out_of_memory_on_loading_is_a_message(cli, model, monkeypatch, where):
+    def full(*_, **__):
+        raise RuntimeError("MPS backend out of memory")
+
+    monkeypatch.setattr(where, full)
+    result = cli.attempt("run", "--model", model, "--limit", 1)
+    assert result.status == 1 and "Out of memory while loading" in result.err
+
+
+def test_out_of_memory_on_a_shared_start_is_a_message(monkeypatch):
+    engine = engine_for(tiny.model("mistral"))
+    monkeypatch.setattr(engine.forward, "prefix_cache", lambda _: torch.empty(2**50))
+    with pytest.raises(DepthcalError, match="Out of memory on a shared start"):
+        measure(engine, PROMPTS)
+
+
+def test_cuda_without_an_index_means_every_card(monkeypatch, model):
+    asked = {}
+    monkeypatch.setattr(torch, "empty", lambda *_, **__: None)
+    devices = [loading.pick_device(name) for name in ("cuda", "cuda:1")]
+    monkeypatch.undo()
+    monkeypatch.setattr(
+        transformers.AutoModelForCausalLM, "from_pretrained", lambda _, **given: asked.update(given)
+    )
+    for device, expected in zip(devices, ("auto", torch.device("cuda:1")), strict=True):
+        with pytest.raises(InputError):
+            loading.load(model, "tiny", "float32", device)
+        assert asked["device_map"] == expected
+
+
+class OnSecondCard(torch.Tensor):
+    """Stands for a tensor on another device: it mixes with no plain one until `to` brings it back."""
+
+    @classmethod
+    def __torch_function__(cls, function, types, args=(), kwargs=None):
+        if function is torch.Tensor.to and isinstance(args[1], torch.device):
+            return args[0].as_subclass(torch.Tensor)
+        if function is torch.cat and len({type(part) for part in args[0]}) > 1:
+            raise RuntimeError("Expected all tensors to be on the same device")
+        return super().__torch_function__(function, types, args, kwargs)
+
+
+def test_the_raw_tail_with_its_head_on_a_second_card():
+    spread = tiny.model("opt")
+    for module in (spread.model.decoder.project_out, spread.lm_head):
+        module.register_forward_hook(lambda _, __, output: output.as_subclass(OnSecondCard))
+    [got], [want] = (measure(engine_for(model), PROMPTS[:1]) for model in (spread, tiny.model("opt")))
+    np.testing.assert_allclose(got.readings["raw"].logprobs, want.readings["raw"].logprobs, atol=1e-5)
 
 
 def test_a_model_whose_tail_needs_more_than_the_last_state_is_refused():

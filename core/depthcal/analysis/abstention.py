@@ -21,6 +21,7 @@ from depthcal.analysis.workbench import Workbench
 from depthcal.errors import InputError, setting
 from depthcal.methods import METHODS, Method, Prediction, UnavailableError
 from depthcal.methods.base import of_layer
+from depthcal.methods.registry import every_method
 from depthcal.records.trajectories import Trajectories
 from depthcal.records.views import Fitting
 
@@ -209,7 +210,7 @@ def fit_half(
     name: str | None = None,
 ) -> HalfFit:
     """Fit the named method, or the one that the fitting half alone recommends."""
-    if name is not None and name not in METHODS:
+    if name is not None and name not in every_method():
         raise InputError(f"There is no method {name!r}. Choose from: {', '.join(METHODS)}.")
     name = name or _recommend(train, fitting, bench)
     try:

@@ -10,6 +10,7 @@ from depthcal.analysis.workbench import Workbench
 from depthcal.errors import InputError, setting
 from depthcal.methods import METHODS, Method, Prediction, UnavailableError, selection
 from depthcal.methods.base import Choice, Selector
+from depthcal.methods.registry import every_method
 from depthcal.records.folds import splits
 from depthcal.records.listeners import Listener
 from depthcal.records.trajectories import Outcomes, Trajectories
@@ -72,7 +73,7 @@ class CrossFit:
 
 def applicable(data: Trajectories) -> list[str]:
     """The methods that belong in this run's comparison, from simple to complex."""
-    return [name for name, method in METHODS.items() if method.applies_to(data)]
+    return [name for name, method in every_method().items() if method.applies_to(data)]
 
 
 def cross_fit(
@@ -88,7 +89,11 @@ def cross_fit(
     scored = np.any(masks, axis=0)
     result = CrossFit(fitting, data if scored.all() else data.take(scored))
     keys = (
-        {name: bench.key("method", data, fitting, name, METHODS[name].version) for name in names}
+        {
+            name: bench.key("method", data, fitting, name, METHODS[name].version)
+            for name in names
+            if METHODS[name].cacheable
+        }
         if bench
         else {}
     )
@@ -112,7 +117,9 @@ def cross_fit(
                     del fresh[name]
             listener.progress(fold * len(names) + step, len(masks) * len(names))
     fresh = {name: prediction.take(scored) for name, prediction in fresh.items()}
-    worth_keeping = [name for name in fresh if METHODS[name].slow or len(data) >= CACHE_FROM]
+    worth_keeping = [
+        name for name in keys if name in fresh and (METHODS[name].slow or len(data) >= CACHE_FROM)
+    ]
     if bench and worth_keeping:
         bench.results.remember({keys[name]: asdict(fresh[name]) for name in worth_keeping})
     result.predictions = {name: (done | fresh)[name] for name in names if name not in result.unavailable}

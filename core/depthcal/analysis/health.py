@@ -34,6 +34,8 @@ class Problem(Enum):
     UNKNOWN_TOKENS = auto()
     TOO_LONG = auto()
     NOT_FINITE = auto()
+    NO_OPTION = auto()
+    OUTSIDE_TOP = auto()
     NOISE_FLOOR = auto()
     UNEVEN = auto()
     UNPARSED = auto()
@@ -71,6 +73,8 @@ def _from_options(data: Trajectories) -> Iterator[tuple[Problem, Sign]]:
         yield Problem.ONE_LETTER, Sign(share, letter)
     if data.mass is not None and (mass := data.mass[:, -1].mean()) < LOW_MASS:
         yield Problem.LOW_MASS, Sign(mass)
+    if data.unlisted is not None and data.unlisted.any():
+        yield Problem.OUTSIDE_TOP, Sign(data.unlisted.sum(), len(data))
 
 
 def _from_outcomes(data: Trajectories) -> Iterator[tuple[Problem, Sign]]:
@@ -95,7 +99,11 @@ def _from_tallies(tallies: Sequence[Tally]) -> Iterator[tuple[Problem, Sign]]:
     ):
         if total(part) > limit * total(whole):
             yield problem, Sign(total(part) / total(whole))
-    for problem, name in ((Problem.TOO_LONG, "too_long"), (Problem.NOT_FINITE, "not_finite")):
+    for problem, name in (
+        (Problem.TOO_LONG, "too_long"),
+        (Problem.NOT_FINITE, "not_finite"),
+        (Problem.NO_OPTION, "no_option"),
+    ):
         if total(name):
             yield problem, Sign(total(name))
 

@@ -21,9 +21,13 @@ def labels(indices: NDArray) -> NDArray:
 
 def _answers(data: Trajectories, texts: Texts) -> tuple[NDArray, NDArray]:
     """Each item's right answer, and (items, layers) what the model said: labels, or else words."""
-    if data.has_options:
-        return labels(data.gold), labels(data.answer)
-    return texts.gold, np.broadcast_to(texts.answer[:, None], data.answer.shape)
+    if not data.has_options:
+        return texts.gold, np.broadcast_to(texts.answer[:, None], data.answer.shape)
+    gold, said = labels(data.gold), labels(data.answer)
+    for row, options in enumerate(() if texts.option_texts is None else texts.option_texts):
+        if options is not None:
+            gold[row], said[row] = options[data.gold[row]], options[data.answer[row]]
+    return gold, said
 
 
 def option_probabilities(data: Trajectories) -> NDArray:

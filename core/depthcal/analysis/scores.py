@@ -123,3 +123,25 @@ def reliability(
             )
             frames.append(pd.DataFrame({"language": code, "series": name} | found | overall))
     return pd.concat(frames, ignore_index=True)
+
+
+def order_dependence(data: Trajectories, layer: int) -> pd.DataFrame:
+    """Per language: how often the answer changes with the options' order, and the accuracy if so or not."""
+    assert data.order_matters is not None
+    items = pd.DataFrame(
+        {
+            "language": data.language_codes,
+            "changes": data.order_matters[:, layer],
+            "correct": data.correct[:, layer],
+        }
+    )
+    return pd.DataFrame(
+        {
+            "language": code,
+            "n": len(own),
+            "changes": own["changes"].mean(),
+            "accuracy_if_stable": own.loc[~own["changes"], "correct"].mean(),
+            "accuracy_if_changing": own.loc[own["changes"], "correct"].mean(),
+        }
+        for code, own in items.groupby("language", sort=False)
+    )

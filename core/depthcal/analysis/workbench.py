@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from depthcal.errors import InputError
-from depthcal.methods.base import NEEDS_STATES, Mixer, UnavailableError
+from depthcal.methods.base import NEEDS_STATES, NO_STATES, Mixer, UnavailableError
 from depthcal.records.keys import JsonObject, fingerprint
 from depthcal.records.trajectories import Mix, Trajectories
 from depthcal.records.views import Fitting
@@ -66,7 +66,7 @@ class Workbench:
         held = self.results.recall(list(keys.values()))
         if missing := [mix for mix, key in keys.items() if key not in held]:
             if not whole.has_states:
-                raise UnavailableError(NEEDS_STATES)
+                raise UnavailableError(NEEDS_STATES if whole.inside else NO_STATES)
             head = self.allow_slow_work()
             try:
                 computed = dict(zip((keys[mix] for mix in missing), head(whole, missing), strict=True))

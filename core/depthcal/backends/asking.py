@@ -1,13 +1,19 @@
 """One new question, put to a model in the way that a run did."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 
 from depthcal import grading, languages, prompts
 from depthcal.backends.base import Backend
 from depthcal.errors import InputError
-from depthcal.records.questions import LETTERS, Question, Task
-from depthcal.records.results import Generated, Item, Skipped
+from depthcal.records.questions import LETTERS, MOST_OPTIONS, Question, Task
+from depthcal.records.results import Generated, Item, Result, Skipped
 from depthcal.records.runs import MEASUREMENT_VERSION, RunSpec
+
+_WHY_NONE = {
+    "too long": "the prompt is too long. Try a shorter question",
+    "not finite": "its output is not finite. Measure it in float32",
+    "no option": "the server listed no option's letter among its likeliest tokens. Reword the question",
+}
 
 
 def check_repeatable(spec: RunSpec) -> None:
@@ -20,29 +26,42 @@ def check_repeatable(spec: RunSpec) -> None:
 
 
 def question(
-    text: str, options: Sequence[str], language: str, *, context: str = "", subject: str = ""
+    text: str,
+    options: Sequence[str],
+    language: str,
+    *,
+    context: str = "",
+    subject: str = "",
+    by_text: bool = False,
 ) -> Question:
     """A question as a user typed it. It has no gold."""
-    if not text.strip():
-        raise InputError("The question is empty. Type one.")
-    if isinstance(options, str) or len(options) == 1 or len(options) > len(LETTERS):
+    most_options = MOST_OPTIONS if by_text else len(LETTERS)
+    if not isinstance(text, str) or not text.strip():
+        raise InputError("The question is empty, or is no text. Type one.")
+    is_list = isinstance(options, Sized) and not isinstance(options, str)
+    if not is_list or len(options) == 1 or len(options) > most_options:
         raise InputError(
-            f"A question takes a list of 2 to {len(LETTERS)} options, or none for a short answer."
+            f"A question takes a list of 2 to {most_options} options, or none for a short answer."
         )
     return Question(
         id="",
         language=languages.normalise(language),
         text=text,
         options=tuple(map(str, options)),
-        context=context,
-        subject=subject,
+        context=str(context),
+        subject=str(subject),
     )
 
 
-def ask(backend: Backend, task: Task, *, samples: int = 0, keep_states: bool = True) -> Item:
-    """The question with its result."""
-    [[(_, result)]] = backend.work([[task]], keep_states=keep_states, samples=samples)
+def as_item(asked: Question, result: Result) -> Item:
+    """The question with its result, which it must have."""
     if isinstance(result, Skipped):
-        raise InputError(f"The model gave no result: the prompt is {result.reason}. Try a shorter question.")
-    marks = grading.mark(task.question, result) if isinstance(result, Generated) else None
-    return Item(task.question, result, marks)
+        raise InputError(f"The model gave no result: {_WHY_NONE[result.reason]}.")
+    return Item(asked, result, grading.mark(asked, result) if isinstance(result, Generated) else None)
+
+
+def ask(backend: Backend, task: Task, *, samples: int = 0, keep_states: bool = True) -> Item:
+    """One question, with its result."""
+    batches = backend.work([[task]], keep_states=keep_states, samples=samples)
+    [(_, result)] = [pair for batch in batches for pair in batch]
+    return as_item(task.question, result)

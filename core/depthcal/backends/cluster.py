@@ -8,24 +8,24 @@ from functools import cached_property
 from typing import Any
 from unittest.mock import patch
 
+from depthcal.backends import local
 from depthcal.backends.base import Batch, Machine
-from depthcal.backends.local import LocalBackend
-from depthcal.backends.models import ModelSource
-from depthcal.errors import DepthcalError, InputError, setting
+from depthcal.backends.sources import Source
+from depthcal.errors import DepthcalError, InputError, needs_extra, setting
 from depthcal.records.questions import Task
-from depthcal.records.runs import Facts, RunSpec
+from depthcal.records.runs import Dtype, Facts, RunSpec
 
 RESTARTS = 3  # of a worker that dies; what it was doing is done again
 
 
 class _Actor:
-    def __init__(self, source: ModelSource, spec: RunSpec, machine: Machine) -> None:
+    def __init__(self, source: Source, spec: RunSpec, machine: Machine) -> None:
         self._arguments = source, spec, machine
 
     @cached_property
-    def _backend(self) -> LocalBackend:
+    def _backend(self) -> local.LocalBackend:
         """Loaded in a call and not in the constructor, so that its errors reach the user whole."""
-        return LocalBackend(*self._arguments)
+        return local.LocalBackend(*self._arguments)
 
     def facts(self) -> Facts:
         return self._backend.facts()
@@ -35,10 +35,22 @@ class _Actor:
         return [pair for batch in batches for pair in batch]
 
 
+def _get(ray: Any, reference: Any) -> Any:
+    try:
+        return ray.get(reference)
+    except ray.exceptions.RayError as error:
+        if isinstance(cause := getattr(error, "cause", None), DepthcalError):
+            raise cause from None
+        raise DepthcalError(
+            f"A Ray worker failed ({str(error).strip().splitlines()[-1][:300]}). What was "
+            "measured is saved; run the same command again to resume."
+        ) from error
+
+
 class Cluster:
     """A `Backend` whose actors each hold the model."""
 
-    def __init__(self, ray: Any, source: ModelSource, spec: RunSpec, machine: Machine) -> None:
+    def __init__(self, ray: Any, source: Source, spec: RunSpec, machine: Machine) -> None:
         self._ray = ray
         resources = ray.cluster_resources()
         gpus, cpus = int(resources.get("GPU", 0)), int(resources.get("CPU", 1))
@@ -50,20 +62,9 @@ class Cluster:
         self.actors = [remote.remote(source, spec, machine) for _ in range(count)]
         self.window = 512 if gpus else 64  # the most that a killed worker or driver loses
 
-    def _get(self, reference: Any) -> Any:
-        try:
-            return self._ray.get(reference)
-        except self._ray.exceptions.RayError as error:
-            if isinstance(cause := getattr(error, "cause", None), DepthcalError):
-                raise cause from None
-            raise DepthcalError(
-                f"A Ray worker failed ({str(error).strip().splitlines()[-1][:300]}). What was "
-                "measured is saved; run the same command again to resume."
-            ) from error
-
     def facts(self) -> Facts:
         """Load the model on every actor."""
-        return self._get([actor.facts.remote() for actor in self.actors])[0]
+        return _get(self._ray, [actor.facts.remote() for actor in self.actors])[0]
 
     def work(self, windows: Iterable[Sequence[Task]], *, keep_states: bool, samples: int) -> Iterator[Batch]:
         """A window to each free actor, and its results as they arrive."""
@@ -78,32 +79,43 @@ class Cluster:
                 return
             [done], _ = self._ray.wait(list(running))
             free.append(running.pop(done))
-            yield self._get(done)
+            yield _get(self._ray, done)
 
 
 @contextmanager
-def connect(source: ModelSource, spec: RunSpec, machine: Machine) -> Iterator[Cluster]:
-    """Join the Ray cluster that `machine` names, or start a local one."""
-    address = machine.ray
+def _joined(address: str | None) -> Iterator[Any]:
+    """Join a Ray cluster, or start a local one."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    local: dict[str, Any] = {}
+    settings: dict[str, Any] = {}
     if address == "local":
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # keeps Ray on loopback, on any system
-        local = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
-    try:
+        settings = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
+    with needs_extra("ray", setting("ray")):
         import ray
-    except ImportError as error:
-        raise InputError(f"{setting('ray')} needs Ray. Install it with `pip install ray`.") from error
     try:
         # Ray's API server asks the clouds' metadata addresses where it runs, even with the dashboard and
         # usage statistics off, and no setting stops that. Actors do not need it, so it is not started.
         with patch("ray._private.services.start_api_server", return_value=(None, None)):
-            ray.init(address, log_to_driver=False, logging_level="ERROR", **local)
+            ray.init(address, log_to_driver=False, logging_level="ERROR", **settings)
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise InputError(
             f"No Ray cluster answers at {address}. Check `ray status`, or use {setting('ray', 'local')}."
         ) from error
     try:
-        yield Cluster(ray, source, spec, machine)
+        yield ray
     finally:
         ray.shutdown()
+
+
+@contextmanager
+def connect(source: Source, spec: RunSpec, machine: Machine) -> Iterator[Cluster]:
+    """The actors of the cluster that `machine` names."""
+    with _joined(machine.ray) as ray:
+        yield Cluster(ray, source, spec, machine)
+
+
+def native_dtype(machine: Machine) -> Dtype:
+    """The dtype that suits a worker. The driver is often a machine without a GPU."""
+    with _joined(machine.ray) as ray:
+        on_a_worker = ray.remote(num_gpus=1 if ray.cluster_resources().get("GPU") else 0)(local.native_dtype)
+        return _get(ray, on_a_worker.remote(machine))

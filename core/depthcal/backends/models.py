@@ -1,48 +1,72 @@
 """Find a model's files and pin its revision, without importing torch."""
 
+from __future__ import annotations
+
 import hashlib
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from depthcal.backends import checkpoints
+from depthcal.backends.checkpoints import CONFIGS, SERVE_GGUF, OnHub, Part
 from depthcal.errors import InputError, setting
 from depthcal.records.keys import fingerprint
 
-_SMALL_FILES = (".json", ".model", ".txt", ".jinja", ".tiktoken", ".spm", ".py")
-_WEIGHTS = (".safetensors", ".bin")
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+_COMMIT = re.compile("[0-9a-f]{40}")
+
 Recall = Callable[[str], str | None]  # what is remembered under a key, so that nothing is looked up twice
 
 
-def _nothing(key: str) -> None:
-    return None
+def nothing(key: str) -> None:
+    """A `Recall` without a store."""
+    return
 
 
 @dataclass(frozen=True, slots=True)
 class ModelSource:
-    """A model at one revision."""
+    """A model, an adapter or a tokenizer, at one revision."""
 
     name: str
     revision: str
-    folder: Path | None  # None for a model on the Hub
+    folder: Path | None  # None on the Hub
     memory_key: str  # under which the store remembers the revision
+    part: Part = "model"
+    base: ModelSource | None = None  # the model under an adapter
+    tokenizer: ModelSource | None = None  # in the place of the model's own
+
+    @property
+    def parts(self) -> list[ModelSource]:
+        """Itself, and all that is loaded with it."""
+        return [part for part in (self, self.base, self.tokenizer) if part]
 
     @property
     def to_remember(self) -> dict[str, str]:
         """What lets `locate` and `relocate` find it again, with no network."""
-        found = {self.memory_key: self.revision}
-        if self.folder:
-            found[f"place {self.revision}"] = str(self.folder)
+        found = {part.memory_key: part.revision for part in self.parts}
+        found |= {f"place {part.revision}": str(part.folder) for part in self.parts if part.folder}
+        if self.base:
+            found[f"base {self.revision}"] = str(self.base.folder or self.base.name)
         return found
 
+    @property
+    def on_hub(self) -> OnHub:
+        """Its repository."""
+        return OnHub(self.name, self.revision, self.part)
 
-def _needed(names: list[str]) -> list[str]:
-    """The top-level files that Transformers reads, with one copy of the weights."""
-    top = [name for name in names if "/" not in name and not name.startswith("consolidated")]
-    weights = next((found for end in _WEIGHTS if (found := [n for n in top if n.endswith(end)])), [])
-    return sorted(weights + [name for name in top if name.endswith(_SMALL_FILES)])
+
+def _hashed_files(part: Part, folder: Path) -> list[Path]:
+    """All that is read, and any other weights beside it: released runs have those in their ids."""
+    beside = [path.name for path in folder.iterdir() if path.is_file()]
+    kinds = () if part == "tokenizer" else (".safetensors", ".bin")
+    weights = next((found for end in kinds if (found := [name for name in beside if name.endswith(end)])), [])
+    names = {*checkpoints.in_folder(part, folder), *weights}
+    kept = {name for name in names if not name.startswith("consolidated")}
+    kept |= set(checkpoints.weight_files(part, beside, folder.joinpath))
+    return [folder / name for name in sorted(kept) if (folder / name).is_file()]
 
 
 @cache
@@ -54,144 +78,142 @@ def _hashed(paths: tuple[Path, ...], state: str) -> str:
     return f"files-{fingerprint(digests)}"
 
 
-def _local(folder: Path, recall: Recall) -> ModelSource:
-    if not (folder / "config.json").is_file():
+def _local(folder: Path, recall: Recall, part: Part) -> ModelSource:
+    if part == "model" and (folder / CONFIGS["adapter"]).is_file():
+        part = "adapter"
+    if not (folder / CONFIGS[part]).is_file():
+        way_out = "Give the folder that save_pretrained wrote, or an id from huggingface.co."
         raise InputError(
-            f"The model folder {folder} has no config.json. "
-            "Give the folder that save_pretrained wrote, or a model id from huggingface.co."
+            f"The {part} folder {folder} has no {CONFIGS[part]}. "
+            f"{SERVE_GGUF if any(folder.glob('*.gguf')) else way_out}"
         )
-    paths = [folder / name for name in _present(folder)]
+    paths = _hashed_files(part, folder)
     # Hashing the weights is slow, so it is done once for each state of the files.
     key = "folder " + fingerprint([(str(p), p.stat().st_size, p.stat().st_mtime_ns) for p in paths])
-    revision = recall(key) or _hashed(tuple(paths), key)
-    return ModelSource(folder.name, revision, folder, key)
+    return ModelSource(folder.name, recall(key) or _hashed(tuple(paths), key), folder, key, part)
 
 
-def _explain(name: str, error: BaseException) -> InputError:
-    from huggingface_hub import errors
+def _on_hub(name: str, recall: Recall, revision: str | None, part: Part) -> ModelSource:
+    key = f"revision {name}" + (f"@{revision}" if revision else "")
+    # A branch that the user names is looked up anew, and never changes the store's default.
+    if (revision is None or _COMMIT.fullmatch(revision)) and (known := recall(key)):
+        return ModelSource(name, known, None, key, "adapter" if recall(f"base {known}") else part)
+    if revision and revision == recall(f"revision {name}"):
+        return replace(_on_hub(name, recall, None, part), memory_key=key)
+    if part == "model":
+        with suppress(InputError):
+            return ModelSource(
+                name, OnHub(name, revision, "adapter").config.parent.name, None, key, "adapter"
+            )
+    return ModelSource(name, OnHub(name, revision, part).config.parent.name, None, key, part)
 
-    if not hasattr(error, "response") and error.__cause__:  # the refusal behind a cache miss
-        error = error.__cause__
-    if isinstance(error, errors.GatedRepoError):
-        return InputError(
-            f"The model {name} is gated. Accept its terms at https://huggingface.co/{name}, "
-            "then sign in with `hf auth login` or set HF_TOKEN."
+
+def find(
+    given: str, recall: Recall = nothing, revision: str | None = None, part: Part = "model"
+) -> ModelSource:
+    """One folder or Hub id, without its other parts."""
+    folder = Path(given).expanduser()
+    if given and folder.is_dir():
+        return _local(folder.resolve(), recall, part)
+    if given.lower().endswith(".gguf"):
+        raise InputError(SERVE_GGUF)
+    if not _HUB_ID.fullmatch(given):
+        raise InputError(
+            f"The {part} {given!r} is neither a folder nor an id such as google/flan-t5-base. "
+            f"Check {setting(part)}."
         )
-    if isinstance(error, errors.RevisionNotFoundError):
-        return InputError(f"The model {name} has no such revision. Check {setting('revision')}.")
-    status = getattr(getattr(error, "response", None), "status_code", None)
-    if status in (401, 403, 404) or isinstance(error, errors.HFValidationError):
-        return InputError(
-            f"There is no model {name} on huggingface.co that you may read, and no folder of that "
-            "name. Check the spelling; for a private model, sign in with `hf auth login`."
-        )
-    return InputError(
-        f"Could not download the model {name} from huggingface.co ({type(error).__name__}). "
-        f"Check the network and the free disk space, or give {setting('model')} a local folder."
+    return _on_hub(given, recall, revision, part)
+
+
+def _base_of(adapter: ModelSource, recall: Recall, revision: str | None) -> ModelSource:
+    named: object = None if adapter.folder else recall(f"base {adapter.revision}")
+    if named is None:
+        config = adapter.folder / CONFIGS["adapter"] if adapter.folder else adapter.on_hub.config
+        named = checkpoints.read_config(config, "base_model_name_or_path")
+        revision = revision or str(checkpoints.read_config(config, "revision") or "") or None
+    try:
+        base = find(str(named or ""), recall, revision, "model")
+    except InputError as error:
+        raise InputError(
+            f"The adapter {adapter.name} names {named!r} as its base model, which cannot be had. Mend "
+            f"base_model_name_or_path in its adapter_config.json. {error.message}"
+        ) from error
+    if base.part == "adapter":
+        raise InputError(f"The base of the adapter {adapter.name} is an adapter too. Merge that one first.")
+    return base
+
+
+def locate(
+    model: str, recall: Recall = nothing, revision: str | None = None, tokenizer: str | None = None
+) -> ModelSource:
+    """A model or an adapter by folder or Hub id. A store keeps using the revision that it first saw."""
+    source = find(model, recall, revision, "model")
+    return replace(
+        source,
+        base=_base_of(source, recall, None) if source.part == "adapter" else None,
+        tokenizer=None if tokenizer is None else find(tokenizer, recall, None, "tokenizer"),
     )
 
 
-def _hub_revision(name: str, revision: str | None) -> str:
-    from huggingface_hub import hf_hub_download
-
-    try:  # offline, this finds an earlier download
-        return Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
-    except Exception as error:  # the client raises its own errors and its HTTP library's
-        raise _explain(name, error) from error
-
-
-def locate(model: str, recall: Recall = _nothing, revision: str | None = None) -> ModelSource:
-    """A model by folder or Hub id. A store keeps using the revision that it first saw."""
-    folder = Path(model).expanduser()
-    if model and folder.is_dir():
-        return _local(folder.resolve(), recall)
-    if not _HUB_ID.fullmatch(model):
+def _checked(source: ModelSource, name: str, revision: str) -> ModelSource:
+    if source.revision != revision and not (source.folder and source.folder.name == revision):
         raise InputError(
-            f"The model {model!r} is neither a folder nor an id such as google/flan-t5-base. "
-            f"Check {setting('model')}."
+            f"{source.folder or source.name} is not the {source.part} that was measured, {name} at revision "
+            f"{revision}: its revision is {source.revision}. Use that one, or measure and calibrate this one."
         )
-    key = f"revision {model}"
-    known = recall(key)
-    if revision is None or not re.fullmatch("[0-9a-f]{40}", revision):
-        revision = known if known and not revision else _hub_revision(model, revision)
-    return ModelSource(model, revision, None, key)
+    return source
 
 
-def relocate(name: str, revision: str, recall: Recall = _nothing, given: str | None = None) -> ModelSource:
-    """The very model that a run measured: where the user says it is, or where it was."""
+def relocate(
+    name: str, revision: str, recall: Recall = nothing, given: str | None = None, part: Part = "model"
+) -> ModelSource:
+    """The very files that a run measured: where the user says they are, or where they were."""
     in_folder = revision.startswith("files-")
     where = given or (recall(f"place {revision}") if in_folder else None)
     if where is None and in_folder:
         raise InputError(
-            f"The model {name} was measured from a local folder whose place is not known here. "
-            "Give that folder as the model."
+            f"The {part} {name} was measured from a local folder whose place is not known here. "
+            f"Give that folder as the {part}."
         )
-    source = locate(where or name, recall, revision if (where or name) == name else None)
-    if source.revision != revision and not (source.folder and source.folder.name == revision):
-        raise InputError(
-            f"{where} is not the model that was measured, {name} at revision {revision}: its "
-            f"revision is {source.revision}. Use that model, or measure and calibrate this one."
-        )
-    return source
+    where = where or name
+    return _checked(find(where, recall, revision if where == name else None, part), name, revision)
+
+
+def relocate_base(adapter: ModelSource, name: str, revision: str, recall: Recall) -> ModelSource:
+    """The very model that lay under an adapter."""
+    return _checked(
+        _base_of(adapter, recall, revision if _COMMIT.fullmatch(revision) else None), name, revision
+    )
 
 
 @dataclass(frozen=True, slots=True)
 class Sizes:
     """How large a model's files are."""
 
-    folder: Path  # where the files are, or will be
+    folder: Path  # where the model's own files are, or will be
     total: int
     missing: int  # bytes yet to download
 
 
-def _snapshot(source: ModelSource) -> Path:
-    from huggingface_hub import hf_hub_download
-
-    return Path(hf_hub_download(source.name, "config.json", revision=source.revision)).parent
-
-
-def _present(folder: Path) -> dict[str, int]:
-    names = _needed([path.name for path in folder.iterdir() if path.is_file()])
-    return {name: (folder / name).stat().st_size for name in names}
-
-
-def _listing(source: ModelSource, folder: Path) -> dict[str, int]:
-    """The needed files' sizes on the Hub; offline, those of an earlier download."""
-    from huggingface_hub import list_repo_tree
-
-    try:
-        entries = list_repo_tree(source.name, revision=source.revision)
-        listed = {entry.path: getattr(entry, "size", 0) for entry in entries}
-    except Exception:
-        if any(name.endswith(_WEIGHTS) for name in _present(folder)):
-            return _present(folder)
-        raise
-    return {name: listed[name] for name in _needed(list(listed))}
+def _files(source: ModelSource) -> tuple[Path, dict[str, int]]:
+    if source.folder:
+        return source.folder, checkpoints.in_folder(source.part, source.folder)
+    return source.on_hub.config.parent, source.on_hub.files()
 
 
 def sizes(source: ModelSource) -> Sizes:
     """What the model takes on disk, and how much of that is not here yet."""
-    if source.folder:
-        return Sizes(source.folder, sum(_present(source.folder).values()), 0)
-    try:
-        folder = _snapshot(source)
-        wanted = _listing(source, folder)
-    except Exception as error:
-        raise _explain(source.name, error) from error
-    missing = sum(size for name, size in wanted.items() if not (folder / name).exists())
-    return Sizes(folder, sum(wanted.values()), missing)
+    parts = [_files(part) for part in source.parts]
+    files = {folder / name: size for folder, wanted in parts for name, size in wanted.items()}
+    missing = sum(size for path, size in files.items() if not path.exists())
+    return Sizes(parts[1 if source.base else 0][0], sum(files.values()), missing)
 
 
 def fetch(source: ModelSource) -> Path:
-    """The folder with the model's files, downloaded if need be."""
-    if source.folder:
-        return source.folder
-    from huggingface_hub import hf_hub_download
-
-    try:
-        folder = _snapshot(source)
-        for name in _listing(source, folder):
-            hf_hub_download(source.name, name, revision=source.revision)
-    except Exception as error:
-        raise _explain(source.name, error) from error
+    """The folder with its own files. They are downloaded if need be, and so are its other parts."""
+    for other in source.parts[1:]:
+        fetch(other)
+    folder, wanted = _files(source)
+    for name in () if source.folder else wanted:
+        source.on_hub.file(name)
     return folder

@@ -6,11 +6,13 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
+from depthcal import lenses
 from depthcal.lenses.base import Parameters
+from depthcal.methods import own
 from depthcal.records.keys import JsonObject
 from depthcal.records.questions import Question
 from depthcal.records.runs import Kind, RunInfo
-from depthcal.records.views import Fitting, View
+from depthcal.records.views import Fitting, Tail, View
 
 FORMAT = 2
 KIND = "depthcal-calibrator"
@@ -23,7 +25,8 @@ _PLAIN = (
     "thresholds",
     "raw_thresholds",
     "samples",
-    "params",
+    "same_answer",
+    "fitted_on",
     "provenance",
 )
 
@@ -47,7 +50,13 @@ def _from_format_1(content: JsonObject) -> JsonObject:
         "match": details.get("rule"),
     }
     read_as = {"readout": view["readout"], "confidence": view["confidence"], "match": view["rule"]}
-    return content | {"run": described, "view": read_as, "lens_parameters": {}}
+    return content | {
+        "run": described,
+        "view": read_as,
+        "lens_parameters": {},
+        "same_answer": kind is not Kind.CHOICE,
+        "fitted_on": [],
+    }
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -67,8 +76,15 @@ class CalibratorFile:
     thresholds: dict[str, float]  # on the calibrated confidence
     raw_thresholds: dict[str, float]  # where only the model's own confidence could be certified
     samples: int
+    same_answer: bool  # whether its run's layers only re-scored one answer
+    fitted_on: list[str]  # the digests of its run's questions; none in format 1
     shots: dict[str, dict[str, tuple[Question, ...]]]  # by language and subject
     provenance: JsonObject
+
+    @property
+    def tail(self) -> Tail:
+        """The recorded tail that its lens starts from."""
+        return lenses.lens_of(self.info, self.view).tail(self.info)
 
     def to_json(self) -> JsonObject:
         """The file's content."""
@@ -80,6 +96,7 @@ class CalibratorFile:
             {"format": KIND, "version": FORMAT, "run": self.info.to_json()}
             | {"view": asdict(self.view), "settings": asdict(self.fitting), "shots": shots}
             | {name: getattr(self, name) for name in _PLAIN}
+            | {"params": own.to_json(self.params, self.method)}
             | {"lens_parameters": {name: array.tolist() for name, array in self.lens_parameters.items()}}
         )
 
@@ -90,6 +107,7 @@ class CalibratorFile:
             content = _from_format_1(content)
         view, settings = content["view"], content["settings"]
         return CalibratorFile(
+            params=content["params"],
             info=RunInfo.from_json(content["run"]),
             view=View(
                 lens=view.get("lens"),

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from depthcal.cli import exporting, measuring, results, serving, storing
-from depthcal.cli.groups import with_groups
+from depthcal.cli import checking, exporting, measuring, results, serving, storing
+from depthcal.cli.groups import WarnsOfRepeats, with_groups
 from depthcal.commands import as_flag
 from depthcal.errors import DepthcalError, worded
 
@@ -26,14 +26,16 @@ for command in (
     results.metrics,
     results.compare,
     results.claims,
+    checking.check,
     storing.import_,
     exporting.export,
     storing.attach,
     storing.delete,
     storing.demo,
     measuring.fetch,
+    checking.doctor,
 ):
-    app.command(command.__name__.rstrip("_"))(with_groups(command))
+    app.command(command.__name__.rstrip("_"), cls=WarnsOfRepeats)(with_groups(command))
 app.command(hidden=True)(with_groups(results.precompute))
 
 _OWN_FLAGS = ("-h", "--help", "--version", "--install-completion", "--show-completion")

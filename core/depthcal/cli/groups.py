@@ -1,10 +1,15 @@
-"""Let a command take a dataclass of options in the place of the options themselves."""
+"""How a command takes its options: in dataclasses, and each only once."""
 
 import inspect
+import sys
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from functools import wraps
-from typing import get_type_hints
+from typing import Any, get_type_hints
+
+from typer.core import TyperCommand
+from typing_extensions import override
 
 
 def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
@@ -34,3 +39,18 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     gathered.__signature__ = inspect.Signature(spread)  # type: ignore[attr-defined]
     gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in spread}
     return gathered
+
+
+class WarnsOfRepeats(TyperCommand):
+    """A flag that takes one value keeps its last, and says so if it was given several."""
+
+    @override
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            if count > 1 and not option.multiple:
+                print(
+                    f"Warning: {option.opts[0]} is given {count} times. Only the last counts.",
+                    file=sys.stderr,
+                )
+        return super().parse_args(ctx, args)

@@ -1,15 +1,13 @@
 """Commands that run or download a model."""
 
-import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from depthcal.cli import options as o
-from depthcal.errors import InputError
-from depthcal.records.runs import Dtype, KeepStates
+from depthcal.records.runs import Dtype, KeepStates, Scoring
 from depthcal.records.views import Tail
 
 _PROMPT, _MACHINE, _SHORT = "The prompt", "The machine", "Short answers"
@@ -28,21 +26,27 @@ def _text_or_file(value: str | None) -> str | None:
     return text.replace("\r\n", "\n").strip()
 
 
-def _shard(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"([0-9]+)/([0-9]+)", text)
-    if not match or not 1 <= int(match[1]) <= int(match[2]):
-        raise InputError(
-            f"--shard {text} is not a part of a whole. Give I/N with I from 1 to N, such as 2/8."
-        )
-    return int(match[1]), int(match[2])
-
-
 @dataclass(frozen=True)
 class WhatFlags:
     """Which model is asked which questions, and what is kept."""
 
-    model: o.Model
+    model: Annotated[
+        list[str],
+        Option(
+            metavar="ID_OR_FOLDER",
+            help="A model or an adapter, by Hugging Face id or folder. Give it again for several.",
+        ),
+    ]
+    tokenizer: Annotated[str | None, Option(metavar="ID_OR_FOLDER", help="Default: the model's own.")] = None
+    endpoint: Annotated[
+        str | None,
+        Option(
+            metavar="URL",
+            help="An OpenAI-compatible server that runs the model. Its key is read from OPENAI_API_KEY.",
+        ),
+    ] = None
     benchmark: o.Benchmark = "atlas"
+    name: o.Name = None
     data: o.Data = None
     languages: o.Languages = None
     limit: Annotated[int | None, Option(help="Questions per language. Default: all.")] = None
@@ -77,6 +81,26 @@ class PromptFlags:
             rich_help_panel=_PROMPT,
         ),
     ] = None
+    scoring: Annotated[
+        Scoring, Option(help="Score the options' letters, or their own words.", rich_help_panel=_PROMPT)
+    ] = "letters"
+    labels: Annotated[
+        str | None,
+        Option(
+            metavar="a,b,...",
+            help="The options of every row, for a file of texts and labels.",
+            rich_help_panel=_PROMPT,
+        ),
+    ] = None
+    orders: Annotated[
+        int,
+        Option(
+            metavar="N",
+            min=1,
+            help="Ask under N rotations of the options, and take the mean.",
+            rich_help_panel=_PROMPT,
+        ),
+    ] = 1
     samples: Annotated[
         int, Option(min=0, max=1000, help="Sampled answers for self-consistency.", rich_help_panel=_SHORT)
     ] = 0
@@ -100,7 +124,12 @@ class MachineFlags:
         str | None, Option(metavar="ADDRESS|local", help="Spread the run over Ray.", rich_help_panel=_MACHINE)
     ] = None
     workers: Annotated[
-        int | None, Option(min=1, help="Ray actors. Default: one per GPU.", rich_help_panel=_MACHINE)
+        int | None,
+        Option(
+            min=1,
+            help="Ray actors, or requests to a server at once. Default: one per GPU, or 8.",
+            rich_help_panel=_MACHINE,
+        ),
     ] = None
     shard: Annotated[str, Option(metavar="I/N", help="Measure one part of N.", rich_help_panel=_MACHINE)] = (
         "1/1"
@@ -119,14 +148,19 @@ def run(
 
     Example: depthcal run --model google/flan-t5-base --languages en,de,sw --limit 200
     """
+    from depthcal.backends import sources
     from depthcal.backends.base import Machine
     from depthcal.cli import output
     from depthcal.measuring import runner
-    from depthcal.measuring.request import Request
+    from depthcal.measuring.request import Request, parse_shard
     from depthcal.store.demo import open_store
 
     request = Request(
-        model=what.model,
+        model=what.model[0],
+        tokenizer=what.tokenizer,
+        endpoint=what.endpoint,
+        scoring=prompt.scoring,
+        orders=prompt.orders,
         benchmark=what.benchmark,
         data=what.data,
         languages=o.names("--languages", what.languages),
@@ -143,8 +177,8 @@ def run(
         samples=prompt.samples,
         max_new_tokens=prompt.max_new_tokens,
         dtype=machine.dtype,
-        shard=_shard(machine.shard),
-        file=file.options,
+        shard=parse_shard(machine.shard),
+        file=replace(file.options, labels=o.names("--labels", prompt.labels)),
         machine=Machine(
             device=machine.device,
             trust_remote_code=machine.trust_remote_code,
@@ -152,16 +186,23 @@ def run(
             workers=machine.workers,
         ),
     )
-    with output.Bar("Measuring") as bar:
-        report = runner.run(request, open_store(store), bar)
+    opened, models, reports = open_store(store), list(dict.fromkeys(what.model)), []
+    for model in models if len(models) > 1 else ():  # a misspelt one is found now, and not after hours
+        sources.identify(replace(request.whereabouts, model=model), opened.recall, request.revision)
+    for model in models:
+        name = f"{what.name}: {Path(model).name}" if what.name and len(models) > 1 else what.name
+        with output.Bar("Measuring") as bar:
+            report = runner.run(replace(request, model=model, name=name), opened, bar)
+        reports.append(asdict(report))
+        if not json:
+            print(
+                f"Run {report.run}: {report.computed:,} computed, {report.cached:,} cached, "
+                f"{report.skipped:,} skipped."
+            )
     if json:
-        output.print_json(asdict(report))
-        return
-    print(
-        f"Run {report.run}: {report.computed:,} computed, {report.cached:,} cached, {report.skipped:,} "
-        "skipped."
-    )
-    print("See it with `depthcal metrics`, `depthcal compare` or `depthcal serve`.")
+        output.print_json(reports if len(what.model) > 1 else reports[0])
+    else:
+        print("See it with `depthcal metrics`, `depthcal compare` or `depthcal serve`.")
 
 
 def fetch(

@@ -48,9 +48,11 @@ Benchmark = Annotated[
     Option(
         metavar="NAME_OR_FILE",
         help="atlas, atlas-open, mmmlu, mmlu, global-mmlu, global-mmlu-lite, belebele, xcopa, mkqa, "
-        "mlingconf-sciq, mlingconf-common, mlingconf-triviaqa, or your own file.",
+        "mlingconf-sciq, mlingconf-common, mlingconf-triviaqa, nq-open, triviaqa, webquestions, hotpotqa, "
+        "2wikimultihopqa, strategyqa, hf:OWNER/NAME[:CONFIG[:SPLIT]], or your own file.",
     ),
 ]
+Name = Annotated[str | None, Option(metavar="TEXT", help="A name for the run.")]
 Data = Annotated[
     Path | None, Option(metavar="FOLDER", help="A local copy of the benchmark, in its official layout.")
 ]

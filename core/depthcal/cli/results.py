@@ -29,7 +29,7 @@ def viewed(store: "Store", info: RunInfo, flags: o.ViewFlags, preset: str | None
     from depthcal.run.run import Run, paper_view
 
     view = flags.over(paper_view(info, View()) if preset else View())
-    if preset and not flags.lens and view.lens != "raw" and not info.imported:
+    if preset and not flags.lens and view.lens != "raw" and not (info.imported or info.served):
         output.note(
             f"The paper's recipe is run under the normed lens here. {lenses.LENSES['raw'].lacks(info)}"
         )

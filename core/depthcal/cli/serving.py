@@ -9,20 +9,6 @@ from typer import Option
 
 from depthcal import shipped
 from depthcal.cli import options as o
-from depthcal.errors import InputError
-
-_FIRST_PORT = 8501
-
-
-def _free_port(host: str, wanted: int | None) -> int:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    for port in [wanted] if wanted else range(_FIRST_PORT, _FIRST_PORT + 50):
-        try:
-            with socket.create_server((host, port), family=family):
-                return port
-        except OSError as error:
-            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
-    raise InputError(f"Cannot serve on {host}, port {port}: {cause}. Choose another --port or --host.")
 
 
 def _addresses(host: str) -> list[str]:
@@ -53,12 +39,13 @@ def serve(
 
     Example, for a class: depthcal serve --host 0.0.0.0
     """
+    from depthcal.jobs.dashboard import free_port
     from depthcal.store.demo import open_store
 
     os.environ["DEPTHCAL_STORE"] = str(open_store(store).path)
     if read_only is not None:
         os.environ["DEPTHCAL_READ_ONLY"] = str(int(read_only))
-    port = _free_port(host, port)
+    port = free_port(host, port)
     print(
         "depthcal is at",
         " and ".join(f"http://{address}:{port}" for address in _addresses(host)),

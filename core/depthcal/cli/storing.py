@@ -16,10 +16,8 @@ def runs(store: o.Store = None, json: o.Json = False) -> None:
     from depthcal.cli import output
     from depthcal.store.demo import open_store
 
-    found = [
-        {key: getattr(info, key) for key in (*_LISTED, "kind", "lens", "tails", "state_form")}
-        for info in open_store(store).runs()
-    ]
+    infos = open_store(store).runs()
+    found = [info.listed() for info in infos]
     if json:
         output.print_json(found)
     elif not found:
@@ -28,6 +26,8 @@ def runs(store: o.Store = None, json: o.Json = False) -> None:
         from depthcal.reports.columns import Column
 
         shown = [Column(key, key.title(), kind="count" if key in _LISTED[4:] else "text") for key in _LISTED]
+        if any(info.name for info in infos):
+            shown.insert(1, Column("name", "Name", kind="text"))
         output.print_table([row | {"languages": " ".join(row["languages"])} for row in found], shown)
 
 
@@ -47,6 +47,7 @@ def import_(
         Argument(help="Bundles, prediction tables, graded answers, evaluation logs, or folders of them."),
     ],
     file: o.ImportFlags,
+    name: o.Name = None,
     store: o.Store = None,
     json: o.Json = False,
 ) -> None:
@@ -58,7 +59,7 @@ def import_(
     from depthcal.importers.importing import import_files
     from depthcal.store.demo import open_store
 
-    done = import_files(open_store(store), files, file.options, output.Bar("Importing"))
+    done = import_files(open_store(store), files, file.options, output.Bar("Importing"), name)
     for notice in (notice for entry in done for notice in entry.notices):
         output.note(notice)
     _report([(entry.run, entry.imported, entry.skipped) for entry in done], json=json)

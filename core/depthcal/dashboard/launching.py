@@ -8,7 +8,7 @@ import pandas as pd
 import streamlit as st
 
 from depthcal import commands, languages, questions
-from depthcal.backends.local import NO_ENGINE, has_engine
+from depthcal.backends.base import has_engine, no_engine
 from depthcal.dashboard import cache, show, uploads
 from depthcal.dashboard.naming import WIDGETS
 from depthcal.jobs.queue import ACTIVE, Job
@@ -103,7 +103,7 @@ def _show_estimate(found: Estimate) -> None:
 def form() -> None:
     """Choose a model and questions, see an estimate, and start the run."""
     if not has_engine():
-        show.note(NO_ENGINE)
+        show.note(no_engine())
         return
     left, middle, right = st.columns(3)
     model = left.selectbox(

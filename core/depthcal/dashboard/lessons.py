@@ -12,7 +12,6 @@ from depthcal.analysis import scores, simulations
 from depthcal.dashboard import cache, show, url
 from depthcal.questions import atlas
 from depthcal.records.questions import Question, option_label
-from depthcal.records.runs import Kind
 from depthcal.records.trajectories import Outcomes
 from depthcal.records.views import Bins
 from depthcal.reports import columns
@@ -34,7 +33,7 @@ _FIGURES = (
 
 def _model_run() -> Run | None:
     """The stored multiple-choice run with the most to show, an atlas run first."""
-    able = [info for info in cache.runs() if info.items and info.kind is Kind.CHOICE and not info.imported]
+    able = [info for info in cache.runs() if info.items and info.has_top_token and info.layers > 1]
     info = max(
         able, key=lambda info: (info.benchmark == "atlas", len(info.languages) > 1, info.layers), default=None
     )

@@ -153,7 +153,7 @@ def _pick_reading(info: RunInfo) -> View:
             match=url.choice(WIDGETS["match"], "match", _MATCHES, info.match, menu=True),
         )
     lens = _pick_lens() if info.kind is Kind.CHOICE and info.layers > 1 else None
-    if info.imported:
+    if not info.has_top_token:
         return View(lens=lens)
     explained = (
         "Options: the probability among the option letters. Vocabulary (the paper's): the top token of "

@@ -5,14 +5,18 @@ project the state first. So the tail is never rebuilt here. The blocks are swapp
 emit the wanted state, and the model's own forward does the rest.
 """
 
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers.modeling_outputs import BaseModelOutput
 
 from depthcal.records.views import Tail
+
+Where = tuple[Tensor, ...]  # the rows and the positions of some tokens
 
 
 @contextmanager
@@ -69,42 +73,54 @@ class Anatomy:
         self.has_encoder = bool(model.config.is_encoder_decoder)
         self.device = model.device
         self._shifts_logits = hasattr(model, "final_logits_bias")  # as BART does, token by token
-        self._extra_outputs = self._count_extra_outputs()
+        self.cache_name = (
+            "state" if "state" in inspect.signature(model.forward).parameters else "cache"
+        )  # RWKV's
+        self._learn_block_output()
 
     def tensor(self, ids: Any) -> Tensor:
         """Integers on the model's device, sent without waiting for the work that is queued there."""
         return torch.as_tensor(ids, dtype=torch.long).to(self.device, non_blocking=self.device.type == "cuda")
 
-    def _blank_inputs(self, rows: int, width: int) -> dict[str, Any]:
+    def _blank_inputs(self, rows: int) -> dict[str, Any]:
         ids = torch.zeros((rows, 1), dtype=torch.long, device=self.device)
         if not self.has_encoder:
             return {"input_ids": ids}
-        encoded = torch.zeros((rows, 1, width), dtype=self.model.dtype, device=self.device)
-        return {"decoder_input_ids": ids, "encoder_outputs": (encoded,)}
+        encoded = torch.zeros((rows, 1, self._encoder_width), dtype=self.model.dtype, device=self.device)
+        return {"decoder_input_ids": ids, "encoder_outputs": BaseModelOutput(encoded)}
 
-    def _count_extra_outputs(self) -> int | None:
-        """How many values a block returns after its state, or None if it returns a bare tensor."""
+    def _last_block_output(self, rows: int, length: int) -> Any:
         seen: list[Any] = []
-        ids = torch.zeros((1, 1), dtype=torch.long, device=self.device)
+        ids = torch.zeros((rows, length), dtype=torch.long, device=self.device)
         decoder = {"decoder_input_ids": ids} if self.has_encoder else {}
         with self.blocks[-1].register_forward_hook(lambda _, __, output: seen.append(output)):
-            self.model(input_ids=ids, use_cache=False, **decoder)
+            output = self.model(input_ids=ids, use_cache=False, **decoder)
         if len(seen) != 1:
             raise LookupError("its blocks do not each run once")
-        return None if isinstance(seen[0], Tensor) else len(seen[0]) - 1
+        self._encoder_width = output.encoder_last_hidden_state.shape[-1] if self.has_encoder else 0
+        return seen[0]
 
-    def run(self, positions: Tensor, **inputs: Any) -> tuple[Tensor, Any]:
+    def _learn_block_output(self) -> None:
+        """What a block returns beside its state, and which axes of that are the rows and the positions."""
+        output, larger = self._last_block_output(1, 1), self._last_block_output(2, 3)
+        self._extra_outputs = None if isinstance(output, Tensor) else len(output) - 1
+        sizes = list(zip(block_state(output).shape, block_state(larger).shape, strict=True))
+        if (1, 2) not in sizes or (1, 3) not in sizes:
+            raise LookupError("its blocks do not give one state for each token")
+        self._axes = (sizes.index((1, 2)), sizes.index((1, 3)))
+        self._token_shape = [size for at, (size, _) in enumerate(sizes) if at not in self._axes]
+
+    def run(self, where: Where, **inputs: Any) -> tuple[Tensor, Any]:
         """One forward pass without the head.
 
-        Returns each block's output at one position per row, as (rows, layers, width), and the
-        model's output, for its cache.
+        Returns each block's output at some tokens, as (tokens, layers, width), and the model's output, for
+        its cache.
         """
         states: list[Tensor] = []
-        rows = torch.arange(len(positions), device=self.device)
 
         def keep(_: nn.Module, __: Any, output: Any) -> None:
-            state = block_state(output)
-            states.append(state[rows.to(state.device), positions.to(state.device)].to(self.device))
+            state = block_state(output).movedim(self._axes, (0, 1))
+            states.append(state[tuple(index.to(state.device) for index in where)].flatten(1).to(self.device))
 
         hooks = [block.register_forward_hook(keep) for block in self.blocks]
         try:
@@ -119,11 +135,11 @@ class Anatomy:
         return swapped(self.model, self._head_path, StandIn(self.head, function))
 
     def _through_tail(self, states: Tensor, head: Any) -> Tensor:
-        state = states[:, None]  # (rows, 1, width)
+        state = states.unflatten(1, self._token_shape)[:, None].movedim((0, 1), self._axes)
         output = state if self._extra_outputs is None else (state, *[None] * self._extra_outputs)
         stubs = nn.ModuleList(StandIn(block, lambda *_, **__: output) for block in self.blocks)
         with swapped(self.model, self.blocks_path, stubs), self._head_as(head):
-            inputs = self._blank_inputs(len(states), states.shape[-1])
+            inputs = self._blank_inputs(len(states))
             # Given no cache, Transformers looks for packed sequences, and waits for the device to do so.
             empty_cache = self._extra_outputs is None and not self.has_encoder
             return self.model(**inputs, use_cache=empty_cache).logits[:, 0].float()
@@ -134,15 +150,15 @@ class Anatomy:
         In 16 bits logits often tie, so the `exact` tokens' are computed in float32 throughout.
         """
         weight, bias = self.head.weight, getattr(self.head, "bias", None)
-        # A quantized or offloaded head cannot be read by row.
-        readable = weight.dtype == self.model.dtype and not weight.is_meta
+        # A quantized, offloaded or adapted head cannot be read by row.
+        readable = type(self.head) is nn.Linear and weight.dtype == self.model.dtype and not weight.is_meta
         if exact is None or not readable or (weight.dtype == torch.float32 and not only):
             logits = self.head(state).float()
-            return logits[..., exact] if only else logits
+            return logits[..., exact.to(logits.device)] if only and exact is not None else logits
         exact = exact.to(weight.device)
         redone = state.to(weight.device).float() @ weight[exact].float().T
         redone = redone if bias is None else redone + bias[exact].float()
-        return redone if only else self.head(state).float().index_copy_(-1, exact, redone)
+        return redone if only else self.head(state).float().to(weight.device).index_copy_(-1, exact, redone)
 
     def decode(
         self, states: Tensor, exact: Tensor | None = None, *, only: bool = False
@@ -165,8 +181,13 @@ class Anatomy:
 
     def narrowed(self, states: Tensor) -> Tensor:
         """Block outputs at the head's width, with no norm. OPT-350m's head is narrower than its blocks."""
+        if (
+            len(self._token_shape) > 1
+        ):  # several residual streams: Gemma 3n's head reads the first, others' their sum
+            streams = states.unflatten(-1, (-1, self._token_shape[-1]))
+            states = streams[..., 0, :] if self._axes[0] else streams.mean(-2)
         projection = getattr(self.model.get_decoder(), "project_out", None)
-        return states if projection is None else projection(states)
+        return states if projection is None else projection(states).to(self.device)
 
     def decode_layers(
         self, states: Tensor, tail: Tail, exact: Tensor | None = None, *, only: bool = False

@@ -1,7 +1,6 @@
 """Short answers: generate one, score it at every layer, and ask the model how sure it is."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,34 +8,24 @@ import torch
 from torch import Tensor
 
 from depthcal.engine.batching import Budget, within_memory
-from depthcal.engine.decoding import Decoder, Reply, Start
-from depthcal.engine.scoring import Engine, entropy_bits
+from depthcal.engine.decoding import Reply, Start
+from depthcal.engine.scoring import Engine
 from depthcal.engine.tokens import Encoded, common_length
+from depthcal.prompts import VERBAL_TOKENS, follow_ups
 from depthcal.records.keys import fingerprint
 from depthcal.records.questions import Prompt
 from depthcal.records.results import Generated, Skipped
 from depthcal.records.views import Tail
 
-VERBAL_TOKENS = 8
-_VERDICTS = ("True", "False")
-
-
-def follow_ups(prompt: Prompt, answer: str) -> tuple[Prompt, Prompt]:
-    """The two elicitations. Both continue the conversation, so the question is read only once."""
-    asked = replace(
-        prompt, examples=(*prompt.examples, (prompt.question, f"{prompt.cue}{prompt.gap}{answer}"))
-    )
-    is_true, how_sure = prompt.follow_ups
-    return replace(asked, question=is_true, labels=_VERDICTS), replace(asked, question=how_sure)
-
 
 class Answerer:
     """Asks an engine short-answer questions, and reads the layers under one tail."""
 
+    @torch.inference_mode()
     def __init__(
         self, engine: Engine, *, max_new_tokens: int, tail: Tail = "normed", samples: int = 0, seed: int = 0
     ) -> None:
-        self.engine, self.decoder, self.tail = engine, Decoder(engine.forward), tail
+        self.engine, self.decoder, self.tail = engine, engine.decoder, tail
         self.max_new_tokens, self.samples, self.seed = max_new_tokens, samples, seed
         self.tokenizer = engine.encoder.tokenizer
         ends = engine.anatomy.model.generation_config.eos_token_id
@@ -72,13 +61,8 @@ class Answerer:
         lengths = [self._scored_length(reply.tokens) for reply in replies]
         pairs = list(zip(replies, lengths, strict=True))
         states = torch.stack([state for reply, n in pairs for state in reply.states[:n]])
-        tokens = self.engine.anatomy.tensor([t for reply, n in pairs for t in reply.tokens[:n]])
-        logprobs, entropy, done = [], [], 0
-        for everything, _ in self.engine.log_probs(states, self.tail):
-            targets, done = tokens[done : done + len(everything)], done + len(everything)
-            logprobs.append(everything.take_along_dim(targets[:, None, None], -1)[..., 0])
-            entropy.append(entropy_bits(everything))
-        columns = (torch.cat(column).cpu().split(lengths) for column in (logprobs, entropy))
+        tokens = [token for reply, n in pairs for token in reply.tokens[:n]]
+        columns = (column.split(lengths) for column in self.engine.token_scores(states, tokens, self.tail))
         return list(zip(*columns, strict=True))
 
     def _p_true(self, items: Sequence[Encoded], start: Start | None) -> Tensor:
@@ -92,7 +76,7 @@ class Answerer:
         """Read what the question shares with its follow-ups."""
         if not self.decoder.caches(max(map(self._longest, probes))):
             return None
-        if self.engine.anatomy.has_encoder:  # an encoder reads both ways, so nothing can be reused
+        if not self.decoder.continues:  # as under an encoder, which reads both ways
             return Start()
         shared = min(common_length([a.decoder, b.decoder]) for a, b in zip(items, probes, strict=True))
         # The cue's last tokens may merge with an answer, so they are read again each time.

@@ -1,8 +1,7 @@
 """The attention function that the model runs under, through Transformers' `AttentionInterface`.
 
-It is the model's own, with two additions. It lets a `Recorder` see each call. And on a CPU it takes a
-few queries at a time: torch's kernel there scores every query against every key and then masks, so
-nearly half of its work is thrown away, while a slice is shown only the keys up to its own last position.
+It is the model's own, with two additions: a `Recorder` may see each call, and a `TreePass` may say which
+token attends to which.
 """
 
 from functools import partial
@@ -13,36 +12,31 @@ from torch import Tensor
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
-from depthcal.engine import recording
+from depthcal.engine import recording, tree
 
-STEP = 64  # queries at a time
 WRAPPABLE = ("sdpa", "eager")
 
 
-def _sliced(
-    step: int, module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, **settings: Any
+def _grouped(
+    module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor, **settings: Any
 ) -> tuple[Tensor, None]:
-    length, earlier = query.shape[2], key.shape[2] - query.shape[2]
-    if mask is None:
-        mask = torch.ones((length, earlier + length), dtype=torch.bool).tril(earlier)
-    parts = []
-    for start in range(0, length, step):
-        asked, seen = slice(start, start + step), slice(earlier + start + step)
-        part = torch.nn.functional.scaled_dot_product_attention(
-            query[:, :, asked],
-            key[:, :, seen],
-            value[:, :, seen],
-            attn_mask=mask[..., asked, seen],
-            scale=settings.get("scaling"),
-            enable_gqa=True,
-        )
-        parts.append(part.transpose(1, 2))
-    return torch.cat(parts, dim=1), None
+    """torch's fused kernel. The heads that share their keys go in as one longer run of queries."""
+    _, heads, length, width = query.shape
+    groups = heads // key.shape[1]
+    if settings.get("position_bias") is not None:
+        raise NotImplementedError("a bias by distance does not fit a tree")
+    output = torch.nn.functional.scaled_dot_product_attention(
+        query.reshape(1, -1, groups * length, width),
+        key,
+        value,
+        attn_mask=mask.repeat(1, 1, groups, 1),
+        scale=settings.get("scaling"),
+    )
+    return output.reshape(1, heads, length, -1).transpose(1, 2), None
 
 
 def _attend(
     own: str,
-    step: int | None,
     module: Any,
     query: Tensor,
     key: Tensor,
@@ -50,24 +44,31 @@ def _attend(
     attention_mask: Tensor | None,
     **settings: Any,
 ) -> tuple[Tensor, Tensor | None]:
+    if in_tree := tree.ACTIVE.get():
+        if attention_mask is not None:
+            raise NotImplementedError("this attention makes a mask of its own")
+        in_tree.window = min(in_tree.window, settings.get("sliding_window") or in_tree.window)
+        kernel = recording.eager_function(module) if own == "eager" else _grouped
+        return in_tree.attend(kernel, module, query, key, value, **settings), None
     arguments = (module, query, key, value, attention_mask)
     if recorder := recording.ACTIVE.get():
         recorder.see(*arguments, **settings)
-    if own == "eager":
-        return recording.eager_function(module)(*arguments, **settings)
-    if step and query.shape[2] > step:
-        return _sliced(step, *arguments, **settings)
-    return sdpa_attention_forward(*arguments, **settings)
+    return (recording.eager_function(module) if own == "eager" else sdpa_attention_forward)(
+        *arguments, **settings
+    )
 
 
-def can_slice(model: Any, own: str) -> bool:
-    """Whether slices could be quicker for a model whose own implementation is `own`."""
-    return model.device.type == "cpu" and own == "sdpa" and not model.config.is_encoder_decoder
+def _mask(own: str, *arguments: Any, **settings: Any) -> Tensor | None:
+    """A tree brings its own masks, and only notes how far the model's would have reached."""
+    if in_tree := tree.ACTIVE.get():
+        in_tree.window = min(in_tree.window, settings.get("local_size") or in_tree.window)
+        return None
+    return AttentionMaskInterface()[own](*arguments, **settings)
 
 
-def wrap(model: Any, own: str, step: int | None = None) -> None:
-    """Run the model's `own` implementation through `_attend`; with a `step`, in slices."""
-    name = f"depthcal_{own}_{step}"
-    AttentionInterface.register(name, partial(_attend, own, step))
-    AttentionMaskInterface.register(name, AttentionMaskInterface()[own])
+def wrap(model: Any, own: str) -> None:
+    """Run the model's `own` implementation through `_attend`."""
+    name = f"depthcal_{own}"
+    AttentionInterface.register(name, partial(_attend, own))
+    AttentionMaskInterface.register(name, partial(_mask, own))
     model.set_attn_implementation(name)

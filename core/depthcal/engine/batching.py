@@ -1,9 +1,13 @@
 """Arrange token sequences into groups with a shared prefix, and into batches of like length."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
+
+import torch
 
 from depthcal.engine.tokens import Ids, common_length
 from depthcal.errors import DepthcalError, setting
@@ -67,10 +71,31 @@ def batches(lengths: dict[int, int], budget: Budget) -> Iterator[list[int]]:
         yield batch
 
 
-def is_out_of_memory(error: Exception) -> bool:
-    """CUDA and MPS say "out of memory"; the CPU allocator has words of its own."""
-    signs = ("out of memory", "can't allocate memory", "not enough memory")
-    return isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs)
+def is_out_of_memory(error: BaseException) -> bool:
+    """CUDA raises an error of its own. MPS, cuBLAS and the CPU's allocator only say so, each in its words."""
+    signs = "out of memory|invalid buffer size|(insufficient|not enough|allocate) memory|alloc_failed"
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or bool(
+        re.search(signs, str(error).lower())
+    )
+
+
+def out_of_memory(where: str) -> DepthcalError:
+    """The error for work that cannot be made any smaller."""
+    return DepthcalError(
+        f"Out of memory {where}. What was measured is saved. Use {setting('dtype', 'bfloat16')}, fewer "
+        f"{setting('shots')}, a quantized checkpoint or a smaller model."
+    )
+
+
+@contextmanager
+def all_or_nothing(where: str) -> Iterator[None]:
+    """Around work that cannot be made any smaller."""
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise out_of_memory(where) from error
 
 
 def within_memory(
@@ -86,11 +111,7 @@ def within_memory(
                 if not is_out_of_memory(error):
                     raise
                 if len(batch) == 1:
-                    raise DepthcalError(
-                        f"Out of memory on a single prompt of {waiting[batch[0]]} tokens. What was measured "
-                        f"is saved. Use {setting('dtype', 'bfloat16')}, fewer {setting('shots')} or a "
-                        "smaller model."
-                    ) from error
+                    raise out_of_memory(f"on a single prompt of {waiting[batch[0]]} tokens") from error
                 budget.tokens = len(batch) * waiting[batch[0]] // 2
                 break
             for index in batch:

@@ -8,14 +8,16 @@ sees exactly what it would see alone.
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from transformers.modeling_outputs import BaseModelOutput
 
-from depthcal.engine.forward import Forward, Row
-from depthcal.engine.tokens import Ids, common_length
+from depthcal.engine.shortcuts import Trials, distance
+from depthcal.engine.tokens import Ids, Row, common_length
 
 
 @dataclass(slots=True)
@@ -34,15 +36,27 @@ class Start:
     cache: Any = None
     length: int = 0
 
-    def fork(self, rows: Tensor | None = None) -> Any:
-        """A cache to extend, leaving this one as it is. Layers replace their tensors as they grow."""
+    def fork(self) -> Any:
+        """A cache to extend, leaving this one as it is. Its layers replace their tensors as they grow."""
         if self.cache is None:
             return None
         cache = copy.copy(self.cache)
         cache.layers = [copy.copy(layer) for layer in cache.layers]
-        if rows is not None:
-            cache.reorder_cache(rows)
         return cache
+
+
+def _keep_rows(cache: Any, rows: Tensor) -> Any:
+    if isinstance(cache, list):  # RWKV's state
+        return [tensor[rows] for tensor in cache]
+    cache.reorder_cache(rows)
+    return cache
+
+
+def _encoder_rows(encoder: dict[str, Any], rows: Tensor) -> dict[str, Any]:
+    if not encoder:
+        return {}
+    encoded = BaseModelOutput(encoder["encoder_outputs"][0][rows])
+    return {"encoder_outputs": encoded, "attention_mask": encoder["attention_mask"][rows]}
 
 
 def _choose(logits: Tensor, replies: Sequence[Reply]) -> list[int]:
@@ -57,21 +71,48 @@ def _choose(logits: Tensor, replies: Sequence[Reply]) -> list[int]:
 class Decoder:
     """Generates for a batch of rows."""
 
-    def __init__(self, forward: Forward) -> None:
-        self.forward, self.anatomy = forward, forward.anatomy
+    def __init__(self, trials: Trials) -> None:
+        self.forward, self.anatomy = trials.forward, trials.forward.anatomy
+        # A recurrent layer's cache is written in place, and may take only one token at a time.
+        self.steps = trials.passes("generation cache", partial(self._error_of_steps, trials))
+        self.continues = (
+            self.steps
+            and self.forward.shares_prefix
+            and trials.agrees("reused cache", partial(self._continued, trials))
+        )
+
+    def _error_of_steps(self, trials: Trials) -> float:
+        """Two rows start, and one goes on token by token."""
+        text = trials.rows[0].encoder or trials.rows[0].decoder
+        rows = [Row(row.encoder, row.decoder[:2]) for row in trials.rows[::-1]]
+        encoder = self._encode(rows)
+        _, cache = self._feed([row.decoder for row in rows], None, **encoder)
+        kept = self.anatomy.tensor([1])
+        cache, encoder = _keep_rows(cache, kept), _encoder_rows(encoder, kept)
+        for token in text[2:5]:
+            states, cache = self._feed([[token]], cache, **encoder)
+        return distance(
+            states, self.forward.padded([Row(rows[1].encoder, rows[1].decoder + text[2:5])])[0].float()
+        )
+
+    def _continued(self, trials: Trials) -> Tensor:
+        start = self.start([row.decoder for row in trials.rows], 4)
+        self.last_states(trials.rows, start)
+        return self.last_states(trials.rows, start)
 
     def _feed(self, ids: Sequence[Sequence[int]], cache: Any, **encoder: Any) -> tuple[Tensor, Any]:
-        name = "decoder_input_ids" if encoder else "input_ids"
-        last = self.anatomy.tensor([len(ids[0]) - 1] * len(ids))
-        inputs = {name: self.anatomy.tensor(ids), "cache": cache, "use_cache": True}
-        states, output = self.anatomy.run(last, **inputs, **encoder)
-        return states, output.cache
+        anatomy = self.anatomy
+        where = (anatomy.tensor(range(len(ids))), anatomy.tensor([len(ids[0]) - 1] * len(ids)))
+        inputs = {
+            "decoder_input_ids" if encoder else "input_ids": anatomy.tensor(ids),
+            anatomy.cache_name: cache,
+        }
+        states, output = anatomy.run(where, **inputs, **encoder, use_cache=True)
+        return states, output[anatomy.cache_name]
 
     def caches(self, longest: int) -> bool:
         """Where a cache is not known to be safe, every step reads its whole sequence again."""
-        return self.anatomy.has_encoder or (
-            self.forward.shares_prefix and longest <= self.forward.rope_switch
-        )
+        return self.steps and self.forward.budget.tokens > 1 and longest <= self.forward.rope_switch
 
     def start(self, sequences: Sequence[Ids], length: int) -> Start:
         """Read the rows' first `length` tokens, and what they all share only once."""
@@ -85,19 +126,16 @@ class Decoder:
 
     def last_states(self, rows: Sequence[Row], start: Start | None) -> Tensor:
         """(rows, layers, width) at each row's last position."""
-        if start is not None:
-            return self.forward.one_pass(rows, start.fork(), start.length)
-        found = {
-            i: s for batch, states in self.forward.states(rows) for i, s in zip(batch, states, strict=True)
-        }
-        return torch.stack([found[index] for index in range(len(rows))])
+        if start is None or not start.length:
+            return self.forward.states(rows)
+        return self.forward.padded(rows, start.fork(), start.length)[0]
 
     def _encode(self, rows: Sequence[Row]) -> dict[str, Any]:
         if not self.anatomy.has_encoder:
             return {}
         inputs = self.forward.encoder_inputs(rows)
         encoded = self.anatomy.model.get_encoder()(**inputs)[0]
-        return {"encoder_outputs": (encoded,), "attention_mask": inputs["attention_mask"]}
+        return {"encoder_outputs": BaseModelOutput(encoded), "attention_mask": inputs["attention_mask"]}
 
     def generate(
         self,
@@ -107,19 +145,22 @@ class Decoder:
         finished: Callable[[list[int]], bool],
     ) -> None:
         """Extend each reply until it is finished. With no `start`, nothing is cached."""
-        sequences = [list(decoder) for _, decoder in rows]
+        sequences = [list(row.decoder) for row in rows]
         active = list(range(len(rows)))
         cache, fed = (start.fork(), start.length) if start else (None, 0)
         encoder = self._encode(rows) if start else {}
         while active:
             if start is None:
                 ready = active
-                states = self.last_states([(rows[i][0], tuple(sequences[i])) for i in active], None)
+                states = self.last_states([Row(rows[i].encoder, tuple(sequences[i])) for i in active], None)
             else:
-                reach = min(len(sequences[i]) for i in active)
+                stepwise = cache is not None and not self.continues
+                reach = fed + 1 if stepwise else min(len(sequences[i]) for i in active)
                 states, cache = self._feed([sequences[i][fed:reach] for i in active], cache, **encoder)
                 fed = reach
                 ready = [i for i in active if len(sequences[i]) == fed]
+                if not ready:
+                    continue
                 states = states[self.anatomy.tensor([active.index(i) for i in ready])]
             tokens = _choose(self.anatomy.decode(states[:, -1])[0], [replies[i] for i in ready])
             for index, token, state in zip(ready, tokens, states, strict=True):
@@ -129,10 +170,5 @@ class Decoder:
             going = [at for at, i in enumerate(active) if i not in ready or not finished(replies[i].tokens)]
             if going and len(going) < len(active) and cache is not None:
                 kept = self.anatomy.tensor(going)
-                cache.reorder_cache(kept)
-                if encoder:
-                    encoder = {
-                        "encoder_outputs": (encoder["encoder_outputs"][0][kept],),
-                        "attention_mask": encoder["attention_mask"][kept],
-                    }
+                cache, encoder = _keep_rows(cache, kept), _encoder_rows(encoder, kept)
             active = [active[at] for at in going]

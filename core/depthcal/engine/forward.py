@@ -1,25 +1,33 @@
-"""Batched forward passes that return every block's state at the answer position.
+"""Batched forward passes that return every block's state at the positions that are read.
 
-Each shortcut is tried against the plain pass when the model is loaded, and is dropped for an
-architecture on which it gives another result.
+It starts with no shortcut. `shortcuts` switches on each that gives the plain pass's result on this model.
 """
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from depthcal.engine import attention, packing, recording
-from depthcal.engine.anatomy import Anatomy, StandIn, swapped
-from depthcal.engine.batching import Budget, is_out_of_memory, share_prefixes, within_memory
-from depthcal.engine.tokens import Ids, OptionPlaces
+from depthcal.engine import recording, tree
+from depthcal.engine.anatomy import Anatomy, StandIn, Where, swapped
+from depthcal.engine.batching import (
+    Budget,
+    all_or_nothing,
+    is_out_of_memory,
+    out_of_memory,
+    share_prefixes,
+    within_memory,
+)
+from depthcal.engine.tokens import Ids, Row
 
-Row = tuple[Ids, Ids]  # encoder ids (empty for a decoder-only model), decoder ids
+# The (positions, layers, width) states of some rows, one after another, and perhaps their attention.
+Passed = tuple[Tensor, Tensor | None]
 
 
 def _shared(cache: Any) -> Any:
@@ -45,166 +53,166 @@ def _rope_switch(config: Any) -> float:
 
 
 class Forward:
-    """Runs a model's blocks on rows of tokens, by every shortcut that is safe for it."""
+    """Runs a model's blocks on rows of tokens."""
 
-    def __init__(self, anatomy: Anatomy, *, pack: bool = False) -> None:
-        """`pack` lets the model's weights and attention be changed in place, where that is faster."""
+    def __init__(self, anatomy: Anatomy) -> None:
         self.anatomy = anatomy
         on_cpu = anatomy.device.type == "cpu"
         self.budget = Budget(1024, 24) if on_cpu else Budget(16384, 1024)
+        # A tree is one sequence, so it stays short enough that no model treats it as a long text.
+        self.tree_tokens, self.tree_step = (1024, 64) if on_cpu else (4096, 1024)
         self.rope_switch = _rope_switch(anatomy.model.config.get_text_config(decoder=True))
-        self.trims_last_block = self.shares_prefix = self.packed = self.slices_attention = False
-        self.heads = 0  # whose attention can be recorded, per layer
+        self.trims_last_block = self.shares_prefix = False
+        self.tree_reach = 0.0  # the longest row that may go into a tree
         self._layer_of = {part: at for at, block in enumerate(anatomy.blocks) for part in block.modules()}
-        self._own_attention = anatomy.model.config._attn_implementation
-        self._try_shortcuts(pack)
 
-    def _try_shortcuts(self, pack: bool) -> None:
-        start = (5, 6, 7)
-        sequences = [(*start, 8, 9), (*start, 4)]
-        has_encoder = self.anatomy.has_encoder
-        rows = [(ids, (0,)) if has_encoder else ((), ids) for ids in sequences]
-        plain = torch.cat([self.one_pass([row]) for row in rows]).float()
-        tolerance = 1e-4 if self.anatomy.model.dtype == torch.float32 else 5e-2
+    def _pad(self, sequences: Sequence[Ids]) -> Tensor:
+        """Right-padded ids. A causal model never looks at what comes after."""
+        return self.anatomy.tensor(pad_sequence([torch.tensor(ids) for ids in sequences], batch_first=True))
 
-        def agrees(attempt: Callable[[], Tensor]) -> bool:
-            try:
-                error = (attempt().float() - plain).norm(dim=-1)
-            except Exception as failure:  # an unfit shortcut can fail in any way
-                if is_out_of_memory(failure):
-                    raise
-                return False
-            return bool((error <= tolerance * plain.norm(dim=-1)).all())
-
-        def packed() -> Tensor:
-            packing.pack(self.anatomy.model)
-            return self.one_pass(rows)
-
-        def sliced() -> Tensor:
-            attention.wrap(model, own, 2)  # a step that these short rows exceed
-            return self.one_pass(rows)
-
-        model, own = self.anatomy.model, self._own_attention
-        if own in attention.WRAPPABLE:
-            if not agrees(partial(self._try_recording, rows, tolerance)):
-                self.heads = 0
-            self.slices_attention = pack and attention.can_slice(model, own) and agrees(sliced)
-            if self.heads or self.slices_attention:
-                attention.wrap(model, own, attention.STEP if self.slices_attention else None)
-            else:
-                model.set_attn_implementation(own)
-        if pack and packing.applies(self.anatomy.model):
-            self.packed = agrees(packed)
-            if not self.packed:
-                packing.unpack(self.anatomy.model)
-        if not has_encoder:
-            self.trims_last_block = True
-            self.trims_last_block = agrees(lambda: self.one_pass(rows))
-            self.shares_prefix = agrees(lambda: self.one_pass(rows, self._prefix(start), len(start)))
-        if not (self.packed or self.trims_last_block or agrees(lambda: self.one_pass(rows))):
-            self.budget.tokens = 1  # rows affect each other, so they go one at a time
-
-    def _try_recording(self, rows: Sequence[Row], tolerance: float) -> Tensor:
-        """Set `heads` if what is recorded equals what the model reports. Returns the rows' states."""
-        model, places = self.anatomy.model, [[(0, 1, 2), (2, 3, 3)]] * len(rows)
-        model.set_attn_implementation("eager")
-        expected = []
-        for row in rows:
-            output = model(**self._inputs([row])[1], output_attentions=True)
-            reported = output.cross_attentions if self.anatomy.has_encoder else output.attentions
-            weights = torch.stack([layer[0, :, -1].float().cpu() for layer in reported if layer is not None])
-            expected.append(weights @ recording.selectors(places[:1], weights.shape[-1])[0])
-        attention.wrap(model, self._own_attention)
-        states, recorder = self._recorded_pass(rows, places)
-        found = torch.stack([recorder.by_layer[layer].cpu() for layer in sorted(recorder.by_layer)], dim=1)
-        if (found - torch.stack(expected)).norm() <= tolerance * found.norm():
-            self.heads = found.shape[2]
-        return states
-
-    def _pad(self, sequences: Sequence[Ids]) -> tuple[Tensor, Tensor]:
-        """Right-padded ids and their lengths. A causal model never looks at what comes after."""
-        ids = pad_sequence([torch.tensor(ids) for ids in sequences], batch_first=True)
-        return self.anatomy.tensor(ids), self.anatomy.tensor([len(ids) for ids in sequences])
-
-    def _trimmed(self, positions: Tensor) -> AbstractContextManager[None]:
+    def _trimmed(self, where: Where) -> AbstractContextManager[None]:
         """Nothing reads the last block's other positions, so its MLP can skip them."""
         if not self.trims_last_block:
             return nullcontext()
         mlp = self.anatomy.blocks[-1].mlp
 
-        def at_answer(state: Tensor) -> Tensor:
-            rows = torch.arange(len(state), device=state.device)
-            return mlp(state[rows, positions.to(state.device)][:, None]).expand_as(state)
+        def where_read(state: Tensor) -> Tensor:
+            at = tuple(index.to(state.device) for index in where)
+            return torch.zeros_like(state).index_put_(at, mlp(state[at][None])[0])
 
         path = f"{self.anatomy.blocks_path}.{len(self.anatomy.blocks) - 1}.mlp"
-        return swapped(self.anatomy.model, path, StandIn(mlp, at_answer))
+        return swapped(self.anatomy.model, path, StandIn(mlp, where_read))
 
-    def _prefix(self, prefix: Ids) -> Any:
-        ids, lengths = self._pad([prefix])
-        with self._trimmed(lengths - 1):
-            return _shared(self.anatomy.run(lengths - 1, input_ids=ids, use_cache=True)[1].cache)
+    def _run(self, where: Where, recorder: recording.Recorder | None, **inputs: Any) -> Passed:
+        with self._trimmed(where), recorder.watching() if recorder else nullcontext():
+            states, _ = self.anatomy.run(where, **inputs)
+        return states, recorder.logarithms(len(self.anatomy.blocks)) if recorder else None
+
+    def prefix_cache(self, prefix: Ids) -> Any:
+        """The keys and values of a start that several rows share."""
+        where = (self.anatomy.tensor([0]), self.anatomy.tensor([len(prefix) - 1]))
+        with self._trimmed(where):
+            return _shared(self.anatomy.run(where, input_ids=self._pad([prefix]), use_cache=True)[1].cache)
 
     def encoder_inputs(self, rows: Sequence[Row]) -> dict[str, Tensor]:
         """The encoder's padded ids and their mask."""
-        ids, lengths = self._pad([encoder for encoder, _ in rows])
-        mask = torch.arange(ids.shape[1], device=ids.device) < lengths[:, None]
-        return {"input_ids": ids, "attention_mask": mask.long()}
+        ids, lengths = (
+            self._pad([row.encoder for row in rows]),
+            self.anatomy.tensor([len(row.encoder) for row in rows]),
+        )
+        return {
+            "input_ids": ids,
+            "attention_mask": (torch.arange(ids.shape[1], device=ids.device) < lengths[:, None]).long(),
+        }
 
-    def _inputs(self, rows: Sequence[Row], cache: Any = None, skip: int = 0) -> tuple[Tensor, dict[str, Any]]:
-        """Each row's answer position, and the model's arguments."""
-        ids, lengths = self._pad([decoder[skip:] for _, decoder in rows])
+    def inputs(self, rows: Sequence[Row], cache: Any = None, skip: int = 0) -> dict[str, Any]:
+        """The model's arguments for these rows, side by side."""
+        ids = self._pad([row.decoder[skip:] for row in rows])
         inputs: dict[str, Any] = {"input_ids": ids, "use_cache": cache is not None}
         if cache is not None:
-            inputs["cache"] = cache
+            inputs[self.anatomy.cache_name] = cache
         if self.anatomy.has_encoder:
             inputs |= self.encoder_inputs(rows) | {"decoder_input_ids": ids}
-        return lengths - 1, inputs
+        return inputs
 
-    def one_pass(self, rows: Sequence[Row], cache: Any = None, skip: int = 0) -> Tensor:
-        """(rows, layers, width), given a cache of the rows' first `skip` tokens."""
-        positions, inputs = self._inputs(rows, cache, skip)
-        with self._trimmed(positions):
-            return self.anatomy.run(positions, **inputs)[0]
+    def padded(self, rows: Sequence[Row], cache: Any = None, skip: int = 0) -> Passed:
+        """One pass over rows side by side, given a cache of their first `skip` tokens."""
+        ends = [len(row.decoder) - skip for row in rows]
+        read = [
+            (at, position)
+            for at, row in enumerate(rows)
+            for position in range(ends[at] - row.reads, ends[at])
+        ]
+        recorder, where = None, self.anatomy.tensor(read).unbind(1)
+        if all(row.places for row in rows):
+            lengths = [len(row.encoder or row.decoder) for row in rows]
+            chosen = recording.selectors(
+                [row.places for row in rows], list(map(np.arange, lengths)), max(lengths)
+            )
+            recorder = recording.Recorder(
+                self._layer_of, chosen.to(self.anatomy.device), self.anatomy.tensor(ends) - 1
+            )
+        return self._run(where, recorder, **self.inputs(rows, cache, skip))
 
-    def _recorded_pass(
-        self, rows: Sequence[Row], places: Sequence[Sequence[OptionPlaces]], cache: Any = None, skip: int = 0
-    ) -> tuple[Tensor, recording.Recorder]:
-        positions = self.anatomy.tensor([len(decoder) - skip - 1 for _, decoder in rows])
-        length = max(len(encoder or decoder) for encoder, decoder in rows)
-        chosen = recording.selectors(places, length).to(self.anatomy.device)
-        recorder = recording.Recorder(self._layer_of, positions, chosen)
-        with recorder.watching():
-            return self.one_pass(rows, cache, skip), recorder
+    def _over_branches(
+        self, rows: Sequence[Row], found: tree.Branches, kept: tree.Kept
+    ) -> tuple[Passed, tree.TreePass]:
+        anatomy = self.anatomy
+        read = np.concatenate([path[-row.reads :] for row, path in zip(rows, found.paths, strict=True)])
+        positions, recorder = anatomy.tensor(read - found.inherited), None
+        if all(row.places for row in rows):
+            chosen = recording.selectors(
+                [row.places for row in rows], found.paths, found.inherited + len(found.ids)
+            )
+            recorder = recording.Recorder(self._layer_of, chosen.to(anatomy.device))
+        like = torch.empty(0, dtype=anatomy.model.dtype, device=anatomy.device)
+        in_tree = tree.TreePass(found, kept, self.tree_step, like)
+        inputs = {"input_ids": anatomy.tensor([found.ids]), "position_ids": anatomy.tensor([found.positions])}
+        with in_tree.attending():
+            # With a mask given, Transformers does not wait for the device to look for packed sequences.
+            ones = torch.ones_like(inputs["input_ids"])
+            passed = self._run(
+                (positions * 0, positions), recorder, **inputs, attention_mask=ones, use_cache=False
+            )
+        if len(in_tree.left) < len(anatomy.blocks):
+            raise NotImplementedError("some blocks mix tokens without attention")
+        return passed, in_tree
 
-    def _groups(self, rows: Sequence[Row]) -> Iterator[tuple[int, list[int]]]:
-        short = [index for index, (_, ids) in enumerate(rows) if len(ids) <= self.rope_switch]
-        yield 0, [index for index, (_, ids) in enumerate(rows) if len(ids) > self.rope_switch]
+    def as_tree(self, rows: Sequence[Row], members: Sequence[int]) -> Iterator[tuple[list[int], Passed]]:
+        """`passes` for these of the rows, which must be within `tree_reach`."""
+        order = sorted(members, key=lambda index: rows[index].decoder)
+        sequences, reads = [rows[index].decoder for index in order], [rows[index].reads for index in order]
+        done = inherited = 0
+        kept: tree.Kept = []
+        while done < len(order):
+            found = tree.branches(
+                sequences, reads, done, inherited, min(self.budget.tokens, self.tree_tokens)
+            )
+            batch = order[done : done + len(found.paths)]
+            try:
+                passed, in_tree = self._over_branches([rows[index] for index in batch], found, kept)
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                if len(batch) == 1:
+                    raise out_of_memory(f"on a single prompt of {len(sequences[done])} tokens") from error
+                self.budget.tokens = len(found.ids) // 2
+                continue
+            self.tree_reach = min(self.tree_reach, in_tree.window)
+            done, inherited, kept = done + len(batch), len(found.bequeathed), in_tree.left
+            yield batch, passed
+
+    def _groups(self, rows: Sequence[Row], members: list[int]) -> Iterator[tuple[int, list[int]]]:
+        short = [index for index in members if len(rows[index].decoder) <= self.rope_switch]
+        yield 0, [index for index in members if len(rows[index].decoder) > self.rope_switch]
         if not self.shares_prefix:
             yield 0, short
             return
-        for depth, members in share_prefixes([rows[i][1] for i in short], self.budget.overhead):
-            yield depth, [short[member] for member in members]
+        unread = [rows[index].decoder[: len(rows[index].decoder) - rows[index].reads + 1] for index in short]
+        for depth, found in share_prefixes(unread, self.budget.overhead):
+            yield depth, [short[member] for member in found]
 
-    def passes(
-        self, rows: Sequence[Row], places: Sequence[Sequence[OptionPlaces]] | None = None
-    ) -> Iterator[tuple[list[int], tuple[Tensor, Tensor | None]]]:
-        """Yield indices into `rows`, with their (batch, layers, width) states, until all are done.
+    def _side_by_side(self, rows: Sequence[Row], members: list[int]) -> Iterator[tuple[list[int], Passed]]:
+        def run(cache: Any, depth: int, batch: list[int]) -> Passed:
+            return self.padded([rows[index] for index in batch], cache, depth)
 
-        Given each row's `places`, the attention to them comes beside the states.
-        """
-
-        def run(cache: Any, depth: int, batch: list[int]) -> tuple[Tensor, Tensor | None]:
-            own = [rows[index] for index in batch]
-            if places is None:
-                return self.one_pass(own, cache, depth), None
-            states, recorder = self._recorded_pass(own, [places[index] for index in batch], cache, depth)
-            return states, recorder.logarithms(len(self.anatomy.blocks))
-
-        for depth, members in self._groups(rows):
-            cache = self._prefix(rows[members[0]][1][:depth]) if depth else None
-            lengths = {index: sum(map(len, rows[index])) - depth for index in members}
+        for depth, group in self._groups(rows, members):
+            with all_or_nothing(f"on a shared start of {depth} tokens"):
+                cache = self.prefix_cache(rows[group[0]].decoder[:depth]) if depth else None
+            lengths = {index: len(rows[index].encoder + rows[index].decoder) - depth for index in group}
             yield from within_memory(lengths, self.budget, partial(run, cache, depth))
 
-    def states(self, rows: Sequence[Row]) -> Iterator[tuple[list[int], Tensor]]:
-        """`passes`, for the states alone."""
-        return ((batch, states) for batch, (states, _) in self.passes(rows))
+    def passes(self, rows: Sequence[Row]) -> Iterator[tuple[list[int], Passed]]:
+        """Yield indices into `rows`, with their states and attention, until all are done."""
+        reach = min(self.tree_reach, self.rope_switch)
+        yield from self.as_tree(rows, [at for at, row in enumerate(rows) if len(row.decoder) <= reach])
+        yield from self._side_by_side(rows, [at for at, row in enumerate(rows) if len(row.decoder) > reach])
+
+    def states(self, rows: Sequence[Row]) -> Tensor:
+        """(rows, layers, width) at the last position of each, in their order."""
+        found = {
+            at: state
+            for batch, (states, _) in self.passes(rows)
+            for at, state in zip(batch, states, strict=True)
+        }
+        return torch.stack([found[index] for index in range(len(rows))])

@@ -1,11 +1,22 @@
 """Choose a device and load a Hugging Face model, with clear errors."""
 
+import json
+from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    AutoModelForSeq2SeqLM,
+    AutoTokenizer,
+)
+from transformers.models.auto import modeling_auto
 
+from depthcal.engine import adapters
+from depthcal.engine.batching import is_out_of_memory
 from depthcal.errors import InputError, setting
 from depthcal.records.runs import Dtype
 
@@ -15,7 +26,8 @@ def pick_device(wanted: str | None = None) -> torch.device:
     if wanted is None:
         return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     try:
-        return torch.empty(1, device=wanted).device
+        torch.empty(1, device=wanted)
+        return torch.device(wanted)  # without an index, cuda means every card
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(
             f"The device {wanted!r} is not available here. Use cpu, cuda or mps, "
@@ -42,37 +54,71 @@ def unsupported(name: str, cause: str) -> InputError:
     )
 
 
-def _check_generates_text(name: str, config: Any) -> None:
-    """Transformers would load BERT as a causal model, and its numbers would mean nothing."""
-    classes = config.architectures or []
+def _family(name: str, config: Any) -> Any:
+    """The class that loads a checkpoint. Transformers would even load BERT as a causal model."""
+    saved_as = (config.architectures or [""])[0]
+    with_images = modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
+    causal = modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+    if config.model_type in with_images and (
+        saved_as == with_images[config.model_type] or config.model_type not in causal
+    ):
+        return AutoModelForImageTextToText
     generating = ("CausalLM", "LMHeadModel", "ConditionalGeneration", "WithLMHeadModel")
-    if classes and not any(entry.endswith(generating) for entry in classes):
-        raise unsupported(name, f"it is a {classes[0]}, which does not generate text")
+    if saved_as and not saved_as.endswith(generating) and saved_as != causal.get(config.model_type):
+        raise unsupported(name, f"it is a {saved_as}, which does not generate text")
+    return AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+
+
+def load_tokenizer(folder: Path, *, trust_remote_code: bool = False) -> Any:
+    """The tokenizer in a folder. A vision-language model may keep its chat template with its processor."""
+    tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code)
+    if not tokenizer.chat_template and (beside := folder / "chat_template.json").is_file():
+        tokenizer.chat_template = json.loads(beside.read_text(encoding="utf-8"))["chat_template"]
+    return tokenizer
+
+
+def check_fit(name: str, model: Any, tokenizer: Any) -> None:
+    """Refuse a tokenizer that is empty, or writes tokens which the model does not have."""
+    is_one = isinstance(tokenizer, transformers.PreTrainedTokenizerBase)
+    ids = tokenizer("A B. Question?", add_special_tokens=False).input_ids if is_one else []
+    if len(set(ids)) < 3 or max(ids) >= model.get_input_embeddings().weight.shape[0]:
+        raise InputError(
+            f"The model {name} has no tokenizer that fits it. Name the right one with {setting('tokenizer')}."
+        )
 
 
 def load(
-    folder: str, name: str, dtype: Dtype, device: torch.device, *, trust_remote_code: bool
+    folder: Path,
+    name: str,
+    dtype: Dtype,
+    device: torch.device,
+    *,
+    trust_remote_code: bool = False,
+    adapter: Path | None = None,
+    tokenizer_folder: Path | None = None,
 ) -> tuple[Any, Any]:
     """Return the (model, tokenizer) saved in a folder. `name` is for messages."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    trust = {"trust_remote_code": trust_remote_code}
     try:
-        config = AutoConfig.from_pretrained(folder, **trust)
-        _check_generates_text(name, config)
-        tokenizer = AutoTokenizer.from_pretrained(folder, **trust)
-        family = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
-        spread = device.type == "cuda" and device.index is None
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=trust_remote_code)
+        family = _family(name, config)
+        tokenizer = load_tokenizer(tokenizer_folder or folder, trust_remote_code=trust_remote_code)
         model, report = family.from_pretrained(
             folder,
             dtype=getattr(torch, dtype),
-            device_map="auto" if spread else device,
+            device_map="auto" if device.type == "cuda" and device.index is None else device,
             output_loading_info=True,
-            **trust,
+            trust_remote_code=trust_remote_code,
         )
-    except (InputError, torch.OutOfMemoryError):
-        raise
+        if missing := sorted(report["missing_keys"]):
+            raise unsupported(name, f"its files lack {len(missing)} weight(s), such as {missing[0]}")
+        if adapter:
+            model = adapters.unwrapped(adapters.attach(model, tokenizer, adapter), name)
+        check_fit(name, model, tokenizer)
     except Exception as error:  # the loaders of weights and tokenizers raise all kinds
+        if isinstance(error, InputError) or is_out_of_memory(error):
+            raise
         if "trust_remote_code" in str(error):
             raise InputError(
                 f"The model {name} needs to run Python code of its own. If you trust its "
@@ -80,6 +126,4 @@ def load(
             ) from error
         cause = str(error).strip().partition("\n")[0].rstrip(".")[:300]
         raise unsupported(name, f"it could not be loaded ({cause})") from error
-    if missing := sorted(report["missing_keys"]):
-        raise unsupported(name, f"its files lack {len(missing)} weight(s), such as {missing[0]}")
     return model.eval().requires_grad_(False), tokenizer

@@ -8,7 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from depthcal.engine.scoring import Engine, spelled_label
+from depthcal.engine.scoring import Engine
+from depthcal.records.questions import spelled_label
 from depthcal.records.runs import StateForm
 from depthcal.records.trajectories import Mix
 from depthcal.records.views import Tail

@@ -10,7 +10,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from depthcal.engine.tokens import OptionPlaces
@@ -25,22 +27,29 @@ def eager_function(module: nn.Module) -> Any:
     return sys.modules[type(module).__module__].eager_attention_forward
 
 
-def selectors(places: Sequence[Sequence[OptionPlaces]], length: int) -> Tensor:
-    """(rows, tokens, options * places): ones on the tokens that make up each place of each option."""
-    chosen = torch.zeros((len(places), length, max(map(len, places)), len(PLACES)))
-    for row, options in enumerate(places):
+def selectors(places: Sequence[Sequence[OptionPlaces]], paths: Sequence[NDArray], length: int) -> Tensor:
+    """(rows, tokens, options * places): ones on the tokens that make up each place of each option.
+
+    `paths` say where among the `length` tokens each row's own ones lie.
+    """
+    chosen = np.zeros((len(places), length, max(map(len, places)), len(PLACES)), dtype=np.float32)
+    for row, (options, path) in enumerate(zip(places, paths, strict=True)):
         for option, (label, last, line_end) in enumerate(options):
-            for place, tokens in enumerate((label, last, min(line_end, length - 1), slice(label, last + 1))):
+            ends = (label, last, min(line_end, len(path) - 1))
+            for place, tokens in enumerate([*(path[at] for at in ends), path[label : last + 1]]):
                 chosen[row, tokens, option, place] = 1
-    return chosen.flatten(2)
+    return torch.from_numpy(chosen).flatten(2)
 
 
 class Recorder:
     """Collects one forward pass. A block's last attention call counts, which is any cross-attention."""
 
-    def __init__(self, layer_of: dict[nn.Module, int], positions: Tensor, chosen: Tensor) -> None:
-        """`positions` are the answer's within this pass, and `chosen` comes from `selectors`."""
-        self._layer_of, self._positions, self._chosen = layer_of, positions, chosen
+    def __init__(
+        self, layer_of: dict[nn.Module, int], chosen: Tensor, positions: Tensor | None = None
+    ) -> None:
+        """`chosen` comes from `selectors`. `positions` are the answer's, for rows that lie side by side."""
+        self._layer_of, self._chosen = layer_of, chosen
+        self._positions = torch.empty(0) if positions is None else positions
         self.by_layer: dict[int, Tensor] = {}  # (rows, heads, options * places)
 
     @contextmanager
@@ -93,6 +102,15 @@ class Recorder:
         # The cache of a sliding window holds the last tokens alone.
         chosen = self._chosen[:, -weights.shape[-1] :].to(weights.device)
         self.by_layer[self._layer_of[module]] = weights[:, :, 0].float() @ chosen
+
+    def see_rows(
+        self, module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Tensor, **settings: Any
+    ) -> None:
+        """Take one attention call of a tree, with each row's last query alone."""
+        _, weights = eager_function(module)(module, query, key, value[..., :1], mask, **settings)
+        self.by_layer[self._layer_of[module]] = weights[0].transpose(0, 1).float() @ self._chosen.to(
+            weights.device
+        )
 
     def logarithms(self, layers: int) -> Tensor:
         """(rows, layers, heads, options, places). A layer without attention is the same for all options."""

@@ -1,10 +1,9 @@
 """Measure multiple-choice prompts at every layer."""
 
 import math
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,24 +12,22 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from depthcal.engine.anatomy import Anatomy
+from depthcal.engine.batching import is_out_of_memory, out_of_memory
+from depthcal.engine.decoding import Decoder
 from depthcal.engine.forward import Forward
 from depthcal.engine.loading import unsupported
-from depthcal.engine.tokens import Encoded, Encoder
+from depthcal.engine.shortcuts import Trials, switch_on
+from depthcal.engine.tokens import Encoded, Encoder, Row
 from depthcal.errors import setting
-from depthcal.records.questions import LETTERS, Prompt
+from depthcal.records.questions import Prompt, spelled_label
 from depthcal.records.results import Reading, Scored, Skipped
 from depthcal.records.views import Tail
 
 TOP_TOKENS = 5
-_LOGITS_ON_CPU, _LOGITS_ON_GPU = 2**24, 2**27  # at once: 64 and 512 MB in float32
+_LOGITS_ON_CPU, _LOGITS_ON_GPU = 2**25, 2**26  # at once: 128 and 256 MB in float32
 Outcome = tuple[int, Scored | Skipped]
+Kept = tuple[Tensor, ...]
 BOTH_TAILS: tuple[Tail, ...] = ("normed", "raw")
-
-
-def spelled_label(token: str) -> int:
-    """The index of the option letter that a token spells, or -1."""
-    text = unicodedata.normalize("NFKC", token).strip()
-    return LETTERS.find(text) if len(text) == 1 else -1
 
 
 def entropy_bits(log_probs: Tensor) -> Tensor:
@@ -74,25 +71,40 @@ class Engine:
         try:
             self.anatomy = Anatomy(model)
             self._check_tail()
-        except torch.OutOfMemoryError:
-            raise
-        except (LookupError, AttributeError, TypeError, ValueError, RuntimeError) as error:
+        except Exception as error:  # a model of another build can fail in any way
+            if is_out_of_memory(error):
+                raise
             raise unsupported(name, f"its layers cannot be decoded ({error})") from error
-        self.forward = Forward(self.anatomy, pack=pack)
+        self.forward = Forward(self.anatomy)
+        self.trials = Trials(self.forward, self.encoder.sample, self.encoder.decoder_start)
+        heads = switch_on(self.trials, pack=pack)
         self.layers = len(self.anatomy.blocks)
-        self.heads = self.forward.heads if tokenizer.is_fast else 0  # only such a tokenizer gives offsets
+        self.heads = heads if tokenizer.is_fast else 0  # only such a tokenizer gives offsets
         logits = _LOGITS_ON_CPU if self.anatomy.device.type == "cpu" else _LOGITS_ON_GPU
         self.rows_at_once = max(1, logits // (self.layers * self.vocabulary))
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        """Generates text. Its shortcuts are tried on first use."""
+        with torch.inference_mode():
+            return Decoder(self.trials)
+
+    @property
+    def devices(self) -> str:
+        """Where the weights are, such as "cuda:0+cuda:1"."""
+        places = {str(weight.device) for weight in self.anatomy.model.parameters()}
+        return "+".join(sorted(places)).replace("meta", "offloaded")
 
     def _check_tail(self) -> None:
         """Decoding the last block must reproduce the model's own logits."""
         anatomy = self.anatomy
-        ids = anatomy.tensor([[5, 6, 7]])
+        ids = anatomy.tensor([self.encoder.sample[:3]])
         inputs = {"input_ids": ids, "use_cache": False}
         if anatomy.has_encoder:
             inputs["decoder_input_ids"] = ids
-        states, _ = anatomy.run(anatomy.tensor([2]), **inputs)
+        states, _ = anatomy.run((anatomy.tensor([0]), anatomy.tensor([2])), **inputs)
         decoded, received = anatomy.decode(states[:, -1])
+        anatomy.decode_layers(states, "raw")
         expected = anatomy.model(**inputs).logits[:, -1].float()
         self.block_width, self.width = states.shape[-1], received.shape[-1]
         self.vocabulary = expected.shape[-1]
@@ -110,43 +122,71 @@ class Engine:
         _, shifted = anatomy.decode(last + last.std())
         self.norm_centres = bool((shifted - received).norm() <= 0.05 * received.norm())
 
-    def log_probs(
-        self, states: Tensor, tail: Tail, exact: Tensor | None = None
-    ) -> Iterator[tuple[Tensor, Tensor]]:
-        """Piece by piece, (items, layers, vocabulary) log-probabilities, and what the head received.
+    def _decoded(
+        self, states: Tensor, tail: Tail, exact: Tensor | None, keep: Callable[[Tensor, int], Kept]
+    ) -> Kept:
+        """What `keep` takes of (items, layers, vocabulary) log-probabilities, and what the head received.
 
-        The head likes many rows at once. On a CPU, what follows it is quickest on what fits the cache.
+        `keep` is also told its first item's index. The head likes many rows at once.
+        On a CPU, what follows it is quickest on what fits the cache.
         """
-        piece = 1 if self.anatomy.device.type == "cpu" else self.rows_at_once
-        for chunk in states.split(self.rows_at_once):
-            logits, received = self.anatomy.decode_layers(chunk, tail, exact)
-            for some, theirs in zip(logits.split(piece), received.split(piece), strict=True):
-                yield some.log_softmax(-1), theirs
+        parts: list[Kept] = []
+        done = 0
+        while done < len(states):
+            chunk = states[done : done + self.rows_at_once]
+            try:
+                logits, received = self.anatomy.decode_layers(chunk, tail, exact)
+                pieces = logits.split(1 if self.anatomy.device.type == "cpu" else len(chunk))
+                kept = [keep(piece.log_softmax(-1), done + at) for at, piece in enumerate(pieces)]
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                if len(chunk) == 1:
+                    raise out_of_memory("while decoding the layers of one prompt") from error
+                self.rows_at_once = len(chunk) // 2
+                continue
+            parts.append((*map(torch.cat, zip(*kept, strict=True)), received))
+            done += len(chunk)
+        return tuple(map(torch.cat, zip(*parts, strict=True)))
 
-    def _later_tokens(self, item: Encoded, tails: Sequence[Tail]) -> dict[Tail, NDArray]:
+    def token_logprobs(self, states: Tensor, tokens: Sequence[int], tail: Tail) -> Tensor:
+        """(positions, layers): the log-probability of the token that follows each position."""
+        return self.token_scores(states, tokens, tail, with_entropy=False)[0]
+
+    def token_scores(
+        self, states: Tensor, tokens: Sequence[int], tail: Tail, *, with_entropy: bool = True
+    ) -> Kept:
+        """`token_logprobs`, and the entropies."""
+        targets = self.anatomy.tensor(tokens)
+
+        def keep(log_probs: Tensor, first: int) -> Kept:
+            chosen = log_probs.take_along_dim(targets[first : first + len(log_probs), None, None], -1)[..., 0]
+            return (chosen, entropy_bits(log_probs)) if with_entropy else (chosen,)
+
+        return tuple(column.cpu() for column in self._decoded(states, tail, None, keep)[:-1])
+
+    def _later_tokens(self, item: Encoded, tail: Tail) -> NDArray:
         """(layers, options) log-probability of each label's tokens after its first."""
-        totals = {tail: np.zeros((self.layers, len(item.labels)), dtype=np.float32) for tail in tails}
-        steps = [(i, n) for i, label in enumerate(item.labels) for n in range(1, len(label))]
-        rows = [(item.encoder, item.decoder + item.labels[i][:n]) for i, n in steps]
-        for batch, states in self.forward.states(rows) if rows else ():
-            for step, state in zip(batch, states, strict=True):
-                option, position = steps[step]
-                token = item.labels[option][position]
-                for tail in tails:
-                    [(log_probs, _)] = self.log_probs(state[None], tail, self.anatomy.tensor([token]))
-                    totals[tail][:, option] += log_probs[0, :, token].cpu().numpy()
+        totals = np.zeros((self.layers, len(item.labels)), dtype=np.float32)
+        steps = [(option, n) for option, label in enumerate(item.labels) for n in range(1, len(label))]
+        if steps:
+            states = self.forward.states(
+                [Row(item.encoder, item.decoder + item.labels[at][:n]) for at, n in steps]
+            )
+            found = self.token_logprobs(states, [item.labels[at][n] for at, n in steps], tail)
+            np.add.at(totals.T, [option for option, _ in steps], found.numpy())
         return totals
 
     def _summary(self, states: Tensor, tail: Tail, targets: Tensor) -> _Summary:
-        parts = []
-        for log_probs, received in self.log_probs(states, tail, targets):
+        def keep(log_probs: Tensor, _: int) -> Kept:
             top = log_probs.topk(min(TOP_TOKENS, self.vocabulary))
             chosen = log_probs[..., targets]
-            parts.append((chosen, entropy_bits(log_probs), top.indices, top.values.exp(), received))
-        return _Summary(*map(torch.cat, zip(*parts, strict=True)))
+            return chosen, entropy_bits(log_probs), top.indices, top.values.exp()
+
+        return _Summary(*self._decoded(states, tail, targets, keep))
 
     def _readings(self, summary: _Summary, items: list[Encoded], tokens: list[int]) -> Iterator[Reading]:
-        """The host waits for the device here, once a batch."""
+        """The host waits for the device here, once a batch and tail."""
         chosen, entropy, top_ids, top_probs = (column.cpu().numpy() for column in summary[:4])
         for row, item in enumerate(items):
             texts = [[self.token_text(token) for token in layer] for layer in top_ids[row].tolist()]
@@ -159,13 +199,15 @@ class Engine:
                 top_label=np.where(spelled < len(item.labels), spelled, -1),
             )
 
-    def _scored(self, item: Encoded, first_tokens: dict[Tail, Reading]) -> Scored | Skipped:
-        later = self._later_tokens(item, list(first_tokens))
-        readings = {
-            tail: replace(reading, logprobs=reading.logprobs + later[tail])
-            for tail, reading in first_tokens.items()
-        }
-        if not all(np.isfinite(r.logprobs).all() and np.isfinite(r.entropy).all() for r in readings.values()):
+    def first_tokens(self, items: list[Encoded], states: Tensor, tail: Tail) -> tuple[list[Reading], Tensor]:
+        """Each item's reading of its labels' first tokens, and what the head received."""
+        tokens = sorted({label[0] for item in items for label in item.labels})
+        summary = self._summary(states, tail, self.anatomy.tensor(tokens))
+        return list(self._readings(summary, items, tokens)), summary.received
+
+    def checked(self, item: Encoded, readings: dict[Tail, Reading]) -> Scored | Skipped:
+        """The result of these readings, unless they hold NaN or infinity."""
+        if not all(np.isfinite([r.logprobs.sum(), np.sum(r.entropy)]).all() for r in readings.values()):
             return Skipped("not finite")
         unknown = self.encoder.count_unknown(item)
         return Scored(prompt=item.text, tokens=len(item.read), unknown_tokens=unknown, readings=readings)
@@ -173,14 +215,15 @@ class Engine:
     def _read(
         self, items: list[Encoded], states: Tensor, attention: Tensor | None, tail: Tail | None, *, keep: bool
     ) -> Iterator[Scored | Skipped]:
-        tokens = sorted({label[0] for item in items for label in item.labels})
-        targets = self.anatomy.tensor(tokens)
-        summaries = {each: self._summary(states, each, targets) for each in ([tail] if tail else BOTH_TAILS)}
-        readings = {each: list(self._readings(found, items, tokens)) for each, found in summaries.items()}
-        kept = (summaries[tail].received if tail else states).float().cpu().numpy() if keep else None
+        first = {each: self.first_tokens(items, states, each) for each in ([tail] if tail else BOTH_TAILS)}
+        kept = (first[tail][1] if tail else states).float().cpu().numpy() if keep else None
         attended = None if attention is None else attention.cpu().numpy()
         for row, item in enumerate(items):
-            result = self._scored(item, {each: found[row] for each, found in readings.items()})
+            readings = {
+                each: replace(found[row], logprobs=found[row].logprobs + self._later_tokens(item, each))
+                for each, (found, _) in first.items()
+            }
+            result = self.checked(item, readings)
             if isinstance(result, Scored) and kept is not None:
                 own = None if attended is None else attended[row, :, :, : len(item.labels)]
                 result = replace(result, states=kept[row], attention=own)
@@ -200,9 +243,8 @@ class Engine:
         fitting = [i for i, item in enumerate(items) if len(item.read) <= self.context_length]
         if too_long := sorted(set(range(len(items))) - set(fitting)):
             yield [(index, Skipped("too long")) for index in too_long]
-        places = [items[index].places for index in fitting]
         rows = [items[index].row for index in fitting]
-        for batch, (states, attention) in self.forward.passes(rows, places if all(places) else None):
+        for batch, (states, attention) in self.forward.passes(rows):
             indices = [fitting[row] for row in batch]
             results = self._read([items[i] for i in indices], states, attention, tail, keep=keep_states)
             yield list(zip(indices, results, strict=True))

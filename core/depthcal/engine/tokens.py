@@ -5,7 +5,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from itertools import accumulate
 from typing import Any
@@ -18,9 +18,22 @@ from depthcal.records.questions import Prompt
 # Some chat templates print today's date, which would change a run's numbers from day to day.
 _TEMPLATE_DATE = date(2025, 1, 1)
 _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
+SAMPLE = "The capital of France is Paris, and that of Kenya is Nairobi."
+_CONTEXT = 64  # characters before a continuation that can decide how it is tokenized
+
 Ids = tuple[int, ...]
 # Where an option stands among the tokens: its label, its last token and the end of its line.
 OptionPlaces = tuple[int, int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """The tokens of one prompt."""
+
+    encoder: Ids  # empty for a decoder-only model
+    decoder: Ids
+    reads: int = 1  # how many of the decoder's last positions are read
+    places: tuple[OptionPlaces, ...] = ()  # to which attention is recorded, if all rows have them
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,9 +47,9 @@ class Encoded:
     places: tuple[OptionPlaces, ...] = ()  # within `read`; empty if they were not asked for or not found
 
     @property
-    def row(self) -> tuple[Ids, Ids]:
+    def row(self) -> Row:
         """The ids that go to the encoder and to the decoder."""
-        return self.encoder, self.decoder
+        return Row(self.encoder, self.decoder, places=self.places)
 
     @property
     def read(self) -> Ids:
@@ -79,10 +92,17 @@ class Encoder:
             lambda call: repr(_TEMPLATE_DATE.strftime(call[2])),
             tokenizer.get_chat_template() if self.chat else "",
         )
+        self._wants_parts = False
+        self._wants_parts = self.chat and not self._prints_plain_text()
         self._decoder_start: int | None = None
         if model.config.is_encoder_decoder:
-            start = model.generation_config.decoder_start_token_id
-            self._decoder_start = model.config.decoder_start_token_id if start is None else start
+            own = (model.generation_config, model.config, model.config.get_text_config(decoder=True))
+            starts = (
+                getattr(each, name, None)
+                for name in ("decoder_start_token_id", "bos_token_id")
+                for each in own
+            )
+            self._decoder_start = next((start for start in starts if start is not None), 0)
         # A chat template already holds the start token. An end token is never wanted.
         marked, bare = tokenizer("a").input_ids, self._ids(["a"])[0]
         self._start: Ids = () if self.chat or not bare else tuple(marked[: marked.index(bare[0])])
@@ -92,37 +112,62 @@ class Encoder:
         batch = self.tokenizer(texts, add_special_tokens=special, return_attention_mask=False)
         return [tuple(ids) for ids in batch.input_ids]
 
+    def _chat_text(self, messages: list[dict[str, str]], **settings: bool) -> str:
+        turns: list[Any] = messages
+        if self._wants_parts:
+            turns = [turn | {"content": [{"type": "text", "text": turn["content"]}]} for turn in messages]
+        own = {"chat_template": self._template, "tokenize": False, "enable_thinking": False}
+        return self.tokenizer.apply_chat_template(turns, **own, **settings)
+
+    def _prints_plain_text(self) -> bool:
+        """A vision-language model's template may want a list of parts, and print nothing for a string."""
+        try:
+            return SAMPLE in self._chat_text([{"role": "user", "content": SAMPLE}])
+        except (TemplateError, TypeError):
+            return False
+
+    @property
+    def sample(self) -> Ids:
+        """The tokens of some real text, on which the engine checks itself."""
+        marked = self.tokenizer(SAMPLE).input_ids
+        return tuple(marked[:8])
+
+    @property
+    def decoder_start(self) -> Ids:
+        """What an encoder-decoder's answer follows."""
+        return () if self._decoder_start is None else (self._decoder_start,)
+
     def _apply_template(self, messages: list[dict[str, str]], prompt: Prompt) -> str:
-        settings = {"chat_template": self._template, "tokenize": False, "enable_thinking": False}
         if prompt.cue_in_turn:
             with suppress(ValueError):  # the template does not print what an assistant says
                 begun = [*messages, {"role": "assistant", "content": prompt.cue}]
-                return self.tokenizer.apply_chat_template(begun, continue_final_message=True, **settings)
-        text = self.tokenizer.apply_chat_template(messages, add_generation_prompt=True, **settings)
+                return self._chat_text(begun, continue_final_message=True)
+        text = self._chat_text(messages, add_generation_prompt=True)
         if text.rstrip().endswith("<think>"):
             text = f"{text.rstrip()}\n\n</think>\n\n"
         return text + prompt.cue
 
+    def _checked(self, text: str, prompt: Prompt) -> str:
+        if self._wants_parts and prompt.question.strip()[-20:] not in text:
+            raise InputError(
+                f"The model's chat template does not print the question. Use {setting('chat', False)}."
+            )
+        return text
+
     def render(self, prompt: Prompt) -> str:
         """The exact text that the model sees. The cue opens the assistant's turn."""
-        system = [prompt.system] if prompt.system else []
         if not self.chat:
-            turns = [*prompt.examples, (prompt.question, prompt.cue)]
-            return "\n\n".join(system + [f"{asked}\n{reply}" for asked, reply in turns])
-        said = [text for example in prompt.examples for text in example] + [prompt.question]
-        messages = [
-            {"role": "assistant" if index % 2 else "user", "content": text} for index, text in enumerate(said)
-        ]
+            return prompt.as_text()
         try:
-            opening = [{"role": "system", "content": text} for text in system]
-            return self._apply_template(opening + messages, prompt)
+            return self._checked(self._apply_template(prompt.as_messages(), prompt), prompt)
         except TemplateError as error:
-            if not system:
+            if not prompt.system:
                 raise InputError(
                     f"The model's chat template failed ({error}). Use {setting('chat', False)}."
                 ) from error
         # Some templates, such as Gemma 2's, refuse a system turn.
-        messages[0]["content"] = f"{prompt.system}\n\n{said[0]}"
+        _, *messages = prompt.as_messages()
+        messages[0]["content"] = f"{prompt.system}\n\n{messages[0]['content']}"
         return self._apply_template(messages, prompt)
 
     def _split_labels(self, spelled: list[Ids]) -> tuple[Ids, tuple[Ids, ...]]:
@@ -153,6 +198,29 @@ class Encoder:
             kept = common_length([ids, context])
             self._endings[ending] = len(ids) - kept, context[kept:], labels
         return self._endings[ending]
+
+    def _continuations(self, text: str, prompt: Prompt) -> tuple[Ids, ...]:
+        if self._decoder_start is not None:
+            return tuple(self._ids(list(prompt.continuations)))
+        added = [prompt.gap + words for words in prompt.continuations]
+        before, *whole = self._ids([text[-_CONTEXT:] + more for more in ("", *added)])
+        # Where the prompt's last token would merge with the option's first, the option is tokenized alone.
+        return tuple(
+            ids[len(before) :] if ids[: len(before)] == before else self._ids([more])[0]
+            for ids, more in zip(whole, added, strict=True)
+        )
+
+    def encode_continuations(self, prompts: Sequence[Prompt]) -> list[Encoded]:
+        """`encode`, with the tokens of each option's own text as its label."""
+        found = [
+            replace(item, labels=self._continuations(item.text, prompt))
+            for item, prompt in zip(self.encode(prompts), prompts, strict=True)
+        ]
+        if not all(label for item in found for label in item.labels):
+            raise InputError(
+                "This model's tokenizer has no token for one of the options. Reword it, or use another model."
+            )
+        return found
 
     def count_unknown(self, item: Encoded) -> int:
         """Some tokenizers name their start or end token as the unknown one, and never need it."""

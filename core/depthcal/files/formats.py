@@ -28,7 +28,13 @@ csv.field_size_limit(limits.CELL_CHARACTERS)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+def _as_python(value: object) -> object:
+    """NumPy's and torch's arrays and numbers as Python's own."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def _with_text_leaves(value: object) -> object:
+    value = _as_python(value)
     if isinstance(value, dict):
         return {cell_text(key): _with_text_leaves(entry) for key, entry in value.items()}
     return (
@@ -40,6 +46,7 @@ def cell_text(value: object) -> str:
     """A value of any format as the text that its author would have typed."""
     if isinstance(value, str):
         return _SURROGATE.sub("\ufffd", value)
+    value = _as_python(value)
     if value is None or value != value:
         return ""
     if isinstance(value, bool):
@@ -50,7 +57,7 @@ def cell_text(value: object) -> str:
         return value.date().isoformat()
     if isinstance(value, date | time):
         return value.isoformat()
-    if isinstance(value, list | dict):
+    if isinstance(value, list | tuple | dict):
         return json.dumps(_with_text_leaves(value))
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 

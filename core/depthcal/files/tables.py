@@ -18,6 +18,7 @@ from depthcal.files import columns, formats, limits
 from depthcal.files.columns import Column, Layout, Mapped
 from depthcal.files.formats import Row
 from depthcal.files.json_rows import json_rows, looks_like_json
+from depthcal.files.memory import InMemory
 from depthcal.files.text import decode, read_bytes, unfenced
 from depthcal.records.files import FileOptions, Understood
 
@@ -90,8 +91,9 @@ def _filled(rows: Iterable[Row]) -> Iterator[Row]:
 class _Finder:
     """Finds the rows that a layout fits best: the format, the delimiter, the sheet and the header."""
 
-    def __init__(self, path: Path, layout: Layout, options: FileOptions) -> None:
-        self.path, self.layout, self.options = path, layout, options
+    def __init__(self, source: Path | InMemory, layout: Layout, options: FileOptions) -> None:
+        self.source, self.layout, self.options = source, layout, options
+        self.path = source if isinstance(source, Path) else Path(source.name)
         self.notices: list[str] = []
         self.sheet: str | None = None
 
@@ -147,6 +149,8 @@ class _Finder:
         return sheets.get(self.sheet, [])
 
     def _rows(self) -> Iterable[Row]:
+        if isinstance(self.source, InMemory):
+            return self.source.rows()
         data = read_bytes(self.path)
         if data.startswith(b"PAR1"):
             return formats.parquet_rows(data, self.path)
@@ -185,9 +189,10 @@ def column_names(path: Path, layout: Layout, options: FileOptions) -> list[str]:
     return list(dict.fromkeys(column.name for column in found if column.name and column.shape != "nested"))
 
 
-def read_table(path: Path, layout: Layout, options: FileOptions | None = None) -> Table:
+def read_table(source: Path | InMemory, layout: Layout, options: FileOptions | None = None) -> Table:
     """The columns of a file that a layout understands."""
-    finder = _Finder(path, layout, options or FileOptions())
+    finder = _Finder(source, layout, options or FileOptions())
+    path = finder.path
     header, body = finder.header_and_body()
     sample = dict(islice(body, _SAMPLE))
     found = columns.of_file(header, list(sample.values()))

@@ -34,7 +34,7 @@ def _grade_run(
     store: Store, info: RunInfo, table: Table, rows: dict[int, dict[str, str]], told: FileOptions
 ) -> Imported:
     found = reading.measurements(store, info, info.lens)
-    texts = reading.texts(store, info.run, found.language, found.item)
+    texts = reading.texts(store, info, found.language, found.item)
     position = {key: at for at, key in enumerate(zip(found.language, found.item, strict=True))}
     verdicts, problems = {}, defaultdict(list)
     for number, row in rows.items():

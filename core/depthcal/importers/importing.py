@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from depthcal.errors import InputError
+from depthcal.errors import InputError, setting
+from depthcal.files.memory import InMemory
 from depthcal.files.tables import Table
 from depthcal.files.text import read_bytes
 from depthcal.importers import grades, harness, lighteval, logs, predictions, sets
@@ -122,11 +123,19 @@ def understand(paths: Sequence[Path], options: FileOptions) -> tuple[list[Source
 
 
 def import_files(
-    store: Store, paths: Sequence[Path], options: FileOptions | None = None, listener: Listener | None = None
+    store: Store,
+    paths: Sequence[Path],
+    options: FileOptions | None = None,
+    listener: Listener | None = None,
+    name: str | None = None,
 ) -> list[Imported]:
     """Import files and folders. If one of them cannot be read, none is imported."""
     options, listener = options or FileOptions(), listener or Listener()
     sources, notices = understand(paths, options)
+    if name is not None and len(sources) > 1:
+        raise InputError(
+            f"These files make {len(sources)} runs, and {setting('name')} names one. Import them one by one."
+        )
     for source in sources:
         if isinstance(source, Predictions):
             for understood in source.understood:
@@ -143,4 +152,19 @@ def import_files(
         else:
             done += grades.apply(store, source, options)
     done[-1].notices += notices
+    if name is not None:
+        store.rename(done[0].run, name)
     return done
+
+
+def import_table(
+    store: Store, table: InMemory, options: FileOptions, listener: Listener, name: str | None
+) -> Imported:
+    """Import predictions that are in memory."""
+    found = predictions.parse(predictions.read_rows(table, options), options)
+    for notice in (*(understood.notice for understood in found.understood), *found.notices):
+        listener.notice(notice)
+    imported = save(store, replace(found, files=()))
+    if name is not None:
+        store.rename(imported.run, str(name))
+    return imported

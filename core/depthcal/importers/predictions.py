@@ -15,6 +15,7 @@ from depthcal import languages
 from depthcal.errors import InputError, setting
 from depthcal.files import cells
 from depthcal.files.columns import Layout, squeezed
+from depthcal.files.memory import InMemory
 from depthcal.files.tables import Table, name_rows, read_table
 from depthcal.importers import scores
 from depthcal.importers.imported import Predictions, item_as_read
@@ -275,9 +276,9 @@ class _Reader:
         return [int(layer) for layer in layers]
 
 
-def read_rows(path: Path, options: FileOptions | None = None) -> Table:
+def read_rows(source: Path | InMemory, options: FileOptions | None = None) -> Table:
     """The columns of a prediction table, or of graded answers."""
-    return read_table(path, LAYOUT, options)
+    return read_table(source, LAYOUT, options)
 
 
 def _measurements(items: pd.DataFrame, values: NDArray, layers: list[int]) -> Choices | Stated:

@@ -15,8 +15,8 @@ from depthcal.files.formats import cell_text
 from depthcal.files.tables import Table
 from depthcal.records.files import FileOptions, ScoreKind
 from depthcal.records.questions import LETTERS, MOST_OPTIONS
+from depthcal.records.results import SMALLEST
 
-SMALLEST = 1e-30  # stands for a probability of 0, whose logarithm could not be mixed
 _ODD_ROWS = 0.05  # more rows than this share are no slips, but a sign of another kind of number
 _WELL_ABOVE_ONE, _ABOUT_100 = 1.25, (90, 110)
 _ROUNDING = 1e-3  # by so much may a confidence exceed certainty

@@ -12,17 +12,21 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import asdict, replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
-from depthcal import prompts
-from depthcal.backends import asking, models
-from depthcal.backends.local import LocalBackend, require_engine
+from depthcal import backends, prompts
+from depthcal.backends import asking, models, sources
+from depthcal.backends.base import Machine
+from depthcal.backends.endpoint import Endpoint
+from depthcal.backends.local import LocalBackend
 from depthcal.errors import DepthcalError, InputError
 from depthcal.records.keys import JsonObject
 from depthcal.records.questions import Question, Task
 from depthcal.records.results import Generated, Item, Marks, Reading, Scored
 from depthcal.records.runs import RunSpec
+from depthcal.records.views import Tail
 from depthcal.store import Store
 
 NEW_TOKENS = 24
@@ -33,15 +37,20 @@ def _with_arrays(saved: JsonObject, *names: str) -> JsonObject:
     return saved | {name: np.array(saved[name]) for name in names}
 
 
+def _readings(saved: JsonObject) -> dict[Tail, Reading]:
+    arrays = ("logprobs", "entropy", "top_probs", "top_label")
+    return {cast(Tail, tail): Reading(**_with_arrays(found, *arrays)) for tail, found in saved.items()}
+
+
 def _item(question: Question, saved: JsonObject) -> Item:
     """The reverse of `asdict`, after JSON has turned arrays into lists."""
     result = saved["result"]
     if question.options:
-        arrays = ("logprobs", "entropy", "top_probs", "top_label")
-        readings = {
-            tail: Reading(**_with_arrays(found, *arrays)) for tail, found in result["readings"].items()
+        read = {
+            "readings": _readings(result["readings"]),
+            "rotated": tuple(map(_readings, result["rotated"])),
         }
-        return Item(question, Scored(**result | {"readings": readings}))
+        return Item(question, Scored(**result | read))
     generated = Generated(**_with_arrays(result, "token_logprobs", "entropy", "p_true"))
     return Item(question, generated, Marks(**saved["marks"]))
 
@@ -55,9 +64,8 @@ class LiveModel:
         self._process: subprocess.Popen[str] | None = None
         self._asked = 0
 
-    def ask(self, model: str, spec: RunSpec | None, question: Question, report: Report) -> Item:
-        """The question with its result, under a run's `spec` or the default settings."""
-        require_engine()
+    def ask(self, model: str, run: str | None, question: Question, report: Report) -> Item:
+        """The question with its result, asked as a run asked or under the default settings."""
         with self._turn:
             if self._process is None or self._process.poll() is not None:
                 report("Starting the engine", None)
@@ -67,8 +75,7 @@ class LiveModel:
                 )
             assert self._process.stdin and self._process.stdout
             self._asked += 1
-            request: JsonObject = {"number": self._asked, "model": model, "question": question.to_json()}
-            request["spec"] = spec and spec.to_json()
+            request = {"number": self._asked, "model": model, "run": run, "question": question.to_json()}
             print(json.dumps(request), file=self._process.stdin, flush=True)
             # Replies to a question whose asker left the page are passed over.
             for reply in (r for r in map(json.loads, self._process.stdout) if r["number"] == self._asked):
@@ -98,32 +105,37 @@ class _Server:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.loaded: object = None
-        self.backend: LocalBackend | None = None
+        self.backend: LocalBackend | Endpoint | None = None
 
-    def _model(self, name: str, saved_spec: JsonObject | None) -> tuple[models.ModelSource, RunSpec]:
-        if saved_spec:
-            spec = RunSpec(**saved_spec)
-            return models.relocate(name, spec.revision, self.store.recall), spec
-        from depthcal.engine import loading
-
-        source, dtype = models.locate(name, self.store.recall), loading.native_dtype(loading.pick_device())
+    def _model(self, name: str, run: str | None) -> tuple[sources.Source, RunSpec]:
+        info = self.store.find(run) if run else None
+        if info and info.spec:
+            return sources.find_again(info, recall=self.store.recall), info.spec
+        source, dtype = models.locate(name, self.store.recall), backends.native_dtype(Machine())
         return source, RunSpec(
             revision=source.revision, benchmark="", wording=prompts.WORDING_VERSION, dtype=dtype
         )
 
     def answer(self, request: JsonObject, report: Report) -> Item:
         question = Question.from_json(request["question"])
-        source, spec = self._model(request["model"], request["spec"])
-        wanted = (spec.revision, spec.dtype, spec.chat)
+        source, spec = self._model(request["model"], request["run"])
+        wanted = (spec.revision, spec.base, spec.tokenizer, spec.dtype, spec.chat)
         if self.backend is None or wanted != self.loaded:
             self.backend = None  # frees the old model first
-            _download(source, report)
+            if isinstance(source, models.ModelSource):
+                _download(source, report)
             report("Loading the model", None)
-            self.backend, self.loaded = LocalBackend(source, spec), wanted
-        tokens = None if question.options else spec.max_new_tokens or NEW_TOKENS
-        self.backend.spec = replace(spec, max_new_tokens=tokens)
+            self.backend, self.loaded = backends.here(source, spec, Machine()), wanted
+        if question.options:
+            self.backend.spec = replace(spec, max_new_tokens=None)
+        else:
+            self.backend.spec = replace(
+                spec, max_new_tokens=spec.max_new_tokens or NEW_TOKENS, scoring=None, orders=None
+            )
         report("Reading every layer", None)
-        return asking.ask(self.backend, Task(question), keep_states=False)
+        return asking.ask(
+            backends.in_orders(self.backend, self.backend.spec), Task(question), keep_states=False
+        )
 
 
 def _serve(store: Store) -> None:

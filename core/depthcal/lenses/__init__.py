@@ -26,10 +26,10 @@ def check(info: RunInfo, view: View) -> None:
     lens = lens_of(info, view)
     if lacking := lens.lacks(info):
         raise InputError(f"This run cannot give the {lens.id} lens. {lacking}")
-    if view.readout == "vocabulary" and (info.imported or info.kind is not Kind.CHOICE):
+    if view.readout == "vocabulary" and not info.has_top_token:
         raise InputError(
-            "The vocabulary read-out needs a multiple-choice run that depthcal measured. "
-            f"Use {setting('readout', 'options')}."
+            "The vocabulary read-out needs a multiple-choice run that depthcal measured, by letters and in "
+            f"one order. Use {setting('readout', 'options')}."
         )
     if view.readout == "vocabulary" and isinstance(lens, FittedLens):
         raise InputError(

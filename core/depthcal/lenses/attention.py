@@ -11,7 +11,7 @@ from depthcal.fitting import heads
 from depthcal.fitting.arrays import about_mean, padding, thinned
 from depthcal.fitting.letters import letter_bias, without_bias
 from depthcal.fitting.logistic import fit_logit
-from depthcal.lenses.base import MEASURE_IN_FULL, MEASURE_THE_MODEL, FittedLens, Parameters
+from depthcal.lenses.base import MEASURE_IN_FULL, FittedLens, Parameters, lacks_side_files
 from depthcal.lenses.centred import item_weights
 from depthcal.records.results import PLACES
 from depthcal.records.runs import RunInfo
@@ -52,9 +52,7 @@ class Attention(FittedLens):
 
     @override
     def lacks(self, info: RunInfo) -> str | None:
-        if info.imported:
-            return f"It reads the model's attention, which an import does not have. {MEASURE_THE_MODEL}"
-        if lacking := super().lacks(info):
+        if lacking := super().lacks(info) or lacks_side_files(info, "the model's attention"):
             return lacking
         if info.state_form == "head":
             return f"An earlier depthcal measured it, and recorded no attention. {MEASURE_IN_FULL}"

@@ -21,7 +21,7 @@ FEWEST_QUESTIONS = 12
 MEASURE_IN_FULL = (
     f"Repeat its `depthcal run` with {setting('full', True)}, which measures a full run beside it."
 )
-MEASURE_THE_MODEL = "Measure the model itself with `depthcal run`."
+MEASURE_THE_MODEL = "Measure the model's own weights with `depthcal run`."
 Parameters = dict[str, NDArray]
 
 
@@ -46,9 +46,21 @@ def lacks_tail(info: RunInfo, tail: Tail) -> str | None:
         return None
     if info.imported:
         return f"An import holds one reading of each layer. {MEASURE_THE_MODEL}"
-    if info.kind is Kind.SHORT_ANSWER:
-        return f"Short answers are recorded under one lens. Measure them again with {setting('lens', tail)}."
+    if info.served:
+        return f"A server shows its final layer alone. {MEASURE_THE_MODEL}"
+    if info.kind is Kind.SHORT_ANSWER or info.by_text:
+        what = "Options that are scored by their text" if info.by_text else "Short answers"
+        return f"{what} are recorded under one lens. Measure them again with {setting('lens', tail)}."
     return f"An earlier depthcal recorded it under the {info.lens} lens alone. {MEASURE_IN_FULL}"
+
+
+def lacks_side_files(info: RunInfo, what: str) -> str | None:
+    """Why a run of several layers can have neither hidden states nor attention."""
+    if info.imported:
+        return f"It reads {what}, which an import does not have. {MEASURE_THE_MODEL}"
+    if info.state_form is None:
+        return f"It reads {what}, which a run keeps only if it scores letters, in one order."
+    return None
 
 
 class FittedLens(Lens):

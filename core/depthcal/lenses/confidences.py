@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from depthcal.errors import InputError, setting
 from depthcal.lenses.items import trajectories
+from depthcal.lenses.readouts import known_entropy
 from depthcal.records.keys import fingerprint
 from depthcal.records.measurements import ShortAnswers, Stated
 from depthcal.records.runs import Recording
@@ -18,6 +19,7 @@ _HOW_TO_GET = {
     "verbalized": f"no reply held a number. Choose another {setting('confidence')}",
     "self-consistency": f"it needs samples. Measure it again with {setting('samples', 10)}",
 }
+_NO_LOGPROBS = f"its server gave no log-probabilities for it. Use {setting('confidence', 'verbalized')}"
 
 
 def confidence_of(found: ShortAnswers, kind: Confidence) -> NDArray:
@@ -56,14 +58,16 @@ def of_short_answers(found: ShortAnswers, view: View, recording: Recording) -> T
     confidence = confidence_of(found, view.confidence)
     known = ~np.isnan(confidence[:, -1])
     if not known.any():
-        raise InputError(f"This run has no {view.confidence}: {_HOW_TO_GET[view.confidence]}.")
+        raise InputError(
+            f"This run has no {view.confidence}: {_HOW_TO_GET.get(view.confidence, _NO_LOGPROBS)}."
+        )
     depth = confidence.shape[1]
     right = verdicts(found, view.match or recording.match)
     data = replace(
         trajectories(found, confidence, np.repeat(right[:, None], depth, axis=1)),
         same_answer=True,
         linear=view.confidence == "p-true" and recording.facts.linear_head,
-        entropy=found.entropy[:, -depth:],
+        entropy=known_entropy(found.entropy[:, -depth:]),
     ).take(known)
     return _scaled(data) if view.confidence == "scaled-mean" else data
 

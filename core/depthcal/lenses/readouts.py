@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import log_softmax, logsumexp
 
 from depthcal.lenses.items import trajectories
 from depthcal.records.measurements import Choices
+from depthcal.records.results import SMALLEST
 from depthcal.records.runs import Recording
 from depthcal.records.trajectories import Inside, Trajectories
 from depthcal.records.views import Readout
@@ -44,26 +46,47 @@ def _inside(found: Choices, recording: Recording) -> Inside | None:
     return Inside(found.side_files, range(first_normed, layers), recording.facts.norm_centres)
 
 
+def _over_orders(first: NDArray, rotated: NDArray) -> tuple[NDArray, NDArray]:
+    """The logarithms of the mean probabilities over the orders, and whether the orders' answers differ."""
+    every = np.concatenate([first[None], rotated], dtype=float)
+    asked = ~np.isnan(every[..., :1])
+    every = np.where(asked, every, first)
+    each = np.where(asked, log_softmax(every, axis=-1), -np.inf)
+    answers = every.argmax(axis=-1)
+    return logsumexp(each, axis=0) - np.log(asked.sum(axis=0)), (answers != answers[0]).any(axis=0)
+
+
+def known_entropy(entropy: NDArray | None) -> NDArray | None:
+    """A server's few top tokens give none."""
+    return None if entropy is None or np.isnan(entropy).all() else entropy
+
+
 def read(found: Choices, readout: Readout, recording: Recording) -> Trajectories:
     """The trajectories of multiple-choice measurements."""
-    answer, confidence, logprobs = among_options(found.logprobs)
-    mass = None
+    scores, order_matters, mass, unlisted = found.logprobs, None, None, None
+    if found.rotated is not None:
+        scores, order_matters = _over_orders(scores, found.rotated)
+    answer, confidence, logprobs = among_options(scores)
     if found.top_prob is None:  # an import, which knows nothing of the rest of the vocabulary
         confidence = _as_typed(confidence)
-    else:
-        mass = (np.exp(found.logprobs.max(axis=-1)) / confidence).astype(np.float32)
+    elif not recording.by_text:
+        own = confidence if found.rotated is None else among_options(found.logprobs)[1]
+        mass = (np.exp(found.logprobs.max(axis=-1)) / own).astype(np.float32)
+        unlisted = (found.logprobs[:, -1] == np.float32(np.log(SMALLEST))).any(axis=-1)
     if readout == "vocabulary":
         assert found.top_label is not None and found.top_prob is not None
         answer, confidence = found.top_label, np.minimum(found.top_prob, 1, dtype=float)
     return replace(
         trajectories(found, confidence, is_right(answer, found.gold)),
         readout=readout,
-        linear=recording.facts.linear_head,
+        linear=recording.facts.linear_head and not recording.by_text and found.rotated is None,
         inside=_inside(found, recording),
         gold=found.gold,
         n_options=found.n_options,
         answer=answer,
-        entropy=found.entropy,
+        entropy=known_entropy(found.entropy),
+        order_matters=order_matters,
+        unlisted=unlisted,
         mass=mass,
-        logprobs=logprobs,
+        logprobs=logprobs.astype(np.float32, copy=False),
     )

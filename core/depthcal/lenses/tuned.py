@@ -8,7 +8,7 @@ from typing_extensions import override
 
 from depthcal.errors import InputError, setting
 from depthcal.fitting.arrays import about_mean, padding, thinned
-from depthcal.lenses.base import MEASURE_THE_MODEL, FittedLens, Parameters
+from depthcal.lenses.base import FittedLens, Parameters, lacks_side_files
 from depthcal.records.runs import RunInfo
 from depthcal.records.trajectories import Trajectories
 
@@ -31,9 +31,7 @@ class Tuned(FittedLens):
 
     @override
     def lacks(self, info: RunInfo) -> str | None:
-        if info.imported:
-            return f"It reads hidden states, which an import does not have. {MEASURE_THE_MODEL}"
-        return super().lacks(info)
+        return super().lacks(info) or lacks_side_files(info, "hidden states")
 
     @override
     def check(self, data: Trajectories) -> None:

@@ -16,10 +16,17 @@ def attach(store: Store, info: RunInfo, data: Path | None, options: FileOptions)
     spec = info.spec
     if spec is None:
         raise InputError(f"The run {info.run} was imported from a table, and has no benchmark to attach.")
-    own_file = data is not None and data.is_file() and spec.benchmark not in questions.BENCHMARKS
+    own_file = data is not None and data.is_file() and not questions.is_named(spec.benchmark)
     name = str(data) if own_file else spec.benchmark
-    options = replace(options, sheet=options.sheet or spec.sheet, columns=options.columns or spec.columns)
+    options = replace(
+        options,
+        sheet=options.sheet or spec.sheet,
+        columns=options.columns or spec.columns,
+        labels=spec.labels or (),
+    )
     benchmark = questions.open_benchmark(name, data, options)
     offered = [code for code in info.languages if code in benchmark.languages()]
+    if offered:
+        benchmark.prepare(offered)
     tasks = tasks_of(benchmark.in_wording(spec.wording), offered, spec, reading.held(store, info.run))
     return writing.attach_text(store, info.run, tasks)

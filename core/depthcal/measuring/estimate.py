@@ -2,8 +2,10 @@
 
 import json
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,8 @@ from depthcal import questions
 from depthcal.backends import models
 from depthcal.measuring.request import Request
 from depthcal.questions.selection import choose_languages, select
+from depthcal.records.keys import JsonObject
+from depthcal.records.questions import Question
 
 _BYTES_PER_TOKEN = 2.5  # between English, at about 4, and scripts that are spelled byte by byte
 _TOKENS_AROUND = 25  # option letters and the chat template
@@ -42,25 +46,34 @@ def _cpu_speed() -> float:
     return 2 * len(matrix) ** 3 / min(times)
 
 
-def _parameters(config: Path, weight_bytes: int) -> float:
+def _saved_config(folder: Path) -> JsonObject:
     try:
-        saved = json.loads(config.read_text(encoding="utf-8"))
-        return weight_bytes / (2 if "16" in str(saved.get("dtype") or saved.get("torch_dtype")) else 4)
-    except (OSError, ValueError, AttributeError):
-        return weight_bytes / 2
+        return dict(json.loads((folder / "config.json").read_text(encoding="utf-8")))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def _tokens(asked: Iterable[Question]) -> float:
+    texts = ("".join([question.context, question.text, *question.options]) for question in asked)
+    return sum(len(text.encode()) / _BYTES_PER_TOKEN + _TOKENS_AROUND for text in texts)
 
 
 def estimate(request: Request) -> Estimate:
     """For float32 on this CPU, with nothing cached. It is right within a factor of about two."""
     benchmark = questions.open_benchmark(request.benchmark, request.data, request.file)
     chosen = choose_languages(benchmark, request.languages)
+    benchmark.prepare(chosen)
     tasks = select(benchmark, chosen, limit=request.limit, shots=request.shots, seed=request.seed)
-    text = sum(
-        len("".join([t.question.context, t.question.text, *t.question.options]).encode()) for t in tasks
-    )
-    tokens = text / _BYTES_PER_TOKEN + len(tasks) * _TOKENS_AROUND * (5 if benchmark.short_answer else 1)
-    sizes = models.sizes(models.locate(request.model))
-    parameters = _parameters(sizes.folder / "config.json", sizes.total)
+    sizes = models.sizes(models.locate(str(request.model)))
+    config = _saved_config(sizes.folder)
+    saved_dtype = str(config.get("dtype") or config.get("torch_dtype") or "float32")
+    parameters = sizes.total / (2 if "16" in saved_dtype else 4)
+    every_prompt = [task.shots for task in tasks]
+    # A causal model computes the same solved examples once, and an encoder for every question.
+    shots = every_prompt if config.get("is_encoder_decoder") else set(every_prompt)
+    tokens = _tokens(task.question for task in tasks) * request.orders + _tokens(chain(*shots))
+    if benchmark.short_answer:
+        tokens += len(tasks) * _TOKENS_AROUND * (4 + request.samples)
     return Estimate(
         items=len(tasks),
         download_bytes=sizes.missing,

@@ -1,14 +1,16 @@
 """Which run a request means: one that the store has, or a new one."""
 
 from dataclasses import replace
+from typing import get_args
 
-from depthcal import questions
+from depthcal import backends, questions
+from depthcal.backends.sources import Loaded, Served, Source
+from depthcal.measuring.request import Request
 from depthcal.questions.own_file import QuestionFile
 from depthcal.questions.selection import select
 from depthcal.questions.source import Benchmark
 from depthcal.records.keys import fingerprint
-from depthcal.records.runs import Kind, RunInfo, RunSpec
-from depthcal.records.views import Tail
+from depthcal.records.runs import Dtype, Kind, RunInfo, RunSpec
 from depthcal.store import Store, reading
 
 
@@ -25,7 +27,7 @@ def _came_from(store: Store, info: RunInfo, spec: RunSpec, file: QuestionFile) -
     if spec.source is not None:
         same_file = (spec.benchmark, spec.sheet, spec.source) == (file.name, file.sheet, file.content)
         return same_file and _share_in_file(store, info, spec, file) == 1
-    if file.columns:  # format 1 could name none
+    if file.columns or file.path is None:  # format 1 had neither
         return False
     if spec.benchmark != file.name and not spec.benchmark.startswith(f"{file.name} ("):
         return False
@@ -46,7 +48,7 @@ def _stored(store: Store, runs: list[RunInfo], spec: RunSpec, benchmark: Benchma
         if info.place == benchmark.place:
             return info
     for info, its_spec in alike:
-        of_a_file = its_spec.source or its_spec.benchmark not in questions.BENCHMARKS
+        of_a_file = its_spec.source or not questions.is_named(its_spec.benchmark)
         if of_a_file and info.place is None and _came_from(store, info, its_spec, benchmark):
             return replace(info, place=benchmark.place)
     return None
@@ -66,7 +68,7 @@ def _new(runs: list[RunInfo], model: str, spec: RunSpec, benchmark: Benchmark) -
     label, place = benchmark.name, None
     if isinstance(benchmark, QuestionFile):
         # The id comes from the content, so that shards in other stores get the same one.
-        spec = replace(spec, source=benchmark.content, sheet=benchmark.sheet, columns=benchmark.columns)
+        spec = replace(spec, source=benchmark.content, sheet=benchmark.sheet)
         while any(info.run == spec.key for info in runs):  # a copy of a file is another source
             spec = replace(spec, source=fingerprint(spec.source))
         label, place = _label(runs, benchmark), benchmark.place
@@ -82,14 +84,39 @@ def _new(runs: list[RunInfo], model: str, spec: RunSpec, benchmark: Benchmark) -
     )
 
 
-def find_run(
-    store: Store, model: str, spec: RunSpec, benchmark: Benchmark, *, lens: Tail, full: bool
-) -> RunInfo:
-    """The run that these settings and this source mean, with `lens` as its own.
+def _dtypes(store: Store, request: Request, source: Source) -> list[Dtype]:
+    """Those that the request's run may have. Format 1 remembered one for each model, which comes first."""
+    if isinstance(source, Served):
+        return ["float32"]
+    if named := source.dtype if isinstance(source, Loaded) else request.dtype:
+        return [named]
+    remembered = store.recall(f"dtype {source.revision}")
+    return sorted(get_args(Dtype), key=lambda dtype: dtype != remembered)
 
-    Unless `full` is set, a run that the same command made in format 1 comes first.
+
+def find_run(
+    store: Store, request: Request, source: Source, spec: RunSpec, benchmark: Benchmark
+) -> tuple[RunInfo, dict[str, str]]:
+    """The run that a request means, and what the store is to remember of the choice. `spec` lacks the dtype.
+
+    Where no dtype is named, a run that was begun in the same way keeps its own, on any machine. A new run
+    takes the one that suits this machine.
     """
-    runs = store.runs()
-    in_format_1 = None if full else _stored(store, runs, replace(spec, wording=1, lens=lens), benchmark)
-    found = in_format_1 or _stored(store, runs, spec, benchmark) or _new(runs, model, spec, benchmark)
-    return replace(found, lens=lens)
+    runs, dtypes = store.runs(), _dtypes(store, request, source)
+    is_named = len(dtypes) == 1
+
+    def stored(dtype: Dtype) -> RunInfo | None:
+        """A run that the same command made in format 1 comes first."""
+        today = replace(spec, dtype=dtype)
+        in_format_1 = _stored(store, runs, replace(today, wording=1, lens=request.lens), benchmark)
+        return (None if request.full else in_format_1) or _stored(store, runs, today, benchmark)
+
+    candidates = filter(None, map(stored, dtypes))
+    found = next(
+        (info for info in candidates if is_named or not store.recall(f"named dtype {info.run}")), None
+    )
+    if found:
+        return replace(found, lens=request.lens), {}
+    dtype = dtypes[0] if is_named else backends.native_dtype(request.machine)
+    found = stored(dtype) or _new(runs, source.name, replace(spec, dtype=dtype), benchmark)
+    return replace(found, lens=request.lens), {f"named dtype {found.run}": "yes" if is_named else ""}

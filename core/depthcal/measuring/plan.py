@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import cast
 
 from depthcal import prompts, questions
-from depthcal.backends import models
+from depthcal.backends import sources
+from depthcal.backends.models import ModelSource
 from depthcal.errors import InputError, setting
 from depthcal.measuring import identity
 from depthcal.measuring.request import Request
@@ -14,8 +14,8 @@ from depthcal.questions.own_file import QuestionFile
 from depthcal.questions.selection import choose_languages, select
 from depthcal.questions.source import Benchmark
 from depthcal.records.keys import fingerprint
-from depthcal.records.questions import ItemKey, Task
-from depthcal.records.runs import Dtype, RunInfo, RunSpec
+from depthcal.records.questions import LETTERS, ItemKey, Task
+from depthcal.records.runs import RunInfo, RunSpec
 from depthcal.store import Store, reading
 from depthcal.store.reading import Held
 
@@ -24,7 +24,7 @@ from depthcal.store.reading import Held
 class Plan:
     """A request, against what the store holds."""
 
-    source: models.ModelSource
+    source: sources.Source
     info: RunInfo
     spec: RunSpec
     benchmark: Benchmark
@@ -36,17 +36,6 @@ class Plan:
     relisted: list[Task] = field(default_factory=list)  # cached, but not on the list as they are now
     borrowed: dict[ItemKey, Held] = field(default_factory=dict)  # cached under another run or id
     dropped: list[ItemKey] = field(default_factory=list)  # on the list, but no longer in the source
-
-
-def _dtype(request: Request, store: Store, remember: dict[str, str], revision: str) -> Dtype:
-    if request.dtype:
-        return request.dtype
-    key = f"dtype {revision}"
-    if (known := store.recall(key)) is None:
-        from depthcal.engine import loading
-
-        known = remember[key] = loading.native_dtype(loading.pick_device(request.machine.device))
-    return cast(Dtype, known)
 
 
 def tasks_of(
@@ -138,26 +127,36 @@ def _follow_edits(plan: Plan, asked: list[Task], own: dict[ItemKey, Held]) -> No
             plan.relisted.append(task)
 
 
-def _spec(request: Request, benchmark: Benchmark, revision: str, dtype: Dtype) -> RunSpec:
-    short = benchmark.short_answer
+def _spec(request: Request, benchmark: Benchmark, source: sources.Source) -> RunSpec:
+    """All but the dtype."""
+    short, by_text = benchmark.short_answer, request.scoring == "text"
+    base, tokenizer = (source.base, source.tokenizer) if isinstance(source, ModelSource) else (None, None)
+    served = isinstance(source, sources.Served)
     return RunSpec(
-        revision=revision,
+        revision=source.revision,
+        base=base.revision if base else None,
+        tokenizer=tokenizer.revision if tokenizer else None,
+        endpoint=source.url if isinstance(source, sources.Served) else None,
         benchmark=benchmark.name,
+        columns=benchmark.columns,
         wording=prompts.WORDING_VERSION,
         system=request.system or None,
         template=request.template,
         shots=request.shots,
         seed=request.seed,
         chat=request.chat,
-        lens=request.lens if short else None,  # a second tail would nearly double a short answer's cost
-        dtype=dtype,
+        scoring="text" if by_text else None,
+        labels=benchmark.labels or None,
+        orders=request.orders if request.orders > 1 else None,
+        # Where many tokens are decoded, a second tail would nearly double the cost.
+        lens=request.lens if short or by_text or served else None,
         max_new_tokens=request.max_new_tokens if short else None,
     )
 
 
 def _notices(benchmark: Benchmark, codes: list[str], spec: RunSpec) -> list[str]:
     notices = list(dict.fromkeys(benchmark.notices))
-    if isinstance(benchmark, QuestionFile):
+    if benchmark.understood:
         notices.insert(0, benchmark.understood.notice)
     if benchmark.shuffles:
         notices.append(
@@ -174,27 +173,45 @@ def _notices(benchmark: Benchmark, codes: list[str], spec: RunSpec) -> list[str]
     return notices
 
 
+def _check_letters_suffice(tasks: list[Task], spec: RunSpec) -> None:
+    most = max((len(task.question.options) for task in tasks), default=0)
+    if most > len(LETTERS) and not spec.by_text:
+        raise InputError(
+            f"A question has {most} options, and there are {len(LETTERS)} letters. Score the options' own "
+            f"words with {setting('scoring', 'text')}."
+        )
+
+
 def make(request: Request, store: Store) -> Plan:
     """Find the request's run, and sort its questions into those that are cached and those that are not."""
     benchmark = questions.open_benchmark(request.benchmark, request.data, request.file)
+    codes = choose_languages(benchmark, request.languages)
+    benchmark.prepare(codes)
+    request.check_fits(short_answer=benchmark.short_answer, has_labels=bool(benchmark.labels))
     if request.template is not None:
-        prompts.check_template(request.template, short_answer=benchmark.short_answer)
-    if request.samples and not benchmark.short_answer:
-        raise InputError(f"{setting('samples')} applies to short-answer benchmarks only. Leave it out.")
+        by_letter = not benchmark.short_answer and request.scoring == "letters"
+        prompts.check_template(request.template, needs_options=by_letter)
     if benchmark.short_answer:
         request = replace(request, states="none")
-    codes = choose_languages(benchmark, request.languages)
-    source = models.locate(request.model, store.recall, request.revision)
-    remember = source.to_remember
-    wanted = _spec(request, benchmark, source.revision, _dtype(request, store, remember, source.revision))
-    info = identity.find_run(store, source.name, wanted, benchmark, lens=request.lens, full=request.full)
-    spec = info.spec or wanted
+    source = sources.identify(request.whereabouts, store.recall, request.revision)
+    info, remember = identity.find_run(store, request, source, _spec(request, benchmark, source), benchmark)
+    spec = info.spec
+    assert spec is not None
     benchmark = benchmark.in_wording(spec.wording)
     own = reading.held(store, info.run)
     part, parts = request.shard
     tasks = tasks_of(benchmark, codes, spec, own, request.limit)[part - 1 :: parts]
-    notices = _notices(benchmark, codes, spec)
-    plan = Plan(source=source, info=info, spec=spec, benchmark=benchmark, remember=remember, notices=notices)
+    _check_letters_suffice(tasks, spec)
+    if request.data is not None:
+        remember[f"data {info.run}"] = str(request.data)
+    plan = Plan(
+        source=source,
+        info=info,
+        spec=spec,
+        benchmark=benchmark,
+        remember=source.to_remember | remember,
+        notices=_notices(benchmark, codes, spec),
+    )
     _sort_tasks(plan, request, store, tasks, own)
     _follow_edits(plan, tasks, own)
     return plan

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from importlib.metadata import version
 
 from depthcal import prompts, questions
-from depthcal.backends import models
+from depthcal.backends import sources
 from depthcal.measuring.request import Request
 from depthcal.records.keys import fingerprint
 from depthcal.records.runs import MEASUREMENT_VERSION
@@ -29,12 +29,13 @@ class Fulfilled:
 
 def key(request: Request, store: Store) -> str | None:
     """None for a request that must look at its questions, or at its side files, every time."""
-    if request.benchmark.lower() not in questions.BENCHMARKS or request.states == "all" or request.revision:
+    by_names = isinstance(request.model, str) and questions.is_named(request.benchmark)
+    if not by_names or request.states == "all" or request.revision:
         return None
-    folders = questions.open_benchmark(request.benchmark, request.data).local_folders()
+    folders = questions.open_benchmark(request.benchmark, request.data, request.file).local_folders()
     paths = sorted(path for folder in folders for path in folder.resolve().rglob("*") if path.is_file())
     files = [(str(path), (found := path.stat()).st_size, found.st_mtime_ns) for path in paths]
-    asked = repr((request, models.locate(request.model, store.recall)))
+    asked = repr((request, sources.identify(request.whereabouts, store.recall)))
     versions = (MEASUREMENT_VERSION, prompts.WORDING_VERSION, version("depthcal"))
     return f"request {fingerprint(asked, files, versions)}"
 

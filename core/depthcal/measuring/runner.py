@@ -4,13 +4,10 @@ import os
 import shutil
 import time
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby
 
 from depthcal import backends, grading
 from depthcal.backends.base import Backend
-from depthcal.backends.local import require_engine
 from depthcal.errors import InputError, setting
 from depthcal.measuring import repeats
 from depthcal.measuring.plan import Plan, make
@@ -19,7 +16,7 @@ from depthcal.questions.own_file import QuestionFile
 from depthcal.records.listeners import Listener
 from depthcal.records.questions import Task
 from depthcal.records.results import Generated, Result, Skipped
-from depthcal.records.runs import Facts, Kind
+from depthcal.records.runs import Facts
 from depthcal.store import Store, reading, side_files, writing
 from depthcal.store.writing import Outcome
 
@@ -27,6 +24,7 @@ STATES_BUDGET_GB = 8.0  # per run, where states are kept automatically; DEPTHCAL
 WRITE_EVERY = 2.0  # seconds; the most that a kill costs, beside the batch under way
 _SKIP_ADVICE = {
     "too long": "are longer than the model's context",
+    "no option": "had no option's letter among the server's likeliest tokens",
     "not finite": f"gave NaN or infinity (try {setting('dtype', 'float32')})",
 }
 
@@ -41,6 +39,8 @@ class Report:
     skipped: int = 0
     tokens: int = 0
     seconds: float = 0.0
+    device: str | None = None  # None for a served model, and where it was not recorded
+    dtype: str | None = None
 
 
 def _states_fit(plan: Plan, facts: Facts, store: Store, listener: Listener) -> bool:
@@ -60,7 +60,7 @@ def _states_fit(plan: Plan, facts: Facts, store: Store, listener: Listener) -> b
 
 
 def _keeps_states(request: Request, plan: Plan, facts: Facts, store: Store, listener: Listener) -> bool:
-    if request.states == "none" or plan.info.kind is not Kind.CHOICE:
+    if request.states == "none" or not plan.spec.reads_one_state:
         return False
     keeps = request.states == "all" or _states_fit(plan, facts, store, listener)
     if keeps and not facts.heads and plan.spec.lens is None:
@@ -71,10 +71,16 @@ def _keeps_states(request: Request, plan: Plan, facts: Facts, store: Store, list
     return keeps
 
 
-def _windows(tasks: list[Task], size: int) -> Iterator[list[Task]]:
-    for _, group in groupby(tasks, key=lambda task: task.question.language):
-        same = list(group)
-        yield from (same[start : start + size] for start in range(0, len(same), size))
+def _machine_notice(plan: Plan, facts: Facts) -> str:
+    if plan.spec.endpoint:
+        return f"Measuring {plan.info.model} through {plan.spec.endpoint}."
+    said = f"Measuring {plan.info.model} on {facts.device} in {plan.spec.dtype}."
+    if dropped := [name for name, passed in facts.shortcuts.items() if not passed]:
+        said += (
+            " These shortcuts do not give the plain pass's result here, and are dropped: "
+            f"{', '.join(dropped)}."
+        )
+    return said
 
 
 def _outcome(plan: Plan, task: Task, result: Result) -> Outcome:
@@ -87,7 +93,7 @@ def _outcome(plan: Plan, task: Task, result: Result) -> Outcome:
 
 def _update_list(plan: Plan, store: Store, listener: Listener) -> None:
     store.remember(plan.remember)
-    if isinstance(plan.benchmark, QuestionFile):
+    if isinstance(plan.benchmark, QuestionFile) and plan.benchmark.path:
         store.mark_source(plan.benchmark.path)
     writing.update_list(store, plan.info, listed=plan.relisted, borrowed=plan.borrowed, dropped=plan.dropped)
     if plan.dropped:
@@ -99,11 +105,12 @@ def _update_list(plan: Plan, store: Store, listener: Listener) -> None:
 
 def feed(backend: Backend, request: Request, plan: Plan, store: Store, listener: Listener) -> Report:
     """Measure a plan's missing tasks on a loaded backend."""
-    facts = backend.facts()
+    facts = replace(backend.facts(), local_copy=request.data is not None)
     started = written = time.monotonic()
     plan.info = replace(plan.info, layer_numbers=tuple(range(1, facts.layers + 1)), facts=facts)
+    listener.notice(_machine_notice(plan, facts))
     keep_states = _keeps_states(request, plan, facts, store, listener)
-    report, total = Report(run=plan.info.run), len(plan.missing)
+    report, total = Report(run=plan.info.run, device=facts.device or None), len(plan.missing)
     reasons: Counter[str] = Counter()
     waiting: list[Outcome] = []
     listed = False
@@ -120,7 +127,7 @@ def feed(backend: Backend, request: Request, plan: Plan, store: Store, listener:
 
     listener.progress(0, total)
     try:
-        windows = _windows(plan.missing, backend.window)
+        windows = backends.windows(plan.missing, backend.window)
         for batch in backend.work(windows, keep_states=keep_states, samples=request.samples):
             for task, result in batch:
                 waiting.append(_outcome(plan, task, result))
@@ -142,10 +149,7 @@ def feed(backend: Backend, request: Request, plan: Plan, store: Store, listener:
     return report
 
 
-def run(request: Request, store: Store, listener: Listener | None = None) -> Report:
-    """Measure what the store lacks of a request. With nothing lacking, no model is loaded."""
-    listener = listener or Listener()
-    require_engine()
+def _fulfil(request: Request, store: Store, listener: Listener) -> Report:
     key = repeats.key(request, store)
     if known := repeats.recall(store, key):
         for notice in known.notices:
@@ -157,13 +161,24 @@ def run(request: Request, store: Store, listener: Listener | None = None) -> Rep
     report = Report(run=plan.info.run)
     if plan.missing:
         store.check_writable()
-        with backends.connect(plan.source, plan.spec, request.machine) as backend:
+        with backends.connect(plan.source, plan.spec, request.machine, listener) as backend:
             report = feed(backend, request, plan, store, listener)
     elif plan.info.layers:  # a shard can be empty
         _update_list(plan, store, listener)
     report.cached, report.skipped = plan.cached, report.skipped + plan.skipped
     done = report.computed + report.cached
     tried_again = any(tally.not_finite for tally in reading.tallies(store, report.run))
-    if done and not tried_again:
+    if done and not tried_again and not plan.benchmark.incomplete:
         repeats.remember(store, key, report.run, cached=done, skipped=report.skipped, notices=plan.notices)
+    return report
+
+
+def run(request: Request, store: Store, listener: Listener | None = None) -> Report:
+    """Measure what the store lacks of a request. With nothing lacking, no model is loaded."""
+    report = _fulfil(request, store, listener or Listener())
+    info = next((info for info in store.runs() if info.run == report.run), None)  # a shard can be empty
+    if info and info.spec and not info.served:
+        report.device, report.dtype = report.device or info.facts.device or None, info.spec.dtype
+    if info and request.name is not None and request.name.strip() != info.name:
+        store.rename(info.run, request.name)
     return report

@@ -15,6 +15,11 @@ from depthcal.records.views import Fitting
 
 ANY = "*"  # the key of parameters that serve a language which the fitting data lacked
 NEEDS_STATES = f"It needs hidden states that were not kept. Repeat the run with {setting('states', 'all')}."
+NO_STATES = (
+    "It needs hidden states, which `depthcal run` keeps of a model's own weights, if it scores letters in "
+    "one order."
+)
+
 Params = TypeVar("Params")  # what a method learns for one language, as JSON values
 
 
@@ -129,6 +134,7 @@ class Method(ABC, Generic[Params]):
     in_paper: ClassVar[bool] = False
     slow: ClassVar[bool] = False  # reads the side files, so it runs as a job and is cached
     needs_subject: ClassVar[bool] = False  # so a calibrator takes it only when asked to
+    cacheable: ClassVar[bool] = True
     version: ClassVar[int] = 1  # raise it when results change, to retire cached ones
 
     def __init__(self, fitting: Fitting, mixer: Mixer | None = None) -> None:
@@ -186,7 +192,7 @@ def need_side_files(data: Trajectories) -> None:
     """Refuse a run that can have no hidden states."""
     need_options(data)
     if data.inside is None:
-        raise UnavailableError("It needs hidden states. Measure the model with `depthcal run`.")
+        raise UnavailableError(NO_STATES)
 
 
 def head_inputs(data: Trajectories, layer: int) -> NDArray:

@@ -1,11 +1,17 @@
 """From rows to `Question`s: the atlas, published benchmarks, and a user's own file."""
 
+from __future__ import annotations
+
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from depthcal.errors import InputError
+from depthcal.errors import InputError, setting
 from depthcal.questions.source import Benchmark
 from depthcal.records.files import FileOptions
+
+if TYPE_CHECKING:
+    from depthcal.files.memory import InMemory
 
 # Each name's module and class. They are imported on use, which keeps `--help` quick.
 BENCHMARKS = {
@@ -21,20 +27,42 @@ BENCHMARKS = {
     "mlingconf-sciq": "short_answers:MlingConfSciq",
     "mlingconf-common": "short_answers:MlingConfCommon",
     "mlingconf-triviaqa": "short_answers:MlingConfTriviaqa",
+    "nq-open": "english_qa:NqOpen",
+    "triviaqa": "english_qa:TriviaQa",
+    "webquestions": "english_qa:WebQuestions",
+    "hotpotqa": "english_qa:HotpotQa",
+    "2wikimultihopqa": "english_qa:TwoWikiMultihopQa",
+    "strategyqa": "english_qa:StrategyQa",
 }
+HUB_PREFIX = "hf:"
 
 
-def open_benchmark(name: str, folder: Path | None = None, options: FileOptions | None = None) -> Benchmark:
-    """A benchmark by name, from its official source or `folder`; or a user's file by path."""
-    if name.lower() in BENCHMARKS:
+def is_named(benchmark: object) -> bool:
+    """Whether this is the name of a benchmark or of a data set on the Hub, and not a user's own table."""
+    return isinstance(benchmark, str) and (
+        benchmark.lower() in BENCHMARKS or benchmark.startswith(HUB_PREFIX)
+    )
+
+
+def open_benchmark(
+    name: str | InMemory, folder: Path | None = None, options: FileOptions | None = None
+) -> Benchmark:
+    """A benchmark by name, from its official source or `folder`; or a user's table."""
+    if isinstance(name, str) and name.lower() in BENCHMARKS:
+        if options and options.labels:
+            raise InputError(f"{name} has its own answers. Leave {setting('labels')} out.")
         module, _, kind = BENCHMARKS[name.lower()].partition(":")
         return getattr(import_module(f"{__name__}.{module}"), kind)(folder)
-    path = Path(name).expanduser()
-    if path.is_file():
-        from depthcal.questions.own_file import QuestionFile
+    if isinstance(name, str) and name.startswith(HUB_PREFIX):
+        from depthcal.questions.hub import HubDataset
 
-        return QuestionFile(path, options)
-    raise InputError(
-        f"{name!r} is neither a file nor a benchmark. Give the path of a question file, or one of: "
-        f"{', '.join(BENCHMARKS)}."
-    )
+        return HubDataset(name, folder, options)
+    source = Path(name).expanduser() if isinstance(name, str) else name
+    if isinstance(source, Path) and not source.is_file():
+        raise InputError(
+            f"{name!r} is neither a file nor a benchmark. Give the path of a question file, hf:OWNER/NAME, "
+            f"or one of: {', '.join(BENCHMARKS)}."
+        )
+    from depthcal.questions.own_file import QuestionFile
+
+    return QuestionFile(source, options)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import get_args
 
 from depthcal.errors import InputError, setting
-from depthcal.files.cells import number
+from depthcal.files.cells import number, truth
 from depthcal.files.columns import Column, squeezed
 from depthcal.files.tables import Table
 from depthcal.records.files import Numbering
@@ -117,3 +117,18 @@ def gold_indices(
             f"or from 1, letters or option text. Say which with {setting('answers')}: {choices}."
         )
     return [reading.get("letters", reading.get("text")) for reading in readings]
+
+
+def label_indices(
+    path: Path, answers: Sequence[str], labels: Sequence[str], told: Numbering | None
+) -> list[int | None]:
+    """Like `gold_indices`, where all rows share their options. A label's own text comes first."""
+    by_text = {_fold(label): index for index, label in enumerate(labels)}
+    if not told and sum(_fold(answer) in by_text for answer in answers) > 0.9 * len(answers):
+        return [by_text.get(_fold(answer)) for answer in answers]
+    truths = [truth(label) for label in labels]
+    if not told and len(labels) == 2 and set(truths) == set(map(truth, answers)) == {True, False}:
+        return [truths.index(truth(answer)) for answer in answers]
+    distinct = list(dict.fromkeys(answers))
+    found = dict(zip(distinct, gold_indices(path, distinct, [labels] * len(distinct), told), strict=True))
+    return [found[answer] for answer in answers]

@@ -48,6 +48,16 @@ LAYOUT = Layout(
     },
     objects=("options",),
 )
+# Texts to classify. The user names the options, and all rows share them.
+LABELLED = Layout(
+    aliases={name: LAYOUT.aliases[name] for name in ("id", "language", "context")}
+    | {
+        "question": f"{LAYOUT.aliases['question']} text sentence review utterance comment content input",
+        "answer": f"{LAYOUT.aliases['answer']} label_text class intent sentiment category",
+        "subject": SUBJECT_NAMES,
+    },
+    missing=_missing,
+)
 
 
 def _points_at(answers: list[str], candidates: list[list[str]]) -> bool:

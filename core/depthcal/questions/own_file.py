@@ -9,11 +9,12 @@ from typing_extensions import override
 
 from depthcal import languages
 from depthcal.errors import setting
+from depthcal.files.memory import InMemory
 from depthcal.files.tables import Table, read_table
-from depthcal.questions.layouts import LAYOUT, NO_IDS
+from depthcal.questions.layouts import LABELLED, LAYOUT, NO_IDS
 from depthcal.questions.rows import QuestionRows, refuse
 from depthcal.questions.source import Benchmark
-from depthcal.records.files import FileOptions
+from depthcal.records.files import FileOptions, Understood
 from depthcal.records.keys import fingerprint
 from depthcal.records.questions import Question, option_label
 
@@ -32,21 +33,19 @@ def as_read(question: Question) -> dict[str, str]:
 
 
 class QuestionFile(Benchmark):
-    """The questions of one file, or of one sheet of a workbook."""
+    """The questions of one file, of one sheet of a workbook, or of a table in memory."""
 
     parallel = False
+    understood: Understood
 
-    def __init__(self, path: Path, options: FileOptions | None = None) -> None:
+    def __init__(self, source: Path | InMemory, options: FileOptions | None = None) -> None:
         super().__init__()
         self._told = options or FileOptions()
         self._found: dict[str, dict[str, Question]] = defaultdict(dict)
-        table = read_table(path, LAYOUT, options)
-        self.path, self.name, self.sheet, self.columns = (
-            path,
-            path.name,
-            table.sheet,
-            self._told.columns or None,
-        )
+        table = read_table(source, LABELLED if self._told.labels else LAYOUT, options)
+        self.path = source if isinstance(source, Path) else None
+        self.name, self.sheet = source.name, table.sheet
+        self.columns, self.labels = self._told.columns or None, self._told.labels
         self.sheet_was_chosen = self._told.sheet is not None
 
         read = QuestionRows(table, self._told)
@@ -57,7 +56,7 @@ class QuestionFile(Benchmark):
         for number, question in read.questions.items():
             self._add(table, number, replace(question, id=question.id or question.digest))
         if "id" not in table.headers:
-            self.notices.append(NO_IDS.format(path.name))
+            self.notices.append(NO_IDS.format(self.name))
 
     def _add(self, table: Table, number: int, question: Question) -> None:
         earlier = self._found[question.language].setdefault(question.id, question)
@@ -76,8 +75,11 @@ class QuestionFile(Benchmark):
 
     @property
     def place(self) -> str:
-        """Identifies the file, the sheet and the columns that were named, through any edit."""
-        return fingerprint(str(self.path.resolve()), self.sheet, self.columns)
+        """Identifies the file, the sheet and the columns that were named, through any edit.
+
+        A table in memory has no place, so it is another source once it is edited.
+        """
+        return fingerprint(str(self.path.resolve()) if self.path else self.content, self.sheet, self.columns)
 
     @property
     def content(self) -> str:

@@ -77,6 +77,12 @@ class Published(Benchmark):
                 f"{self.folder or self.repository} holds no files of {self.name}. Give {setting('data')} the "
                 f"folder in which they lie as {self.example}."
             )
+        if self.files.offline:
+            self.incomplete = True
+            self.notices.append(
+                f"huggingface.co is out of reach, so {self.name} has only the languages that were downloaded "
+                f"before: {', '.join(languages.in_order(found))}."
+            )
         return found
 
     @override

@@ -9,7 +9,7 @@ from depthcal.files.columns import squeezed
 from depthcal.files.tables import Table, name_rows
 from depthcal.questions import golds, layouts, yes_no
 from depthcal.records.files import FileOptions
-from depthcal.records.questions import LETTERS, Question, option_label
+from depthcal.records.questions import MOST_OPTIONS, Question, option_label
 
 _FEWEST_FOR_A_HABIT = 12  # so many questions with one gold letter are no coincidence
 
@@ -58,7 +58,9 @@ class QuestionRows:
         self.named = told.named_columns()
         self.questions = self._unanswered()
         self._settle_numbered_answers()
-        if "options" in self.named and not self.named["options"]:
+        if told.labels:
+            self._read_labels(told.labels)
+        elif "options" in self.named and not self.named["options"]:
             self._read_short_answers()
         elif "options" in table.mapped or "wrong options" in table.mapped:
             self._read_choices()
@@ -108,9 +110,9 @@ class QuestionRows:
             options = [row.get("answer", ""), *self._cells(row, wrong_parts)]
         while options and not options[-1]:
             options.pop()
-        if not 2 <= len(options) <= len(LETTERS):
+        if not 2 <= len(options) <= MOST_OPTIONS:
             problem = (
-                f"has {len(options)} option(s). Give it 2 to {len(LETTERS)}, or mend {setting('columns')}"
+                f"has {len(options)} option(s). Give it 2 to {MOST_OPTIONS}, or mend {setting('columns')}"
             )
             raise refuse(self.table, number, problem)
         if not all(options):
@@ -163,6 +165,17 @@ class QuestionRows:
                 raise golds.which_is_gold(table, rival)
         distinct = {question.id or question.text for question in self.questions.values()}
         self.shuffles |= len(set(found)) == 1 and len(distinct) >= _FEWEST_FOR_A_HABIT
+
+    def _read_labels(self, labels: tuple[str, ...]) -> None:
+        self.kind = f"texts with one of {len(labels)} labels"
+        self._check_no_rival()
+        answers = [row["answer"] for row in self.rows.values()]
+        found = golds.label_indices(self.table.path, answers, labels, self.told.answers)
+        for number, answer, gold in zip(self.rows, answers, found, strict=True):
+            if gold is None:
+                problem = f"has the label {answer[:60]!r}. Mend it, or add it to {setting('labels')}"
+                raise refuse(self.table, number, problem)
+            self.questions[number] = replace(self.questions[number], options=labels, gold=gold)
 
     def _check_no_rival(self) -> None:
         table = self.table

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 
 from depthcal.errors import InputError, setting
+from depthcal.records.files import Understood
 from depthcal.records.questions import Question
 from depthcal.records.views import Match
 
@@ -16,6 +17,7 @@ class Files:
         if folder is not None and not folder.is_dir():
             raise InputError(f"The data folder {folder} does not exist. Check {setting('data')}.")
         self.repository, self.folder = repository, folder
+        self.offline = False  # whether `names` could list only what was downloaded before
 
     def names(self) -> list[str]:
         """Relative paths, with forward slashes."""
@@ -26,7 +28,7 @@ class Files:
             try:
                 return list_repo_files(self.repository, repo_type="dataset")
             except Exception as error:  # offline, an earlier download may do
-                folder = self._downloaded(error)
+                folder, self.offline = self._downloaded(error), True
         return sorted(
             Path(root, name).relative_to(folder).as_posix()
             for root, _, names in os.walk(folder)
@@ -68,6 +70,10 @@ class Benchmark(ABC):
     match: Match = "unicode"  # by which short answers are scored unless the user picks another
     shuffles = False  # whether the right option is always in one place, so that the order must be drawn
     lists_options = False  # whether a short-answer question names its candidate answers
+    labels: tuple[str, ...] = ()  # the options that all its questions share
+    columns: str | None = None  # that the user had to name
+    understood: Understood | None = None  # how it was read, unless its layout is a known one
+    incomplete = False  # whether languages may be missing, for lack of a network
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder
@@ -80,6 +86,9 @@ class Benchmark(ABC):
     def default_languages(self) -> list[str]:
         """The languages that are measured when none is named."""
         return self.languages()
+
+    def prepare(self, codes: list[str]) -> None:  # noqa: B027
+        """Read as much of these languages as it takes to set the attributes above."""
 
     @abstractmethod
     def questions(self, language: str) -> list[Question]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from depthcal.errors import InputError, setting
+from depthcal.records.questions import MOST_OPTIONS
 from depthcal.records.views import check_choice
 
 Numbering = Literal["letters", "text", "from-0", "from-1"]
@@ -24,6 +25,10 @@ def columns_text(columns: Columns | None) -> str | None:
     """A user's columns as the command line takes them."""
     if columns is None or isinstance(columns, str):
         return columns
+    if not isinstance(columns, Mapping):
+        raise InputError(
+            f"{setting('columns')} takes a dict such as {{'answer': 'gold'}}, and {columns!r} is none."
+        )
     return ",".join(
         f"{field}={names if isinstance(names, str) else '+'.join(names)}" for field, names in columns.items()
     )
@@ -39,6 +44,7 @@ class FileOptions:
     answers: Numbering | None = None
     duplicates: Duplicates = "refuse"
     language: str | None = None  # of rows that name none
+    labels: tuple[str, ...] = ()  # the options of every row
     scores: ScoreKind | None = None
     missing: Missing = "skip"  # what an empty cell among an item's scores means
     scale: float | None = None  # the confidence that means certainty
@@ -53,6 +59,11 @@ class FileOptions:
                 f"{setting('scale')} is the highest confidence, such as 10, and cannot be {self.scale!r}."
             )
         self.named_columns()
+        distinct = {label.casefold() for label in self.labels}
+        if self.labels and not 2 <= len(distinct) == len(self.labels) <= MOST_OPTIONS:
+            raise InputError(
+                f"{setting('labels')} takes 2 to {MOST_OPTIONS} different labels, such as good,bad."
+            )
 
     def named_columns(self) -> dict[str, str]:
         """For each field that the user named, its column or columns. "" says that it has none."""

@@ -49,6 +49,7 @@ class Choices(_Items):
     gold: NDArray  # (items,) the right option, or -1
     n_options: NDArray  # (items,)
     logprobs: NDArray  # (items, layers, options); -inf where an item has fewer options
+    rotated: NDArray | None = None  # (further orders, ...) `logprobs`; NaN where an item has fewer orders
     entropy: NDArray | None = None  # (items, layers)
     top_label: NDArray | None = None  # (items, layers) the option that the top token spells, or -1
     top_prob: NDArray | None = None  # (items, layers)
@@ -116,6 +117,7 @@ def of_item(item: Item, tail: Tail) -> Choices | ShortAnswers:
             gold=np.array([-1 if question.gold is None else question.gold]),
             n_options=np.array([len(question.options)]),
             logprobs=reading.logprobs[None],
+            rotated=np.array([[each[tail].logprobs] for each in result.rotated]) if result.rotated else None,
             entropy=reading.entropy[None],
             top_label=reading.top_label[None],
             top_prob=reading.top_probs[None, :, 0],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import string
+import unicodedata
 from dataclasses import dataclass
 
 from depthcal.records.keys import JsonObject, fingerprint
@@ -16,6 +17,12 @@ def option_label(index: int) -> str:
     if index < 0:
         return ""
     return LETTERS[index] if index < len(LETTERS) else str(index + 1)
+
+
+def spelled_label(token: str) -> int:
+    """The index of the option letter that a token spells, or -1."""
+    text = unicodedata.normalize("NFKC", token).strip()
+    return LETTERS.find(text) if len(text) == 1 else -1
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -101,5 +108,18 @@ class Prompt:
     gap: str = " "  # between the cue and the answer
     cue_in_turn: bool = True  # the cue starts a real assistant turn; wording 1 only appended it
     labels: tuple[str, ...] = ()  # the words whose probabilities are read after the cue
+    continuations: tuple[str, ...] = ()  # or else the texts that are scored as a whole
     option_lines: tuple[str, ...] = ()  # as they stand in `question`
     follow_ups: tuple[str, ...] = ()  # for a short answer: is it true, and how likely
+
+    def as_text(self) -> str:
+        """For a model without a chat template. It ends with the cue."""
+        turns = [f"{asked}\n{reply}" for asked, reply in (*self.examples, (self.question, self.cue))]
+        return "\n\n".join([self.system, *turns] if self.system else turns)
+
+    def as_messages(self) -> list[dict[str, str]]:
+        """The conversation up to the user's question, without the cue."""
+        messages = [{"role": "system", "content": self.system}] if self.system else []
+        for asked, reply in self.examples:
+            messages += [{"role": "user", "content": asked}, {"role": "assistant", "content": reply}]
+        return [*messages, {"role": "user", "content": self.question}]

@@ -10,7 +10,8 @@ from depthcal.records.views import Tail
 
 # The places of an option to which attention is recorded.
 PLACES = ("label", "last token", "line end", "span")
-SkipReason = Literal["too long", "not finite"]
+SkipReason = Literal["too long", "not finite", "no option"]
+SMALLEST = 1e-30  # stands for a probability of 0, whose logarithm could not be mixed
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -18,7 +19,7 @@ class Reading:
     """What every layer believed about a multiple-choice prompt, under one tail."""
 
     logprobs: NDArray  # (layers, options), under the full vocabulary
-    entropy: NDArray  # (layers,), in bits
+    entropy: NDArray  # (layers,), in bits; NaN from a server
     top_tokens: list[list[str]]  # (layers, few)
     top_probs: NDArray  # (layers, few)
     top_label: NDArray  # (layers,) the option that the top token spells, or -1
@@ -32,13 +33,14 @@ class Scored:
     tokens: int
     unknown_tokens: int
     readings: dict[Tail, Reading]
+    rotated: tuple[dict[Tail, Reading], ...] = ()  # under the further orders, with the options put back
     states: NDArray | None = None  # (layers, width)
     attention: NDArray | None = None  # (layers, heads, options, places), as logarithms
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Generated:
-    """A short answer, and what every layer made of it."""
+    """A short answer, and what every layer made of it. What a server does not tell is NaN."""
 
     prompt: str
     tokens: int

@@ -13,9 +13,24 @@ from depthcal.records.views import Match, Tail
 MEASUREMENT_VERSION = 1
 
 Dtype = Literal["float32", "bfloat16", "float16"]
+Scoring = Literal["letters", "text"]
 KeepStates = Literal["auto", "all", "none"]
 # A block's output, or what the head received from it under the run's one tail.
 StateForm = Literal["block", "head"]
+# What a list of runs shows of each.
+LISTED = (
+    "run",
+    "model",
+    "benchmark",
+    "languages",
+    "layers",
+    "items",
+    "name",
+    "kind",
+    "lens",
+    "tails",
+    "state_form",
+)
 
 
 class Kind(StrEnum):
@@ -31,6 +46,9 @@ class RunSpec:
     """Everything that can change a run's numbers. Languages, size and device are not here."""
 
     revision: str  # a commit hash, or the fingerprint of a local folder's files
+    base: str | None = None  # the revision of the model under an adapter
+    tokenizer: str | None = None  # the revision of a tokenizer that is not the model's own
+    endpoint: str | None = None  # the address of the server that runs the model
     benchmark: str
     source: str | None = None  # tells a user's files of one name apart
     sheet: str | None = None
@@ -41,7 +59,10 @@ class RunSpec:
     shots: int = 0
     seed: int = 0
     chat: bool = True
-    lens: Tail | None = None  # the one tail of short answers and of format 1; None records both
+    scoring: Literal["text"] | None = None  # None scores the options' letters
+    labels: tuple[str, ...] | None = None  # the options that all questions share
+    orders: int | None = None  # set from 2 on
+    lens: Tail | None = None  # the one tail, where a second is dear or absent; None records both
     dtype: Dtype = "float32"
     max_new_tokens: int | None = None  # set for short answers only
     version: int = MEASUREMENT_VERSION
@@ -49,6 +70,22 @@ class RunSpec:
     def to_json(self) -> JsonObject:
         """Unset fields are left out, so that a new optional field keeps old runs' keys."""
         return {name: value for name, value in asdict(self).items() if value is not None}
+
+    @staticmethod
+    def from_json(saved: JsonObject) -> RunSpec:
+        """The reverse of `to_json`."""
+        spec = RunSpec(**saved)
+        return replace(spec, labels=spec.labels and tuple(spec.labels))
+
+    @property
+    def by_text(self) -> bool:
+        """Whether the options' own words are scored."""
+        return self.scoring == "text"
+
+    @property
+    def reads_one_state(self) -> bool:
+        """Whether an answer comes from one hidden state a layer, which can be kept and decoded again."""
+        return not (self.endpoint or self.by_text or self.orders or self.max_new_tokens)
 
     @property
     def key(self) -> str:
@@ -73,6 +110,11 @@ class Facts:
     linear_head: bool = True  # false under a soft cap
     norm_centres: bool = False  # whether the final norm takes off the state's mean, as LayerNorm does
     chat_template: bool = False
+    device: str = ""  # on which the run was begun
+    shortcuts: dict[str, bool] = field(default_factory=dict)  # whether each gave the plain pass's result
+    base: str = ""  # the name of the model under an adapter
+    local_copy: bool = False  # whether the benchmark was read from a folder of the user's
+    tokenizer: str = ""  # the name of a tokenizer that is not the model's own
 
     @staticmethod
     def from_json(saved: JsonObject) -> Facts:
@@ -88,6 +130,7 @@ class Recording:
     facts: Facts = field(default_factory=Facts)
     state_form: StateForm | None = "block"
     match: Match = "unicode"  # the benchmark's rule for short answers
+    by_text: bool = False  # whether the options' own words were scored
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -135,6 +178,21 @@ class RunInfo:
         return self.spec is None
 
     @property
+    def served(self) -> bool:
+        """Whether a server ran the model, and so gave its final layer alone."""
+        return self.spec is not None and self.spec.endpoint is not None
+
+    @property
+    def by_text(self) -> bool:
+        """Whether the options' own words were scored, and name the answers."""
+        return self.spec is not None and self.spec.by_text
+
+    @property
+    def has_top_token(self) -> bool:
+        """Whether each answer was read at one place, where the whole vocabulary could compete with it."""
+        return self.kind is Kind.CHOICE and self.spec is not None and not (self.by_text or self.spec.orders)
+
+    @property
     def tails(self) -> tuple[Tail, ...]:
         """The tails under which its layers were recorded."""
         return get_args(Tail) if self.spec and self.spec.lens is None else (self.lens,)
@@ -142,14 +200,22 @@ class RunInfo:
     @property
     def state_form(self) -> StateForm | None:
         """Which states its side files hold; None if it can have none."""
-        if self.imported or self.kind is not Kind.CHOICE:
+        if self.spec is None or not self.spec.reads_one_state:
             return None
         return "head" if len(self.tails) == 1 else "block"
+
+    def listed(self) -> JsonObject:
+        """Its row in a list of runs."""
+        return {name: getattr(self, name) for name in LISTED} | {"kind": self.kind.value}
 
     def recording(self, tail: Tail) -> Recording:
         """How its measurements under one of its tails were taken."""
         return Recording(
-            tail=tail, facts=self.facts, state_form=self.state_form, match=self.match or "unicode"
+            tail=tail,
+            facts=self.facts,
+            state_form=self.state_form,
+            match=self.match or "unicode",
+            by_text=self.by_text,
         )
 
     def to_json(self) -> JsonObject:
@@ -176,7 +242,7 @@ class RunInfo:
             model=saved["model"],
             benchmark=saved["benchmark"],
             layer_numbers=tuple(saved["layer_numbers"]),
-            spec=RunSpec(**saved["spec"]) if saved["spec"] else None,
+            spec=RunSpec.from_json(saved["spec"]) if saved["spec"] else None,
             facts=Facts.from_json(saved["facts"]),
             name=saved["name"],
             lens=saved["lens"],

@@ -14,6 +14,7 @@ class Texts:
     prompt: NDArray
     wording: NDArray  # a hash of the passage and the question
     options: NDArray  # a hash of the options
+    option_texts: NDArray | None = None  # each item's, where they name the answers
     accepted: NDArray  # every right short answer, between vertical bars
     gold: NDArray  # the first of those
     answer: NDArray  # the model's short answer
@@ -33,3 +34,4 @@ class Tally:
     unparsed: int = 0  # stated confidences without a number
     too_long: int = 0
     not_finite: int = 0
+    no_option: int = 0  # a server listed none of the labels among its likeliest tokens

@@ -77,28 +77,9 @@ class Trajectories:
     correct: NDArray  # (items, layers)
     entropy: NDArray | None = None  # (items, layers)
     mass: NDArray | None = None  # (items, layers) probability that falls on any label
+    order_matters: NDArray | None = None  # (items, layers) whether the answer differs between option orders
+    unlisted: NDArray | None = None  # (items,) whether a server gave some option no probability
     logprobs: NDArray | None = None  # (items, layers, options) over the options; -inf pads
-
-    @staticmethod
-    def of_confidences(confidences: Sequence[float], *, language: str) -> Trajectories:
-        """Lone confidences in one language, whose answers are not known to be right."""
-        count = len(confidences)
-        blank = np.full(count, "", dtype=object)
-        return Trajectories(
-            codes=(language,),
-            layer_numbers=(1,),
-            same_answer=True,
-            row=np.arange(count),
-            language=np.zeros(count, dtype=int),
-            item=blank,
-            question=np.arange(count),
-            subject=blank,
-            gold=np.full(count, -1),
-            n_options=np.zeros(count, dtype=int),
-            answer=np.full((count, 1), -1),
-            confidence=np.array(confidences, dtype=float)[:, None],
-            correct=np.zeros((count, 1), dtype=bool),
-        )
 
     def __len__(self) -> int:
         return len(self.row)
@@ -184,6 +165,12 @@ class Trajectories:
         return replace(
             self, **{name: value[rows] for name, value in values.items() if hasattr(value, "shape")}
         )
+
+    def last_layer(self) -> Trajectories:
+        """The same items, with nothing of the layers before the last."""
+        names = ("answer", "confidence", "correct", "entropy", "mass", "order_matters", "logprobs")
+        last = {name: array[:, -1:] for name in names if (array := getattr(self, name)) is not None}
+        return replace(self, layer_numbers=self.layer_numbers[-1:], inside=None, **last)
 
     def only(self, languages: Sequence[str] = (), subjects: Sequence[str] = ()) -> Trajectories:
         """The items in these languages and subjects; none named means all."""

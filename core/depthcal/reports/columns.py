@@ -19,7 +19,7 @@ class Column:
     key: str
     title: str
     help: str = ""
-    kind: Literal["text", "language", "rate", "change", "count", "decimal", "verdict"] = "rate"
+    kind: Literal["text", "language", "rate", "change", "count", "decimal", "verdict", "yes or no"] = "rate"
     best: Literal["low", "high"] | None = None
 
     @property
@@ -35,6 +35,8 @@ class Column:
             return languages.label(str(value))
         if self.kind == "verdict":
             return "right" if value else "wrong"
+        if self.kind == "yes or no":
+            return "yes" if value else "no"
         if self.kind in ("rate", "change"):
             return format(value, "+z.1%" if self.kind == "change" else ".1%").removesuffix("%")
         return format(value, {"count": ",.0f", "decimal": ".2f", "text": ""}[self.kind])
@@ -120,6 +122,24 @@ FLIPS = (
 )
 CONFIDENCES = (text("confidence", "Confidence"), N, ECE, FLOOR, BRIER, AUROC)
 CLAIMS = (text("claim", "Claim"), text("result", "Result"), text("evidence", "Evidence"))
+ORDERS = (
+    LANGUAGE,
+    N,
+    Column(
+        "changes", "Answer changes", "The share of questions whose answer is not the same in every order."
+    ),
+    Column("accuracy_if_stable", "Accuracy where it stays"),
+    Column("accuracy_if_changing", "Accuracy where it changes"),
+)
+CHECK = (
+    LANGUAGE,
+    N,
+    Column("coverage", "Answered"),
+    Column("error", "Error seen"),
+    Column("target", "Target"),
+    ECE,
+    Column("holds", "Holds", kind="yes or no"),
+)
 ABSTENTION = (
     LANGUAGE,
     text("status", "Status"),

@@ -1,13 +1,12 @@
 """Several runs at once."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from depthcal import charts, questions
 from depthcal.analysis import pairing
-from depthcal.errors import InputError
-from depthcal.records.views import View
+from depthcal.errors import InputError, setting
 from depthcal.run.figures import Chart
 from depthcal.run.run import Run
 
@@ -28,14 +27,15 @@ def like(run: Run, model: Run, *, filtered: bool = True) -> Run:
     for attempt in (view, replace(view, lens=None)):
         with suppress(InputError):
             return run.under(attempt)
-    return run.under(View(match=view.match if run.info.match else None, languages=codes, subjects=subjects))
+    match = view.match if run.info.match else None
+    return run.under(
+        replace(run.viewed.stored.plainest_view, match=match, languages=codes, subjects=subjects)
+    )
 
 
 def _side(run: Run) -> pairing.Side:
     spec = run.info.spec
-    published = (
-        spec.benchmark if spec and not spec.source and spec.benchmark in questions.BENCHMARKS else None
-    )
+    published = spec.benchmark if spec and not spec.source and questions.is_named(spec.benchmark) else None
     return pairing.Side(run.viewed.data, run.viewed.texts, published)
 
 
@@ -63,3 +63,16 @@ class Beside:
         return Chart(
             charts.layer_curves(curves, ["ece", "accuracy", "brier", "auroc"], "depth", by="run"), curves
         )
+
+
+def chart_against(run: Run, others: Sequence[Run]) -> Chart:
+    """A run beside others, each under its own view."""
+    if not isinstance(others, Sequence) or not others or not all(isinstance(other, Run) for other in others):
+        raise InputError(f"Give {setting('against')} a list of the runs to draw beside this one.")
+    beside = Beside({f"{number}. {each.info.title}": each for number, each in enumerate([run, *others], 1)})
+    if not beside.found.languages:
+        raise InputError(
+            "These runs share no question that is known to be the same. Choose others as "
+            f"{setting('against')}."
+        )
+    return beside.chart()

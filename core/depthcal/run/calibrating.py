@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+from depthcal.analysis import checking
 from depthcal.analysis.abstention import Status
 from depthcal.calibrator import Calibrator
 from depthcal.calibrator.file import CalibratorFile
+from depthcal.calibrator.model import Access
 from depthcal.errors import InputError, setting
 from depthcal.records.questions import Question
 from depthcal.run.methods import Methods
@@ -46,12 +48,13 @@ def calibrator(methods: Methods, name: str | None, target: float) -> Calibrator:
     lone = not viewed.data.has_options or view.readout == "vocabulary"
     on_confidence = fit.method.id in _ON_CONFIDENCE or (lone and fit.method.id in _ON_LONE_CONFIDENCE)
     samples = max(held.samples for held in reading.held(store, info.run).values() if held.listed)
+    whole = viewed.under(replace(view, languages=(), subjects=()))
     file = CalibratorFile(
         method=fit.method.id,
         params=fit.method.params,
         needs_model=not on_confidence,
         info=info,
-        view=replace(view, languages=(), subjects=()),
+        view=whole.view,
         fitting=methods.fitting,
         lens_parameters={} if on_confidence else lens,
         data_fingerprint=viewed.whole.fingerprint,
@@ -68,7 +71,9 @@ def calibrator(methods: Methods, name: str | None, target: float) -> Calibrator:
             and found.raw_threshold is not None
         },
         samples=samples if view.confidence == "self-consistency" else 0,
+        same_answer=viewed.whole.same_answer,
+        fitted_on=sorted(set().union(*checking.digests(whole.data, whole.texts))),
         shots=_shots(viewed),
         provenance=provenance(viewed, methods.fitting),
     )
-    return Calibrator(file, store.recall(f"place {info.spec.revision}") if info.spec else None)
+    return Calibrator(file, Access(remembered=store.recall_all("")))

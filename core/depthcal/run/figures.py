@@ -18,7 +18,7 @@ from depthcal.run.scores import Scores
 from depthcal.run.viewed import ViewedRun
 
 Lines = Literal["language", "group"]
-_CURVES: tuple[Metric, ...] = ("ece", "accuracy", "brier", "auroc")
+CURVES: tuple[Metric, ...] = ("ece", "accuracy", "brier", "auroc")
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +78,7 @@ class Figures:
 
     def layers(
         self,
-        metrics: Sequence[Metric] = _CURVES,
+        metrics: Sequence[Metric] = CURVES,
         layer: int | None = None,
         bins: Bins = DEFAULT_BINS,
         lines: Lines | None = None,
@@ -88,14 +88,14 @@ class Figures:
 
     def entropy(
         self,
-        metrics: Sequence[Metric] = _CURVES,
+        metrics: Sequence[Metric] = CURVES,
         layer: int | None = None,
         bins: Bins = DEFAULT_BINS,
         lines: Lines | None = None,
     ) -> Chart:
         """Metrics against entropy, a labelled point per layer."""
         if self._data.entropy is None:
-            raise InputError("An import has no entropy. Measure the model with `depthcal run`.")
+            raise InputError("This run has no entropy. Measure the model's own weights with `depthcal run`.")
         return self._curves("entropy", metrics, layer, bins, lines)
 
     def heatmap(self, metric: Metric = "ece", bins: Bins = DEFAULT_BINS) -> Chart:

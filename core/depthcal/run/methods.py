@@ -15,6 +15,7 @@ from depthcal.errors import InputError, Setting, setting, worded
 from depthcal.lenses.base import Parameters
 from depthcal.methods import METHODS, UnavailableError
 from depthcal.methods.base import ANY
+from depthcal.methods.registry import every_method
 from depthcal.records.listeners import Listener
 from depthcal.records.views import Fitting
 from depthcal.run.questions import Case
@@ -36,12 +37,17 @@ class Methods(Part):
 
     @property
     def key(self) -> Hashable:
-        """A job that caches a result makes more methods available."""
-        return self.viewed.view, self.fitting, self.viewed.stored.results_seen
+        """All that its results depend on, beside the run."""
+        return self.viewed.view, self.fitting, self._on_offer
+
+    @property
+    def _on_offer(self) -> Hashable:
+        """A job that caches a result makes more methods available, and so does a user who registers one."""
+        return self.viewed.stored.results_seen, tuple(every_method().values())
 
     def _of_whole(self, name: Hashable, compute: Callable[[], T]) -> T:
         stored, view = self.viewed.stored, replace(self.viewed.view, languages=(), subjects=())
-        return stored.large((name, view, self.fitting, stored.results_seen), compute)
+        return stored.large((name, view, self.fitting, self._on_offer), compute)
 
     @property
     def _bench(self) -> Workbench:

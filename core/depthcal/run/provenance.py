@@ -8,33 +8,41 @@ from depthcal.records.keys import JsonObject, fingerprint
 from depthcal.records.runs import Kind, RunInfo
 from depthcal.records.views import DEFAULT_FITTING, Fitting, View
 from depthcal.run.viewed import ViewedRun
-from depthcal.store import reading
+from depthcal.store import Store, reading
 
-_PROMPT = ("wording", "system", "template", "shots", "chat")
+_PROMPT = ("wording", "system", "template", "shots", "chat", "scoring", "labels", "orders")
 
 
-def run_command(info: RunInfo, samples: int = 0) -> str:
-    """The command that measures a run again."""
+def repeat_command(store: Store, info: RunInfo) -> str:
+    """The command that measures a run again. FOLDER stands for a local copy whose place is unknown here."""
     spec = info.spec
     if spec is None:
         return command_line("import", info.benchmark)
+    has_commit = not spec.revision.startswith(("files-", "weights-", "served-"))
+    listed = [held for held in reading.held(store, info.run).values() if held.listed]
     return command_line(
         "run",
         model=info.model,
-        revision=None if spec.revision.startswith("files-") else spec.revision,
+        revision=spec.revision if has_commit else None,
+        tokenizer=info.facts.tokenizer,
+        endpoint=spec.endpoint,
         benchmark=spec.benchmark if spec.source else spec.benchmark.split(" (")[0],
+        data=store.recall(f"data {info.run}") or ("FOLDER" if info.facts.local_copy else None),
         sheet=spec.sheet,
         columns=spec.columns,
+        labels=spec.labels,
         languages=info.languages,
         limit=max(info.counts.values(), default=None),
         shots=spec.shots,
         seed=spec.seed,
-        dtype=spec.dtype,
-        lens=info.lens,
+        dtype=None if info.served else spec.dtype,
+        lens=None if info.served else info.lens,
+        scoring=spec.scoring,
+        orders=spec.orders,
         system=spec.system,
         template=spec.template,
         max_new_tokens=spec.max_new_tokens,
-        samples=samples or None,
+        samples=max((held.samples for held in listed), default=0) or None,
         chat=None if spec.chat else False,
     )
 
@@ -68,5 +76,5 @@ def provenance(viewed: ViewedRun, fitting: Fitting) -> JsonObject:
         "methods": asdict(fitting) | {"fit_on": list(fitting.fit_on)},
         "measured_with": info.facts.versions,
         "reported_with": {"depthcal": version("depthcal")},
-        "command": run_command(info, max(held.samples for held in listed)),
+        "command": repeat_command(viewed.stored.store, info),
     }

@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+import webbrowser
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from html import escape
 from typing import Literal
+from urllib.parse import urlencode
 
+import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
+from numpy.typing import NDArray
 
 from depthcal.calibrator import Calibrator
-from depthcal.errors import as_argument
+from depthcal.errors import InputError, as_argument, setting
+from depthcal.jobs import dashboard
+from depthcal.methods.base import NEEDS_STATES, NO_STATES
 from depthcal.records.listeners import Listener
-from depthcal.records.runs import Kind, RunInfo
+from depthcal.records.runs import RunInfo
 from depthcal.records.views import (
     DEFAULT_FITTING,
     AnswerMode,
@@ -22,6 +30,7 @@ from depthcal.records.views import (
     Fitting,
     Lens,
     Match,
+    Metric,
     Preset,
     Readout,
     Rule,
@@ -29,34 +38,38 @@ from depthcal.records.views import (
     View,
     fitting_of,
 )
-from depthcal.run import calibrating
+from depthcal.run import calibrating, checking, gallery
 from depthcal.run.figures import Figures
+from depthcal.run.gallery import FigureName
+from depthcal.run.listening import Printer
 from depthcal.run.methods import Methods
+from depthcal.run.provenance import changed_settings
 from depthcal.run.questions import Questions
 from depthcal.run.scores import Scores
 from depthcal.run.stored import StoredRun
 from depthcal.run.viewed import ViewedRun
-from depthcal.sentences import claims
+from depthcal.sentences import claims, runs
 from depthcal.store import Store, demo
 
 Names = str | Sequence[str]  # several, or one string of them between commas
 
 
-def as_names(names: Names) -> tuple[str, ...]:
-    """Languages or subjects, however they were listed."""
-    parts = names.split(",") if isinstance(names, str) else names
-    return tuple(dict.fromkeys(part.strip() for part in parts if part.strip()))
+def as_names(names: Names | None, argument: str) -> tuple[str, ...]:
+    """Languages, subjects or labels, however an argument lists them."""
+    parts = names.split(",") if isinstance(names, str) else () if names is None else names
+    if not isinstance(parts, Iterable):
+        raise InputError(f"{setting(argument)} takes a list of names, and {names!r} is none.")
+    return tuple(dict.fromkeys(filter(None, (str(part).strip() for part in parts))))
 
 
 def paper_view(info: RunInfo, view: View) -> View:
     """The view with as much of the paper's literal recipe as this run can give."""
-    has_vocabulary = info.kind is Kind.CHOICE and not info.imported
     lens: Lens = "raw" if "raw" in info.tails else info.lens
-    return replace(view, lens=lens, readout="vocabulary" if has_vocabulary else "options")
+    return replace(view, lens=lens, readout="vocabulary" if info.has_top_token else "options")
 
 
 class Run:
-    """Made by `open_run`. Rates are fractions, and layers count from 1.
+    """Made by `measure`, `from_predictions` or `open_run`. Rates are fractions, and layers count from 1.
 
     The attributes below are public, and so are all methods but `of`, `under` and `methods`. The rest serve
     the dashboard, the command line and the reports, and may change.
@@ -82,12 +95,14 @@ class Run:
         self.lens: Lens = viewed.view.lens or self.info.lens
         self.layer_numbers = viewed.data.layer_numbers
         self.has_options, self.same_answer = viewed.data.has_options, viewed.data.same_answer
+        self.has_entropy = viewed.data.entropy is not None
         self.counts = {code: rows.stop - rows.start for code, rows in viewed.data.slices.items()}
 
     @staticmethod
     def of(store: Store, info: RunInfo, view: View | None = None, *, computes: bool = True) -> Run:
         """For depthcal's own front ends. With `computes` off, what is slow is left to a job."""
-        return Run(ViewedRun(StoredRun(store, info, computes=computes), view or View()))
+        stored = StoredRun(store, info, computes=computes)
+        return Run(ViewedRun(stored, view or stored.plainest_view))
 
     def under(self, view: View) -> Run:
         """For depthcal's own front ends: the same run under this very view."""
@@ -95,6 +110,19 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<Run {self.id}: {self.info.title}>"
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        shown = self.metrics().set_index("language")[["n", "accuracy", "ece", "brier", "auroc"]]
+        sentences = (
+            runs.set_up(self.info, self.read_as, self.counts),
+            runs.language_gap(self.scores.language_gap()),
+        )
+        table = shown.to_html(float_format="{:.1%}".format, na_rep="", border=0)
+        return (
+            f"<p><b>{escape(self.info.title)}</b> (run "
+            f"{self.id})</p><p>{escape(' '.join(sentences))}</p>{table}"
+        )
 
     def _methods(self, preset: Preset | None, rule: Rule | None, folds: int | None, rest: Fitting) -> Methods:
         viewed = self.viewed.under(paper_view(self.info, self.read_as)) if preset else self.viewed
@@ -126,8 +154,8 @@ class Run:
             readout=readout or now.readout,
             confidence=confidence or now.confidence,
             match=match or now.match,
-            languages=now.languages if languages is None else as_names(languages),
-            subjects=now.subjects if subjects is None else as_names(subjects),
+            languages=now.languages if languages is None else as_names(languages, "languages"),
+            subjects=now.subjects if subjects is None else as_names(subjects, "subjects"),
         )
         return self.under(view)
 
@@ -148,6 +176,86 @@ class Run:
         centred lens, `still_lost` counts those that remain once the last layer's letter bias is off too.
         """
         return self.scores.flips().copy()
+
+    def states(self, layers: int | Sequence[int] | None = None) -> NDArray:
+        """The hidden states at the answer position, as (items, layers, width), in the order of `predictions`.
+
+        They are each block's output, before the final norm. A run of format 1 holds what its head received.
+
+        Args:
+            layers: Their numbers. By default, all.
+        """
+        data = self.viewed.data
+        if data.inside is None or not data.has_states:
+            raise InputError(f"This run cannot give `states`. {NEEDS_STATES if data.inside else NO_STATES}")
+        numbers = data.layer_numbers if layers is None else np.atleast_1d(layers).tolist()
+        return data.inside.files.states(data.row, [data.index_of(number) for number in numbers])
+
+    def figure(
+        self,
+        name: FigureName,
+        *,
+        layer: int | None = None,
+        metric: Metric | None = None,
+        bins: int = 10,
+        binning: Binning = "width",
+        language: str | None = None,
+        item: str | None = None,
+        method: str | None = None,
+        target: float = 0.2,
+        against: Sequence[Run] = (),
+        seed: int = 0,
+        preset: Preset | None = None,
+        rule: Rule | None = None,
+        scope: Scope = "global",
+        answer: AnswerMode = "own",
+        folds: int | None = None,
+        fit_on: Names = (),
+    ) -> go.Figure:
+        """A chart of the dashboard under this view, as a plotly Figure.
+
+        Args:
+            name: Of the layers: "languages", "reliability", "reliability-by-language", "layers", "entropy",
+                "heatmap", "lenses", "scale", "heads" or "flip". Of one `item`: "question" or "translations".
+                Of several runs: "runs". Of the methods: "methods", "before-and-after", "chosen-layers",
+                "by-hand", "transfer", "labels" or "risk-coverage".
+            layer: The one to mark, or to draw beside the last. By default, the best before the last.
+            metric: For "layers", "entropy" and "heatmap".
+            bins: For ECE and the reliability diagrams, with `binning`.
+            language: For "question" and "methods".
+            item: A question's id.
+            method: By default, the recommended one.
+            target: The error rate that "risk-coverage" marks.
+            against: The other runs of "runs".
+
+        The other arguments are `compare`'s.
+        """
+        from depthcal.run.beside import chart_against  # which is built on this class
+
+        if name == "runs":
+            return chart_against(self, against).figure
+        rest = Fitting(scope=scope, answer=answer, seed=seed, fit_on=as_names(fit_on, "fit_on"))
+        chosen = gallery.Choices(
+            layer=layer,
+            metric=metric,
+            bins=Bins(bins, binning),
+            language=language,
+            item=item,
+            method=method,
+            target=target,
+        )
+        return gallery.draw(name, self._methods(preset, rule, folds, rest), chosen).figure
+
+    def show(self, *, browser: bool = True) -> str:
+        """Open the dashboard on this run and view, and return its address. It runs until Python ends."""
+        settings = {"run": self.id} | changed_settings(self.info, self.read_as)
+        query = {
+            name: ",".join(value) if isinstance(value, tuple) else value for name, value in settings.items()
+        }
+        address = f"{dashboard.address_of(self.viewed.stored.store.path)}/?{urlencode(query)}"
+        if browser:
+            webbrowser.open(address)
+        return address
 
     def methods(self, fitting: Fitting = DEFAULT_FITTING, listener: Listener | None = None) -> Methods:
         """For the dashboard and the reports: all that is fitted under these settings."""
@@ -175,7 +283,7 @@ class Run:
             folds: 5 by default; 1 is a single split in halves.
             fit_on: Use the labels of these languages alone, and score all.
         """
-        rest = Fitting(scope=scope, answer=answer, seed=seed, fit_on=as_names(fit_on))
+        rest = Fitting(scope=scope, answer=answer, seed=seed, fit_on=as_names(fit_on, "fit_on"))
         return self._methods(preset, rule, folds, rest).table(as_argument)
 
     def claims(
@@ -190,7 +298,7 @@ class Run:
         fit_on: Names = (),
     ) -> pd.DataFrame:
         """The paper's claims on this run, each with its result and evidence. See `compare`'s arguments."""
-        rest = Fitting(scope=scope, answer=answer, seed=seed, fit_on=as_names(fit_on))
+        rest = Fitting(scope=scope, answer=answer, seed=seed, fit_on=as_names(fit_on, "fit_on"))
         return claims.table(self._methods(preset, rule, folds, rest).claims())
 
     def calibrator(
@@ -214,8 +322,20 @@ class Run:
 
         The other arguments are `compare`'s.
         """
-        rest = Fitting(scope=scope, answer=answer, seed=seed, fit_on=as_names(fit_on))
+        rest = Fitting(scope=scope, answer=answer, seed=seed, fit_on=as_names(fit_on, "fit_on"))
         return calibrating.calibrator(self._methods(preset, rule, folds, rest), method, target)
+
+    def check(self, calibrator: Calibrator) -> pd.DataFrame:
+        """Test a calibrator on this run's new questions. It gives the rows that `depthcal check` prints.
+
+        `holds` is false where the error rate among the answered questions is above the calibrator's target by
+        more than chance. Questions that it was fitted on are left out, with a notice.
+        """
+        if not isinstance(calibrator, Calibrator):
+            raise InputError(
+                f"{setting('calibrator')} must be a Calibrator. Open a file with `load_calibrator`."
+            )
+        return checking.check(calibrator.frozen, self.viewed, Printer())
 
 
 def open_run(
@@ -239,7 +359,7 @@ def open_run(
         readout=readout,
         confidence=confidence,
         match=match,
-        languages=as_names(languages),
-        subjects=as_names(subjects),
+        languages=as_names(languages, "languages"),
+        subjects=as_names(subjects, "subjects"),
     )
     return Run.of(opened, opened.find(run), view)

@@ -35,6 +35,12 @@ class Scores(Part):
         """One layer with intervals: a row per language, then the groups' means."""
         return scores.summary(self.data, self.data.index_of(layer), bins, paper_scripts=paper_scripts)
 
+    def order_dependence(self, layer: int | None = None) -> pd.DataFrame | None:
+        """Per language, how often an answer changes with the options' order; None if there was one order."""
+        if self.data.order_matters is None:
+            return None
+        return scores.order_dependence(self.data, self.data.index_of(layer))
+
     def final_outcomes(self, language: str) -> Outcomes:
         """The last layer's confidences in one language, and whether its answers are right."""
         return self.data.take(self.data.slices[language]).outcomes()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from depthcal import lenses
 from depthcal.analysis.workbench import Arrays, NeedsJobError, Workbench
-from depthcal.backends import models
+from depthcal.backends import sources
 from depthcal.backends.local import LocalBackend
 from depthcal.errors import InputError
 from depthcal.lenses.attention import Attention
@@ -52,6 +52,20 @@ class StoredRun:
         found = reading.measurements(self.store, self.info, self.info.lens)
         assert isinstance(found, ShortAnswers)
         return found
+
+    @cached_property
+    def plainest_view(self) -> View:
+        """The default view, unless a server gave no log-probabilities for that."""
+        if self.info.kind is Kind.SHORT_ANSWER and np.isnan(self.short_answers.logprob).all():
+            sampled = not np.isnan(self.short_answers.consistency).all()
+            return View(confidence="self-consistency" if sampled else "verbalized")
+        return View()
+
+    @cached_property
+    def subjects(self) -> list[str]:
+        """All that its items have."""
+        is_short = self.info.kind is Kind.SHORT_ANSWER
+        return sorted(set((self.short_answers if is_short else self.recorded(View())).subject))
 
     def recorded(self, view: View) -> Trajectories:
         """Every item as it was recorded, before any fitted lens."""
@@ -128,7 +142,7 @@ class StoredRun:
     @cached_property
     def _model(self) -> LocalBackend:
         assert self.info.spec is not None
-        source = models.relocate(self.info.model, self.info.spec.revision, self.store.recall)
+        source = sources.find_again(self.info, recall=self.store.recall)
         return LocalBackend(source, self.info.spec)
 
     def _mix(self, tail: Tail, data: Trajectories, mixes: Sequence[Mix]) -> list[Arrays]:

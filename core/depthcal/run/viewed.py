@@ -50,7 +50,7 @@ class ViewedRun:
         codes = known_languages("languages", view.languages, self.info.languages)
         self.view = replace(stored.explicit(view), languages=codes)
         self.whole = stored.whole(self.view)
-        self.all_subjects = stored.small("subjects", lambda: sorted(set(stored.recorded(View()).subject)))
+        self.all_subjects = stored.subjects
         self.subjects = _chosen_subjects(view.subjects, self.all_subjects)
         self.data: Trajectories = stored.large(
             ("data", self.view), lambda: self.whole.only(codes, self.subjects)
@@ -71,7 +71,7 @@ class ViewedRun:
         stored, data = self.stored, self.data
         key = ("texts", self.view.confidence, self.view.languages, self.view.subjects)
         return stored.large(
-            key, lambda: reading.texts(stored.store, self.info.run, data.language_codes, data.item)
+            key, lambda: reading.texts(stored.store, self.info, data.language_codes, data.item)
         )
 
 

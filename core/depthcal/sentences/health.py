@@ -49,7 +49,7 @@ _WORDINGS = {
         f"The model wants to say something else first. Try {setting('shots')} or another template.",
     ),
     Problem.ONE_LETTER: _Wording(
-        "One letter takes most answers",
+        "One option takes most answers",
         "The `debiased` method removes that habit.",
         lambda sign: f"{option_label(int(sign.against))}, {sign.value:.0%}",
     ),
@@ -61,6 +61,16 @@ _WORDINGS = {
     ),
     Problem.NOT_FINITE: _Wording(
         "The model gave NaN and prompts were skipped", f"Try {setting('dtype', 'float32')}.", _count
+    ),
+    Problem.NO_OPTION: _Wording(
+        "Prompts were skipped, since the server listed no option's letter among its likeliest tokens",
+        f"The model wants to say something else. Try {setting('shots')} or another template.",
+        _count,
+    ),
+    Problem.OUTSIDE_TOP: _Wording(
+        "The server's list of likeliest tokens left out some options",
+        "Those options count as impossible, which makes the rest look a little surer.",
+        lambda sign: f"{sign.value:,.0f} of {sign.against:,.0f} questions",
     ),
     Problem.NOISE_FLOOR: _Wording(
         "There are too few questions to tell the ECE from its noise floor",

@@ -25,8 +25,19 @@ def _reading(info: RunInfo, view: View) -> str:
             f"Answers are decoded greedily and scored by the {rule} rule; the confidence is "
             f"{view.confidence}."
         )
-    among = "option letters" if view.readout == "options" else "whole vocabulary"
-    return f"Confidence is the chosen answer's probability among the {among}."
+    among = (
+        "whole vocabulary"
+        if view.readout == "vocabulary"
+        else "options' own texts"
+        if info.by_text
+        else "option letters"
+    )
+    mean = (
+        f", as the mean over up to {info.spec.orders} orders of the options"
+        if info.spec and info.spec.orders
+        else ""
+    )
+    return f"Confidence is the chosen answer's probability among the {among}{mean}."
 
 
 def set_up(info: RunInfo, view: View, counts: dict[str, int]) -> str:
@@ -37,9 +48,16 @@ def set_up(info: RunInfo, view: View, counts: dict[str, int]) -> str:
         through = "" if lens == info.lens else f", read through the {lens} lens"
         return f"The predictions were imported from {info.benchmark}: {scope}{layers}{through}."
     shots = f"{info.spec.shots}-shot" if info.spec.shots else "zero-shot"
+    if info.served:
+        return (
+            f"We measure the final layer of {info.model}, as a server ran it, on {info.benchmark}, {shots}: "
+            f"{scope}. {_reading(info, view)}"
+        )
+    adapted = f", an adapter of {info.facts.base}," if info.facts.base else ""
+    device = f" on {info.facts.device}" if info.facts.device else ""
     return (
-        f"We measure all {info.layers} layers of {info.model} on {info.benchmark}, {shots}, in "
-        f"{info.spec.dtype} and through the {lens} lens: {scope}. {_reading(info, view)}"
+        f"We measure all {info.layers} layers of {info.model}{adapted} on {info.benchmark}, {shots}, in "
+        f"{info.spec.dtype}{device} and through the {lens} lens: {scope}. {_reading(info, view)}"
     )
 
 

@@ -27,6 +27,8 @@ PATIENCE = 60.0  # seconds to wait for a program that holds the file without que
 Connection = duckdb.DuckDBPyConnection
 _MUTEX = threading.Lock()
 _OPTIONS = "TYPE duckdb, ROW_GROUP_SIZE 8192"
+# Windows words its own part in the user's language, and DuckDB names the holder on a later line.
+_SIGNS_OF_A_HOLDER = ("set lock", "already open", "handle conflict", "used by another process")
 _CONFIG: dict[str, str | bool | int | float | list[str]] = {"autoinstall_known_extensions": False}
 
 
@@ -95,7 +97,7 @@ def _attach(connection: Connection, path: Path, *, write: bool) -> None:
             return
         except duckdb.Error as error:
             cause = first_line(error)
-            if not any(sign in cause for sign in ("set lock", "already open", "handle conflict")):
+            if not any(sign in str(error) for sign in _SIGNS_OF_A_HOLDER):
                 if write:
                     raise
                 raise _not_a_store(path, cause) from error

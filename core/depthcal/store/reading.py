@@ -42,6 +42,22 @@ def _per_layer_and_option(column: pa.ChunkedArray, layers: int) -> tuple[NDArray
     return padded, counts[:, 0]
 
 
+def _rotated(connection: Connection, info: RunInfo, tail: Tail, first: NDArray) -> NDArray | None:
+    """The log-probabilities under each further order, in the shape of the `first`."""
+    if not (info.spec and info.spec.orders):
+        return None
+    table = connection.sql(
+        "SELECT position, rotation, logprobs FROM (SELECT run, language, item, digest, "
+        f"row_number() OVER ({_IN_ORDER}) - 1 AS position FROM items WHERE {_LISTED}) "
+        f"JOIN choices {_SAME_ITEM} WHERE tail = $tail AND rotation > 0",
+        params={"run": info.run, "tail": tail},
+    ).to_arrow_table()
+    orders = table["rotation"].to_numpy() - 1
+    found = np.full((orders.max() + 1, *first.shape), np.nan, dtype=np.float32)
+    found[orders, table["position"].to_numpy()] = _per_layer_and_option(table["logprobs"], info.layers)[0]
+    return found
+
+
 def _choices(connection: Connection, info: RunInfo, tail: Tail, folder: SideFolder | None) -> Choices:
     table = connection.sql(
         "SELECT language, item, subject, coalesce(gold, -1) AS gold, logprobs, entropy, top_label, "
@@ -52,7 +68,7 @@ def _choices(connection: Connection, info: RunInfo, tail: Tail, folder: SideFold
     ).to_arrow_table()
     logprobs, n_options = _per_layer_and_option(table["logprobs"], info.layers)
     side_files = None
-    if folder and not info.imported:
+    if folder and info.state_form:
         pointers = (table["side_file"].to_numpy(), table["side_row"].to_numpy())
         side_files = StoredSideFiles(folder, *pointers, logprobs.shape[-1])
 
@@ -67,6 +83,7 @@ def _choices(connection: Connection, info: RunInfo, tail: Tail, folder: SideFold
         gold=table["gold"].to_numpy(),
         n_options=n_options,
         logprobs=logprobs,
+        rotated=_rotated(connection, info, tail, logprobs),
         entropy=optional("entropy"),
         top_label=optional("top_label"),
         top_prob=optional("top_prob"),
@@ -119,27 +136,28 @@ def measurements(store: Store, info: RunInfo, tail: Tail) -> Measurements:
         return read_measurements(connection, info, tail, store.side_folder(info.run))
 
 
-def texts(store: Store, run: str, language: NDArray, item_ids: NDArray) -> Texts:
+def texts(store: Store, info: RunInfo, language: NDArray, item_ids: NDArray) -> Texts:
     """The words of these items of a run, in this order."""
     with database.reading(store.path) as connection:
         wanted = {"position": np.arange(len(language)), "language": language, "item": item_ids}
         connection.register("wanted", pa.table(wanted))
         table = connection.sql(
             "SELECT digest, question, prompt, answer, verbal_reply, "
+            f"{'found.options AS option_texts, ' if info.by_text else ''}"
             # A harness log holds the prompt alone, whose wording is not the question's own.
             "CASE WHEN question IS DISTINCT FROM prompt THEN md5(coalesce(context, '') || question) END "
             "AS wording, md5(array_to_string(options, chr(31))) AS options, "
             "array_to_string(accepted, ' | ') AS accepted, found.accepted[1] AS gold FROM wanted LEFT JOIN "
             f"(SELECT * FROM items LEFT JOIN short_answers {_SAME_ITEM} WHERE {_LISTED}) found "
             "USING (language, item) ORDER BY position",
-            params={"run": run},
+            params={"run": info.run},
         ).to_arrow_table()
     return Texts(**{name: table[name].to_numpy() for name in table.column_names})
 
 
 def _reading(row: JsonObject) -> Reading:
-    arrays = {name: np.array(row[name]) for name in ("logprobs", "entropy", "top_probs", "top_label")}
-    return Reading(top_tokens=row["top_tokens"], **arrays)
+    arrays = {name: np.array(row[name], dtype=float) for name in ("logprobs", "entropy", "top_probs")}
+    return Reading(top_tokens=row["top_tokens"], top_label=np.array(row["top_label"]), **arrays)
 
 
 def item(store: Store, info: RunInfo, language: str, item_id: str) -> Item:
@@ -171,9 +189,9 @@ def item(store: Store, info: RunInfo, language: str, item_id: str) -> Item:
     generated = Generated(
         answer=row["answer"],
         answer_tokens=row["answer_tokens"],
-        token_logprobs=np.array(row["token_logprobs"]),
-        entropy=np.array(row["entropy"]),
-        p_true=np.array(row["p_true"]),
+        token_logprobs=np.array(row["token_logprobs"], dtype=float),
+        entropy=np.array(row["entropy"], dtype=float),
+        p_true=np.array(row["p_true"], dtype=float),
         verbal_reply=row["verbal_reply"],
         samples=row["samples"] or [],
         **asked,
@@ -184,14 +202,12 @@ def item(store: Store, info: RunInfo, language: str, item_id: str) -> Item:
 def tallies(store: Store, run: str) -> list[Tally]:
     """The counts behind the health checks, per language and subject."""
     found = store.query(
-        "SELECT language, subject, count(*) FILTER (skipped IS NULL) AS measured, "
-        "coalesce(sum(tokens), 0)::BIGINT AS tokens, "
-        "coalesce(sum(unknown_tokens), 0)::BIGINT AS unknown_tokens, "
-        "count(*) FILTER (gold_unlisted) AS unlisted, "
-        "count(*) FILTER (verbal_reply IS NOT NULL AND verbalized IS NULL) AS unparsed, "
-        "count(*) FILTER (skipped = 'too long') AS too_long, "
-        "count(*) FILTER (skipped = 'not finite') AS not_finite "
-        f"FROM items LEFT JOIN short_answers {_SAME_ITEM} WHERE run = ? AND listed GROUP BY ALL ORDER BY ALL",
+        "SELECT language, subject, count(*) FILTER (skipped IS NULL) AS measured, coalesce(sum(tokens), "
+        "0)::BIGINT AS tokens, coalesce(sum(unknown_tokens), 0)::BIGINT AS unknown_tokens, count(*) FILTER "
+        "(gold_unlisted) AS unlisted, count(*) FILTER (verbal_reply IS NOT NULL AND verbalized IS NULL) AS "
+        "unparsed, count(*) FILTER (skipped = 'too long') AS too_long, count(*) FILTER (skipped = 'not "
+        "finite') AS not_finite, count(*) FILTER (skipped = 'no option') AS no_option FROM items LEFT JOIN "
+        f"short_answers {_SAME_ITEM} WHERE run = ? AND listed GROUP BY ALL ORDER BY ALL",
         [run],
     )
     return [Tally(**row) for row in found.to_pylist()]

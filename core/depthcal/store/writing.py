@@ -46,7 +46,7 @@ def _lists(values: pa.Array, lengths: NDArray | Sequence[int]) -> pa.Array:
 
 def _nested(arrays: Sequence[NDArray]) -> pa.Array:
     """A list column from one array a row: (layers,) or (layers, n)."""
-    values = pa.array(np.concatenate([array.ravel() for array in arrays]))
+    values = pa.array(np.concatenate([array.ravel() for array in arrays]), from_pandas=True)  # NaN is NULL
     layers = [len(array) for array in arrays]
     if arrays[0].ndim == 2:
         values = _lists(values, np.repeat([array.shape[1] for array in arrays], layers))
@@ -81,16 +81,17 @@ def _items(done: Sequence[Outcome], side_file: str | None) -> pa.Table:
 
 def _choices(done: Sequence[Outcome]) -> pa.Table:
     rows = [
-        (outcome.task.key, tail, reading)
+        (outcome.task.key, tail, rotation, reading)
         for outcome in done
         if isinstance(outcome.result, Scored)
-        for tail, reading in outcome.result.readings.items()
+        for rotation, by_tail in enumerate((outcome.result.readings, *outcome.result.rotated))
+        for tail, reading in by_tail.items()
     ]
-    keys, tails, readings = zip(*rows, strict=True)
+    keys, tails, rotations, readings = zip(*rows, strict=True)
     arrays = ("logprobs", "entropy", "top_probs", "top_label")
     return pa.table(
         _keys(keys)
-        | {"tail": tails, "rotation": [0] * len(rows), "top_tokens": [found.top_tokens for found in readings]}
+        | {"tail": tails, "rotation": rotations, "top_tokens": [found.top_tokens for found in readings]}
         | {name: _nested([getattr(found, name) for found in readings]) for name in arrays}
     )
 

@@ -1,0 +1,174 @@
+"""The three places where a model can be: in files, in this process's memory, or on a server."""
+
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from urllib.parse import urlsplit
+from weakref import WeakKeyDictionary
+
+from depthcal.backends import models
+from depthcal.backends.base import Machine, require_engine
+from depthcal.backends.models import ModelSource, Recall
+from depthcal.errors import InputError, setting
+from depthcal.records.keys import fingerprint
+from depthcal.records.runs import Dtype, RunInfo, RunSpec
+
+# The loaded models that were measured and are still alive, each with its tokenizer and last revision.
+_MEASURED: WeakKeyDictionary[object, tuple[object, str]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    """A model that the user has in memory. Its revision is a hash of its weights."""
+
+    name: str
+    revision: str
+    dtype: Dtype
+    model: object = field(repr=False)
+    tokenizer: object = field(repr=False)
+
+    @property
+    def to_remember(self) -> dict[str, str]:
+        """Nothing of it outlives the process."""
+        return {}
+
+
+@dataclass(frozen=True, slots=True)
+class Served:
+    """A model behind an OpenAI-compatible server, which says nothing of its weights."""
+
+    name: str
+    url: str
+
+    @property
+    def revision(self) -> str:
+        """All that is known of it."""
+        return f"served-{fingerprint(self.name, self.url)}"
+
+    @property
+    def to_remember(self) -> dict[str, str]:
+        """That the user of this store has named this server."""
+        return {f"place {self.revision}": self.url}
+
+
+Source = ModelSource | Loaded | Served
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Whereabouts:
+    """What a user says of where a model is."""
+
+    model: object = None  # an id, a folder or a loaded model
+    tokenizer: object = None  # likewise
+    endpoint: str | None = None
+
+
+def _as_text(given: object) -> str | None:
+    return os.fspath(given) if isinstance(given, str | os.PathLike) else None
+
+
+def _served(name: object, url: str) -> Served:
+    try:
+        parts = urlsplit(url)
+        is_address = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        is_address = False
+    # The address is stored with the run, so it must hold no secret. Nor is it repeated here.
+    if not is_address or parts.username or parts.password or parts.query or parts.fragment:
+        raise InputError(
+            f"{setting('endpoint')} takes a plain address such as http://127.0.0.1:8000/v1. A key goes into "
+            "the environment variable OPENAI_API_KEY."
+        )
+    if not isinstance(name, str) or not name:
+        raise InputError(f"With {setting('endpoint')}, {setting('model')} is the name that the server knows.")
+    return Served(
+        name,
+        f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/chat/completions') or '/v1'}",
+    )
+
+
+def _loaded(model: object, tokenizer: object) -> Loaded:
+    require_engine()
+    from depthcal.engine import loaded, loading
+
+    name, dtype = loaded.described(model)
+    if tokenizer is None or _as_text(tokenizer):
+        try:
+            files = models.find(_as_text(tokenizer) or name, part="tokenizer")
+        except InputError as error:
+            raise InputError(f"Give the loaded model's {setting('tokenizer')}. {error.message}") from error
+        tokenizer = loading.load_tokenizer(models.fetch(files))
+    name = Path(name).name if Path(name).is_dir() and name else name or type(model).__name__
+    loading.check_fit(name, model, tokenizer)
+    revision = loaded.revision(model, tokenizer)
+    _MEASURED[model] = tokenizer, revision
+    return Loaded(name, revision, dtype, model, tokenizer)
+
+
+def identify(where: Whereabouts, recall: Recall, revision: str | None = None) -> Source:
+    """The model that a user names."""
+    if where.endpoint is not None:
+        return _served(where.model, where.endpoint)
+    if (name := _as_text(where.model)) is None:
+        return _loaded(where.model, where.tokenizer)
+    if where.tokenizer is not None and _as_text(where.tokenizer) is None:
+        raise InputError(f"For a model that is not loaded, {setting('tokenizer')} is an id or a folder.")
+    return models.locate(name, recall, revision, _as_text(where.tokenizer))
+
+
+def _loaded_again(info: RunInfo, spec: RunSpec, where: Whereabouts, machine: Machine) -> Loaded:
+    model, tokenizer = where.model, where.tokenizer
+    if model is None:
+        alive = ((model, own) for model, (own, revision) in _MEASURED.items() if revision == spec.revision)
+        model, tokenizer = next(alive, (None, None))
+    if model is None:
+        raise InputError(
+            f"{info.model} was measured in memory, and is not there now. Give it, or the folder in which it "
+            f"is saved, as the {setting('model')}."
+        )
+    if name := _as_text(model):
+        from depthcal.backends.local import load
+
+        model, own = load(models.locate(name, tokenizer=_as_text(tokenizer)), spec.dtype, machine)
+        tokenizer = own if tokenizer is None or _as_text(tokenizer) else tokenizer
+    if (found := _loaded(model, tokenizer)).revision != spec.revision:
+        raise InputError(
+            f"This is not the {info.model} that was measured: its weights or its tokenizer have changed. Use "
+            "that one, or measure and calibrate this one."
+        )
+    return found
+
+
+def find_again(
+    info: RunInfo,
+    where: Whereabouts | None = None,
+    recall: Recall = models.nothing,
+    machine: Machine | None = None,
+) -> Source:
+    """The very model that a run measured."""
+    spec, where = info.spec, where or Whereabouts()
+    assert spec is not None
+    if spec.endpoint:
+        # A bundle or a calibrator may come from anyone, and must not decide where a key is sent.
+        if (url := where.endpoint or recall(f"place {spec.revision}")) is None:
+            raise InputError(
+                f"{info.model} was measured through the server {spec.endpoint}. Name the server to ask with "
+                f"{setting('endpoint')}."
+            )
+        return _served(info.model, url)
+    if spec.revision.startswith("weights-"):
+        return _loaded_again(info, spec, where, machine or Machine())
+    if where.model is not None and _as_text(where.model) is None:
+        raise InputError(
+            f"{info.model} was measured from its files. Give {setting('model')} its id or folder."
+        )
+    source = models.relocate(info.model, spec.revision, recall, _as_text(where.model))
+    if spec.base:
+        source = replace(source, base=models.relocate_base(source, info.facts.base, spec.base, recall))
+    if spec.tokenizer:
+        given = _as_text(where.tokenizer)
+        source = replace(
+            source,
+            tokenizer=models.relocate(info.facts.tokenizer, spec.tokenizer, recall, given, "tokenizer"),
+        )
+    return source

@@ -1,0 +1,38 @@
+"""A table that is in memory already: a DataFrame, or a data set from the Hub."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import pandas as pd
+
+from depthcal.errors import InputError, setting
+from depthcal.files.formats import Rows, cell_text
+
+
+@dataclass(frozen=True, slots=True)
+class InMemory:
+    """It is read as a file with this name, header and rows would be."""
+
+    name: str
+    header: Sequence[object]
+    values: Callable[[], Iterable[Iterable[object]]]  # row by row, anew on each call
+
+    def rows(self) -> Rows:
+        """The header, and then the rows as text, from 1."""
+        yield 0, [cell_text(name) for name in self.header]
+        for number, row in enumerate(self.values(), 1):
+            yield number, [cell_text(value) for value in row]
+
+
+def of_frame(frame: object, argument: str) -> InMemory:
+    """The DataFrame that a user gave as `argument`. An index with a name is one more column."""
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"{setting(argument)} cannot be a {type(frame).__name__}. Give a pandas DataFrame.")
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    table = frame.reset_index(named) if named else frame.copy()
+    for position, dtype in enumerate(table.dtypes):
+        if dtype == "float32":  # through text, a 32-bit 0.7 stays 0.7
+            table.isetitem(position, table.iloc[:, position].astype(str).astype(float))
+    table = table.astype(object).where(table.notna(), None)
+    return InMemory("DataFrame", list(table.columns), partial(table.itertuples, index=False, name=None))

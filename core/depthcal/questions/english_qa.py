@@ -1,0 +1,69 @@
+"""Six English question-answering sets on the Hub. Their layouts are those of their data set cards."""
+
+from pathlib import Path
+
+from depthcal.questions import HUB_PREFIX
+from depthcal.questions.hub import HubDataset
+from depthcal.records.files import FileOptions
+
+
+class _OnHub(HubDataset):
+    """Questions are asked closed-book: the passages that some of these sets have are left out."""
+
+    title: str
+    address: str
+    layout: str
+
+    def __init__(self, folder: Path | None = None) -> None:
+        super().__init__(
+            HUB_PREFIX + self.address, folder, FileOptions(columns=f"{self.layout},context=", language="en")
+        )
+        self.name, self.columns = self.title, None
+
+
+class NqOpen(_OnHub):
+    """Natural Questions: what people asked a search engine."""
+
+    title = "nq-open"
+    address = "google-research-datasets/nq_open:nq_open:validation"
+    layout = "question=question,answer=answer,options="
+
+
+class TriviaQa(_OnHub):
+    """Trivia questions, with many aliases for each answer."""
+
+    title = "triviaqa"
+    address = "mandarjoshi/trivia_qa:rc.nocontext:validation"
+    layout = "id=question_id,question=question,answer=answer.value,options="
+
+
+class WebQuestions(_OnHub):
+    """Questions about one entity each."""
+
+    title = "webquestions"
+    address = "stanfordnlp/web_questions::test"
+    layout = "question=question,answer=answers,options="
+
+
+class HotpotQa(_OnHub):
+    """Questions that take two facts."""
+
+    title = "hotpotqa"
+    address = "hotpotqa/hotpot_qa:distractor:validation"
+    layout = "id=id,subject=type,question=question,answer=answer,options="
+
+
+class TwoWikiMultihopQa(_OnHub):
+    """Questions that take a chain of facts."""
+
+    title = "2wikimultihopqa"
+    address = "framolfese/2WikiMultihopQA::validation"
+    layout = "id=id,subject=type,question=question,answer=answer,options="
+
+
+class StrategyQa(_OnHub):
+    """Yes-or-no questions whose steps are left unsaid."""
+
+    title = "strategyqa"
+    address = "ChilleD/StrategyQA::test"
+    layout = "id=qid,question=question,answer=answer"

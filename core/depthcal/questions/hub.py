@@ -1,0 +1,168 @@
+"""A data set on the Hugging Face Hub, or a local copy of one, through the `datasets` library."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from typing_extensions import override
+
+from depthcal import languages
+from depthcal.errors import InputError, needs_extra, setting
+from depthcal.files.memory import InMemory
+from depthcal.files.tables import read_table
+from depthcal.questions import HUB_PREFIX
+from depthcal.questions.layouts import LABELLED, LAYOUT
+from depthcal.questions.own_file import QuestionFile
+from depthcal.questions.source import Benchmark
+from depthcal.records.files import FileOptions
+from depthcal.records.questions import Question
+
+_SPLITS = ("test", "validation", "dev", "val", "train")  # the first that has answers is taken
+_MEDIA = ("Image", "Audio", "Video", "Pdf")
+
+
+def _class_names(data: Any) -> dict[str, list[str]]:
+    """The columns that hold a class's number, with the classes' names."""
+    return {name: kind.names for name, kind in data.features.items() if hasattr(kind, "int2str")}
+
+
+def _hides_its_labels(data: Any) -> bool:
+    return any(data.unique(column) == [-1] for column in _class_names(data))
+
+
+def _as_table(name: str, data: Any, labels: tuple[str, ...]) -> InMemory:
+    """A class goes by its name, unless the user has given the classes other names."""
+    data = data.remove_columns([key for key, kind in data.features.items() if type(kind).__name__ in _MEDIA])
+    wanted = {label.casefold() for label in labels}
+    named = {
+        column: dict(enumerate(names))
+        for column, names in _class_names(data).items()
+        if not labels or wanted == {name.casefold() for name in names}
+    }
+
+    def values() -> Iterator[list[object]]:
+        for row in data:
+            yield [named[key].get(value) if key in named else value for key, value in row.items()]
+
+    return InMemory(name, data.column_names, values)
+
+
+def _own_labels(table: InMemory, data: Any, told: FileOptions) -> tuple[str, ...]:
+    """The classes of a data set that has no options, and whose answer is a class."""
+    with suppress(InputError):
+        if {"options", "wrong options", "numbered answers"} & set(read_table(table, LAYOUT, told).mapped):
+            return ()
+    with suppress(InputError):
+        return tuple(_class_names(data).get(read_table(table, LABELLED, told).headers["answer"], ()))
+    return ()
+
+
+class HubDataset(Benchmark):
+    """`hf:OWNER/NAME[:CONFIG[:SPLIT]]`. With no config named, those that are languages are all read."""
+
+    def __init__(self, address: str, folder: Path | None = None, options: FileOptions | None = None) -> None:
+        super().__init__(folder)
+        self.name, self._told = address, options or FileOptions()
+        self.columns = self._told.columns or None
+        self._repository, self._config, self._split, *rest = (*address[len(HUB_PREFIX) :].split(":"), "", "")
+        if not self._repository or any(rest):
+            raise InputError(
+                f"{address!r} is no data set. Give {setting('benchmark')} hf:OWNER/NAME[:CONFIG[:SPLIT]]."
+            )
+        if folder is not None and not folder.is_dir():
+            raise InputError(f"The data folder {folder} does not exist. Check {setting('data')}.")
+        self._read = cache(self._read_config)
+
+    @contextmanager
+    def _library(self) -> Iterator[Any]:
+        with needs_extra("datasets", f"The benchmark {self.name}"):
+            import datasets
+        datasets.logging.set_verbosity_error()
+        datasets.disable_progress_bars()
+        try:
+            yield datasets
+        except Exception as error:  # it raises its own errors, the Hub client's and Arrow's
+            cause = " ".join(str(error).split())[:300].rstrip(".")
+            raise InputError(
+                f"Could not load the data set {self.folder or self._repository} ({cause}). Check its name "
+                f"and the network, or give a local copy with {setting('data')}."
+            ) from error
+
+    @property
+    def _place(self) -> str:
+        return str(self.folder or self._repository)
+
+    @cached_property
+    def _configs(self) -> dict[str | None, str]:
+        """Each language's config. The key None has the one config of a data set that is not split so."""
+        with self._library() as datasets:
+            names = [self._config] if self._config else datasets.get_dataset_config_names(self._place)
+        by_language = [name for name in names if languages.is_known(name)]
+        if len(by_language) > len(names) / 2 and not self._told.language:
+            return {code: name for name, code in languages.kept_apart(by_language).items()}
+        if len(names) > 1 and "default" not in names:
+            raise InputError(
+                f"{self._repository} has several configs: {', '.join(names[:30])}. Name one, as in "
+                f"{setting('benchmark', f'{HUB_PREFIX}{self._repository}:{names[0]}')}."
+            )
+        return {None: "default" if "default" in names else names[0]}
+
+    def _chosen_split(self, splits: Any) -> str:
+        wanted = [self._split] if self._split else [*_SPLITS, *splits]
+        for name in wanted:
+            if name in splits and (self._split or not _hides_its_labels(splits[name])):
+                return name
+        raise InputError(
+            f"{self._repository} has no split {self._split or 'with answers'}. Its splits are: "
+            f"{', '.join(splits)}."
+        )
+
+    def _read_config(self, language: str | None) -> QuestionFile:
+        config = self._configs[language]
+        with self._library() as datasets:
+            splits = datasets.load_dataset(self._place, config)
+        split, told = self._chosen_split(splits), self._told
+        name = f"{self._repository.rpartition('/')[2]}:{config}:{split}"
+        table = _as_table(name, splits[split], told.labels)
+        if not told.labels and _class_names(splits[split]):
+            told = replace(told, labels=_own_labels(table, splits[split], told))
+        if language and "language" not in told.named_columns():
+            told = replace(told, columns=",".join(filter(None, (told.columns, "language="))))
+        found = QuestionFile(table, replace(told, language=language or told.language))
+        if self.understood is None:
+            self.understood, self.labels = found.understood, found.labels
+            self.short_answer, self.shuffles = found.short_answer, found.shuffles
+            self.notices += found.notices
+        return found
+
+    @override
+    def local_folders(self) -> list[Path]:
+        return [Path(self._place)] if Path(self._place).is_dir() else []
+
+    @override
+    def prepare(self, codes: list[str]) -> None:
+        self.questions(codes[0])
+
+    @override
+    def languages(self) -> list[str]:
+        return (
+            self._read(None).languages()
+            if None in self._configs
+            else [code for code in self._configs if code]
+        )
+
+    @override
+    def questions(self, language: str) -> list[Question]:
+        found = self._read(None if None in self._configs else language)
+        if None in self._configs:
+            return found.questions(language)
+        return [replace(question, language=language) for question in found.questions(found.languages()[0])]
+
+    @property
+    @override
+    def parallel(self) -> bool:
+        """Taken to be so, since finding out would download every language."""
+        return True
