@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from depthcal.dashboard import cache, show
+from depthcal.dashboard import warming
 
 # Section -> (file in pages/, title, icon).
 PAGES = {
@@ -23,7 +23,10 @@ PAGES = {
 
 def main() -> None:
     """Draw the navigation and the chosen page."""
-    st.set_page_config(page_title="depthcal", page_icon=show.ICON, layout="wide")
+    warming.import_what_pages_need()
+    from depthcal.dashboard import cache, frame  # here, so that the server starts without them
+
+    st.set_page_config(page_title="depthcal", page_icon=frame.ICON, layout="wide")
     hidden = {"runs"} if cache.read_only() else set()
     pages = {
         section: [
@@ -33,8 +36,9 @@ def main() -> None:
         ]
         for section, entries in PAGES.items()
     }
-    show.page(st.navigation(pages, position="top"))
+    selected = st.navigation(pages, position="top")
+    frame.page(selected.title, selected.run)
 
 
 # As an App, so that a cold deep link goes through `main` too.
-app = st.App(main)
+app = st.App(main, lifespan=warming.lifespan)

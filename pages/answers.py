@@ -3,7 +3,7 @@
 import streamlit as st
 
 from depthcal import languages
-from depthcal.dashboard import browse, cache, files, show, sidebar, url
+from depthcal.dashboard import browse, cache, files, frame, show, sidebar, url
 from depthcal.errors import InputError
 from depthcal.records.runs import Kind
 from depthcal.records.views import Metric
@@ -12,21 +12,24 @@ from depthcal.reports.exports import Export
 from depthcal.run import Run
 from depthcal.run.beside import like
 from depthcal.run.questions import LISTED_CONFIDENCES
+from depthcal.sentences import answers
 
-show.title(
-    "Short answers",
-    "The model writes its own answer. Which kind of confidence says best whether it is right?",
-)
+show.title("When the model writes its own answer, which confidence says whether it is right?")
 infos = {info.run: info for info in cache.runs() if info.kind is Kind.SHORT_ANSWER and info.items}
 if not infos:
     show.stop(
         "No run has short answers yet. Measure atlas-open or mkqa on the Runs page, or with `depthcal run`."
     )
-if url.get("run") not in infos:
-    url.put("run", next(iter(infos)))
 picked = sidebar.pick(among=list(infos.values()))
-run = picked.run
+run, labels = picked.run, cache.labels()
+if url.get("run") != run.id:
+    show.note(
+        f"{labels[url.get('run')]} has no short answers. This page shows another run, and the "
+        "other pages keep yours."
+    )
+picked.answer(answers.best_confidence(run.scores.confidences()))
 picked.show_health()
+show.chart(run.figures.confidences(), "confidences")
 
 
 def kinds_of_confidence(other: Run, metric: Metric) -> None:
@@ -34,29 +37,35 @@ def kinds_of_confidence(other: Run, metric: Metric) -> None:
     scores = like(other, run).scores
     wide = scores.confidences_by(metric)
     kinds = [columns.Column(kind, kind, columns.METRICS[metric].help) for kind in scores.confidence_kinds()]
-    floor = [columns.Column("floor", "Noise floor", f"For geometric-mean. {columns.FLOOR.help}")]
+    floor = [columns.Column("floor", "Noise floor", f"For {kinds[0].key}. {columns.FLOOR.help}")]
     shown = [columns.LANGUAGE, columns.N, columns.ACCURACY, *kinds, *(floor if metric == "ece" else [])]
     show.table(wide, shown, f"confidences-{other.id}", marked="group")
 
 
+@frame.fragment
+def tables() -> None:
+    """The kinds of confidence in each language, for several runs."""
+    left, right = st.columns([3, 2])
+    with left:
+        offered = {run_id: label for run_id, label in labels.items() if run_id in infos}
+        chosen = url.several("Runs", "runs", offered, [run.id]) or [run.id]
+    with right:
+        titles: dict[Metric, str] = {"ece": "ECE", "brier": "Brier", "auroc": "AUROC"}
+        metric = url.buttons("Metric", "metric", titles)
+    for run_id in chosen:
+        show.text(f"{labels[run_id]}: {titles[metric]}")
+        try:
+            kinds_of_confidence(cache.opened(infos[run_id]), metric)
+        except InputError as error:
+            show.small(error.message)
+
+
 show.section(
-    "Kinds of confidence",
+    "In each language",
     "The final layer, in percent, with 95% intervals. Where no rule is picked, each run is scored by its "
     "benchmark's own.",
 )
-labels = cache.labels(list(infos.values()))
-left, right = st.columns([3, 2])
-with left:
-    chosen = url.several("Runs", "runs", labels, list(dict.fromkeys([run.id, *infos]))[:4]) or [run.id]
-with right:
-    titles: dict[Metric, str] = {"ece": "ECE", "brier": "Brier", "auroc": "AUROC"}
-    metric = url.buttons("Metric", "metric", titles)
-for run_id in chosen:
-    show.text(labels[run_id])
-    try:
-        kinds_of_confidence(cache.opened(infos[run_id]), metric)
-    except InputError as error:
-        show.small(error.message)
+tables()
 
 show.section(
     "The answers", "The most confident wrong answers come first, so that faults of scoring are easy to spot."
@@ -78,3 +87,4 @@ browse.listing(
 
 show.small("To grade the answers yourself, edit this file's `correct` column and import it on the Runs page.")
 files.export_button("These answers (xlsx)", "answers.xlsx", run, Export(format="xlsx", table="answers"))
+picked.show_code(run, "metrics", "metrics()")

@@ -1,32 +1,33 @@
-"""Runs side by side, and one question across its languages."""
+"""Runs side by side, and their answers to one question."""
 
-from depthcal.dashboard import browse, cache, show, sidebar, url
+import streamlit as st
+
+from depthcal.commands import python_call
+from depthcal.dashboard import browse, cache, frame, show, sidebar, url
 from depthcal.reports import columns
 from depthcal.run.beside import Beside, like
-from depthcal.sentences.words import counted, named
+from depthcal.run.provenance import changed_settings
+from depthcal.sentences import answers
+from depthcal.sentences.words import named
 
-show.title("Compare runs", "Models of any depth side by side, on the questions that they share.")
+ID_MEANINGS = {"unknown": "Not known to be the same", "same": "The same question"}
+
+show.title("Which run is more often right, and which is better calibrated?")
 picked = sidebar.pick()
 run = picked.pictures
-picked.show_health()
+opening = st.container()
 
 
 def side_by_side(beside: Beside) -> None:
-    """The runs' last layers, and their curves over relative depth."""
-    if beside.found.doubtful or trust_ids:
-        show.note(
-            "These runs number their questions alike, and nothing else says that they are the same "
-            "questions. Import the files with a `question` column, or say so here if you know that they "
-            "are."
-        )
-        url.choice("The same number is", "ids", ID_MEANINGS)
-    if not beside.found.languages:
-        show.note("These runs share no question that is known to be the same, in any picked language.")
-        return
+    """The runs' curves over relative depth, and their last layers."""
+    show.chart(beside.chart(), "depth")
     show.small(
-        f"The final layer on {counted(int(beside.found.finals['n'].iloc[0]), 'shared item')} in "
-        f"{named(beside.found.languages)}, as means over the languages, in percent with 95% intervals. "
-        "Changes are paired, against the first run."
+        " ".join(f"{label} is read through the {other.lens} lens." for label, other in beside.runs.items())
+    )
+    show.section(
+        "The final layer",
+        "Means over the shared languages, in percent with 95% intervals. Changes are paired, against the "
+        "first run.",
     )
     changes = [
         columns.Column(f"{key}_change", f"{key.title()} change", kind="change")
@@ -34,36 +35,78 @@ def side_by_side(beside: Beside) -> None:
     ]
     figures = [columns.N, columns.ACCURACY, columns.ECE, columns.FLOOR, columns.BRIER, columns.AUROC]
     show.table(beside.found.finals, [columns.text("run", "Run"), *figures, *changes], "runs")
-    show.chart(beside.chart(), "depth")
-    show.small(
-        " ".join(f"{label} is read through the {other.lens} lens." for label, other in beside.runs.items())
-    )
+    for label, other in beside.runs.items():
+        if unshared := [code for code in other.languages if code not in beside.found.languages]:
+            show.small(f"Left out of {label}: {named(unshared)}.")
 
 
-ID_MEANINGS = {"unknown": "Not known to be the same", "same": "The same question"}
-trust_ids = url.get("ids") == "same"
-infos = {info.run: info for info in cache.runs() if info.items}
-labels = cache.labels(list(infos.values()))
-others = {run_id: label for run_id, label in labels.items() if run_id != run.id}
-alike = [run_id for run_id in others if infos[run_id].benchmark == run.benchmark]
-if chosen := url.several("Compare the picked run with", "against", others, alike[:1]):
+@frame.fragment
+def one_question(beside: Beside | None) -> None:
+    """In every language, and in every run that has it."""
+    item = browse.any_question(run).item.question.id
+    said = [
+        columns.text("question", "Question"),
+        *browse.answer_columns(run),
+        columns.CONFIDENCE,
+        columns.VERDICT,
+    ]
+    if beside and len(rows := beside.answers(item)):
+        show.table(rows, [columns.LANGUAGE, columns.text("run", "Run"), *said], "languages")
+    else:
+        if beside:
+            show.small("The runs do not share this question, so these are the picked run's answers alone.")
+        show.table(run.questions.translations(item), [columns.LANGUAGE, *said], "languages")
+    if run.has_options and run.layers > 1:
+        show.small("The probability that the picked run gives the right option, among the options.")
+        show.chart(run.figures.translations(item), "gold")
+        picked.show_lens()
+
+
+def pick_others() -> Beside | None:
+    """The picked run with those that the user sets beside it."""
+    infos, labels = {info.run: info for info in cache.runs() if info.items}, cache.labels()
+    others = {run_id: label for run_id, label in labels.items() if run_id in infos and run_id != run.id}
+    alike = [run_id for run_id in others if infos[run_id].benchmark == run.benchmark]
+    chosen = url.several("Compare the picked run with", "against", others, alike[:1])
+    if not chosen:
+        return None
     rivals = {labels[run_id]: like(cache.opened(infos[run_id]), run, filtered=False) for run_id in chosen}
+    trust_ids = url.get("ids") == "same"
     beside = Beside({labels[run.id]: run} | rivals, trust_ids=trust_ids)
-    side_by_side(beside)
-else:
-    show.note("Pick a second run above. To get one, measure another model on the same benchmark.")
+    if beside.found.doubtful or trust_ids:
+        show.note(
+            "These runs number their questions alike, and nothing else says that they are the same "
+            "questions. Import the files with a `question` column, or say so here if you know that they "
+            "are."
+        )
+        url.choice("The same number is", "ids", ID_MEANINGS)
+    return beside
 
+
+def show_code(beside: Beside) -> None:
+    """How to get the chart and each run's figures."""
+    _, *rivals = beside.runs.values()
+    opened = (
+        python_call(
+            "depthcal.open_run", rival.id, **changed_settings(rival.info, rival.read_as), **picked.place
+        )
+        for rival in rivals
+    )
+    flags = {"format": "csv", "table": "predictions", "out": "runs.csv"}
+    call = f"figure('runs', against=[{', '.join(opened)}])"
+    picked.show_code(run, "export", call, flags=flags, others=tuple(rival.id for rival in rivals))
+
+
+beside = pick_others()
+with opening:
+    alone = "Pick a second run below. To get one, measure another model on the same benchmark."
+    picked.answer(answers.shared(beside.found) if beside else alone)
+    picked.show_health()
+if beside and beside.found.languages:
+    side_by_side(beside)
 show.section("One question in every language")
-item = browse.any_question(run).item.question.id
-shown = [
-    columns.LANGUAGE,
-    columns.text("question", "Question"),
-    *browse.answer_columns(run),
-    columns.CONFIDENCE,
-    columns.VERDICT,
-]
-show.table(run.questions.translations(item), shown, "languages")
-if run.has_options and run.layers > 1:
-    show.small("The probability of the right option, among the options.")
-    show.chart(run.figures.translations(item), "gold")
-    picked.show_lens()
+one_question(beside)
+if beside and beside.found.languages:
+    show_code(beside)
+else:
+    picked.show_code(run, "metrics", "metrics()")

@@ -1,46 +1,53 @@
-"""The story of a run in three pictures. Every sentence is computed."""
+"""The story of a run in three pictures. Every sentence is computed, and no method is fitted for it."""
 
 import streamlit as st
 
-from depthcal import languages
-from depthcal.dashboard import browse, show, sidebar
-from depthcal.run.figures import MethodFigures
-from depthcal.run.scores import Scores
-from depthcal.sentences import runs
+from depthcal import charts, languages
+from depthcal.analysis.gaps import language_gap
+from depthcal.dashboard import browse, cache, show, sidebar
+from depthcal.run import opening
+from depthcal.run.figures import Chart
+from depthcal.sentences import runs, verdict
 
 show.title(
     "Does the model know when it is right?",
-    "A calibrated model that says “90% sure” is right nine times in ten. A paper found that outside "
-    "English a middle layer can be better calibrated than the last. Here is what happens inside this "
-    "model.",
+    "A calibrated model that says “90% sure” is right nine times in ten. A model works out its answer in a "
+    "stack of layers, and a paper found that outside English a middle one can be better calibrated than the "
+    "last.",
 )
 picked = sidebar.pick(fitting=True)
-run, pictures = picked.run, picked.pictures
 
-show.section("How far can it be trusted in each language?")
-show.text(runs.language_gap(run.scores.language_gap()))
-show.chart(run.figures.languages(), "language-gap")
+trust = cache.first_picture(picked.info, picked.view)
+picked.answer(runs.language_gap(language_gap(trust.table)))
+show.chart(trust, "language-gap")
+run, pictures = picked.run, picked.pictures
 picked.show_health()
+literal = run.scores.as_the_paper_reads()
 
 if run.layers > 1:
     show.section("Where does the answer form, and is a middle layer better calibrated?")
-    scores = pictures.scores
     if not run.same_answer:
-        show.text(runs.where_it_knows(scores.mean_by_layer(), scores.able_layers(), pictures.lens))
-    show.chart(run.figures.lenses([pictures.lens, "raw", "normed"]), "lenses")
-    raw = run.scores.lenses(["raw"])["raw"]
-    scaled, lens = (raw, "the paper's raw lens") if isinstance(raw, Scores) else (scores, "this lens")
-    if (layer := scaled.best_calibrated_layer()) is not None:
         show.text(
-            f"Through {lens}, the best calibrated layer before the last is {layer}. "
-            f"{runs.scale(scaled.scale(), layer)}"
+            runs.where_it_knows(pictures.scores.mean_by_layer(), pictures.scores.able_layers(), pictures.lens)
         )
+    best = literal.best_calibrated_layer()
+    show.text(runs.best_calibrated(literal.mean_by_layer(), best, str(literal.viewed.view.lens)))
+    show.chart(run.figures.lenses([pictures.lens, "raw", "normed"]), "lenses")
+    if best is not None and (scale := opening.scale(literal)) is not None:
+        show.text(runs.scale(scale, best))
     picked.show_lens()
 
 show.section("What does looking inside gain over a plain temperature?")
-methods = picked.methods()
-picked.show_verdict(methods)
-show.chart(MethodFigures(methods).methods(), "methods")
+if found := opening.headline(run.methods(picked.fitting)):
+    show.text(verdict.layers(found.verdict))
+    show.text(verdict.advice(found.verdict))
+    show.chart(Chart(charts.forest(found.rows), found.rows), "methods")
+    picked.show_caveats(found)
+elif st.button("Compare the methods on this run", type="primary", icon=":material/play_arrow:"):
+    picked.methods()
+    if run.layers > 1:
+        opening.keep_scale(literal)
+    st.rerun()
 
 if case := pictures.questions.featured_flip():
     layer = pictures.scores.middle_layer()
@@ -51,10 +58,14 @@ if case := pictures.questions.featured_flip():
         f"the right answer, {right}. The last layer says {final or 'no option at all'}, "
         f"{final_sureness:.0%} sure."
     )
-    browse.detail(pictures, case, layer, "flip", animated=True)
-    show.note(f"How typical is that? {runs.flip_counts(pictures.flips(), layer)}")
+    browse.detail(pictures, case, layer, "flip")
+    flips = pictures.flips()
+    show.note(
+        f"How typical is that? {runs.flips_lost(flips, layer)} {runs.flips_in_perspective(flips, layer)}"
+    )
 
+picked.show_code(run, "metrics", "metrics()")
 with st.container(horizontal=True):
     st.page_link("pages/learn.py", label="New to calibration? Play the game", icon=":material/school:")
-    st.page_link("pages/methods.py", label="Compare the methods", icon=":material/tune:")
+    st.page_link("pages/methods.py", label="Look at the methods", icon=":material/tune:")
     st.page_link("pages/paper.py", label="Test the paper's claims", icon=":material/article:")

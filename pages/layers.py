@@ -1,10 +1,9 @@
 """Where the model knows, and where it knows that it knows; and the paper's Figures 2 to 9."""
 
-import streamlit as st
-
 from depthcal import charts
 from depthcal.analysis.workbench import NeedsJobError
-from depthcal.dashboard import jobs, show, sidebar, url
+from depthcal.commands import python_call
+from depthcal.dashboard import browse, frame, jobs, show, sidebar, url
 from depthcal.errors import InputError
 from depthcal.lenses import LENSES
 from depthcal.records.views import View
@@ -12,26 +11,31 @@ from depthcal.reports import columns
 from depthcal.run.figures import Lines
 from depthcal.sentences import runs
 
-show.title("Layers", "Where does the model know, and where does it know that it knows?")
-picked = sidebar.pick(layer=True, bins=True)
+show.title("Where does the model know, and where does it know that it knows?")
+picked = sidebar.pick(bins=True)
 picked.need_layers()
 run = picked.pictures
+best, means = run.scores.best_calibrated_layer(), run.scores.mean_by_layer()
+calibrated = runs.best_calibrated(means, best, run.lens)
+picked.answer(
+    calibrated if run.same_answer else runs.where_it_knows(means, run.scores.able_layers(), run.lens)
+)
 picked.show_health()
 
 
 def lens_beside_lens(lines: Lines | None) -> None:
     """The lead chart, and why any lens is missing from it."""
-    if not run.same_answer:
-        show.text(runs.where_it_knows(run.scores.mean_by_layer(), run.scores.able_layers(), run.lens))
     show.chart(run.figures.lenses(bins=picked.bins, lines=lines), "lenses")
     show.small(
-        "A lens is a way to read a layer's answer. The upright line marks the best calibrated layer that "
+        "Each panel reads the layers through one lens. The upright line marks the best calibrated layer that "
         "beats chance: a layer that only guesses can have a low ECE too."
     )
     missing = {lens: found for lens, found in run.scores.lenses().items() if isinstance(found, InputError)}
-    with st.expander("What each lens does" + (f", and why {len(missing)} are not shown" if missing else "")):
-        why = {lens: error.message for lens, error in missing.items()}
-        show.terms({lens.id: f"{lens.summary} {why.get(lens.id, '')}" for lens in LENSES.values()})
+    why = {lens: error.message for lens, error in missing.items()}
+    show.folded(
+        "What each lens does" + (f", and why {len(missing)} are not shown" if missing else ""),
+        meanings={lens.id: f"{lens.summary} {why.get(lens.id, '')}" for lens in LENSES.values()},
+    )
     if any(isinstance(error, NeedsJobError) for error in missing.values()):
         jobs.offer("Compute the other lenses", run.info, View(), what="lenses")
 
@@ -43,14 +47,10 @@ def scale_or_information() -> None:
         "A layer can be better calibrated just because its scores are smaller, which a temperature does "
         "for the last layer too. What remains once both have a fitted temperature is information.",
     )
-    last = run.layer_numbers[-1]
-    layer = run.scores.best_calibrated_layer() if picked.layer == last else picked.layer
-    if layer is None:
-        show.note("No layer before the last beats chance through this lens, so there is nothing to divide.")
-        return
-    show.text(runs.scale(run.scores.scale(), layer))
-    show.chart(run.figures.scale(), "scale")
-    picked.show_lens()
+    show.text(calibrated)
+    if best is not None:
+        show.text(runs.scale(run.scores.scale(), best))
+        show.chart(run.figures.scale(), "scale")
 
 
 def heads() -> None:
@@ -76,6 +76,7 @@ def heads() -> None:
     show.table(run.scores.best_heads(), shown, "best-heads")
 
 
+@frame.fragment
 def every_metric(lines: Lines | None) -> None:
     """Four metrics through the pictures' lens, against depth or entropy."""
     show.section("Every metric")
@@ -91,9 +92,20 @@ def every_metric(lines: Lines | None) -> None:
             "there is room. The large point is the last layer."
         )
     draw = run.figures.entropy if against_entropy else run.figures.layers
-    show.chart(draw(layer=picked.layer, bins=picked.bins, lines=lines), "layers")
+    show.chart(draw(bins=picked.bins, lines=lines), "layers")
     if run.same_answer:
         show.small("The answer is the same at every layer, which only re-scores it. So accuracy is flat.")
+
+
+@frame.fragment
+def one_layer() -> None:
+    """A table of any layer."""
+    layer = browse.pick_layer(run.layer_numbers, run.layer_numbers[-1])
+    show.section(f"Layer {layer}", "In percent; entropy in bits.")
+    show.table(run.scores.at_layers(layer, picked.bins), columns.BY_LAYER, "layer")
+    picked.show_lens()
+    asked = {"layer": layer} | picked.binning
+    picked.show_code(run, "metrics", python_call("metrics", **asked), flags=asked)
 
 
 lines: Lines | None = None
@@ -105,6 +117,4 @@ scale_or_information()
 if run.info.state_form:
     heads()
 every_metric(lines)
-show.section(f"Layer {picked.layer}", "In percent; entropy in bits.")
-picked.show_lens()
-show.table(run.scores.at_layers(picked.layer, picked.bins), columns.BY_LAYER, "layer")
+one_layer()

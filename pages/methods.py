@@ -8,10 +8,13 @@ from depthcal import languages
 from depthcal.analysis.scores import ALL
 from depthcal.analysis.studies import Hand
 from depthcal.analysis.workbench import NeedsJobError
-from depthcal.dashboard import browse, jobs, show, sidebar, url
+from depthcal.commands import python_call
+from depthcal.dashboard import browse, frame, jobs, show, sidebar, url
 from depthcal.methods import METHODS, UnavailableError
 from depthcal.reports import columns
 from depthcal.run.figures import MethodFigures
+from depthcal.run.opening import Headline
+from depthcal.sentences import verdict
 
 STRENGTHS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 MAY_CHANGE_ANSWERS = (
@@ -25,14 +28,13 @@ MAY_CHANGE_ANSWERS = (
     "attention-heads",
 )
 
-show.title(
-    "Methods",
-    "Which confidence should you trust? Every method is fitted on some questions and scored on the others.",
-)
+show.title("Which confidence should you trust?")
 picked = sidebar.pick(fitting=True)
 run, methods = picked.run, picked.methods()
 figures = MethodFigures(methods)
-picked.show_verdict(methods)
+picked.answer(verdict.advice(methods.verdict()))
+show.text(verdict.layers(methods.verdict()))
+picked.show_caveats(Headline.of(methods))
 picked.show_health()
 
 
@@ -60,13 +62,10 @@ def results() -> None:
     )
     split = columns.ACCURACY_SPLIT if run.read_as.readout == "vocabulary" else ()
     show.table(methods.rows(code), [*columns.METHODS, *split], "methods", marked="recommended", bold=True)
-    with st.expander("What each method does"):
-        show.terms(
-            {
-                f"{name} (from the paper)" if kind.in_paper else name: kind.summary
-                for name, kind in METHODS.items()
-            }
-        )
+    summaries = {
+        f"{name} (from the paper)" if kind.in_paper else name: kind.summary for name, kind in METHODS.items()
+    }
+    show.folded("What each method does", meanings=summaries)
     if not run.same_answer and run.layers > 1:
         show.section(
             "Accuracy by language", "The paper's Table 3, for the methods that may change an answer."
@@ -195,7 +194,16 @@ VIEWS = {
     "transfer": ("Transfer", transfer),
     "labels": ("Labels needed", labels_needed),
 }
-try:
-    show.tabs("View", "view", VIEWS)
-except UnavailableError as error:
-    show.note(f"This method cannot be refitted here. {error.message}")
+
+
+@frame.fragment
+def closer_looks() -> None:
+    """One of the views at a time."""
+    try:
+        show.tabs("View", "view", VIEWS)
+    except UnavailableError as error:
+        show.note(f"This method cannot be refitted here. {error.message}")
+
+
+closer_looks()
+picked.show_code(run, "compare", python_call("compare", **picked.fitted_as), fitted=True)

@@ -1,50 +1,72 @@
-"""The paper's Table 1 for a run, and a heatmap of language by layer."""
+"""A heatmap of language by layer, and the paper's Table 1 for a run."""
 
 import streamlit as st
 
-from depthcal.dashboard import browse, files, show, sidebar, url
+from depthcal.commands import python_call
+from depthcal.dashboard import browse, files, frame, show, sidebar, url
 from depthcal.reports import columns
 from depthcal.reports.exports import Export
 from depthcal.sentences import runs
 from depthcal.sentences.words import layer_name
 
-show.title(
-    "Overview", "How often the model is right in each language, and how far its confidence can be trusted."
-)
-picked = sidebar.pick(layer=True, bins=True, fitting=True)
-run, pictures = picked.run, picked.pictures
+show.title("How far can it be trusted in each language?")
+picked = sidebar.pick(bins=True, fitting=True)
+run, pictures, last = picked.run, picked.pictures, picked.run.layer_numbers[-1]
+picked.answer(runs.language_gap(run.scores.language_gap()))
 picked.show_health()
 
-show.section(
-    layer_name(picked.layer, run.layer_numbers),
-    "In percent, with 95% intervals. Group rows are unweighted means. Hover over a heading for its meaning.",
-)
-if picked.layer != run.layer_numbers[-1]:
-    picked.show_lens()
-as_printed = bool({"sw", "yo"} & set(run.languages)) and url.choice(
-    "Script groups",
-    "scripts",
-    {False: "By true script", True: "As in the paper"},
-    label_visibility="collapsed",
-    help="The paper counts Swahili and Yoruba as non-Latin, though both are written in Latin script.",
-)
-show.text(runs.language_gap(pictures.scores.language_gap(picked.layer)))
-summary = pictures.scores.summary(picked.layer, picked.bins, paper_scripts=as_printed)
-show.table(summary, columns.SUMMARY, "overview", marked="group")
 
-if run.layers > 1:
-    show.section(
-        "Language by layer",
-        "Click a cell for its questions. A low ECE means little where the layer only guesses: check its "
-        "accuracy.",
-    )
+@frame.fragment
+def heatmap() -> None:
+    """One metric by language and layer. A click opens a cell's questions."""
     titles = {key: column.title for key, column in columns.METRICS.items()}
     metric = url.buttons("Metric", "metric", titles, label_visibility="collapsed")
-    clicked = show.chart(pictures.figures.heatmap(metric, picked.bins), "heatmap", clickable=True)
+    drawn = pictures.figures.heatmap(metric, picked.bins)
+    show.chart(drawn, "heatmap", on_click=lambda cell: url.put("cell", cell[:2]))
+    show.small(
+        f"{titles[metric]} by language and layer. Click a cell for its questions. A layer that only guesses "
+        "can look well calibrated, so check its accuracy too."
+    )
     picked.show_lens()
-    cell = browse.clicked_cell(clicked, "cell", 2)
+    cell = browse.clicked("cell", 2)
     if cell and cell[0] in run.languages and int(cell[1]) in run.layer_numbers:
-        browse.drill_down(pictures, cell[0], int(cell[1]), picked.bins)
+        browse.drill_down(
+            pictures, cell[0], int(cell[1]), picked.bins, None, on_close=lambda: url.forget("cell")
+        )
+
+
+@frame.fragment
+def figures() -> None:
+    """One layer's table."""
+    layer = browse.pick_layer(run.layer_numbers, last)
+    show.section(
+        layer_name(layer, run.layer_numbers),
+        "In percent, with 95% intervals. A group's row is its languages' mean.",
+    )
+    as_printed = bool({"sw", "yo"} & set(run.languages)) and url.choice(
+        "Script groups",
+        "scripts",
+        {False: "By true script", True: "As in the paper"},
+        label_visibility="collapsed",
+        help="The paper counts Swahili and Yoruba as non-Latin, though both are written in Latin script.",
+    )
+    summary = pictures.scores.summary(layer, picked.bins, paper_scripts=as_printed)
+    show.table(summary, columns.SUMMARY, "overview", marked="group")
+    if (orders := run.scores.order_dependence(layer)) is not None:
+        show.section(
+            "How often does the order of the options decide?",
+            "Each question was asked with its options in several orders. In percent.",
+        )
+        show.table(orders, columns.ORDERS, "orders")
+    asked = {"layer": layer} | picked.binning
+    picked.show_code(pictures, "metrics", python_call("metrics", **asked), flags=asked)
+
+
+if run.layers > 1:
+    heatmap()
+else:
+    show.chart(run.figures.languages(), "language-gap")
+figures()
 
 show.section(
     "Take it away",

@@ -3,17 +3,22 @@
 import streamlit as st
 
 from depthcal import charts
-from depthcal.dashboard import cache, jobs, show, sidebar, url
+from depthcal.commands import python_call
+from depthcal.dashboard import cache, frame, jobs, show, sidebar, url
 from depthcal.errors import InputError
 from depthcal.methods import METHODS
 from depthcal.records.views import DEFAULT_FITTING, PAPER_FITTING, Fitting, View
 from depthcal.reports import columns, paper
 from depthcal.run.figures import Chart
-from depthcal.sentences import claims
+from depthcal.sentences import answers, claims
 
-show.title("The paper", f"{paper.CITATION}.")
+show.title("Do the paper's claims hold on this run?")
 picked = sidebar.pick(fitting=True)
 run = picked.run
+tested_here = picked.methods().claims()
+picked.answer(answers.claims(tested_here))
+picked.show_health()
+show.small(f"The paper is {paper.CITATION}. Its models have 7 to 9 billion parameters.")
 RECIPES: dict[str, tuple[View, Fitting]] = {
     "The literal recipe": (View(lens="raw", readout="vocabulary"), PAPER_FITTING),
     "Raw lens, guarded rule": (View(lens="raw"), DEFAULT_FITTING),
@@ -39,50 +44,60 @@ def three_ways() -> None:
     show.table(table, [columns.text(key, key) for key in table], "claims-three-ways")
 
 
+@frame.fragment
+def published_figures() -> None:
+    """One of the paper's tables, and the commands that repeat it."""
+    published = cache.memo("published", paper.published)
+    left, right = st.columns([3, 2])
+    with left:
+        number = url.choice("Table", "table", paper.titles(published))
+    rows = published[published["table"] == number]
+    with right:
+        offered = {key: column.title for key, column in columns.METRICS.items() if key in set(rows["metric"])}
+        metric = url.buttons("Metric", "metric", offered)
+    shown = paper.arranged(rows[rows["metric"] == metric])
+    bars = charts.grouped_bars(shown, "row", "series", f"{offered[metric]}, as published")
+    show.chart(Chart(bars, rows.drop(columns="value")), f"published-table-{number}")
+    wide = shown.pivot_table(index="row", columns="series", values="percent", sort=False)
+    figures = [columns.Column(str(name), str(name), kind="decimal") for name in wide.columns]
+    show.bare_table(wide.reset_index(), [columns.text("row", ""), *figures])
+    show.small(
+        "The paper's script groups count Swahili and Yoruba as non-Latin. It does not say how it bins its "
+        "ECE, and some rows cannot come from the usual ECE, which never exceeds the square root of the Brier "
+        "score. So expect yours to differ."
+    )
+
+    show.section(
+        "Repeat this table",
+        "On a GPU. The paper names exact models only for Tables 7 to 10, so the others assume the same ones.",
+    )
+    show.folded("The commands", code=["\n".join(paper.commands(rows))])
+
+
+if run.layers > 1:
+    show.chart(run.figures.lenses(["raw", "normed"]), "paper-lenses")
+    show.small(
+        "The paper reads a layer through the raw lens. The normed lens restores the model's final norm."
+    )
+
+held_out = "one split" if picked.fitting.folds == 1 else "five folds"
+show.section(
+    "Claim by claim", f"Through the {run.lens} lens, under the {picked.fitting.rule} rule and {held_out}."
+)
+show.table(claims.table(tested_here), columns.CLAIMS, "claims")
+picked.show_code(run, "claims", python_call("claims", **picked.fitted_as), fitted=True)
+
 if run.has_options and run.layers > 1 and not run.info.imported:
     show.section(
         "Its claims, three ways",
-        f"Our own measurements: {run.info.title}. The literal recipe reads each layer without the final "
+        "The literal recipe reads each layer without the final "
         "norm, takes the top token of the whole vocabulary, and picks the layer with the lowest ECE. The "
         "other two read the option letters, and admit only layers that know something.",
     )
     three_ways()
 
-held_out = "one split" if picked.fitting.folds == 1 else "five folds"
-show.section(
-    "Its claims, as the sidebar says",
-    f"{run.info.title}, through the {run.lens} lens, under the {picked.fitting.rule} rule and "
-    f"{held_out}. The paper's models have 7 to 9 billion parameters.",
-)
-show.table(claims.table(picked.methods().claims()), columns.CLAIMS, "claims")
-picked.show_health()
-
 show.section(
     "Its published figures",
     "These are the paper's numbers as printed, in percent. None of them was measured by depthcal.",
 )
-published = cache.memo("published", paper.published)
-left, right = st.columns([3, 2])
-with left:
-    number = url.choice("Table", "table", paper.titles(published))
-rows = published[published["table"] == number]
-with right:
-    offered = {key: column.title for key, column in columns.METRICS.items() if key in set(rows["metric"])}
-    metric = url.buttons("Metric", "metric", offered)
-shown = paper.arranged(rows[rows["metric"] == metric])
-bars = charts.grouped_bars(shown, "row", "series", f"{offered[metric]}, as published")
-show.chart(Chart(bars, rows.drop(columns="value")), f"published-table-{number}")
-wide = shown.pivot_table(index="row", columns="series", values="percent", sort=False)
-figures = [columns.Column(str(name), str(name), kind="decimal") for name in wide.columns]
-show.bare_table(wide.reset_index(), [columns.text("row", ""), *figures])
-show.small(
-    "The paper's script groups count Swahili and Yoruba as non-Latin. It does not say how it bins its "
-    "ECE, and some rows cannot come from the usual ECE, which never exceeds the square root of the Brier "
-    "score. So expect yours to differ."
-)
-
-show.section(
-    "Repeat this table",
-    "On a GPU. The paper names exact models only for Tables 7 to 10, so the others assume the same ones.",
-)
-st.code("\n".join(paper.commands(rows)), "bash", wrap_lines=True)
+published_figures()

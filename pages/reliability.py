@@ -1,49 +1,48 @@
-"""Reliability diagrams: a layer beside the final one, pooled and per language."""
-
-import streamlit as st
+"""Reliability diagrams: any layer beside the final one, pooled and per language."""
 
 from depthcal.analysis.scores import ALL
-from depthcal.dashboard import browse, show, sidebar
-from depthcal.reports import columns
+from depthcal.commands import python_call
+from depthcal.dashboard import browse, show, sidebar, url
+from depthcal.sentences import answers
 from depthcal.sentences.words import layer_name
 
-show.title(
-    "Reliability",
-    "On the dotted line, the model is right as often as it says. Below it, the model is overconfident.",
-)
-picked = sidebar.pick(layer=True, bins=True)
-run, middle = picked.pictures, picked.middle_layer
-picked.show_health()
+show.title("When it says 80%, is it right 80% of the time?")
+picked = sidebar.pick(bins=True)
+run, last = picked.pictures, picked.run.layer_numbers[-1]
+numbers = {layer_name(number, run.layer_numbers): number for number in run.layer_numbers}
+start = next((number for number in run.layer_numbers if str(number) == url.get("layer")), None)
+url.publish("layer", str(start), "None")
 
-pooled = run.figures.reliability(middle, picked.bins)
-left, right = st.columns([3, 2], gap="large")
-with left:
-    clicked = show.chart(pooled, "reliability", clickable=True)
-with right:
-    st.space("small")
-    accuracy = columns.Column("overall_accuracy", "Accuracy")
-    show.bare_table(
-        pooled.table.drop_duplicates("series"),
-        [columns.text("series", ""), accuracy, columns.ECE, columns.FLOOR],
-    )
-    show.small("Bars through the points are 95% intervals. Click a point for the questions behind it.")
-    if len(run.languages) > 1:
-        show.small(
-            "All picked languages are pooled here, so one's overconfidence can hide another's "
-            "underconfidence."
-        )
-    if middle != picked.layer:
-        show.small(f"Layer {middle} is the best before the last. The Layer slider picks another.")
-    picked.show_lens()
-behind = st.container()
+
+def open_bin(point: list[object]) -> None:
+    """The charts are drawn anew after a click, and stay at the layer that was clicked."""
+    url.put("bin", point[:3])
+    if (layer := numbers[str(point[1])]) != last:
+        url.put("layer", layer)
+
+
+picked.answer(answers.reliability(run.scores.reliability((last,), picked.bins, pooled=True)))
+picked.show_health()
+show.chart(run.figures.reliability_player(start, picked.bins), "reliability", on_click=open_bin)
+show.small(
+    "On the dotted line the model is right as often as it says, and below it the model is overconfident. "
+    "Bars through the points are 95% intervals. Click a point for the questions behind it."
+)
+picked.show_lens()
 
 if len(run.languages) > 1:
-    show.section("By language")
-    each = run.figures.reliability(middle, picked.bins, pooled=False)
-    clicked = show.chart(each, "reliability-by-language", clickable=True) or clicked
+    show.section(
+        "By language",
+        "Above, one language's overconfidence can hide another's underconfidence. Here it cannot.",
+    )
+    each = run.figures.reliability_player(start, picked.bins, pooled=False)
+    show.chart(each, "reliability-by-language", on_click=open_bin)
 
-drawn = {layer_name(number, run.layer_numbers): number for number in (run.layer_numbers[-1], middle)}
-cell = browse.clicked_cell(clicked, "bin", 3)
-if cell and cell[1] in drawn and cell[0] in (ALL, *run.languages):
-    with behind if cell[0] == ALL else st.container():
-        browse.drill_down(run, cell[0], drawn[cell[1]], picked.bins, int(cell[2]))
+call = python_call("figure", "reliability", layer=start, **picked.binning)
+picked.show_code(run, "metrics", call, flags={"layer": "all"} | picked.binning)
+
+cell = browse.clicked("bin", 3)
+if cell and cell[1] in numbers and cell[0] in (ALL, *run.languages):
+    browse.drill_down(
+        run, cell[0], numbers[cell[1]], picked.bins, int(cell[2]), on_close=lambda: url.forget("bin")
+    )

@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from depthcal.dashboard import cache, files, launching, show, uploads, url
+from depthcal.dashboard import cache, files, job_cards, launching, show, uploads, url
 from depthcal.importers import importing
 from depthcal.importers.imported import Predictions
 from depthcal.importers.predictions import LAYOUT
@@ -14,9 +14,11 @@ from depthcal.sentences import imports
 from depthcal.store import bundles, demo
 
 cache.require_writable()
-show.title("Runs", "Measure a model, bring your own results, and manage what is stored.")
+show.title(
+    "What would you like to measure?", "Measure a model, bring your own results, or manage what is stored."
+)
 store = cache.store()
-launching.jobs()
+job_cards.draw()
 
 
 def preview(source: importing.Source) -> None:
@@ -68,13 +70,39 @@ def import_files() -> None:
 @st.dialog("Delete this run?")
 def confirm_delete(info: RunInfo) -> None:
     """Ask once more."""
-    show.text(f"{info.title}: {info.items:,} items and their hidden states. This cannot be undone.")
+    show.text(
+        f"{cache.labels()[info.run]}: {info.items:,} items and their hidden states. This cannot be undone."
+    )
     if st.button("Delete for good", type="primary"):
         cache.require_writable()
         store.delete(info.run)
         if url.get("run") == info.run:
             url.put("run", "")
         st.rerun()
+
+
+def manage(info: RunInfo) -> None:
+    """Rename, download or delete one run."""
+    show.folded("The command that repeats it", code=[repeat_command(store, info)])
+    size = store.side_folder(info.run).bytes_used()
+    explained = (
+        "Without them, a bundle has every lens and the methods compared so far, and no others can be fitted."
+    )
+    states = size > 0 and st.checkbox(
+        f"Put the hidden states and attention into the bundle ({size / 1e6:,.0f} MB)", help=explained
+    )
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.text_input("Name", info.title, key=f"name-{info.run}")
+        if st.button("Rename", key=f"rename-{info.run}"):
+            store.rename(info.run, name)
+            st.rerun()
+        files.download(
+            "Bundle without states" if size and not states else "Bundle",
+            f"{info.run}{bundles.SUFFIX}",
+            lambda path: exports.write_bundles(store, [(info, bundles.Contents(states=states))], path),
+        )
+        if st.button("Delete", icon=":material/delete:", key=f"delete-{info.run}"):
+            confirm_delete(info)
 
 
 def stored_runs() -> None:
@@ -86,8 +114,15 @@ def stored_runs() -> None:
             demo.load(store)
             st.rerun()
         return
+    labels = cache.labels()
     rows = pd.DataFrame(
-        {"run": i.run, "title": i.title, "languages": " ".join(i.languages), "layer": i.layers, "n": i.items}
+        {
+            "run": i.run,
+            "title": labels[i.run],
+            "languages": " ".join(i.languages),
+            "layer": i.layers,
+            "n": i.items,
+        }
         for i in infos
     )
     counts = [columns.Column("layer", "Layers", kind="count"), columns.Column("n", "Items", kind="count")]
@@ -101,21 +136,10 @@ def stored_runs() -> None:
         ],
         "runs",
     )
-    chosen = url.choice("Manage", "manage", cache.labels(infos), menu=True)
-    info = next(info for info in infos if info.run == chosen)
-    show.small(f"`{repeat_command(store, info)}`")
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.text_input("Name", info.title, key=f"name-{info.run}")
-        if st.button("Rename"):
-            store.rename(info.run, name)
-            st.rerun()
-        files.download(
-            "Bundle",
-            f"{info.run}{bundles.SUFFIX}",
-            lambda path: exports.write_bundles(store, [(info, bundles.Contents())], path),
-        )
-        if st.button("Delete", icon=":material/delete:"):
-            confirm_delete(info)
+    if url.get("manage") not in labels:
+        url.put("manage", infos[0].run)  # pinned, since a job makes its own run the one last used
+    chosen = url.choice("Manage", "manage", labels, always=True, menu=True)
+    manage(next(info for info in infos if info.run == chosen))
 
 
 VIEWS = {

@@ -17,7 +17,7 @@ from depthcal.measuring import runner
 from depthcal.measuring.request import Request
 from depthcal.records.runs import Kind
 from depthcal.records.views import DEFAULT_FITTING, PAPER_FITTING, Lens, View
-from depthcal.run import Run
+from depthcal.run import Run, opening
 from depthcal.sentences import verdict
 from depthcal.store import Store, bundles
 
@@ -47,6 +47,8 @@ def compute_what_needs_side_files(run: Run) -> None:
         methods = run.under(view).methods(fitting)
         print(f"{view.lens} lens, {fitting.rule} rule: {verdict.layers(methods.verdict())}", flush=True)
         methods.half_fit()
+        opening.keep_headline(methods)
+    opening.keep_scale(run.scores.as_the_paper_reads())
     for name in run.methods().available:
         run.methods().half_fit(name)
 
@@ -59,6 +61,8 @@ def make(name: str, request: Request, store: Store) -> None:
         raise SystemExit(f"The run {info.run} in {store.path} holds other questions than {name}. Delete it.")
     if info.kind is Kind.CHOICE:
         compute_what_needs_side_files(Run.of(store, info))
+    else:
+        opening.keep_headline(Run.of(store, info).methods())
     contents = bundles.Contents(text=info.benchmark.startswith("atlas"))
     bundles.write(store, info, shipped.DEMO / f"{name}{bundles.SUFFIX}", contents)
 

@@ -1,5 +1,6 @@
 """A page without a browser, and the tables in any HTML."""
 
+import sys
 from dataclasses import dataclass
 from html.parser import HTMLParser
 from unittest.mock import patch
@@ -52,7 +53,7 @@ class Page:
     @property
     def html(self):
         bodies = (element.proto.body for element in self.app.main.get("html"))
-        return " ".join(body for body in bodies if not body.startswith("<style"))
+        return " ".join(body for body in bodies if not body.startswith(("<style", "<script")))
 
     @property
     def charts(self):
@@ -61,11 +62,10 @@ class Page:
 
 def _script(path):
     import runpy
-    from types import SimpleNamespace
 
-    from depthcal.dashboard import show
+    from depthcal.dashboard import frame
 
-    show.page(SimpleNamespace(run=lambda: runpy.run_path(path)))
+    frame.page(path, lambda: runpy.run_path(path))
 
 
 def render(name, **parameters):
@@ -79,6 +79,7 @@ def render(name, **parameters):
     def download_button(label, content, name, *_, **__):
         page.downloads[name] = content
 
+    main = sys.modules["__main__"]  # Streamlit leaves its script there, which a forked child would run
     with (
         patch("streamlit.page_link"),  # it needs the navigation
         patch("streamlit.download_button", download_button),
@@ -87,5 +88,6 @@ def render(name, **parameters):
         ),  # a second each time
     ):
         app.run()
+    sys.modules["__main__"] = main
     assert not app.exception, (name, parameters, app.exception[0].message, app.exception[0].stack_trace[-3:])
     return page

@@ -89,7 +89,7 @@ def said(text, top=None):
 
 @contextmanager
 def mock(reply):
-    """`reply` takes a request's body and its number, and gives a status and a body. Yields the address and the requests."""
+    """Yields its address and the requests. `reply` turns a body and its number into a status and a body."""
     requests = []
 
     class Handler(BaseHTTPRequestHandler):

@@ -33,3 +33,13 @@ def arguments(command: str, *positional: str, settings: Mapping[str, object]) ->
 def command_line(command: str, *positional: str, **settings: object) -> str:
     """The whole command, quoted for a shell."""
     return shlex.join(["depthcal", *arguments(command, *positional, settings=settings)])
+
+
+def python_call(function: str, *positional: object, **settings: object) -> str:
+    """The same settings as a call in Python."""
+    keywords = (
+        f"{name}={list(value) if isinstance(value, tuple) else value!r}"
+        for name, value in settings.items()
+        if value not in (None, "", ())
+    )
+    return f"{function}({', '.join([*map(repr, positional), *keywords])})"

@@ -115,7 +115,7 @@ def is_known(text: str) -> bool:
 def name(code: str) -> str:
     """The English name, or the code itself where CLDR has none."""
     base, _, variant = code.partition("-")
-    known = "Unspecified" if base == UNDETERMINED else _english_names().get(base, base)
+    known = "Unnamed language" if base == UNDETERMINED else _english_names().get(base, base)
     return f"{known} ({variant})" if variant else known
 
 

@@ -60,7 +60,8 @@ def test_a_store_that_is_held_on_windows_is_not_called_damaged(store_path, monke
     class Held:
         def execute(self, _):
             raise duckdb.IOException(
-                'IO Error: Cannot open file "x": Zugriff verweigert.\r\n\nFile is already open in\npython.exe (PID 1)'
+                'IO Error: Cannot open file "x": Zugriff verweigert.\r\n\n'
+                "File is already open in\npython.exe (PID 1)"
             )
 
     monkeypatch.setattr(database, "PATIENCE", 0)

@@ -136,8 +136,7 @@ def test_in_bfloat16_a_wrong_shortcut_is_still_dropped_and_the_run_says_so(run, 
         lambda found: np.tri(len(found.ids), found.inherited + len(found.ids), found.inherited, dtype=bool),
     )
     run("--languages", "en", "--limit", 2, "--dtype", "bfloat16")
-    assert "Measuring on cpu in bfloat16" in cli.last.err and "Dropped" in cli.last.err
-    assert "prefix tree" in cli.last.err.partition("Dropped")[2]
+    assert "on cpu in bfloat16" in cli.last.err and "are dropped: prefix tree." in cli.last.err
 
 
 def test_packed_bfloat16_stays_near_float32():

@@ -14,7 +14,8 @@ from depthcal.records.questions import Question
 
 
 def template(turn, reply="", start=""):
-    return f"{start}{{% for m in messages %}}{turn}{{% endfor %}}{{% if add_generation_prompt %}}{reply}{{% endif %}}"
+    turns = f"{{% for m in messages %}}{turn}{{% endfor %}}"
+    return f"{start}{turns}{{% if add_generation_prompt %}}{reply}{{% endif %}}"
 
 
 FAMILIES = {
@@ -30,15 +31,18 @@ FAMILIES = {
         "<s>",
     ),
     "mistral-0.3": template(
-        "{% if m.role == 'user' %}[INST] {{ m.content }}[/INST]{% else %} {{ m.content | trim }}</s>{% endif %}",
+        "{% if m.role == 'user' %}[INST] {{ m.content }}[/INST]"
+        "{% else %} {{ m.content | trim }}</s>{% endif %}",
         start="<s>",
     ),
     "gpt-oss": template(
-        "<|start|>{{ m.role }}{% if m.role == 'assistant' %}<|channel|>final{% endif %}<|message|>{{ m.content }}<|end|>",
+        "<|start|>{{ m.role }}{% if m.role == 'assistant' %}<|channel|>final{% endif %}"
+        "<|message|>{{ m.content }}<|end|>",
         "<|start|>assistant",
     ),
     "qwen-3": template(
-        "<|start|>{{ m.role }}\n{% if m.role == 'assistant' and loop.last %}<think>\n\n</think>\n\n{% endif %}{{ m.content }}<|end|>\n",
+        "<|start|>{{ m.role }}\n{% if m.role == 'assistant' and loop.last %}<think>\n\n</think>\n\n"
+        "{% endif %}{{ m.content }}<|end|>\n",
         "<|start|>assistant\n<think>\n",
     ),
 }

@@ -95,7 +95,7 @@ def test_an_import_says_what_it_understood(imported, cli):
         "answer_and_gold.csv is read as each option's probabilities.",
         "  Columns: probabilities=p_A+p_B+p_C, answer=gold, id=id",
         "  Unused: answer",
-        "  Example: language: Unspecified; id: 1; probabilities: A 70.0% · B 20.0% · C 10.0%; answer: A",
+        "  Example: language: Unnamed language; id: 1; probabilities: A 70.0% · B 20.0% · C 10.0%; answer: A",
     ]
 
 

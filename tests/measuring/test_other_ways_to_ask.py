@@ -77,13 +77,13 @@ def test_labels_make_a_file_of_texts_a_task(run, cli, sql, tmp_path):
 
 
 def test_200_labels_need_their_own_words(cli, model, tmp_path):
-    labels = [f"intent {number}" for number in range(200)]
-    (tmp_path / "r.csv").write_text("text,intent\nHello,intent 199\nBye,INTENT 30\n")
+    labels = [f"i{number}" for number in range(200)]
+    (tmp_path / "r.csv").write_text("text,intent\nHello,i199\nBye,I30\n")
     command = ("run", "--model", model, "--benchmark", tmp_path / "r.csv", "--labels", ",".join(labels))
     assert "--scoring text" in cli.refusal(*command)
     cli(*command, "--scoring", "text")
     rows = depthcal.open_run().predictions()
-    assert set(rows["gold"]) == {"intent 199", "intent 30"} and len(rows["option_probs"][0]) == 200
+    assert set(rows["gold"]) == {"i199", "i30"} and len(rows["option_probs"][0]) == 200
     assert "2 to 200" in cli.refusal(*command[:-1], ",".join([*labels, "one more"]))
 
 

@@ -1,4 +1,4 @@
-"""Data sets through the `datasets` library, from local folders in the Hub's layout. The rows are model-written."""
+"""Data sets through `datasets`, from local folders in the Hub's layout. The rows are model-written."""
 
 import json
 

@@ -11,7 +11,7 @@ from depthcal.analysis import scores
 from depthcal.records.measurements import ShortAnswers
 from depthcal.records.texts import Texts
 from depthcal.records.trajectories import Trajectories
-from depthcal.records.views import Confidence, View
+from depthcal.records.views import Confidence
 
 
 def listing(
@@ -47,8 +47,11 @@ def by_confidence(readings: Mapping[Confidence, Trajectories]) -> pd.DataFrame:
 
 
 def wide(table: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """`by_confidence` with a row per language, and a column per kind of confidence."""
-    first = table[table["confidence"] == View().confidence]
+    """`by_confidence` with a row per language, and a column per kind of confidence.
+
+    The size, the accuracy and the noise floor are the first kind's.
+    """
+    first = table[table["confidence"] == table["confidence"].iloc[0]]
     result = first[["language", "n", "accuracy", "accuracy_low", "accuracy_high", "floor"]]
     for kind, rows in table.groupby("confidence", sort=False):
         names = {f"{metric}{suffix}": f"{kind}{suffix}" for suffix in ("", "_low", "_high")}

@@ -41,6 +41,7 @@ class Shared:
     finals: pd.DataFrame  # each run's last layer, with its paired change from the first run's
     languages: list[str]
     doubtful: int  # items whose ids match, with nothing to say that they are the same question
+    positions: NDArray  # (runs, shared items): where each item lies in each run
 
 
 def _differ(pairs: pd.DataFrame, column: str) -> pd.Series:
@@ -108,7 +109,7 @@ def side_by_side(runs: Mapping[str, Side], *, trust_ids: bool = False) -> Shared
     partners = np.array([np.arange(len(first.data)), *(partner for partner, _ in paired)])
     partners, doubtful = partners[:, (partners >= 0).all(axis=0)], max(count for _, count in paired)
     if not partners.size:
-        return Shared(pd.DataFrame(), pd.DataFrame(), [], doubtful)
+        return Shared(pd.DataFrame(), pd.DataFrame(), [], doubtful, partners)
     curves, finals = [], []
     reference: dict[str, Estimate] = {}
     for (name, side), rows in zip(runs.items(), partners, strict=True):
@@ -123,4 +124,6 @@ def side_by_side(runs: Mapping[str, Side], *, trust_ids: bool = False) -> Shared
         changes = {f"{key}_change": means[key] - reference[key] for key in ("accuracy", "brier")}
         described = {"run": name, "n": len(data), "floor": curve["floor"].iloc[-1]}
         finals.append(described | scores.with_intervals(means | changes))
-    return Shared(pd.concat(curves, ignore_index=True), pd.DataFrame(finals), data.languages, doubtful)
+    return Shared(
+        pd.concat(curves, ignore_index=True), pd.DataFrame(finals), data.languages, doubtful, partners
+    )

@@ -104,6 +104,8 @@ def summary(
         if len(codes) == 1:  # a bootstrap claims certainty when all are right; Wilson does not
             row["accuracy_low"], row["accuracy_high"] = map(float, metrics.wilson(row["accuracy"], n))
         name = label if is_group and label != ALL else languages.label(label)
+        if list(members) == [languages.UNDETERMINED]:
+            name = "All questions"
         means = {key: float(np.mean([unpaired[code][key] for code in codes])) for key in unpaired[codes[0]]}
         rows.append({"language": label, "name": name, "group": is_group, "n": n} | row | means)
     return pd.DataFrame(rows)
@@ -113,16 +115,21 @@ def reliability(
     series: Mapping[str, Outcomes], slices: Mapping[str, slice] | None = None, bins: Bins = DEFAULT_BINS
 ) -> pd.DataFrame:
     """The bins of each named series: for each language's slice, or else for all items together."""
-    frames = []
+    parts = []
     for code, rows in (slices or {ALL: slice(None)}).items():
-        for name, (confidence, correct) in series.items():
-            whole = plain(confidence[rows], correct[rows], bins)
-            overall = {"ece": whole["ece"], "floor": whole["floor"], "overall_accuracy": whole["accuracy"]}
-            found = metrics.reliability(
-                confidence[rows], correct[rows], n_bins=bins.count, binning=bins.binning
-            )
-            frames.append(pd.DataFrame({"language": code, "series": name} | found | overall))
-    return pd.concat(frames, ignore_index=True)
+        for name, outcomes in series.items():
+            confidence, correct = (np.ascontiguousarray(array[rows]) for array in outcomes)
+            found = metrics.reliability(confidence, correct, n_bins=bins.count, binning=bins.binning)
+            whole = {
+                "language": code,
+                "series": name,
+                "ece": np.average(np.abs(found["confidence"] - found["accuracy"]), weights=found["n"]),
+                "floor": metrics.noise_floor(confidence, n_bins=bins.count, binning=bins.binning),
+                "overall_accuracy": correct.mean(),
+            }
+            parts.append(found | {key: np.repeat(value, len(found["n"])) for key, value in whole.items()})
+    order = "language series bin n confidence accuracy low high ece floor overall_accuracy"
+    return pd.DataFrame({key: np.concatenate([part[key] for part in parts]) for key in order.split()})
 
 
 def order_dependence(data: Trajectories, layer: int) -> pd.DataFrame:

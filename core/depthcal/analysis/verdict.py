@@ -5,8 +5,8 @@ Every sentence about a comparison is made from this record, so no two can contra
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from enum import Enum, auto
+from dataclasses import asdict, dataclass
+from enum import StrEnum, auto
 
 import numpy as np
 
@@ -16,9 +16,10 @@ from depthcal.fitting.logistic import is_at_bound
 from depthcal.methods import METHODS
 from depthcal.methods.base import ANY
 from depthcal.methods.baselines import final_temperature
+from depthcal.records.keys import JsonObject
 
 
-class Advice(Enum):
+class Advice(StrEnum):
     """Why the recommended method is recommended."""
 
     NO_USABLE_CONFIDENCE = auto()  # nothing gains over the base rate
@@ -27,7 +28,7 @@ class Advice(Enum):
     BEST_OF_THE_REST = auto()  # it is better than the base rate, and perhaps than the final layer
 
 
-class Layers(Enum):
+class Layers(StrEnum):
     """Whether a method that reads the layers beats the best that reads the last alone."""
 
     HELP = auto()
@@ -68,6 +69,23 @@ class Verdict:
     guessing_pick: GuessingPick | None
     temperature_at_bound: list[str]  # languages
     several_languages: bool
+
+    def to_json(self) -> JsonObject:
+        """As the store keeps it."""
+        return asdict(self)
+
+    @staticmethod
+    def from_json(saved: JsonObject) -> "Verdict":
+        """The reverse of `to_json`."""
+        gain, pick = saved["layer_gain"], saved["guessing_pick"]
+        typed: JsonObject = {
+            "advice": Advice(saved["advice"]),
+            "saving": Saving(**saved["saving"]),
+            "layers": Layers(saved["layers"]),
+            "layer_gain": gain and LayerGain(**gain | {"saving": Saving(**gain["saving"])}),
+            "guessing_pick": pick and GuessingPick(**pick),
+        }
+        return Verdict(**saved | typed)
 
 
 def _simplest_unbeaten(comparison: Comparison, methods: Sequence[str]) -> str:

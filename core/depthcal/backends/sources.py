@@ -97,7 +97,7 @@ def _loaded(model: object, tokenizer: object) -> Loaded:
             files = models.find(_as_text(tokenizer) or name, part="tokenizer")
         except InputError as error:
             raise InputError(f"Give the loaded model's {setting('tokenizer')}. {error.message}") from error
-        tokenizer = loading.load_tokenizer(models.fetch(files))
+        tokenizer = loading.load_tokenizer(models.fetch(files), name)
     name = Path(name).name if Path(name).is_dir() and name else name or type(model).__name__
     loading.check_fit(name, model, tokenizer)
     revision = loaded.revision(model, tokenizer)

@@ -1,6 +1,7 @@
 """A DataFrame in, a Plotly figure out."""
 
 from depthcal.charts.depth import head_map, lens_grid, scale_and_information
+from depthcal.charts.grid import on_a_phone
 from depthcal.charts.layers import (
     MOST_LINES,
     confidence_against_accuracy,
@@ -8,15 +9,17 @@ from depthcal.charts.layers import (
     heatmap,
     layer_curves,
 )
-from depthcal.charts.methods import forest, label_curve, risk_coverage, transfer
-from depthcal.charts.questions import option_paths, token_heatmap
-from depthcal.charts.reliability import reliability_diagram, reliability_grid
-from depthcal.charts.theme import CONFIG
+from depthcal.charts.methods import confidence_kinds, forest, label_curve, risk_coverage, transfer
+from depthcal.charts.questions import flip_counts, option_paths, token_heatmap
+from depthcal.charts.reliability import reliability_diagram, reliability_grid, reliability_player
+from depthcal.charts.theme import CONFIG, words_of
 
 __all__ = [
     "CONFIG",
     "MOST_LINES",
     "confidence_against_accuracy",
+    "confidence_kinds",
+    "flip_counts",
     "forest",
     "grouped_bars",
     "head_map",
@@ -24,11 +27,14 @@ __all__ = [
     "label_curve",
     "layer_curves",
     "lens_grid",
+    "on_a_phone",
     "option_paths",
     "reliability_diagram",
     "reliability_grid",
+    "reliability_player",
     "risk_coverage",
     "scale_and_information",
     "token_heatmap",
     "transfer",
+    "words_of",
 ]

@@ -7,6 +7,7 @@ import plotly.graph_objects as go
 
 from depthcal import languages
 from depthcal.charts import theme
+from depthcal.charts.grid import Grid
 from depthcal.charts.layers import colour_scale, line_style, reference_line, upright
 from depthcal.charts.theme import Spec
 
@@ -50,7 +51,7 @@ def lens_grid(table: pd.DataFrame, best: Mapping[str, int | None], *, by: str, c
         chance: The accuracy of guessing, or 0.
     """
     lenses, last = list(best), int(table["layer"].max())
-    grid = theme.Grid(2 * len(lenses), len(lenses), 215, gap=58, across=0.025)
+    grid = Grid(2 * len(lenses), len(lenses), 215, gap=58, across=0.025)
     traces, shapes = [], []
     for row, (metric, title) in enumerate(_ROWS.items()):
         for column, lens in enumerate(lenses):
@@ -81,6 +82,10 @@ def lens_grid(table: pd.DataFrame, best: Mapping[str, int | None], *, by: str, c
                 "name": _UNBIASED,
             }
         )
+    grid.pair_on_a_phone(
+        [row * len(lenses) + column for column in range(len(lenses)) for row in range(2)],
+        [f"<b>{lens}</b>: {title}" for lens in lenses for title in ("accuracy", "ECE")],
+    )
     extra = 22 * ((table[by].nunique() + 3) // 9)
     grid.height += 30 + extra
     return grid.figure(traces, shapes=shapes, margin={"l": 10, "r": 10, "t": 62 + extra, "b": 10})
@@ -90,12 +95,10 @@ def scale_and_information(table: pd.DataFrame) -> go.Figure:
     """For the layers that beat chance: ECE with and without a temperature, and what a saving is made of."""
     rows = table[table["able"] | (table["layer"] == table["layer"].max())]
     layers = rows["layer"].tolist()
-    grid = theme.Grid(2, 2, 250, gap=96)
+    grid = Grid(2, 2, 250, gap=96)
     x = {"title": {"text": "Layer"}, "dtick": max(1, len(layers) // 10)}
     left = grid.panel(0, "<b>ECE</b>", x, theme.percent(rangemode="tozero"))
-    right = grid.panel(
-        1, "<b>Answer loss saved against the last layer</b>", x, theme.percent(**theme.ZERO_LINE)
-    )
+    right = grid.panel(1, "<b>Answer loss saved</b> against the last", x, theme.percent(**theme.ZERO_LINE))
     lines = [
         left
         | {"type": "scatter", "x": layers, "y": rows[key].tolist(), "name": name, "line": {"color": colour}}
@@ -117,7 +120,7 @@ def scale_and_information(table: pd.DataFrame) -> go.Figure:
 
 def head_map(table: pd.DataFrame, chance: float) -> go.Figure:
     """A panel per language: how often each head, by itself, looks most at the right option."""
-    grid = theme.Grid(table["language"].nunique(), 4, 170, gap=62)
+    grid = Grid(table["language"].nunique(), 4, 170, gap=62)
     scale = colour_scale(chance, max(table["accuracy"].max(), chance + 0.01), signed=False)
     traces = []
     for at, (code, rows) in enumerate(table.groupby("language", sort=False)):

@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 
 from depthcal import languages
 from depthcal.charts import theme
+from depthcal.charts.grid import Grid
 from depthcal.charts.theme import Spec
 
 _TITLES = {
@@ -72,7 +73,7 @@ def line_style(by: str, key: str, index: int) -> tuple[str, str, str]:
     return theme.plain(key), theme.option_colour(index), "solid"
 
 
-def _layer_labels(rows: pd.DataFrame, metric: str, apart: float) -> list[str]:
+def layer_labels(rows: pd.DataFrame, metric: str, apart: float) -> list[str]:
     """Each point's layer, from the last backwards, except where it would overprint another's."""
     points = rows[["entropy", metric]].to_numpy()
     points = points / (np.nanmax(points, axis=0) - np.nanmin(points, axis=0) + 1e-9)
@@ -94,7 +95,7 @@ def layer_curves(
     columns: int = 2,
 ) -> go.Figure:
     """A panel per metric and a line per language or run. Against entropy, the last layer is a large point."""
-    grid = theme.Grid(len(metrics), columns, 270, gap=96)
+    grid = Grid(len(metrics), columns, 270, gap=96)
     traces, shapes = [], []
     for at, metric in enumerate(metrics):
         linked = {"matches": "x"} if at else {}
@@ -104,7 +105,7 @@ def layer_curves(
             name, colour, dash = line_style(by, str(key), index)
             look: Spec = {"mode": "lines+markers" if len(rows) == 1 else "lines"}
             if x == "entropy":
-                labels = _layer_labels(rows, metric, 0.05 * table[by].nunique() ** 0.8)
+                labels = layer_labels(rows, metric, 0.05 * table[by].nunique() ** 0.8)
                 font = {"color": colour, "size": 10}
                 look = {
                     "mode": "lines+markers+text",

@@ -5,10 +5,11 @@ import plotly.graph_objects as go
 
 from depthcal import languages
 from depthcal.charts import theme
+from depthcal.charts.grid import Grid
 from depthcal.charts.layers import colour_scale
 from depthcal.charts.theme import Spec
 
-_AGAINST = {"loss_change": "the final layer", "loss_vs_reference": "temperature per language"}
+_AGAINST = {"loss_change": "the final layer", "loss_vs_reference": "a temperature"}
 
 
 def _bars(rows: pd.DataFrame, key: str, colour: str) -> Spec:
@@ -26,10 +27,10 @@ def _bars(rows: pd.DataFrame, key: str, colour: str) -> Spec:
 def forest(table: pd.DataFrame) -> go.Figure:
     """Each method's change in answer loss with its paired interval, from one language's rows."""
     table = table[table["unavailable"].isna()]
-    grid = theme.Grid(2, 2, 24 * len(table), gap=60)
+    grid = Grid(2, 2, 24 * len(table), gap=60)
     traces = []
     for at, (key, against) in enumerate(_AGAINST.items()):
-        x = theme.percent("← better · change in answer loss · worse →", showgrid=True, **theme.ZERO_LINE)
+        x = theme.percent("Answer loss (left is better)", showgrid=True, **theme.ZERO_LINE)
         y = {
             "range": [len(table) - 0.5, -0.5],
             "showticklabels": at == 0,
@@ -53,6 +54,19 @@ def forest(table: pd.DataFrame) -> go.Figure:
                 | place
                 | {"error_x": _bars(rows, key, colour), "hovertemplate": "%{y}: %{x:+.1%}<extra></extra>"}
             )
+    return grid.figure(traces, showlegend=False, margin={"l": 10, "r": 10, "t": 34, "b": 10})
+
+
+def confidence_kinds(table: pd.DataFrame) -> go.Figure:
+    """Each kind of confidence's AUROC and ECE, with their intervals."""
+    grid = Grid(2, 2, 30 * len(table), gap=60)
+    traces = []
+    for at, (key, title) in enumerate({"auroc": "AUROC</b> (higher", "ece": "ECE</b> (lower"}.items()):
+        y = {"range": [len(table) - 0.5, -0.5], "showticklabels": at == 0, "type": "category", "dtick": 1}
+        place = grid.panel(at, f"<b>{title} is better)", theme.percent(range=[0, 1.02], showgrid=True), y)
+        points = {"type": "scatter", "x": table[key].tolist(), "y": table["confidence"].tolist()}
+        look = {"mode": "markers", "marker": {"color": theme.BLUE, "size": 11}, "hoverinfo": "x+y"}
+        traces.append(points | look | place | {"error_x": _bars(table, key, theme.BLUE)})
     return grid.figure(traces, showlegend=False, margin={"l": 10, "r": 10, "t": 34, "b": 10})
 
 
@@ -107,7 +121,7 @@ def label_curve(table: pd.DataFrame) -> go.Figure:
 
 def risk_coverage(table: pd.DataFrame, target: float) -> go.Figure:
     """A panel per language, with a line per method and one at the target error rate."""
-    grid = theme.Grid(table["language"].nunique(), 4, 170)
+    grid = Grid(table["language"].nunique(), 4, 170)
     top = max(table["risk"].max(), target) * 1.08
     traces: list[Spec] = []
     for at, (code, own) in enumerate(table.groupby("language", sort=False)):

@@ -3,7 +3,7 @@
 import pandas as pd
 import plotly.graph_objects as go
 
-from depthcal.charts import theme
+from depthcal.charts import player, theme
 from depthcal.charts.layers import colour_scale
 from depthcal.charts.theme import Spec
 
@@ -29,6 +29,20 @@ def _lines(path: pd.DataFrame) -> list[Spec]:
     return traces
 
 
+def _up_to(traces: list[Spec], count: int) -> list[Spec]:
+    """The lines as far as a layer. Its likeliest option is labelled there."""
+    leader = max(traces, key=lambda trace: trace["y"][count - 1])
+    frame = []
+    for trace in traces:
+        label = f"{trace['name'].partition('.')[0]} {trace['y'][count - 1]:.0%}" if trace is leader else ""
+        text = {
+            "text": [""] * (count - 1) + [label],
+            "textposition": "top left" if count > 2 else "top right",
+        }
+        frame.append({"x": trace["x"][:count], "y": trace["y"][:count], "mode": "lines+markers+text"} | text)
+    return frame
+
+
 def option_paths(
     path: pd.DataFrame, *, marked: int | None = None, guessing: int = 0, animated: bool = False
 ) -> go.Figure:
@@ -39,7 +53,7 @@ def option_paths(
     first, last = int(path["layer"].min()), int(path["layer"].max())
     layout: Spec = {
         "xaxis": {"title": {"text": "Layer"}, "range": [first - 0.4, last + 0.4], "zeroline": False},
-        "yaxis": theme.percent("Probability", range=[-0.02, 1.03]),
+        "yaxis": theme.percent("Probability", range=[-0.02, 1.1], **theme.HALVES),
     }
     if marked is not None:
         band = {"x0": marked - 0.4, "x1": marked + 0.4, "y0": 0, "y1": 1, "yref": "paper"}
@@ -56,25 +70,33 @@ def option_paths(
         span = {"x0": first - 0.4, "x1": guessing + 0.5, "y0": 0, "y1": 1, "yref": "paper", "layer": "below"}
         look = {"type": "rect", "fillcolor": theme.translucent(theme.GREY, 0.09), "line": {"width": 0}}
         layout["shapes"] = [*layout.get("shapes", []), span | look]
-        note = {"text": "no better than chance over the run", "showarrow": False, "font": {"size": 11}}
+        note = {"text": "no better than chance", "showarrow": False, "font": {"size": 11}}
         layout["annotations"] = [note | {"x": first, "xanchor": "left", "y": 1.07}]
         layout["yaxis"]["range"] = [-0.02, 1.12]
     traces = _lines(path)
     if not animated:
         return theme.figure(traces, 390, **layout)
-    timing = {"frame": {"duration": max(60, 5000 // last), "redraw": False}, "transition": {"duration": 0}}
-    play = {"label": "▶ Play the layers", "method": "animate", "args": [None, timing]}
-    place = {"x": 0, "xanchor": "left", "y": -0.1, "yanchor": "top", "font": {"color": "#111"}}
-    layout["updatemenus"] = [
-        place
-        | {"type": "buttons", "buttons": [play], "showactive": False, "bgcolor": "#DCEBF7", "borderwidth": 0}
+    layers = traces[0]["x"]
+    frames = {layer: {"data": _up_to(traces, count)} for count, layer in enumerate(layers, 1)}
+    return player.playable(theme.figure(traces, 370, **layout), frames, last)
+
+
+def flip_counts(table: pd.DataFrame) -> go.Figure:
+    """Per layer, the answers that the last layer lost and won against it, and those lost by luck."""
+    layers = table["layer"].tolist()
+    bars = [
+        {"type": "bar", "x": layers, "y": table[key].tolist(), "name": name, "marker": {"color": colour}}
+        for key, name, colour in (
+            ("lost", "Lost by the last", theme.ORANGE),
+            ("lost_by_luck", "Lost by luck alone", theme.GREY),
+            ("won", "Won by the last", theme.BLUE),
+        )
     ]
-    figure = theme.figure(traces, 410, **layout)
-    figure.frames = [
-        {"data": [{"type": "scatter", "x": trace["x"][:shown], "y": trace["y"][:shown]} for trace in traces]}
-        for shown in range(1, len(traces[0]["x"]) + 1)
-    ]
-    return figure
+    axes = {
+        "xaxis": {"title": {"text": "Layer"}, "type": "category"},
+        "yaxis": {"title": {"text": "Questions"}},
+    }
+    return theme.figure(bars, 300, **axes)
 
 
 def token_heatmap(grid: pd.DataFrame) -> go.Figure:

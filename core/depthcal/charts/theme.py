@@ -90,41 +90,7 @@ def figure(traces: list[Spec], height: int, **layout: Any) -> go.Figure:
     return go.Figure({"data": traces, "layout": base | layout}, _validate=False)
 
 
-class Grid:
-    """Equal panels in rows, each with a title."""
-
-    def __init__(
-        self, count: int, columns: int, panel_height: int, *, gap: int = 78, across: float | None = None
-    ) -> None:
-        self.columns = min(columns, count)
-        self.rows = -(-count // self.columns)
-        self.height = self.rows * (panel_height + gap) + 40
-        self._gap = gap / (self.rows * (panel_height + gap) - gap)
-        self._across = across or (0.075 if self.columns < 4 else 0.045)
-        self.layout: Spec = {"annotations": []}
-
-    def panel(self, index: int, title: str, x: Spec, y: Spec) -> dict[str, str]:
-        """Add a panel, and return what places a trace on it."""
-        row, column = divmod(index, self.columns)
-        across, down = self._across, self._gap
-        width, height = (1 + across) / self.columns - across, (1 + down) / self.rows - down
-        left, top = column * (width + across), 1 - row * (height + down)
-        suffix = str(index + 1) if index else ""
-        self.layout[f"xaxis{suffix}"] = x | {"domain": [left, min(1, left + width)], "anchor": f"y{suffix}"}
-        self.layout[f"yaxis{suffix}"] = y | {"domain": [max(0, top - height), top], "anchor": f"x{suffix}"}
-        place = {
-            "x": left,
-            "y": top,
-            "xref": "paper",
-            "yref": "paper",
-            "xanchor": "left",
-            "yanchor": "bottom",
-        }
-        self.layout["annotations"].append({"text": title, "showarrow": False, "align": "left"} | place)
-        return {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"}
-
-    def figure(self, traces: list[Spec], **layout: Any) -> go.Figure:
-        """The panels with their traces."""
-        legend = {"orientation": "h", "y": 1, "yref": "container", "yanchor": "top", "x": 0}
-        base = {"legend": legend, "margin": {"l": 10, "r": 10, "t": 70, "b": 10}}
-        return figure(traces, self.height, **(self.layout | base | layout))
+def words_of(drawn: go.Figure) -> str:
+    """A text that holds every title and legend entry of a figure."""
+    layout = {name: part for name, part in drawn.layout.to_plotly_json().items() if name != "template"}
+    return str([layout, *(trace.name for trace in drawn.data)])

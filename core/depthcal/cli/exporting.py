@@ -22,7 +22,7 @@ class OutputFlags:
         bool, Option("--force", help="Overwrite even a store, or a file that a run came from.")
     ] = False
     table: Annotated[
-        Literal["predictions", "metrics", "methods", "answers"] | None,
+        Literal["predictions", "metrics", "methods", "flips", "answers"] | None,
         Option(help="For csv, parquet and xlsx. Default: predictions; answers for a short-answer run."),
     ] = None
     text: Annotated[bool, Option(help="Whether a bundle holds the questions' text.")] = True

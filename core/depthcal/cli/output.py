@@ -7,7 +7,7 @@ import os
 import sys
 import time
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -87,6 +87,7 @@ class Bar(Listener):
         self._label, self._file = label, os.environ.get(PROGRESS_VARIABLE)
         self._task = self._bar.add_task("", total=None, visible=False)
         self._started = self._logged = time.monotonic()
+        self._job = JobProgress()
 
     def __enter__(self) -> Self:
         return self
@@ -95,8 +96,19 @@ class Bar(Listener):
         if self._bar.live.is_started:
             self._bar.stop()
 
+    def _tell_job(self, progress: JobProgress) -> None:
+        """Where the dashboard started this command, its card shows this."""
+        self._job = progress
+        if self._file:
+            write_json(Path(self._file), asdict(progress))
+
+    def measured(self, run: str) -> None:
+        """Say which run the command has filled."""
+        self._tell_job(replace(self._job, run=run))
+
     @override
     def notice(self, text: str) -> None:
+        self._tell_job(replace(self._job, notices=[*self._job.notices, text]))
         self._console.print(worded(text, as_flag), soft_wrap=True)
 
     @override
@@ -109,8 +121,7 @@ class Bar(Listener):
         left = elapsed / done * (total - done) if done else None
         self._bar.start()  # not before, so that a download's own bar has the terminal
         self._bar.update(self._task, completed=done, total=total, description=speed, visible=True)
-        if self._file:
-            write_json(Path(self._file), asdict(JobProgress(done, total, speed, left)))
-        elif left and not self._console.is_terminal and now - self._logged > _LOG_EVERY:
+        self._tell_job(replace(self._job, done=done, total=total, speed=speed, left=left))
+        if left and not self._console.is_terminal and now - self._logged > _LOG_EVERY:
             note(f"{self._label}: {done}/{total} {speed}, {left / 60:.0f} min left")
             self._logged = now

@@ -118,11 +118,13 @@ def compare(
     Example: depthcal compare --scope language --target 0.1
     """
     from depthcal.cli import output
+    from depthcal.run import opening
 
     opened = _open(store, run, view, fitting.preset)
     with output.Bar("Fitting") as bar:
         methods = opened.methods(fitting.fitting, bar)
         table = methods.table(as_flag)
+        opening.keep_headline(methods)
     if json:
         output.print_json(output.records(table, _COMPARE_KEYS.split()))
     else:
@@ -166,6 +168,7 @@ def precompute(
     """Fill the store's cache for a page that cannot wait. Only the dashboard's jobs call this."""
     from depthcal.analysis.studies import Hand
     from depthcal.cli import output
+    from depthcal.run import opening
 
     opened = _open(store, run, view)
     with output.Bar("Computing") as bar:
@@ -175,5 +178,5 @@ def precompute(
         elif what == "hand":
             methods.by_hand(Hand(best=best, good=tuple(map(int, o.names("--good", good))), alpha=0, beta=0))
         else:
-            methods.table()
+            opening.keep_headline(methods)
             methods.half_fit(method)

@@ -1,13 +1,13 @@
 """Lists of questions, and one question in full."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import pandas as pd
 import streamlit as st
 
 from depthcal import languages
-from depthcal.dashboard import show, url
+from depthcal.dashboard import frame, show, url
 from depthcal.records.runs import Kind
 from depthcal.records.views import Bins
 from depthcal.reports import columns
@@ -30,9 +30,12 @@ def card(case: Case, layer: int | None = None) -> None:
     show.question(case.item.question, remarks, case.generated.answer if case.generated else None)
 
 
-def detail(
-    run: Run, case: Case, layer: int, name: str, *, animated: bool = False, translation: bool = True
-) -> None:
+def pick_layer(numbers: Sequence[int], default: int, label: str = "Layer") -> int:
+    """A slider over some layers, whose choice follows the user from page to page."""
+    return url.slider(label, "layer", numbers, default, width=520) if len(numbers) > 1 else default
+
+
+def detail(run: Run, case: Case, layer: int, name: str, *, translation: bool = True) -> None:
     """A question beside its path through the layers, and in English where the run has that."""
     question = case.item.question
     left, right = st.columns([2, 3], gap="medium")
@@ -43,7 +46,7 @@ def detail(
     with right:
         if case.generated:
             show.small("The probability that each layer gives each token of the answer.")
-        show.chart(run.figures.question(case, layer, animated=animated), f"{name}-path")
+        show.chart(run.figures.question(case, layer, animated=True), f"{name}-path")
 
 
 def _one_line(text: str) -> str:
@@ -63,6 +66,7 @@ def _page_of(items: pd.DataFrame) -> tuple[pd.DataFrame, int]:
     return items.iloc[first - 1 : first - 1 + PAGE_SIZE], first
 
 
+@frame.fragment
 def listing(run: Run, items: pd.DataFrame, layer: int, name: str, shown: Sequence[Column]) -> None:
     """One chosen question in full, above a page of the list. The download has every row."""
     left, right = st.columns([3, 1]) if len(items) > PAGE_SIZE else (st.container(), st.container())
@@ -104,20 +108,23 @@ def any_question(run: Run) -> Case:
         return run.questions.case(code, url.choice("Question (type to search)", "item", labels, menu=True))
 
 
-def drill_down(run: Run, code: str, layer: int, bins: Bins, bin_: int | None = None) -> None:
-    """The questions behind a heatmap cell or a reliability bin."""
+def drill_down(
+    run: Run, code: str, layer: int, bins: Bins, bin_: int | None, *, on_close: Callable[[], None]
+) -> None:
+    """The questions behind a heatmap cell or a reliability bin, in a window above the page."""
     items = run.questions.behind(layer, code if code in run.languages else None, bin_, bins)
-    if items.empty:
-        return
     where = f"{languages.label(code)}, {layer_name(layer, run.layer_numbers).lower()}"
-    show.section("The questions behind it", f"{where}: {runs.listed_items(items)}")
-    listing(run, items, layer, "questions", [*answer_columns(run), columns.CONFIDENCE, columns.VERDICT])
+
+    def draw() -> None:
+        show.text(f"{where}: {runs.listed_items(items)}")
+        listing(run, items, layer, "questions", [*answer_columns(run), columns.CONFIDENCE, columns.VERDICT])
+
+    if not items.empty:
+        frame.dialog("The questions behind it", draw, on_close)
 
 
-def clicked_cell(clicked: list[object] | None, name: str, count: int) -> list[str] | None:
-    """The last click's first `count` values, kept in the URL."""
-    if clicked:
-        url.put(name, list(clicked[:count]))
+def clicked(name: str, count: int) -> list[str] | None:
+    """The `count` values of a click that the URL holds under this name. The last is a number."""
     parts = url.get(name).split(",")
     if len(parts) != count or not parts[-1].isdecimal():
         return None

@@ -3,20 +3,30 @@
 import os
 import threading
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import TypeVar
 
 import streamlit as st
 
+from depthcal import charts
 from depthcal.errors import InputError
 from depthcal.jobs.live import LiveModel
 from depthcal.jobs.queue import Queue
 from depthcal.records.runs import RunInfo
-from depthcal.run import Run
+from depthcal.records.views import View
+from depthcal.run import Run, opening
+from depthcal.run.figures import Chart
 from depthcal.run.memo import Memo
+from depthcal.run.stored import StoredRun
+from depthcal.run.viewed import ViewedRun
+from depthcal.sentences.titles import titles
 from depthcal.store import Store, demo
 
 T = TypeVar("T")
 _MOST_OPEN_RUNS = 12
+_LASTING, _RECENT = Memo(1000), Memo(100)
+_OPEN_RUNS: dict[Hashable, StoredRun] = {}
+_OPENING = threading.Lock()
 
 
 def read_only() -> bool:
@@ -33,14 +43,10 @@ def require_writable() -> None:
         raise InputError("This dashboard is read-only. Start your own with `depthcal serve` to do that.")
 
 
-@st.cache_resource(show_spinner="Opening the store")
-def _open(path: str | None) -> Store:
-    return demo.open_store(path)
-
-
 def store() -> Store:
     """The store that `depthcal serve` was given."""
-    return _open(os.environ.get("DEPTHCAL_STORE"))
+    path = os.environ.get("DEPTHCAL_STORE")
+    return _LASTING(("store", path), partial(demo.open_store, path))
 
 
 def queue() -> Queue:
@@ -49,25 +55,15 @@ def queue() -> Queue:
     return Queue(store().path)
 
 
-@st.cache_resource(show_spinner=False)
-def _live_model(path: str) -> LiveModel:
-    return LiveModel(store())
-
-
 def live_model() -> LiveModel:
     """The process that answers typed questions."""
     require_writable()
-    return _live_model(str(store().path))
-
-
-@st.cache_resource(show_spinner=False)
-def _memo(path: str) -> Memo:
-    return Memo(100)
+    return _LASTING(("live model", store().path), partial(LiveModel, store()))
 
 
 def memo(key: Hashable, compute: Callable[[], T]) -> T:
     """For what belongs to no run. The result is shared between viewers, so it must not be changed."""
-    return _memo(str(store().path))(key, compute)
+    return _RECENT((store().path, key), compute)
 
 
 def runs() -> list[RunInfo]:
@@ -75,30 +71,37 @@ def runs() -> list[RunInfo]:
     return memo(("runs", store().version), store().runs)
 
 
-@st.cache_resource(show_spinner=False)
-def _open_runs(path: str) -> tuple[dict[str, Run], threading.Lock]:
-    return {}, threading.Lock()
+def labels() -> dict[str, str]:
+    """Every run's title by its id, in an order that does not move while a job runs."""
+    return dict(sorted(titles(runs()).items(), key=lambda pair: pair[1]))
 
 
-def opened(info: RunInfo) -> Run:
+def stored(info: RunInfo) -> StoredRun:
     """A run with all that has been computed of it. It is read again only when it has changed."""
-    held, lock = _open_runs(str(store().path))
-    with lock:
-        run = held.pop(info.run, None)
+    key = store().path, info.run
+    with _OPENING:
+        run = _OPEN_RUNS.pop(key, None)
         if run is None or run.info.stamp != info.stamp:
-            run = Run.of(store(), info, computes=False)
-        held[info.run] = run
-        if len(held) > _MOST_OPEN_RUNS:
-            del held[next(iter(held))]
-    stored = run.viewed.stored
-    stored.results_seen = memo(("results", info.run, store().version), stored.results.count)
+            run = StoredRun(store(), info, computes=False)
+        _OPEN_RUNS[key] = run
+        if len(_OPEN_RUNS) > _MOST_OPEN_RUNS:
+            del _OPEN_RUNS[next(iter(_OPEN_RUNS))]
+    run.results_seen = memo(("results", info.run, store().version), run.results.count)
     return run
 
 
-def labels(infos: list[RunInfo]) -> dict[str, str]:
-    """A menu label per run id. Runs of one title are told apart by their id."""
-    titles = [info.title for info in infos]
-    return {
-        info.run: info.title if titles.count(info.title) == 1 else f"{info.title} ({info.run[:6]})"
-        for info in infos
-    }
+def opened(info: RunInfo, view: View | None = None) -> Run:
+    """That run under a view."""
+    run = stored(info)
+    return Run(ViewedRun(run, view or run.plainest_view))
+
+
+def first_picture(info: RunInfo, view: View) -> Chart:
+    """Confidence against accuracy in each language. The run is read only if the store has not kept this."""
+    run = stored(info)
+
+    def draw() -> Chart:
+        summary = opening.summary(run, view, lambda: opened(info, view).scores.summary())
+        return Chart(charts.confidence_against_accuracy(summary), summary)
+
+    return run.small(("first picture", view), draw)

@@ -1,8 +1,10 @@
-"""Offer to compute, as a job, what a page cannot wait for."""
+"""What a page cannot wait for: a result that a job computes, or the engine's installation."""
 
 import streamlit as st
 
 from depthcal import commands
+from depthcal.backends import installing
+from depthcal.backends.base import no_engine
 from depthcal.dashboard import cache, show
 from depthcal.jobs.queue import ACTIVE
 from depthcal.records.runs import RunInfo
@@ -35,3 +37,20 @@ def offer(
     elif st.button(label, icon=":material/play_arrow:"):
         cache.queue().submit(f"Results for {info.title}", arguments)
         st.rerun()
+
+
+def show_missing_engine() -> None:
+    """Why no model can run here. While the engine is being installed, this follows its progress."""
+
+    @st.fragment(run_every=2)
+    def follow() -> None:
+        state = installing.state()
+        if state is None or not state.is_running:
+            st.rerun()
+        show.note(no_engine())
+
+    state = installing.state()
+    if state and state.is_running:
+        follow()
+    else:
+        show.note(no_engine(), kind="error" if state else "")

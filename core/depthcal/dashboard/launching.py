@@ -1,25 +1,27 @@
-"""The form that starts a run, and the list of jobs."""
+"""The form that starts a run."""
 
 import shlex
-from dataclasses import asdict
+from dataclasses import asdict, fields, replace
 from pathlib import Path
+from typing import Any, get_args
 
 import pandas as pd
 import streamlit as st
 
 from depthcal import commands, languages, questions
-from depthcal.backends.base import has_engine, no_engine
-from depthcal.dashboard import cache, show, uploads
+from depthcal.backends.base import has_engine
+from depthcal.dashboard import cache, jobs, show, uploads
 from depthcal.dashboard.naming import WIDGETS
-from depthcal.jobs.queue import ACTIVE, Job
 from depthcal.measuring.estimate import Estimate, estimate
 from depthcal.measuring.request import Request
 from depthcal.questions.layouts import LAYOUT
 from depthcal.questions.own_file import QuestionFile, as_read
 from depthcal.questions.source import Benchmark
 from depthcal.records.files import FileOptions
+from depthcal.records.runs import Dtype, KeepStates, Scoring
 from depthcal.reports import columns
-from depthcal.sentences.words import counted
+from depthcal.run.run import as_names
+from depthcal.sentences.words import counted, duration
 
 SUGGESTED_MODELS = (
     "HuggingFaceTB/SmolLM2-135M-Instruct",
@@ -30,13 +32,6 @@ SUGGESTED_MODELS = (
 _OWN = "My own file"
 
 
-def duration(seconds: float) -> str:
-    """A time in the unit that suits it."""
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
-
-
 def _preview(benchmark: QuestionFile) -> None:
     found = [question for code in benchmark.languages() for question in benchmark.questions(code)]
     size = f"It has {counted(len(found), 'question')} in {counted(len(benchmark.languages()), 'language')}."
@@ -45,39 +40,80 @@ def _preview(benchmark: QuestionFile) -> None:
     show.bare_table(rows, [columns.text(key, key.title()) for key in rows if rows[key].any()])
 
 
-def _pick_benchmark(name: str, place: str) -> tuple[str, Path | None, FileOptions, Benchmark] | None:
-    if name != _OWN:
-        folder = Path(place).expanduser() if place else None
-        return (
-            name,
-            folder,
-            FileOptions(),
-            cache.memo(("benchmark", name, folder), lambda: questions.open_benchmark(name, folder)),
-        )
+def _kept(name: str) -> dict[str, Any]:
+    """The label of a setting's widget, and what lets it keep its value while the user looks elsewhere."""
+    return {"label": WIDGETS[name], "key": f"new-{name}", "persist_state": "session"}
+
+
+def _own_file(labels: tuple[str, ...]) -> tuple[str, FileOptions, Benchmark] | None:
     explained = "Columns: question, A, B, ... and answer; optionally id, language, subject and context."
-    if (upload := st.file_uploader("Questions, as CSV, xlsx, JSON or Parquet", help=explained)) is None:
+    if upload := st.file_uploader("Questions, as CSV, xlsx, JSON or Parquet", help=explained):
+        [st.session_state["questions file"]] = uploads.keep([upload])
+    if (path := st.session_state.get("questions file")) is None:
         return None
-    [path], preview = uploads.keep([upload]), st.container()
-    found = uploads.read(
-        [path], LAYOUT, lambda told: cache.memo(("file", path, told), lambda: QuestionFile(path, told))
-    )
-    if found is None:
+
+    def read(told: FileOptions) -> QuestionFile:
+        options = replace(told, labels=labels)
+        return cache.memo(("file", path, options), lambda: QuestionFile(path, options))
+
+    preview = st.container()
+    if (found := uploads.read([path], LAYOUT, read)) is None:
         return None
     benchmark, options = found
     with preview:
         _preview(benchmark)
-    return str(path), None, options, benchmark
+    return str(path), replace(options, labels=labels), benchmark
+
+
+def _pick_benchmark(name: str, folder: Path | None) -> tuple[str, FileOptions, Benchmark] | None:
+    """What the command is to name, how that is read, and its questions."""
+    options = FileOptions()
+    if name == _OWN or name.startswith(questions.HUB_PREFIX):
+        explained = "For texts with a label each, as a classifier has: the labels, between commas."
+        labels = as_names(st.text_input(**_kept("labels"), placeholder="None", help=explained), "labels")
+        if name == _OWN:
+            return _own_file(labels)
+        mapped = st.text_input(**_kept("columns"), placeholder="question=text,answer=label")
+        options = FileOptions(labels=labels, columns=mapped or None)
+    key = ("benchmark", name, folder, options)
+    return name, options, cache.memo(key, lambda: questions.open_benchmark(name, folder, options))
+
+
+def _pick_more(*, short_answer: bool) -> dict[str, Any]:
+    """The settings that few runs need, by their names in a `Request`."""
+    with st.expander("More settings"):
+        left, middle, right = st.columns(3)
+        served = "The address of an OpenAI-compatible server. Its key is read from OPENAI_API_KEY."
+        by_text = "Letters suit a chat model. The options' own text suits a base model, and many options."
+        picked = {
+            "endpoint": left.text_input(**_kept("endpoint"), placeholder="None", help=served) or None,
+            "tokenizer": left.text_input(**_kept("tokenizer"), placeholder="The model's own") or None,
+            "scoring": middle.selectbox(
+                options=get_args(Scoring), **_kept("scoring"), help=by_text, disabled=short_answer
+            ),
+            "orders": middle.number_input(
+                min_value=1, max_value=26, **_kept("orders"), disabled=short_answer
+            ),
+            "dtype": right.selectbox(
+                options=get_args(Dtype), index=None, placeholder="Automatic", **_kept("dtype")
+            ),
+            "states": right.selectbox(options=get_args(KeepStates), **_kept("states")),
+            "chat": left.checkbox(value=True, **_kept("chat")),
+            "full": middle.checkbox(
+                **_kept("full"), help="Measure a full run, and do not extend the old one."
+            ),
+        }
+    return picked | ({"scoring": "letters", "orders": 1} if short_answer else {})
 
 
 def _arguments(request: Request) -> list[str]:
-    flags = {
-        name: getattr(request, name) for name in ("model", "benchmark", "data", "limit", "shots", "samples")
-    }
-    flags |= {"languages": request.languages}
+    usual = Request(model="", benchmark="")
+    named = {field.name: getattr(request, field.name) for field in fields(Request) if field.name != "file"}
+    flags = {name: value for name, value in named.items() if value != getattr(usual, name)}
     flags |= {
-        name: value for name, value in asdict(request.file).items() if value != getattr(FileOptions(), name)
+        name: value for name, value in asdict(request.file).items() if value != getattr(usual.file, name)
     }
-    return commands.arguments("run", settings={name: value for name, value in flags.items() if value})
+    return commands.arguments("run", settings=flags)
 
 
 def _show_estimate(found: Estimate) -> None:
@@ -100,28 +136,23 @@ def _show_estimate(found: Estimate) -> None:
         )
 
 
-def form() -> None:
-    """Choose a model and questions, see an estimate, and start the run."""
-    if not has_engine():
-        show.note(no_engine())
-        return
+def _pick_request() -> tuple[Request, Benchmark] | None:
     left, middle, right = st.columns(3)
+    explained = "Or type any Hugging Face id or folder, an adapter's too, or the name that a server knows."
     model = left.selectbox(
-        WIDGETS["model"],
-        SUGGESTED_MODELS,
-        accept_new_options=True,
-        help="Or type any Hugging Face id or folder.",
+        options=SUGGESTED_MODELS, accept_new_options=True, help=explained, **_kept("model")
     )
-    name = middle.selectbox(WIDGETS["benchmark"], [*questions.BENCHMARKS, _OWN])
+    explained = "Or type hf:OWNER/NAME for a data set on the Hub."
+    name = middle.selectbox(
+        options=[*questions.BENCHMARKS, _OWN], accept_new_options=True, help=explained, **_kept("benchmark")
+    )
     embedded = name == _OWN or name.startswith("atlas")
-    place = right.text_input(
-        f"{WIDGETS['data']} (optional)",
-        disabled=embedded,
-        help="A folder in the benchmark's official layout.",
-    )
-    if (picked := _pick_benchmark(name, "" if embedded else place)) is None:
-        return
-    name, folder, options, benchmark = picked
+    explained = "A folder in the benchmark's official layout."
+    place = right.text_input(**_kept("data"), placeholder="None", disabled=embedded, help=explained)
+    folder = Path(place).expanduser() if place and not embedded else None
+    if (picked := _pick_benchmark(name, folder)) is None:
+        return None
+    name, options, benchmark = picked
     offered = languages.in_order(benchmark.languages())
     left, middle, right, last = st.columns([3, 1.3, 1, 1])
     codes = left.multiselect(
@@ -130,12 +161,16 @@ def form() -> None:
         offered[:1],
         format_func=languages.name,
         placeholder="The benchmark's own",
+        key=f"new-languages-{name}",
+        persist_state="session",
     )
-    limit = middle.number_input(WIDGETS["limit"], 1, value=100, step=50)
-    shots = right.number_input(WIDGETS["shots"], 0, 32, 0, help="Solved examples before each question.")
+    limit = middle.number_input(min_value=1, value=100, step=50, **_kept("limit"))
+    explained = "Solved examples before each question."
+    shots = right.number_input(min_value=0, max_value=32, help=explained, **_kept("shots"))
     explained = "Sampled answers to each short-answer question, for self-consistency."
+    short = benchmark.short_answer
     samples = last.number_input(
-        WIDGETS["samples"], 0, 1000, 0, help=explained, disabled=not benchmark.short_answer
+        min_value=0, max_value=1000, help=explained, disabled=not short, **_kept("samples")
     )
     request = Request(
         model=model,
@@ -144,56 +179,36 @@ def form() -> None:
         languages=codes,
         limit=int(limit),
         shots=int(shots),
-        samples=int(samples) if benchmark.short_answer else 0,
+        samples=int(samples) if short else 0,
         file=options,
+        **_pick_more(short_answer=short),
     )
-    arguments = _arguments(request)
-    if st.button("Estimate", icon=":material/calculate:"):
+    return request, benchmark
+
+
+def _is_estimated(request: Request, arguments: list[str]) -> bool:
+    """A model that runs here may be a large download, so the user sees an estimate before starting."""
+    if st.button("Estimate", icon=":material/calculate:", disabled=not has_engine()):
         with st.spinner("Looking at the model and the questions"):
             st.session_state["estimate"] = (arguments, estimate(request))
     estimated, found = st.session_state.get("estimate", (None, None))
     if estimated == arguments:
         _show_estimate(found)
-        if st.button("Start the run", type="primary", icon=":material/play_arrow:"):
-            cache.queue().submit(f"{model.rpartition('/')[2]} on {benchmark.name}", arguments)
-            del st.session_state["estimate"]
-            st.rerun()
+    return estimated == arguments
 
 
-def _job(job: Job) -> None:
-    about, actions = st.columns([4, 1], vertical_alignment="center")
-    with about:
-        show.text(f"{job.title}: {job.status}")
-        if job.status == "running":
-            done, total, left = job.progress.done, job.progress.total, job.progress.left
-            said = f"{done:,} of {total:,} · {job.progress.speed}" if total else "Loading"
-            st.progress(done / total if total else 0.0, said + (f" · {duration(left)} left" if left else ""))
-        if job.cause:
-            show.note(job.cause, kind="error")
-        show.small(f"`{shlex.join(['depthcal', *job.arguments])}`")
-    with actions, st.container(horizontal=True, horizontal_alignment="right"):
-        if job.status in ACTIVE:
-            st.button("Cancel", key=f"cancel-{job.id}", on_click=lambda: cache.queue().cancel(job))
-            return
-        if job.status != "done":
-            st.button("Resume", key=f"resume-{job.id}", on_click=lambda: cache.queue().resume(job))
-        st.button("Dismiss", key=f"dismiss-{job.id}", on_click=lambda: cache.queue().dismiss(job))
-
-
-@st.fragment(run_every=1.5)
-def jobs() -> None:
-    """Redraws by itself, and the whole page when a job changes its status."""
-    found = cache.queue().jobs()
-    statuses = [(job.id, job.status) for job in found]
-    before, st.session_state["statuses"] = st.session_state.get("statuses", statuses), statuses
-    if before != statuses:
+def form() -> None:
+    """Choose a model and questions, see an estimate, and start the run."""
+    if not has_engine():
+        jobs.show_missing_engine()
+    if (picked := _pick_request()) is None:
+        return
+    request, benchmark = picked
+    arguments = _arguments(request)
+    is_ready = request.endpoint or _is_estimated(request, arguments)
+    if is_ready and st.button("Start the run", type="primary", icon=":material/play_arrow:"):
+        shots = f", {request.shots}-shot" if request.shots else ""
+        cache.queue().submit(f"{str(request.model).rpartition('/')[2]} on {benchmark.name}{shots}", arguments)
+        st.session_state.pop("estimate", None)
         st.rerun()
-    if found:
-        show.section(
-            "Jobs",
-            "Jobs run one after another, and go on when this tab is closed. The other pages show what "
-            "is measured so far.",
-        )
-    for job in reversed(found):
-        with st.container(border=True):
-            _job(job)
+    show.folded("The same from the command line", code=[shlex.join(["depthcal", *arguments])])

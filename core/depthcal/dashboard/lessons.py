@@ -1,123 +1,23 @@
 """Six short lessons on calibration. Each ends with a question."""
 
-import random
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 
-import numpy as np
 import streamlit as st
 
-from depthcal import charts, languages
-from depthcal.analysis import scores, simulations
-from depthcal.dashboard import cache, show, url
-from depthcal.questions import atlas
-from depthcal.records.questions import Question, option_label
-from depthcal.records.trajectories import Outcomes
-from depthcal.records.views import Bins
-from depthcal.reports import columns
+from depthcal import languages
+from depthcal.analysis import simulations
+from depthcal.dashboard import game, show, url
+from depthcal.dashboard.teaching import diagram, model_run
 from depthcal.run import Run
-from depthcal.run.figures import Chart, case_chart
+from depthcal.run.figures import case_chart
 from depthcal.sentences import runs
-
-ROUNDS = 10
-_LEVELS = (0.25, 0.4, 0.6, 0.8, 0.95)
-_FIGURES = (
-    columns.text("who", ""),
-    columns.ACCURACY,
-    columns.ECE,
-    columns.FLOOR,
-    columns.BRIER,
-    columns.AUROC,
-)
-
-
-def _model_run() -> Run | None:
-    """The stored multiple-choice run with the most to show, an atlas run first."""
-    able = [info for info in cache.runs() if info.items and info.has_top_token and info.layers > 1]
-    info = max(
-        able, key=lambda info: (info.benchmark == "atlas", len(info.languages) > 1, info.layers), default=None
-    )
-    return cache.opened(info) if info else None
 
 
 def _needed_run() -> Run:
-    return _model_run() or show.stop(
+    return model_run() or show.stop(
         "This lesson reads a measured run. Load the shipped ones with `depthcal demo`."
     )
-
-
-def _diagram(series: dict[str, Outcomes], n_bins: int = 10) -> None:
-    bins = scores.reliability(series, bins=Bins(n_bins))
-    show.chart(Chart(charts.reliability_diagram(bins, 420), bins), "lesson")
-    show.bare_table(simulations.figures(series, Bins(n_bins)), _FIGURES)
-
-
-@dataclass
-class _Game:
-    """One reader's game, which lives in their session."""
-
-    order: list[int]
-    confidences: list[float] = field(default_factory=list)
-    right: list[bool] = field(default_factory=list)
-    last: str = ""
-
-
-def _play_round(game: _Game, question: Question) -> None:
-    turn = len(game.right)
-    st.progress(turn / ROUNDS, f"Question {turn + 1} of {ROUNDS}")
-    with st.form(f"round-{turn}", border=False):
-        show.question(replace(question, gold=None))
-        options = range(len(question.options))
-        chosen = st.segmented_control(
-            "Your answer", options, format_func=option_label, width="stretch", key=f"letter-{turn}"
-        )
-        level = st.segmented_control(
-            "How sure?", _LEVELS, format_func="{:.0%}".format, width="stretch", key=f"level-{turn}"
-        )
-        if not st.form_submit_button("Lock it in", type="primary"):
-            return
-    if chosen is None or level is None:
-        show.note("Pick an answer and a confidence first.", kind="warning")
-        return
-    assert question.gold is not None
-    game.confidences.append(level)
-    game.right.append(chosen == question.gold)
-    missed = f"No: it was {option_label(question.gold)}, {question.options[question.gold]}."
-    game.last = "Right." if game.right[-1] else missed
-    st.rerun()
-
-
-def _game_result(game: _Game, code: str) -> None:
-    series = {"You": (np.array(game.confidences), np.array(game.right))}
-    [you] = simulations.figures(series, Bins()).to_dict("records")
-    show.note(
-        f"You said {you['confidence']:.0%} on average, and were right {you['accuracy']:.0%} of the time.",
-        kind="verdict",
-    )
-    if (run := _model_run()) and code in run.languages:
-        series[f"{run.model.rpartition('/')[2]} in {languages.name(code)}"] = run.scores.final_outcomes(code)
-    _diagram(series, 5)
-    show.small(
-        "On the dotted line, confidence equals accuracy. Ten answers are few, and the long bars say so."
-    )
-    st.button("Play again", on_click=lambda: st.session_state.pop("game"))
-
-
-def _game() -> None:
-    show.text(
-        "Someone is calibrated if, of all the times they say “80% sure”, they are right 80% of the time. "
-        f"Are you? Answer {ROUNDS} questions, and say how sure you are. With four options, a pure "
-        "guess is 25%."
-    )
-    code = url.choice("Play in", "play", {code: languages.name(code) for code in atlas.languages()})
-    pool = cache.memo(("atlas", code), lambda: atlas.questions(code))
-    game = st.session_state.setdefault("game", _Game(random.sample(range(len(pool)), ROUNDS)))
-    if game.last:
-        show.note(game.last)
-    if len(game.right) < ROUNDS:
-        _play_round(game, pool[game.order[len(game.right)]])
-    else:
-        _game_result(game, code)
 
 
 def _ece() -> None:
@@ -130,7 +30,7 @@ def _ece() -> None:
     n_bins = url.slider("Bins", "lesson-bins", (1, 2, 5, 10, 20, 50), 10)
     if st.button("Draw another sample"):
         st.session_state["sample"] = st.session_state.get("sample", 0) + 1
-    _diagram({"A perfect model": simulations.honest(n, st.session_state.get("sample", 0))}, n_bins)
+    diagram({"A perfect model": simulations.honest(n, st.session_state.get("sample", 0))}, n_bins)
 
 
 def _temperature() -> None:
@@ -140,7 +40,7 @@ def _temperature() -> None:
         "that mends it."
     )
     temperature = url.slider("Temperature", "t", [step / 4 for step in range(2, 21)], 1.0)
-    _diagram({f"T = {temperature:g}": simulations.overconfident(temperature)})
+    diagram({f"T = {temperature:g}": simulations.overconfident(temperature)})
 
 
 def _useless() -> None:
@@ -150,7 +50,7 @@ def _useless() -> None:
         "figures notice."
     )
     blur = url.slider("Blur", "blur", range(0, 101, 10), 0, "{}%".format)
-    _diagram({"The model": simulations.blurred(blur)})
+    diagram({"The model": simulations.blurred(blur)})
 
 
 def _reading() -> None:
@@ -184,7 +84,7 @@ def _languages() -> None:
     show.chart(run.figures.languages(), "languages")
     names = {code: languages.name(code) for code in run.languages}
     other = url.choice("Compare with", "with", names, run.languages[-1], menu=True)
-    _diagram({names[code]: run.scores.final_outcomes(code) for code in (run.languages[0], other)}, 5)
+    diagram({names[code]: run.scores.final_outcomes(code) for code in (run.languages[0], other)}, 5)
 
 
 @dataclass(frozen=True, slots=True)
@@ -195,12 +95,13 @@ class Lesson:
     draw: Callable[[], None]
     question: str
     answer: str
+    teaches: tuple[str, ...] = ()  # the terms that it explains in its own words
 
 
 LESSONS = (
     Lesson(
         "What calibration is",
-        _game,
+        game.play,
         "A model says “90% sure” on 100 questions and gets 70 right. Is it calibrated?",
         "No, it is overconfident by 20 points. A calibrated model would get about 90 right, or would "
         "have said 70%.",
@@ -211,6 +112,7 @@ LESSONS = (
         "Model A has an ECE of 9% on 100 questions, and model B 5% on 10,000. Which is better calibrated?",
         "Quite possibly A. With 100 questions even a perfect model shows about 10%, so A may be perfect. "
         "With 10,000 the noise floor is about 1%, so B is surely off.",
+        ("ECE",),
     ),
     Lesson(
         "Temperature",
@@ -218,6 +120,7 @@ LESSONS = (
         "Can a temperature make a model more accurate?",
         "No. It keeps the order of the options, so every answer stays. It changes only how sure the "
         "model claims to be.",
+        ("A temperature",),
     ),
     Lesson(
         "Useless, with zero ECE",

@@ -3,7 +3,24 @@
 from depthcal.commands import as_flag
 from depthcal.errors import Setting
 
-WIDGETS = {
+_OF_A_NEW_RUN = {
+    "model": "Model",
+    "benchmark": "Benchmark",
+    "data": "Local copy",
+    "limit": "Questions per language",
+    "shots": "Shots",
+    "samples": "Samples",
+    "tokenizer": "Tokenizer",
+    "endpoint": "Server",
+    "scoring": "Score options by",
+    "labels": "Labels",
+    "orders": "Orders of the options",
+    "dtype": "Number format",
+    "states": "Keep hidden states",
+    "chat": "Use the chat template",
+    "full": "Beside an earlier release's run",
+}
+WIDGETS = _OF_A_NEW_RUN | {
     "lens": "Lens",
     "readout": "Read-out",
     "confidence": "Confidence",
@@ -12,12 +29,6 @@ WIDGETS = {
     "subjects": "Subjects",
     "folds": "Held out",
     "fit_on": "Fit on",
-    "model": "Model",
-    "benchmark": "Benchmark",
-    "data": "Local copy",
-    "limit": "Questions per language",
-    "shots": "Shots",
-    "samples": "Samples",
     "encoding": "Encoding",
     "sheet": "Sheet",
     "columns": "Columns",
@@ -32,7 +43,12 @@ WIDGETS = {
 
 def as_widget(mentioned: Setting) -> str:
     """A setting that has no widget is named as the flag of `depthcal` that sets it."""
-    if mentioned.name not in WIDGETS:
+    name, value = mentioned.name, mentioned.value
+    if name not in WIDGETS:
         return f"`{as_flag(mentioned)}`"
-    label = f"“{WIDGETS[mentioned.name]}”"
-    return label if mentioned.value is None else f"{label} set to {mentioned.value}"
+    label = f"“{WIDGETS[name]}”"
+    if isinstance(value, bool):
+        label += " ticked" if value else " unticked"
+    elif value is not None:
+        label += f" set to {value}"
+    return f"{label} on the Runs page" if name in _OF_A_NEW_RUN else label

@@ -1,66 +1,72 @@
-"""Text, tables and charts. Whatever may come from a user is escaped, and never read as Markdown."""
+"""Text, tables and charts. Whatever may come from a user is escaped, and never read as Markdown.
+
+A term of art is explained below the first of them that uses it on a page.
+"""
 
 import codecs
-import re
 from collections.abc import Callable, Mapping, Sequence
-from importlib.resources import files
-from typing import Literal, NoReturn, Protocol
+from typing import Literal, NoReturn
 
 import pandas as pd
 import streamlit as st
 
 from depthcal import charts, languages
-from depthcal.dashboard import url
+from depthcal.dashboard import browser, url
 from depthcal.dashboard.naming import as_widget
-from depthcal.errors import DepthcalError, worded
+from depthcal.errors import worded
 from depthcal.records.questions import Question, option_label
 from depthcal.reports import markup, tables
 from depthcal.reports.columns import Column
 from depthcal.run.figures import Chart
+from depthcal.sentences import terms
 
 _TEMPLATES = markup.environment("depthcal.dashboard")
-_LOGO = files(__package__).joinpath("logo.svg").read_text(encoding="utf-8")
-_STYLE = files(__package__).joinpath("style.css").read_text(encoding="utf-8")
-_STYLE += markup.TEMPLATES.get_template("table.css").render()
-ICON = re.sub(r"<text.*</text>", "", _LOGO).replace("150", "30")
 
 
-class Page(Protocol):
-    """What `st.navigation` returns."""
-
-    def run(self) -> None:
-        """Draw the page."""
+class NothingMoreError(Exception):
+    """The page has said all that it can."""
 
 
-def page(selected: Page) -> None:
-    """Run a page. An error that a user can act on becomes a message."""
-    st.logo(_LOGO, size="large")
-    st.html(f"<style>{_STYLE}</style>")
-    try:
-        selected.run()
-    except DepthcalError as error:
-        note(error.message, kind="error")
+def explained() -> set[str]:
+    """The terms that this page has explained so far."""
+    return st.session_state.setdefault("explained", set())
 
 
-def _draw(template: str, **values: object) -> None:
-    st.html(_TEMPLATES.get_template(template).render(values))
+def _explanations(text: str) -> str:
+    new = terms.found_in(text, explained())
+    explained().update(new)
+    return markup.TEMPLATES.get_template("terms.html").render(terms=new)
 
 
-def _paragraph(style: str, sentence: str) -> None:
-    _draw("paragraph.html", style=style, sentence=worded(sentence, as_widget))
+def _draw(template: str, *, about: str = "", **values: object) -> None:
+    """`about` is the text in which to look for new terms."""
+    st.html(_TEMPLATES.get_template(template).render(values) + _explanations(about))
 
 
-def title(heading: str, lead: str) -> None:
-    """A page's heading, and what it is for."""
-    st.title(heading, anchor=False)
+def _worded(sentences: Sequence[str]) -> list[str]:
+    return [worded(sentence, as_widget) for sentence in sentences if sentence]
+
+
+def _paragraph(style: str, sentence: str, label: str = "") -> None:
+    for said in _worded([sentence]):
+        _draw("paragraph.html", about=said, style=style, sentence=said, label=label)
+
+
+def title(question: str, lead: str = "") -> None:
+    """The question that a page answers."""
+    st.title(question, anchor=False)
     _paragraph("dc-lead", lead)
+
+
+def answer(sentence: str, of: str = "") -> None:
+    """The answer to that question, under the name of the run that gives it."""
+    _paragraph("dc-answer", sentence, of)
 
 
 def section(heading: str, explanation: str = "") -> None:
     """A part of a page."""
     st.header(heading, anchor=False)
-    if explanation:
-        small(explanation)
+    small(explanation)
 
 
 def text(sentence: str) -> None:
@@ -73,14 +79,23 @@ def small(sentence: str) -> None:
     _paragraph("dc-small", sentence)
 
 
-def terms(meanings: Mapping[str, str]) -> None:
-    """Terms with their meanings."""
-    _draw("terms.html", terms={term: worded(meaning, as_widget) for term, meaning in meanings.items()})
-
-
 def note(*sentences: str, kind: Literal["", "warning", "error", "verdict"] = "") -> None:
     """A box, with a paragraph for each sentence."""
-    _draw("note.html", kind=kind, sentences=[worded(sentence, as_widget) for sentence in sentences])
+    said = _worded(sentences)
+    _draw("note.html", about="" if kind == "error" else " ".join(said), kind=kind, sentences=said)
+
+
+def folded(
+    line: str,
+    sentences: Sequence[str] = (),
+    *,
+    meanings: Mapping[str, str] | None = None,
+    code: Sequence[str] = (),
+    kind: Literal["", "warning"] = "",
+) -> None:
+    """One line that opens, in the browser alone, to paragraphs, named meanings or code."""
+    named = {name: worded(meaning, as_widget) for name, meaning in (meanings or {}).items()}
+    _draw("folded.html", line=line, sentences=_worded(sentences), meanings=named, code=code, kind=kind)
 
 
 def tabs(label: str, name: str, views: Mapping[str, tuple[str, Callable[[], None]]]) -> None:
@@ -91,10 +106,11 @@ def tabs(label: str, name: str, views: Mapping[str, tuple[str, Callable[[], None
     views[chosen][1]()
 
 
-def stop(sentence: str) -> NoReturn:
+def stop(sentence: str = "") -> NoReturn:
     """An empty state: say what to do, and draw nothing more."""
-    note(sentence)
-    st.stop()
+    if sentence:
+        note(sentence)
+    raise NothingMoreError
 
 
 def download(table: pd.DataFrame, name: str) -> None:
@@ -113,7 +129,8 @@ def download(table: pd.DataFrame, name: str) -> None:
 
 def bare_table(rows: pd.DataFrame, shown: Sequence[Column], *, marked: str = "", bold: bool = False) -> None:
     """A table with no download."""
-    st.html(markup.table(rows, shown, marked=marked, bold=bold, naming=as_widget))
+    drawn = markup.table(rows, shown, marked=marked, bold=bold, naming=as_widget)
+    st.html(str(drawn) + _explanations(" ".join(column.title for column in shown)))
 
 
 def table(
@@ -125,24 +142,32 @@ def table(
         download(rows, name)
 
 
-def chart(drawn: Chart | None, name: str, *, clickable: bool = False) -> list[object] | None:
-    """Draw a chart, with its data to download. Returns the custom data of a newly clicked point."""
+def chart(drawn: Chart | None, name: str, *, on_click: Callable[[list[object]], None] | None = None) -> None:
+    """Draw a chart, with its data to download. `on_click` gets the custom data of a clicked point."""
     if drawn is None:
-        return None
+        return
+    clicks = st.session_state.setdefault("clicks", 0)
+    key = f"chart-{name}-{clicks if on_click else ''}"
+
+    def selected() -> None:
+        points = st.session_state[key]["selection"]["points"]
+        if on_click and (
+            data := next((point["customdata"] for point in points if "customdata" in point), None)
+        ):
+            on_click(list(data.values()) if isinstance(data, Mapping) else data)
+            st.session_state["clicks"] += 1  # a chart under a new key has nothing selected
+
     with st.container(gap=None):
-        key = f"chart-{name}"
-        on_select: Literal["rerun", "ignore"] = "rerun" if clickable else "ignore"
         st.plotly_chart(
-            drawn.figure, key=key, config=charts.CONFIG, on_select=on_select, selection_mode="points"
+            charts.on_a_phone(drawn.figure) if browser.is_narrow() else drawn.figure,
+            key=key,
+            config=charts.CONFIG | ({"displayModeBar": False} if browser.is_narrow() else {}),
+            on_select=selected if on_click else "ignore",
+            selection_mode="points",
         )
+        if explanations := _explanations(charts.words_of(drawn.figure)):
+            st.html(explanations)
         download(drawn.table, name)
-    if not clickable:
-        return None
-    points = st.session_state[key]["selection"]["points"]
-    clicked = next((point["customdata"] for point in points if "customdata" in point), None)
-    clicked = list(clicked.values()) if isinstance(clicked, Mapping) else clicked
-    before, st.session_state[f"clicked-{name}"] = st.session_state.get(f"clicked-{name}"), clicked
-    return clicked if clicked != before else None
 
 
 def question(

@@ -2,17 +2,26 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
+from urllib.parse import urlencode
 
 import streamlit as st
 
 T = TypeVar("T")
 _MOST_OPTIONS_SHOWN = 3
+_OF_ONE_VISIT = ("bin", "cell")  # clicks, which open a window
 
 
 def _values() -> dict[str, str]:
-    if "url" not in st.session_state:
-        st.session_state["url"] = st.query_params.to_dict()
     return st.session_state["url"]
+
+
+def begin(page: str) -> None:
+    """Before a page is drawn. A link, or the Back button, brings settings; the navigation keeps them."""
+    given = st.query_params.to_dict() if st.session_state.get("page") != page else {}
+    kept = {} if "run" in given else st.session_state.get("url", {})
+    if st.session_state.get("page") != page:
+        kept = {name: value for name, value in kept.items() if name not in _OF_ONE_VISIT}
+    st.session_state.update(page=page, url=kept | given, published={})
 
 
 def get(name: str, default: str = "") -> str:
@@ -25,12 +34,21 @@ def put(name: str, value: object) -> None:
     _values()[name] = ",".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
+def forget(*names: str) -> None:
+    """Let these values be their defaults again."""
+    for name in names:
+        _values().pop(name, None)
+
+
 def publish(name: str, text: str, default: str | None = None) -> None:
-    """Show a value in the URL, unless it is the default."""
-    if text == default:
-        st.query_params.pop(name, None)
-    elif st.query_params.get(name) != text:
-        st.query_params[name] = text
+    """Have a value in this page's URL, unless it is the default."""
+    st.session_state["published"][name] = None if text == default else text
+
+
+def query() -> str:
+    """The published values, encoded for the URL."""
+    published = st.session_state["published"]
+    return urlencode({name: text for name, text in published.items() if text is not None}, safe=",")
 
 
 def _bound(name: str, value: object, key: str = "") -> dict[str, Any]:
@@ -75,6 +93,19 @@ def buttons(label: str, name: str, options: Mapping[T, str], **settings: Any) ->
         label, values, format_func=options.__getitem__, required=True, **_bound(name, value), **settings
     )
     return value
+
+
+def switch(label: str, values: Mapping[str, str], **settings: Any) -> None:
+    """A toggle that sets several values at once. It is on while all of them hold."""
+    key = f"switch-{label}"
+
+    def flipped() -> None:
+        forget(*values)
+        if st.session_state[key]:
+            _values().update(values)
+
+    st.session_state[key] = all(get(name) == value for name, value in values.items())
+    st.toggle(label, key=key, on_change=flipped, **settings)
 
 
 def several(

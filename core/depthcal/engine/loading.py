@@ -69,9 +69,20 @@ def _family(name: str, config: Any) -> Any:
     return AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
 
 
-def load_tokenizer(folder: Path, *, trust_remote_code: bool = False) -> Any:
+def _no_tokenizer(name: str) -> InputError:
+    return InputError(
+        f"The model {name} has no tokenizer that fits it. Name the right one with {setting('tokenizer')}."
+    )
+
+
+def load_tokenizer(folder: Path, name: str, *, trust_remote_code: bool = False) -> Any:
     """The tokenizer in a folder. A vision-language model may keep its chat template with its processor."""
-    tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code)
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code)
+    except (OSError, ValueError, TypeError) as error:
+        if "trust_remote_code" in str(error):
+            raise
+        raise _no_tokenizer(name) from error
     if not tokenizer.chat_template and (beside := folder / "chat_template.json").is_file():
         tokenizer.chat_template = json.loads(beside.read_text(encoding="utf-8"))["chat_template"]
     return tokenizer
@@ -82,9 +93,7 @@ def check_fit(name: str, model: Any, tokenizer: Any) -> None:
     is_one = isinstance(tokenizer, transformers.PreTrainedTokenizerBase)
     ids = tokenizer("A B. Question?", add_special_tokens=False).input_ids if is_one else []
     if len(set(ids)) < 3 or max(ids) >= model.get_input_embeddings().weight.shape[0]:
-        raise InputError(
-            f"The model {name} has no tokenizer that fits it. Name the right one with {setting('tokenizer')}."
-        )
+        raise _no_tokenizer(name)
 
 
 def load(
@@ -103,7 +112,7 @@ def load(
     try:
         config = AutoConfig.from_pretrained(folder, trust_remote_code=trust_remote_code)
         family = _family(name, config)
-        tokenizer = load_tokenizer(tokenizer_folder or folder, trust_remote_code=trust_remote_code)
+        tokenizer = load_tokenizer(tokenizer_folder or folder, name, trust_remote_code=trust_remote_code)
         model, report = family.from_pretrained(
             folder,
             dtype=getattr(torch, dtype),

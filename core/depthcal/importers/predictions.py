@@ -25,6 +25,7 @@ from depthcal.records.files import FileOptions
 from depthcal.records.keys import fingerprint
 from depthcal.records.measurements import Choices, Stated
 from depthcal.records.questions import option_label
+from depthcal.records.runs import IMPORTED
 
 _SCORE_STEMS = "p|probs?|probability|logprobs?|logp|lp|loglikelihood|ll|logits?|score"
 _SCORE_COLUMNS = rf"(?:{_SCORE_STEMS})(?:option|choice|class)?([a-z]|\d\d?)|([a-z])(?:prob|logprob|logit)"
@@ -321,7 +322,7 @@ def parse(table: Table, options: FileOptions | None = None, code: str | None = N
         name: found for name, found in table.mapped.items() if name not in (*unread, "run", "model_answer")
     }
     return Predictions(
-        model="imported",
+        model=IMPORTED,
         benchmark=table.path.name,
         measurements=measurements,
         texts={"question": [text or None for text in items["question"]]},

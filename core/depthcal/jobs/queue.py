@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -47,6 +48,8 @@ class Progress:
     total: int = 0  # 0 while it loads
     speed: str = ""
     left: float | None = None  # seconds
+    notices: Sequence[str] = ()  # with their settings yet to be named
+    run: str = ""  # the one that it has measured
 
 
 @dataclass(frozen=True, slots=True)

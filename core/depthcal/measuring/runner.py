@@ -121,6 +121,8 @@ def feed(backend: Backend, request: Request, plan: Plan, store: Store, listener:
         done = waiting.copy()
         waiting.clear()
         if not listed:
+            if plan.info.stamp:  # the plan counts on what the run held then
+                writing.require_run(store, plan.info)
             _update_list(plan, store, listener)
             listed = True
         writing.save(store, plan.info, done)

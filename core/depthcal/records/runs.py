@@ -12,6 +12,8 @@ from depthcal.records.views import Match, Tail
 # Raise this when a change to the engine moves stored numbers by more than rounding.
 MEASUREMENT_VERSION = 1
 
+IMPORTED = "imported"  # stands for the model of predictions that name none
+
 Dtype = Literal["float32", "bfloat16", "float16"]
 Scoring = Literal["letters", "text"]
 KeepStates = Literal["auto", "all", "none"]
@@ -170,6 +172,8 @@ class RunInfo:
     @property
     def title(self) -> str:
         """The user's name for it, or else its model and benchmark."""
+        if self.imported and self.model == IMPORTED:
+            return self.name or self.benchmark
         return self.name or f"{self.model.rpartition('/')[2]} on {self.benchmark}"
 
     @property

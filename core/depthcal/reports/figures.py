@@ -5,6 +5,7 @@ Questions are drawn into the figure, so any script renders under plain pdfLaTeX.
 
 import io
 import logging
+import math
 import textwrap
 import unicodedata
 import warnings
@@ -17,9 +18,11 @@ import pandas as pd
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
+from matplotlib.ticker import MaxNLocator
 
 from depthcal import languages
 from depthcal.charts import theme
+from depthcal.charts.layers import layer_labels
 from depthcal.records.views import Metric
 from depthcal.reports.columns import METRICS
 
@@ -103,24 +106,42 @@ def flip(question: str, path: pd.DataFrame) -> bytes:
         return _pdf(figure)
 
 
-def curves(table: pd.DataFrame, metrics: list[Metric], x: str) -> bytes:
-    """Metrics against layer or entropy, a line per language. A ring marks the last layer."""
+def curves(table: pd.DataFrame, metrics: list[Metric]) -> bytes:
+    """Metrics against the layer, a line per language."""
     with _drawing():
         count = table["language"].nunique()
-        figure = Figure((WIDTH, 0.45 + 1.25 * len(metrics) + 0.14 * -(-count // 3)), layout="constrained")
+        figure = Figure(
+            (WIDTH, 0.45 + 1.25 * len(metrics) + 0.14 * math.ceil(count / 3)), layout="constrained"
+        )
         panels = figure.subplots(len(metrics), sharex=True, squeeze=False)[:, 0]
         for axes, metric in zip(panels, metrics, strict=True):
             for code, rows in table.groupby("language", sort=False):
                 colour, dash = theme.language_style(str(code))
                 label = languages.name(str(code)) if axes is panels[0] else None
-                tangled = x == "entropy" and count > 1
-                style = {"lw": 0.15, "ms": 4} if tangled else {"ms": 2}
-                axes.plot(
-                    rows[x], 100 * rows[metric], _DASHES[dash], color=colour, marker=".", label=label, **style
-                )
-                axes.plot(rows[x].iloc[-1], 100 * rows[metric].iloc[-1], "o", color=colour, mfc="none", ms=5)
+                axes.plot(rows["layer"], 100 * rows[metric], _DASHES[dash], color=colour, label=label)
             axes.set_ylabel(f"{METRICS[metric].title} (%)")
-        panels[-1].locator_params("x", integer=x == "layer")
-        panels[-1].set_xlabel("Layer" if x == "layer" else "Entropy (bits)")
-        figure.legend(loc="outside lower center", ncols=3)
+        panels[-1].locator_params("x", integer=True)
+        panels[-1].set_xlabel("Layer")
+        if count > 1:
+            figure.legend(loc="outside lower center", ncols=3)
+        return _pdf(figure)
+
+
+def against_entropy(means: pd.DataFrame, metrics: list[Metric]) -> bytes:
+    """A point per layer, shaded by its depth. Entropy does not fall steadily, so lines would only tangle."""
+    with _drawing():
+        figure = Figure((WIDTH, 0.55 + 1.25 * len(metrics)), layout="constrained")
+        panels = figure.subplots(len(metrics), sharex=True, squeeze=False)[:, 0]
+        for axes, metric in zip(panels, metrics, strict=True):
+            x, y = means["entropy"].to_numpy(), 100 * means[metric].to_numpy()
+            points = axes.scatter(x, y, c=means["layer"], s=14, cmap="viridis_r")
+            axes.plot(x[-1], y[-1], "o", color="black", mfc="none", ms=7)
+            for label, *place in zip(layer_labels(means, metric, 0.13), x, y, strict=True):
+                axes.annotate(label, tuple(place), (3, 3), textcoords="offset points", fontsize=6)
+            axes.margins(0.12)
+            axes.set_ylabel(f"{METRICS[metric].title} (%)")
+        panels[-1].set_xlabel("Entropy (bits)")
+        figure.colorbar(
+            points, ax=panels, label="Layer", aspect=15 * len(metrics), ticks=MaxNLocator(integer=True)
+        )
         return _pdf(figure)

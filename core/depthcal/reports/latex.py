@@ -78,36 +78,36 @@ class _Paper:
 
     def table(
         self,
-        run: Run,
+        part: Contents,
         what: str,
         table: pd.DataFrame,
         shown: Sequence[Column],
         caption: str,
         rivals_by: str = "",
     ) -> None:
-        name, rows = f"{run.id}-{what}", layout.rows_of(table, shown, bold=True, rivals_by=rivals_by)
-        caption = f"{run.info.title}: {caption}"
+        name, rows = f"{part.run.id}-{what}", layout.rows_of(table, shown, bold=True, rivals_by=rivals_by)
+        caption = f"{part.title}: {caption}"
         self.write(f"tables/{name}.tex", "table.tex", name=name, rows=rows, columns=shown, caption=caption)
-        self.floats[run.id].append(f"tables/{name}.tex")
+        self.floats[part.run.id].append(f"tables/{name}.tex")
 
-    def figure(self, run: Run, what: str, pdf: bytes, caption: str) -> None:
-        name = f"{run.id}-{what}"
+    def figure(self, part: Contents, what: str, pdf: bytes, caption: str) -> None:
+        name = f"{part.run.id}-{what}"
         self.files[f"figures/{name}.pdf"] = pdf
-        self.write(f"figures/{name}.tex", "figure.tex", name=name, caption=f"{run.info.title}: {caption}")
-        self.floats[run.id].append(f"figures/{name}.tex")
+        self.write(f"figures/{name}.tex", "figure.tex", name=name, caption=f"{part.title}: {caption}")
+        self.floats[part.run.id].append(f"figures/{name}.tex")
 
 
 def _final_layer(paper: _Paper, part: Contents) -> None:
     run, shown = part.run, (columns.SUMMARY[0], *_FIGURES, columns.ACCURACY)
     paper.table(
-        run, "languages", run.scores.summary(), shown, "the final layer, in percent, with 95% intervals."
+        part, "languages", run.scores.summary(), shown, "the final layer, in percent, with 95% intervals."
     )
     if part.short_answer:
         table = run.scores.confidences().drop(columns="group")
         table = table[table["confidence"].isin(_CONFIDENCES)]
         by_language = pd.concat(rows for _, rows in table.groupby("language", sort=False))
         kinds = (columns.LANGUAGE, columns.CONFIDENCES[0], *_FIGURES, Column("accuracy", "Accuracy"))
-        paper.table(run, "confidences", by_language, kinds, "kinds of confidence, by language.", "language")
+        paper.table(part, "confidences", by_language, kinds, "kinds of confidence, by language.", "language")
 
 
 def _layers(paper: _Paper, part: Contents) -> None:
@@ -115,18 +115,23 @@ def _layers(paper: _Paper, part: Contents) -> None:
     if part.flip:
         question = part.flip.item.question
         caption = (
-            "the most confident case in which a middle layer is right and the last is wrong. It is chosen "
-            "to be striking, not typical."
+            "the most confident case in which a middle layer is right and the last is wrong, through the "
+            f"{part.pictures.lens} lens. It is chosen to be striking, not typical."
         )
-        paper.figure(run, "flip", figures.flip(question.text or question.id, part.flip.path()), caption)
-    caption = "ECE and accuracy by layer. A layer that guesses can have a low ECE."
-    paper.figure(run, "depth", figures.curves(table, ["ece", "accuracy"], "layer"), caption)
-    if table["entropy"].notna().all():
-        caption = "calibration against entropy, a point per layer. A ring marks the last layer."
-        paper.figure(run, "entropy", figures.curves(table, ["ece", "brier", "auroc"], "entropy"), caption)
-        if "en" in run.languages and len(run.languages) > 1:
-            english = figures.curves(table[table["language"] == "en"], ["ece"], "entropy")
-            paper.figure(run, "english", english, "ECE against entropy in English alone.")
+        paper.figure(part, "flip", figures.flip(question.text or question.id, part.flip.path()), caption)
+    caption = (
+        f"ECE and accuracy by layer, through the {run.lens} lens. A layer that guesses can have a low ECE."
+    )
+    paper.figure(part, "depth", figures.curves(table, ["ece", "accuracy"]), caption)
+    if not run.has_entropy:
+        return
+    over = ", as means over the languages" if len(run.languages) > 1 else ""
+    caption = f"calibration against entropy{over}. Each point is a layer, and a ring marks the last."
+    means = run.scores.mean_by_layer().reset_index()
+    paper.figure(part, "entropy", figures.against_entropy(means, ["ece", "brier", "auroc"]), caption)
+    if "en" in run.languages and len(run.languages) > 1:
+        english = figures.against_entropy(table[table["language"] == "en"], ["ece"])
+        paper.figure(part, "english", english, "ECE against entropy in English alone.")
 
 
 def _methods(paper: _Paper, part: Contents) -> None:
@@ -136,16 +141,16 @@ def _methods(paper: _Paper, part: Contents) -> None:
     caption = (
         "calibration methods, as means over languages. Change is in answer loss, against the final layer."
     )
-    paper.table(run, "methods", methods.with_intervals(), columns.METHODS, caption)
+    paper.table(part, "methods", methods.with_intervals(), columns.METHODS, caption)
     names = tuple(name for name in _TABLE_3 if name in methods.available)
     if run.has_options and len(names) > 1:
         shown = [columns.LANGUAGE, *(Column(name, name) for name in names)]
-        paper.table(run, "accuracy", methods.accuracies(names), shown, "held-out accuracy by method.")
+        paper.table(part, "accuracy", methods.accuracies(names), shown, "held-out accuracy by method.")
 
 
 def report(runs: Sequence[Run], fitting: Fitting) -> dict[str, bytes]:
     """The folder's files, by relative path."""
-    paper, parts = _Paper(), [Contents(run, fitting) for run in runs]
+    paper, parts = _Paper(), Contents.of_each(runs, fitting)
     for part in parts:
         _final_layer(paper, part)
         if part.run.layers > 1:

@@ -11,6 +11,7 @@ from markupsafe import Markup, escape
 
 from depthcal.commands import as_flag
 from depthcal.errors import Setting, worded
+from depthcal.records.keys import JsonObject
 from depthcal.reports import layout
 from depthcal.reports.columns import Column
 
@@ -20,6 +21,11 @@ _CODE = re.compile(r"`((?:depthcal|pip|python3|hf) [^`]*|[a-z-]+(?: [\w.]+)?)`")
 def with_code(text: str) -> Markup:
     """Escaped, with our own commands and names between backticks shown as code."""
     return Markup(_CODE.sub(r"<code>\1</code>", str(escape(text))))
+
+
+def without_blanks(described: JsonObject) -> JsonObject:
+    """Without what does not apply, such as an import's revision."""
+    return {name: value for name, value in described.items() if value not in (None, {}, [])}
 
 
 def environment(package: str) -> Environment:
@@ -32,6 +38,7 @@ def environment(package: str) -> Environment:
         lstrip_blocks=True,
     )
     templates.filters["with_code"] = with_code
+    templates.filters["without_blanks"] = without_blanks
     templates.filters["json"] = partial(json.dumps, ensure_ascii=False)
     return templates
 

@@ -19,7 +19,7 @@ from depthcal.records.views import Fitting
 from depthcal.run import Run
 from depthcal.run.provenance import provenance
 
-TableName = Literal["predictions", "metrics", "methods", "answers"]
+TableName = Literal["predictions", "metrics", "methods", "flips", "answers"]
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 
 
@@ -74,6 +74,8 @@ def to_xlsx(table: pd.DataFrame) -> bytes:
 def _table(run: Run, name: TableName, fitting: Fitting) -> pd.DataFrame:
     if name == "metrics":
         return run.metrics("all")
+    if name == "flips":
+        return run.flips()
     if name == "methods":
         return run.methods(fitting).table(as_flag)
     return run.questions.answers().copy() if name == "answers" else run.predictions()
@@ -93,7 +95,7 @@ def export(runs: Sequence[Run], fitting: Fitting, name: TableName | None, kind: 
         if kind != "parquet":
             if name == "answers":  # it comes back graded, and a spreadsheet would round bare ids
                 frame["run"], frame["item"] = "run-" + frame["run"], "#" + frame["item"]
-            frame["provenance"] = [json.dumps(about)] + [None] * (len(frame) - 1)
+            frame["provenance"] = [None if row else json.dumps(about) for row in range(len(frame))]
         frames.append(frame)
     table = pd.concat(frames, ignore_index=True)
     if kind != "parquet":

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+import pandas as pd
+
 from depthcal import charts, questions
 from depthcal.analysis import pairing
 from depthcal.errors import InputError, setting
@@ -56,6 +58,16 @@ class Beside:
             )
 
         self.found = next(iter(runs.values())).viewed.stored.small(key, pair)
+
+    def answers(self, item: str) -> pd.DataFrame:
+        """Each run's last answer to one question of the first, in every language in which they share it."""
+        first = next(iter(self.runs.values())).viewed.data
+        positions = self.found.positions[:, first.item[self.found.positions[0]] == item]
+        each = (
+            run.questions.listing(rows).assign(run=label)
+            for (label, run), rows in zip(self.runs.items(), positions, strict=True)
+        )
+        return pd.concat(each).sort_index(kind="stable")
 
     def chart(self) -> Chart:
         """Each run's figures against relative depth."""

@@ -11,11 +11,13 @@ from depthcal import charts
 from depthcal.analysis import scores
 from depthcal.analysis.studies import Hand
 from depthcal.errors import InputError, setting
+from depthcal.records.runs import Kind
 from depthcal.records.views import DEFAULT_BINS, Bins, Lens, Metric, check_choice
 from depthcal.run.methods import Methods
 from depthcal.run.questions import Case, Questions
 from depthcal.run.scores import Scores
 from depthcal.run.viewed import ViewedRun
+from depthcal.sentences.words import layer_name
 
 Lines = Literal["language", "group"]
 CURVES: tuple[Metric, ...] = ("ece", "accuracy", "brier", "auroc")
@@ -47,6 +49,7 @@ class Figures:
 
     def __init__(self, viewed: ViewedRun) -> None:
         self._scores, self._questions, self._data = Scores(viewed), Questions(viewed), viewed.data
+        self._kind = viewed.info.kind
 
     def _lines(self, lines: Lines | None) -> Lines:
         check_choice("lines", lines or "language", Lines)
@@ -64,6 +67,18 @@ class Figures:
         numbers = (self._data.layer_numbers[-1], self._scores.middle_layer() if layer is None else layer)
         table = self._scores.reliability(tuple(dict.fromkeys(numbers)), bins, pooled=pooled)
         return Chart(charts.reliability_diagram(table) if pooled else charts.reliability_grid(table), table)
+
+    def reliability_player(
+        self, layer: int | None = None, bins: Bins = DEFAULT_BINS, *, pooled: bool = True
+    ) -> Chart:
+        """`reliability`, with a slider in the figure that moves through the layers before the last."""
+        *earlier, last = self._data.layer_numbers
+        if not earlier:
+            return self.reliability(last, bins, pooled=pooled)
+        table = self._scores.reliability((last, *earlier), bins, pooled=pooled)
+        names = {number: layer_name(number, self._data.layer_numbers) for number in earlier}
+        shown = layer if layer in names else self._scores.middle_layer()
+        return Chart(charts.reliability_player(table, names, shown, pooled=pooled), table)
 
     def _curves(
         self, x: str, metrics: Sequence[Metric], layer: int | None, bins: Bins, lines: Lines | None
@@ -139,6 +154,18 @@ class Figures:
         """The featured flip; None if the run has none."""
         case = self._questions.featured_flip()
         return self.question(case, self._scores.middle_layer(), animated=animated) if case else None
+
+    def confidences(self) -> Chart:
+        """For short answers: the AUROC and the ECE of each kind of confidence."""
+        if self._kind is not Kind.SHORT_ANSWER:
+            raise InputError(f"This run has no short answers. Choose another {setting('name')}.")
+        table = self._scores.confidences().drop_duplicates("confidence", keep="last")
+        return Chart(charts.confidence_kinds(table), table)
+
+    def flip_counts(self) -> Chart:
+        """How many answers the last layer lost and won, against each earlier one that beats chance."""
+        table = self._scores.flips()
+        return Chart(charts.flip_counts(table), table)
 
     def translations(self, item: str) -> Chart:
         """The right option's probability for one question, by language and layer."""

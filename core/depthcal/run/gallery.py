@@ -14,8 +14,8 @@ from depthcal.run.viewed import known_languages
 
 FigureName = Literal[
     "languages", "reliability", "reliability-by-language", "layers", "entropy", "heatmap", "lenses", "scale",
-    "heads", "flip", "question", "translations", "runs", "methods", "before-and-after", "chosen-layers",
-    "by-hand", "transfer", "labels", "risk-coverage",
+    "heads", "flip", "flip-counts", "question", "translations", "runs", "methods", "before-and-after",
+    "chosen-layers", "by-hand", "confidences", "transfer", "labels", "risk-coverage",
 ]  # fmt: skip
 
 
@@ -57,17 +57,19 @@ def draw(name: FigureName, methods: Methods, chosen: Choices) -> Chart:
 
     drawers: dict[str, Callable[[], Chart | None]] = {
         "languages": figures.languages,
-        "reliability": lambda: figures.reliability(layer, bins),
-        "reliability-by-language": lambda: figures.reliability(layer, bins, pooled=False),
+        "reliability": lambda: figures.reliability_player(layer, bins),
+        "reliability-by-language": lambda: figures.reliability_player(layer, bins, pooled=False),
         "layers": lambda: figures.layers(metrics, layer, bins),
         "entropy": lambda: figures.entropy(metrics, layer, bins),
         "heatmap": lambda: figures.heatmap(chosen.metric or "ece", bins),
         "lenses": lambda: figures.lenses(bins=bins),
         "scale": figures.scale,
         "heads": figures.heads,
-        "flip": figures.flip,
+        "flip": lambda: figures.flip(animated=True),
+        "confidences": figures.confidences,
+        "flip-counts": figures.flip_counts,
         "question": lambda: figures.question(
-            Questions(viewed).case((codes or viewed.data.languages)[0], item()), layer
+            Questions(viewed).case((codes or viewed.data.languages)[0], item()), layer, animated=True
         ),
         "translations": lambda: figures.translations(item()),
         "methods": lambda: of_methods.methods(codes[0] if codes else ALL),

@@ -61,6 +61,11 @@ class Case:
         at = self.data.index_of(layer)
         return option_label(int(self.data.answer[0, at])), float(self.data.confidence[0, at])
 
+    def settled_at(self) -> int:
+        """The first layer from which the answer no longer changes."""
+        changed = np.flatnonzero(self.data.answer[0] != self.data.answer[0, -1])
+        return self.data.layer_numbers[changed[-1] + 1 if len(changed) else 0]
+
     def path(self) -> pd.DataFrame:
         """Each option's probability at each layer."""
         return questions.path(self.data, self.item.question, self.reading)
@@ -93,7 +98,8 @@ class Questions(Part):
         """One row per item and layer."""
         return questions.predictions(self.data, self.viewed.texts)
 
-    def _listing(self, rows: NDArray, layer: int | None = None) -> pd.DataFrame:
+    def listing(self, rows: NDArray, layer: int | None = None) -> pd.DataFrame:
+        """The items at these positions, at a layer and at the last."""
         return questions.listing(self.data, self.viewed.texts, rows, self.data.index_of(layer))
 
     def _position(self, language: str, item: str) -> int:
@@ -145,20 +151,20 @@ class Questions(Part):
         bins: Bins = DEFAULT_BINS,
     ) -> pd.DataFrame:
         """The items of a language and a bin, or all. The most confident wrong answers come first."""
-        return self._listing(
+        return self.listing(
             questions.behind(self.data, self.data.index_of(layer), language, bin_, bins), layer
         )
 
     @remembered
     def in_language(self, language: str) -> pd.DataFrame:
         """One language's items, by id."""
-        return self._listing(np.arange(len(self.data))[self.data.slices[language]])
+        return self.listing(np.arange(len(self.data))[self.data.slices[language]])
 
     @remembered
     def flips(self, layer: int) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The items that this layer had right and the last has wrong, and the reverse."""
         lost, won = flips.rows_of(self.data, self.data.index_of(layer))
-        return self._listing(lost, layer), self._listing(won, layer)
+        return self.listing(lost, layer), self.listing(won, layer)
 
     @remembered
     def featured_flip(self) -> Case | None:
@@ -185,7 +191,7 @@ class Questions(Part):
 
     def translations(self, item: str) -> pd.DataFrame:
         """One question in each of its languages."""
-        return self._listing(np.flatnonzero(self.data.item == item))
+        return self.listing(np.flatnonzero(self.data.item == item))
 
     def gold_paths(self, item: str) -> pd.DataFrame:
         """The right option's probability through the layers, in each language of one question."""

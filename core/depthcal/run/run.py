@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import webbrowser
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from html import escape
 from typing import Literal
@@ -71,8 +72,8 @@ def paper_view(info: RunInfo, view: View) -> View:
 class Run:
     """Made by `measure`, `from_predictions` or `open_run`. Rates are fractions, and layers count from 1.
 
-    The attributes below are public, and so are all methods but `of`, `under` and `methods`. The rest serve
-    the dashboard, the command line and the reports, and may change.
+    The attributes below are public, and so are all methods but `of`, `under`, `for_pictures` and
+    `methods`. The rest serve the dashboard, the command line and the reports, and may change.
 
     Attributes:
         id: The run's id.
@@ -107,6 +108,13 @@ class Run:
     def under(self, view: View) -> Run:
         """For depthcal's own front ends: the same run under this very view."""
         return Run(self.viewed.under(view))
+
+    def for_pictures(self) -> Run:
+        """For depthcal's own front ends: through the centred lens, in the place of the normed one."""
+        if self.lens == "normed":
+            with suppress(InputError):
+                return self.view(lens="centred")
+        return self
 
     def __repr__(self) -> str:
         return f"<Run {self.id}: {self.info.title}>"
@@ -216,9 +224,10 @@ class Run:
 
         Args:
             name: Of the layers: "languages", "reliability", "reliability-by-language", "layers", "entropy",
-                "heatmap", "lenses", "scale", "heads" or "flip". Of one `item`: "question" or "translations".
-                Of several runs: "runs". Of the methods: "methods", "before-and-after", "chosen-layers",
-                "by-hand", "transfer", "labels" or "risk-coverage".
+                "heatmap", "lenses", "scale", "heads", "flip" or "flip-counts". Of one `item`: "question" or
+                "translations". Of several runs: "runs". Of the methods: "methods", "before-and-after",
+                "chosen-layers", "by-hand", "transfer", "labels" or "risk-coverage". Of short answers:
+                "confidences".
             layer: The one to mark, or to draw beside the last. By default, the best before the last.
             metric: For "layers", "entropy" and "heatmap".
             bins: For ECE and the reliability diagrams, with `binning`.

@@ -17,7 +17,6 @@ from depthcal.records.trajectories import Outcomes, Trajectories
 from depthcal.records.views import DEFAULT_BINS, Bins, Confidence, Lens
 from depthcal.run.viewed import Part, remembered
 from depthcal.sentences.words import layer_name
-from depthcal.store import reading
 
 
 class Scores(Part):
@@ -161,6 +160,11 @@ class Scores(Part):
         normed = self.lenses(["normed"])["normed"] if self.viewed.view.lens == "raw" else None
         return layers.scale_and_information(self.data, normed.data if isinstance(normed, Scores) else None)
 
+    def as_the_paper_reads(self) -> "Scores":
+        """These items through the raw lens, where the run has it."""
+        raw = self.lenses(["raw"])["raw"]
+        return raw if isinstance(raw, Scores) else self
+
     def best_calibrated_layer(self) -> int | None:
         """The layer before the last with the lowest mean ECE, among those that beat chance."""
         earlier = [number for number in self.able_layers() if number != self.data.layer_numbers[-1]]
@@ -198,10 +202,9 @@ class Scores(Part):
     def findings(self) -> list[health.Finding]:
         """Reasons to distrust these figures."""
         viewed, view = self.viewed, self.viewed.view
-        every = viewed.stored.small("tallies", lambda: reading.tallies(viewed.stored.store, viewed.info.run))
         tallies = [
             tally
-            for tally in every
+            for tally in viewed.stored.tallies
             if (not view.languages or tally.language in view.languages)
             and (not viewed.subjects or tally.subject in viewed.subjects)
         ]

@@ -1,8 +1,10 @@
 """A run in its store, read through a lens. All views of one run share this."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +20,9 @@ from depthcal.records.folds import splits
 from depthcal.records.keys import JsonObject, fingerprint
 from depthcal.records.measurements import ShortAnswers
 from depthcal.records.runs import Kind, RunInfo
+from depthcal.records.texts import Tally
 from depthcal.records.trajectories import Mix, Trajectories
-from depthcal.records.views import Fitting, Tail, View
+from depthcal.records.views import Confidence, Fitting, Tail, View
 from depthcal.run.memo import Memo
 from depthcal.store import Store, reading
 from depthcal.store.results import StoredResults
@@ -62,10 +65,24 @@ class StoredRun:
         return View()
 
     @cached_property
+    def confidence_kinds(self) -> list[Confidence]:
+        """Those that a short-answer run has. It may lack samples, or a stated number in any reply."""
+        kinds = []
+        for kind in get_args(Confidence):
+            with suppress(InputError):
+                self.whole(View(confidence=kind))
+                kinds.append(kind)
+        return kinds
+
+    @cached_property
+    def tallies(self) -> list[Tally]:
+        """Its counts, per language and subject."""
+        return reading.tallies(self.store, self.info.run)
+
+    @property
     def subjects(self) -> list[str]:
         """All that its items have."""
-        is_short = self.info.kind is Kind.SHORT_ANSWER
-        return sorted(set((self.short_answers if is_short else self.recorded(View())).subject))
+        return sorted({tally.subject for tally in self.tallies if tally.measured})
 
     def recorded(self, view: View) -> Trajectories:
         """Every item as it was recorded, before any fitted lens."""

@@ -46,7 +46,7 @@ _WORDINGS = {
     ),
     Problem.LOW_MASS: _Wording(
         "Little probability falls on the option letters",
-        f"The model wants to say something else first. Try {setting('shots')} or another template.",
+        f"The model wants to say something else first. Try a few solved examples, with {setting('shots')}.",
     ),
     Problem.ONE_LETTER: _Wording(
         "One option takes most answers",
@@ -64,7 +64,7 @@ _WORDINGS = {
     ),
     Problem.NO_OPTION: _Wording(
         "Prompts were skipped, since the server listed no option's letter among its likeliest tokens",
-        f"The model wants to say something else. Try {setting('shots')} or another template.",
+        f"The model wants to say something else. Try a few solved examples, with {setting('shots')}.",
         _count,
     ),
     Problem.OUTSIDE_TOP: _Wording(
@@ -90,6 +90,11 @@ _WORDINGS = {
         "A model that copies the right option is marked wrong there, which fakes a language gap.",
     ),
 }
+
+
+def headline(finding: Finding) -> str:
+    """What is wrong, in a few words."""
+    return _WORDINGS[finding.problem].headline
 
 
 def fact(finding: Finding) -> str:

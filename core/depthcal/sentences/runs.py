@@ -64,19 +64,19 @@ def set_up(info: RunInfo, view: View, counts: dict[str, int]) -> str:
 def _accuracy(gap: LanguageGap) -> str:
     best, worst = f"{gap.best_accuracy:.0%}", f"{gap.worst_accuracy:.0%}"
     if best == worst:
-        return f"The model is right {best} of the time."
+        return f"The model is right {best} of the time"
     if gap.accuracies_differ:
         return (
             f"The model is right {best} of the time in {named([gap.best])}, but {worst} in "
-            f"{named([gap.worst])}."
+            f"{named([gap.worst])}"
         )
-    return f"Accuracy runs from {worst} to {best}, a spread within noise."
+    return f"Accuracy runs from {worst} to {best}, a spread within noise"
 
 
 def _leaning(gap: LanguageGap) -> str:
     if gap.too_few == gap.languages:
         return (
-            f"It takes {FEWEST_QUESTIONS} questions in a language to say whether it is too sure or too shy."
+            f"it takes {FEWEST_QUESTIONS} questions in a language to say whether it is too sure or too shy."
         )
     leanings = [
         word if gap.languages == [languages.UNDETERMINED] else f"{word} in {some_of(codes, gap.languages)}"
@@ -84,34 +84,56 @@ def _leaning(gap: LanguageGap) -> str:
         if codes
     ]
     if leanings:
-        return f"It is {', and '.join(leanings)}."
+        return f"it is {', and '.join(leanings)}."
     judged = "every language with enough questions" if gap.too_few else "every language"
-    return f"Its mean confidence is within noise of its accuracy in {judged}."
+    return f"its mean confidence is within noise of its accuracy in {judged}."
 
 
 def language_gap(gap: LanguageGap) -> str:
     """How accuracy and calibration differ between languages."""
-    return f"{_accuracy(gap)} {_leaning(gap)}"
+    return f"{_accuracy(gap)}; {_leaning(gap)}"
 
 
-def flip_counts(table: pd.DataFrame, layer: int) -> str:
-    """One layer's flips, from `flips.counts`."""
+def flips_lost(table: pd.DataFrame, layer: int) -> str:
+    """How many answers the last layer lost against this one, from `flips.counts`."""
     if layer not in table["layer"].tolist():
         return (
             f"Layer {layer} does not beat chance through this lens, so whatever it has right is luck, and "
             "no flip."
         )
     counts = table.set_index("layer").loc[layer]
-    n, lost, won = (int(counts[name]) for name in ("n", "lost", "won"))
-    said = (
+    n, lost = int(counts["n"]), int(counts["lost"])
+    return (
         f"Layer {layer} is right and the last layer wrong on {lost:,} of {n:,} questions ({lost / n:.1%}), "
         f"where luck alone would give about {counts['lost_by_luck']:,.0f}."
     )
-    if pd.notna(counts["still_lost"]):
-        said += (
-            f" With the last layer's own letter bias taken off, {counts['still_lost']:,.0f} of them remain."
+
+
+def flips_in_perspective(table: pd.DataFrame, layer: int) -> str:
+    """How many of those the letter bias explains, and how many answers were won."""
+    if layer not in table["layer"].tolist():
+        return ""
+    counts = table.set_index("layer").loc[layer]
+    won = f"The reverse happens on {counts['won']:,.0f} questions ({counts['won'] / counts['n']:.1%})."
+    if pd.isna(counts["still_lost"]):
+        return won
+    return (
+        f"With the last layer's own letter bias taken off, {counts['still_lost']:,.0f} of the lost answers "
+        f"stay lost. {won}"
+    )
+
+
+def best_calibrated(means: pd.DataFrame, layer: int | None, lens: str) -> str:
+    """The best calibrated layer before the last, beside the last. `means` are by layer."""
+    if layer is None:
+        return (
+            f"Through the {lens} lens, no layer before the last beats chance, so none is better calibrated."
         )
-    return f"{said} The reverse happens on {won:,} ({won / n:.1%})."
+    own, last = means.loc[layer], means.iloc[-1]
+    return (
+        f"Through the {lens} lens, the best calibrated layer before the last is {layer}, with an ECE of "
+        f"{own['ece']:.1%} against the last layer's {last['ece']:.1%}."
+    )
 
 
 def _points(change: float) -> str:
@@ -121,16 +143,16 @@ def _points(change: float) -> str:
 def scale(table: pd.DataFrame, layer: int) -> str:
     """How much of a layer's calibration is only scale, from `layers.scale_and_information`."""
     own, last = table.set_index("layer").loc[layer], table.iloc[-1]
-    said = f"Layer {layer} has an ECE of {own['ece']:.1%}, and the last layer {last['ece']:.1%}."
+    said = ""
     if (temperature := own["implied_temperature"]) > 1.1:
-        said += (
-            f" Leaving out the norm divides this layer's scores by {temperature:.1f}, as a temperature would."
+        said = (
+            f"Leaving out the norm divides this layer's scores by {temperature:.1f}, as a temperature would. "
         )
     elif temperature < 0.9:
-        said += f" Leaving out the norm multiplies this layer's scores by {1 / temperature:,.1f}."
+        said = f"Leaving out the norm multiplies this layer's scores by {1 / temperature:,.1f}. "
     return (
-        f"{said} With a fitted temperature each, they have {own['fitted_ece']:.1%} and "
-        f"{last['fitted_ece']:.1%}. Against the last layer, it {_points(own['scale'])} points of answer "
+        f"{said}With a fitted temperature each, layer {layer} has an ECE of {own['fitted_ece']:.1%} and the "
+        f"last {last['fitted_ece']:.1%}. Against the last layer, it {_points(own['scale'])} points of answer "
         f"loss by its scale, and {_points(own['information'])} by what it knows."
     )
 
@@ -151,11 +173,11 @@ def where_it_knows(means: pd.DataFrame, able: list[int], lens: str) -> str:
     if not earlier:
         return f"Through the {lens} lens, no layer before the last beats chance."
     accuracy = means["accuracy"]
-    said = f"Through the {lens} lens, layer {earlier[0]} of {last} is the first to beat chance."
+    said = f"Through the {lens} lens, layer {earlier[0]} of {last} is the first to beat chance"
     close = [layer for layer in earlier if accuracy[layer] >= accuracy[last] - ACCURACY_SLACK]
     if not close:
-        return f"{said} No layer before the last comes within 2 points of its accuracy, {accuracy[last]:.0%}."
+        return f"{said}, and none comes within 2 points of the last layer's accuracy, {accuracy[last]:.0%}."
     return (
-        f"{said} By layer {close[0]} it is right {accuracy[close[0]]:.0%} of the time, and at the last "
-        f"layer {accuracy[last]:.0%}."
+        f"{said}, and by layer {close[0]} the model is right {accuracy[close[0]]:.0%} of the time, against "
+        f"{accuracy[last]:.0%} at the last."
     )

@@ -31,3 +31,10 @@ def some_of(codes: Sequence[str], among: Sequence[str]) -> str:
 def layer_name(number: int, numbers: Sequence[int]) -> str:
     """A layer by its number, among a run's."""
     return "Final layer" if number == numbers[-1] else f"Layer {number}"
+
+
+def duration(seconds: float) -> str:
+    """A time in the unit that suits it."""
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -12,6 +12,7 @@ from depthcal.store import database
 from depthcal.store.store import Store
 
 Arrays = dict[str, NDArray]
+FOR_PAGES = "page/"  # starts the key of a finished table, which no method or lens is computed from
 
 
 class StoredResults:
@@ -45,6 +46,9 @@ class StoredResults:
                 )
 
     def count(self) -> int:
-        """How many results the store holds. It grows when a job finishes."""
-        found = self._store.query("SELECT count(*) AS n FROM results WHERE run = ?", [self._run])
+        """How many results of methods and lenses the store holds. It grows when a job finishes."""
+        found = self._store.query(
+            "SELECT count(*) AS n FROM results WHERE run = ? AND NOT starts_with(key, ?)",
+            [self._run, FOR_PAGES],
+        )
         return found["n"][0].as_py()

@@ -13,7 +13,7 @@ from depthcal.records.measurements import Choices, Stated
 from depthcal.records.questions import ItemKey, Task
 from depthcal.records.results import Generated, Marks, Result, Scored, Skipped
 from depthcal.records.runs import Kind, RunInfo
-from depthcal.store import formats, grades
+from depthcal.store import database, formats, grades
 from depthcal.store.database import Connection
 from depthcal.store.reading import Held
 from depthcal.store.store import Store, add_run
@@ -144,12 +144,29 @@ def _list_given(connection: Connection, info: RunInfo) -> None:
         grades.follow_edits(connection, info.run)
 
 
+def _require_run(connection: Connection, store: Store, info: RunInfo) -> None:
+    """A run that was deleted meanwhile must not come back with a part of its questions."""
+    if not connection.execute("SELECT 1 FROM runs WHERE run = ?", [info.run]).fetchall():
+        store.side_folder(info.run).remove()
+        raise DepthcalError(
+            f"The run {info.run} was deleted while it was being measured, so the measuring has stopped. "
+            "Start it again to measure it anew."
+        )
+
+
+def require_run(store: Store, info: RunInfo) -> None:
+    """Fail if a run has been deleted."""
+    with database.reading(store.path) as connection:
+        _require_run(connection, store, info)
+
+
 def save(store: Store, info: RunInfo, done: Sequence[Outcome]) -> None:
-    """Store a batch and list its questions. The side file is on disk before any row points at it."""
+    """Store a batch of a run that `update_list` began. The side file is on disk before a row points at it."""
     items = _items(done, _write_side_file(store, info.run, done))
     measured = [outcome for outcome in done if not isinstance(outcome.result, Skipped)]
     table, run = formats.MEASUREMENTS[info.kind], {"run": info.run}
     with store.changing(info.run) as connection:
+        _require_run(connection, store, info)
         add_run(connection, info)
         connection.register("given", items)
         # A prompt that is skipped this time keeps a measurement that it had.

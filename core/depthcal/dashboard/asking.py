@@ -1,0 +1,67 @@
+"""The form in which a user puts a question to a model."""
+
+import streamlit as st
+
+from depthcal import languages
+from depthcal.backends import asking, models, sources
+from depthcal.dashboard import cache, show
+from depthcal.dashboard.launching import SUGGESTED_MODELS
+from depthcal.records.results import Generated, Item, Scored
+from depthcal.records.runs import RunInfo
+
+
+def pick_model(info: RunInfo) -> str:
+    """At first, that of the picked run."""
+    offered = list(dict.fromkeys([info.model, *SUGGESTED_MODELS] if info.spec else SUGGESTED_MODELS))
+    explained = "Or type any Hugging Face id or folder."
+    return st.selectbox("Model", offered, accept_new_options=True, help=explained)
+
+
+def _cost(model: str, of_run: RunInfo | None) -> str:
+    recall = cache.store().recall
+    source = sources.find_again(of_run, recall=recall) if of_run else models.locate(model, recall)
+    if not isinstance(source, models.ModelSource):
+        return "The question goes to the server through which this run was measured."
+    if missing := models.sizes(source).missing:
+        return f"The first question downloads {missing / 1e9:.1f} GB."
+    return "The model is on this machine, and loads with the first question."
+
+
+def form(model: str, info: RunInfo) -> Item | None:
+    """The last question to this model, with its result. A run's own model is asked as the run did."""
+    of_run = info if info.spec and model == info.model else None
+    with st.form("question"):
+        text = st.text_area("Question", "In which country is Nairobi?", height=80)
+        left, right = st.columns([3, 1])
+        options = left.text_area(
+            "Options, one per line (none for a short answer)", "Tanzania\nKenya\nUganda\nRwanda", height=130
+        )
+        known = languages.in_order([*languages.PAPER_LANGUAGES, *info.languages])
+        code = right.selectbox("Language", known, format_func=languages.name, accept_new_options=True)
+        if st.form_submit_button("Ask", type="primary"):
+            lines = [line.strip() for line in options.splitlines() if line.strip()]
+            question = asking.question(text, lines, code, by_text=bool(of_run and of_run.by_text))
+            status = st.empty()
+            item = cache.live_model().ask(
+                model,
+                of_run.run if of_run else None,
+                question,
+                lambda doing, share: status.progress(share or 0.0, doing),
+            )
+            status.empty()
+            st.session_state["asked"] = {(model, info.run): item}
+    if asked := st.session_state.get("asked", {}).get((model, info.run)):
+        return asked
+    show.small(cache.memo(("cost", model, info.run), lambda: _cost(model, of_run)))
+    return None
+
+
+def warn_of_unknown_tokens(item: Item) -> None:
+    """Say so if the model could not read the whole question."""
+    if isinstance(item.result, Scored | Generated) and item.result.unknown_tokens:
+        show.note(
+            f"This model's tokenizer cannot write all of the question: {item.result.unknown_tokens} of its "
+            f"{item.result.tokens} tokens are unknown. The model did not see those parts, so do not trust "
+            "this answer.",
+            kind="warning",
+        )

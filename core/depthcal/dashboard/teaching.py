@@ -1,0 +1,35 @@
+"""What the game and the lessons share: a real run to look at, and a diagram with its figures."""
+
+from depthcal import charts
+from depthcal.analysis import scores, simulations
+from depthcal.dashboard import cache, show
+from depthcal.records.trajectories import Outcomes
+from depthcal.records.views import Bins
+from depthcal.reports import columns
+from depthcal.run import Run
+from depthcal.run.figures import Chart
+
+_FIGURES = (
+    columns.text("who", ""),
+    columns.ACCURACY,
+    columns.ECE,
+    columns.FLOOR,
+    columns.BRIER,
+    columns.AUROC,
+)
+
+
+def model_run() -> Run | None:
+    """The stored multiple-choice run with the most to show, an atlas run first."""
+    able = [info for info in cache.runs() if info.items and info.has_top_token and info.layers > 1]
+    info = max(
+        able, key=lambda info: (info.benchmark == "atlas", len(info.languages) > 1, info.layers), default=None
+    )
+    return cache.opened(info) if info else None
+
+
+def diagram(series: dict[str, Outcomes], n_bins: int = 10) -> None:
+    """A reliability diagram of named outcomes, above their figures."""
+    bins = scores.reliability(series, bins=Bins(n_bins))
+    show.chart(Chart(charts.reliability_diagram(bins, 420), bins), "lesson")
+    show.bare_table(simulations.figures(series, Bins(n_bins)), _FIGURES)
