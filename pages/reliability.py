@@ -1,5 +1,7 @@
 """Reliability diagrams: any layer beside the final one, pooled and per language."""
 
+import streamlit as st
+
 from depthcal.analysis.scores import ALL
 from depthcal.commands import python_call
 from depthcal.dashboard import browse, show, sidebar, url
@@ -23,12 +25,17 @@ def open_bin(point: list[object]) -> None:
 
 picked.answer(answers.reliability(run.scores.reliability((last,), picked.bins, pooled=True)))
 picked.show_health()
-show.chart(run.figures.reliability_player(start, picked.bins), "reliability", on_click=open_bin)
-show.small(
-    "On the dotted line the model is right as often as it says, and below it the model is overconfident. "
-    "Bars through the points are 95% intervals. Click a point for the questions behind it."
-)
-picked.show_lens()
+left, right = st.columns([5, 2], gap="large", vertical_alignment="center")
+with left:
+    show.chart(run.figures.reliability_player(start, picked.bins), "reliability", on_click=open_bin)
+with right:
+    show.small(
+        "On the dotted line the model is right as often as it says, and below it the model is overconfident. "
+        "Bars through the points are 95% intervals. Click a point for the questions behind it."
+    )
+    if run.layers > 2:
+        show.small("Drag the slider to see any layer beside the last, or press ▶ to play them all.")
+    picked.show_lens()
 
 if len(run.languages) > 1:
     show.section(

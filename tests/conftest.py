@@ -49,6 +49,22 @@ def ids(every_kind, store_path, monkeypatch):
     return found
 
 
+@pytest.fixture
+def own_ids(every_kind, store_path):
+    """The same runs in this test's own store, without their cached results."""
+    import shutil
+
+    import duckdb
+
+    store, found = every_kind
+    store_path.parent.mkdir()
+    shutil.copy(store.path, store_path)
+    shutil.copytree(store.beside("states"), f"{store_path}.states")
+    with duckdb.connect(store_path) as connection:
+        connection.execute("DELETE FROM results")
+    return found
+
+
 @dataclass
 class Result:
     status: int

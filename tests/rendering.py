@@ -1,7 +1,9 @@
 """A page without a browser, and the tables in any HTML."""
 
+import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from html import unescape
 from html.parser import HTMLParser
 from unittest.mock import patch
 
@@ -48,12 +50,47 @@ def table_with(html, *headings):
 @dataclass
 class Page:
     app: AppTest
-    downloads: dict  # by file name, what makes the content
+    downloads: dict = field(default_factory=dict)  # by file name, what makes the content
+    links: list = field(default_factory=list)
 
     @property
     def html(self):
-        bodies = (element.proto.body for element in self.app.main.get("html"))
+        bodies = (element.proto.body for element in self.app.get("html"))
         return " ".join(body for body in bodies if not body.startswith(("<style", "<script")))
+
+    @property
+    def address(self):
+        """The settings that the page puts into the browser's address bar."""
+        return {name: text for name, text in self.app.session_state["published"].items() if text is not None}
+
+    @property
+    def code(self):
+        """The command and the Python lines that it offers."""
+        return [unescape(lines) for lines in re.findall(r"(?s)<pre[^>]*>(.*?)</pre>", self.html)][:2]
+
+    def again(self):
+        """After a widget was changed."""
+        main = sys.modules["__main__"]  # Streamlit leaves its script there, which a forked child would run
+
+        def download_button(label, content, name, *_, **__):
+            self.downloads[name] = content
+
+        with (
+            patch(
+                "streamlit.page_link", lambda page, **link: self.links.append(link)
+            ),  # it needs the navigation
+            patch("streamlit.download_button", download_button),
+            patch(
+                "streamlit.components.v2.manifest_scanner.scan_component_manifests", list
+            ),  # a second each time
+        ):
+            self.app.run()
+        sys.modules["__main__"] = main
+        assert not self.app.exception, (self.app.exception[0].message, self.app.exception[0].stack_trace[-3:])
+        return self
+
+    def widget(self, kind, label):
+        return next(widget for widget in self.app.get(kind) if widget.label == label)
 
     @property
     def charts(self):
@@ -74,20 +111,4 @@ def render(name, **parameters):
         _script, args=(str(shipped.ROOT / "pages" / f"{name}.py"),), default_timeout=240
     )
     app.query_params.update({key: str(value) for key, value in parameters.items()})
-    page = Page(app, {})
-
-    def download_button(label, content, name, *_, **__):
-        page.downloads[name] = content
-
-    main = sys.modules["__main__"]  # Streamlit leaves its script there, which a forked child would run
-    with (
-        patch("streamlit.page_link"),  # it needs the navigation
-        patch("streamlit.download_button", download_button),
-        patch(
-            "streamlit.components.v2.manifest_scanner.scan_component_manifests", list
-        ),  # a second each time
-    ):
-        app.run()
-    sys.modules["__main__"] = main
-    assert not app.exception, (name, parameters, app.exception[0].message, app.exception[0].stack_trace[-3:])
-    return page
+    return Page(app).again()

@@ -9,29 +9,29 @@ import pytest
 from playwright.sync_api import expect
 
 import browsing
+from depthcal import shipped
 from depthcal.measuring import runner
 from depthcal.measuring.request import Request
 from depthcal.store import Store, demo
 
 pytestmark = pytest.mark.skipif(not browsing.CHROMIUM, reason="needs Chromium on the PATH")
-PATIENCE = 180_000
+PATIENCE = 60_000
 expect.set_options(timeout=PATIENCE)
 MARKUP = "<img src=x> **bold** $x$ [a](b) :red[c]"
-TITLES = {
-    "": "Does the model know when it is right?",
-    "overview": "Overview",
-    "reliability": "Reliability",
-    "layers": "Layers",
-    "flips": "Flips",
-    "answers": "Short answers",
-    "compare": "Compare runs",
-    "methods": "Methods",
-    "abstention": "Abstention",
-    "ask": "Ask",
-    "runs": "Runs",
-    "learn": "Learn",
-    "paper": "The paper",
-}
+PATHS = sorted(path.stem for path in (shipped.ROOT / "pages").glob("*.py") if path.stem != "home")
+# The pairs of labels in any chart that cover each other, and whatever sticks out of the screen.
+CLUTTER = """() => {
+    const overlap = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 2
+        && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 4;
+    const labels = [...document.querySelectorAll('.infolayer text, [class$=tick] text')]
+        .filter(e => e.textContent && !/rotate\\([1-9]/.test(e.outerHTML))
+        .map(e => [e.textContent, e.getBoundingClientRect()]);
+    const covered = labels.flatMap(([text, box], at) =>
+        labels.slice(0, at).filter(([, other]) => overlap(box, other)).map(([other]) => [text, other]));
+    const outside = [...document.querySelectorAll('table.dc td, .infolayer text')]
+        .filter(e => e.getBoundingClientRect().right > innerWidth).map(e => e.textContent);
+    return [...covered, ...outside];
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -69,9 +69,11 @@ def visit(context, address):
     """Open a link in a new tab, which is a new session. No request may leave the machine."""
     requests = []
 
-    def open_page(path, base=address):
+    def open_page(path, base=address, width=1280, on_frame=lambda frame: None):
         page = context.new_page()
+        page.set_viewport_size({"width": width, "height": 900})
         page.on("request", lambda request: requests.append(request.url))
+        page.on("websocket", lambda socket: socket.on("framesent", lambda frame: on_frame(frame)))
         page.goto(f"{base}/{path}")
         browsing.settle(page)
         return page
@@ -92,12 +94,36 @@ def press(page, name):
     page.get_by_role("button", name=name).or_(page.get_by_role("radio", name=name)).first.click()
 
 
-@pytest.mark.parametrize("path", TITLES)
-def test_each_page_opens_by_a_cold_deep_link(visit, real, path):
-    page = visit(f"{path}?run={real}")
-    expect(page.locator("h1")).to_have_text(TITLES[path])
+@pytest.mark.parametrize("path", ["", *PATHS])
+def test_each_page_opens_by_a_cold_deep_link_and_fits_a_phone(visit, real, path):
+    page = visit(f"{path}?run={real}", width=390)
+    assert page.url.split("/")[3].startswith(path) and page.locator("h1").inner_text().endswith("?")
+    if path not in ("runs", "learn"):
+        page.wait_for_function(
+            "[...document.querySelectorAll('.js-plotly-plot')].at(-1)?.layout.xaxis.fixedrange"
+        )
+        browsing.settle(page)
     expect(page.locator(".dc-note.error")).to_have_count(0)
-    assert path in ("runs", "learn") or page.locator(".js-plotly-plot").count()
+    assert page.evaluate(CLUTTER) == []
+
+
+@pytest.mark.parametrize("path", ["reliability", "flips", "ask"])
+def test_the_layers_play_without_the_server_and_by_keyboard(visit, real, path):
+    sent = []
+    page = visit(f"{path}?run={real}", on_frame=sent.append)
+    chart = page.locator(".js-plotly-plot").first
+    drawn = "chart => JSON.stringify(chart.data.map(trace => trace.y))"
+    sent.clear()
+    before = chart.evaluate(drawn)
+    chart.locator(".slider-rail-touch-rect").click(position={"x": 3, "y": 3})
+    expect(chart.locator(".slider-label").first).to_have_text("Layer 1")
+    page.keyboard.press("Tab")
+    chart.press("ArrowRight")
+    expect(chart.locator(".slider-label").first).to_have_text("Layer 2")
+    assert chart.evaluate(drawn) != before
+    chart.locator(".updatemenu-button").click()
+    expect(chart.locator(".slider-label").first).to_have_text(re.compile("Layer [3-9]"))
+    assert sent == []
 
 
 def test_a_view_shows_the_cli_s_numbers_and_lives_in_the_url(visit, store, real):
@@ -117,6 +143,7 @@ def test_a_view_shows_the_cli_s_numbers_and_lives_in_the_url(visit, store, real)
     ]
     swahili = next(row for row in json.loads(subprocess.check_output(command)) if row["language"] == "sw")
     page = visit(f"overview?run={real}&languages=en,sw&layer=20")
+    page.get_by_text("Expert settings").click()
     press(page, "Vocabulary")
     page.wait_for_url(re.compile("readout=vocabulary"))
     page.get_by_text("Explore").first.click()
@@ -124,6 +151,9 @@ def test_a_view_shows_the_cli_s_numbers_and_lives_in_the_url(visit, store, real)
     expect(page.locator("h2").last).to_have_text("Layer 20")
     page.wait_for_url(re.compile("layers.*readout=vocabulary"))
     restored = visit(page.url.split("/", 3)[3])
+    page.go_back()
+    expect(page.locator("h1")).to_contain_text("trusted in each language")
+    page.wait_for_url(re.compile("overview.*readout=vocabulary"))
     table = restored.locator("table.dc").last
     expect(table.locator("tbody tr")).to_have_count(2)
     cells = table.locator("tr", has_text="Swahili").locator("td").all_inner_texts()
@@ -131,32 +161,40 @@ def test_a_view_shows_the_cli_s_numbers_and_lives_in_the_url(visit, store, real)
 
 
 @pytest.mark.parametrize(("path", "name"), [("reliability", "bin"), ("overview", "cell")])
-def test_a_click_leads_to_the_questions(visit, real, path, name):
+def test_a_click_opens_the_questions_in_sight_and_they_close(visit, real, path, name):
     page = visit(f"{path}?run={real}")
-    point = page.locator(".js-plotly-plot").first.locator(".scatterlayer .point").nth(3)
-    point.scroll_into_view_if_needed()
-    point.hover(force=True)
-    page.mouse.down()
-    page.mouse.up()
-    expect(page.get_by_text("The questions behind it")).to_be_visible()
-    expect(page.locator(".dc-card .option.gold").first).to_be_visible()
-    assert f"{name}=" in page.url
+    for _ in range(2):  # the same point again, after the list was closed
+        point = page.locator(".js-plotly-plot").first.locator(".scatterlayer .point").nth(3)
+        point.hover(force=True)
+        page.mouse.down()
+        page.mouse.up()
+        expect(page.get_by_role("dialog").locator(".dc-card .option.gold").first).to_be_in_viewport()
+        page.wait_for_url(re.compile(f"{name}="))
+        browsing.settle(page)
+        page.keyboard.press("Escape")
+        page.wait_for_url(lambda url: f"{name}=" not in url)
+        expect(page.get_by_role("dialog")).to_have_count(0)
+        browsing.settle(page)
 
 
-def test_the_game_on_a_phone_and_apart_for_each_reader(visit):
-    page = visit("learn")
-    page.set_viewport_size({"width": 390, "height": 800})
-    for turn in range(1, 11):
+def test_the_game_on_a_phone_survives_a_reload_and_is_apart_for_each_reader(visit):
+    page = visit(f"learn?game=en.1.{'13' * 8}", width=390)
+    for turn in (9, 10):
         expect(page.get_by_text(f"Question {turn} of 10")).to_be_visible()
         browsing.settle(page)
         page.get_by_role("radio", name="B", exact=True).click()
         press(page, "80%")
         press(page, "Lock it in")
+    page.wait_for_url(re.compile("(13){10}"))
+    page.reload()
     expect(page.get_by_text("You said 80% on average")).to_be_visible()
     browsing.settle(page)
     assert page.evaluate(
         "(main => main.scrollWidth <= main.clientWidth)(document.querySelector('[data-testid=stMain]'))"
     )
+    press(page, "Next lesson")
+    expect(page.get_by_text("ECE sorts answers")).to_be_visible()
+    expect(page.locator("h1")).to_be_in_viewport()
     expect(visit("learn").get_by_text("Question 1 of 10")).to_be_visible()
 
 
@@ -169,6 +207,7 @@ def test_an_upload_is_previewed_and_its_text_stays_text(visit, tmp_path):
     page = visit("runs?do=import")
     page.locator("input[type=file]").set_input_files(tmp_path / "good.csv")
     pick(page, "correct", "ok")
+    page.keyboard.press("Escape")  # an open menu hides the rest of the page from a screen reader
     expect(page.get_by_text("correct=ok")).to_be_visible()
     expect(page.locator("table.dc")).to_contain_text("90.0%")
     page.get_by_role("button", name="Import", exact=True).click()
@@ -225,7 +264,7 @@ def test_a_live_question(visit, store, model):
 
 def test_read_only_has_no_way_to_change_anything(visit, store):
     with browsing.serving(store.path, "--read-only") as (address, _):
-        assert visit("runs", address).locator("h1").inner_text() != "Runs"
+        assert "like to measure" not in visit("runs", address).locator("h1").inner_text()
         page = visit("ask?source=live", address)
         expect(page.get_by_text("This dashboard is read-only")).to_be_visible()
         expect(page.locator("textarea")).to_have_count(0)

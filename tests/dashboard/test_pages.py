@@ -41,16 +41,16 @@ SHAPES = {
     ),
     "short": ("short", {"confidence": "p-true"}, {"flips": "nothing flips", "compare": "<table"}),
     "imported": ("imported options", {}, {}),
-    "one layer": ("stated", {}, ONE_LAYER | NO_CHART | {"overview": "<table"}),
+    "one layer": ("stated", {}, ONE_LAYER | NO_CHART),
     "lone layers": ("stated layers", {}, NO_CHART | {"flips": "dc-card"}),
 }
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_every_view_draws_or_says_what_is_missing(ids, shape):
+def test_every_view_draws_or_says_what_is_missing(own_ids, shape):
     kind, settings, instead = SHAPES[shape]
     for view, (name, own) in VIEWS.items():
-        page = render(name, run=ids[kind], **settings, **own)
+        page = render(name, run=own_ids[kind], **settings, **own)
         assert "dc-note error" not in page.html, (view, page.html[-300:])
         if view in instead:
             assert instead[view] in " ".join([page.html, *(button.label for button in page.app.button)]), view

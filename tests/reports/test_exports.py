@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 import subprocess
 
@@ -68,6 +69,7 @@ def test_the_paper_compiles(cli, stored, model, tmp_path):
         ["pdftotext", "main.pdf", "-"], cwd=folder, capture_output=True, text=True, check=True
     ).stdout
     assert r"\input{y}" in text and "=50% <b>&" in text and "Ethics Statement" in text and "p-true" in text
+    assert text.rindex("Table ") < text.index("Ethics Statement") > text.rindex("Figure ")
     (folder / "main.tex").write_text("my edits")
     cli("export", stored, "--format", "latex", "--out", folder)
     assert (folder / "main.tex").read_text() == "my edits" and (folder / "main.new.tex").exists()
@@ -80,6 +82,17 @@ def test_an_export_carries_its_provenance_and_text_stays_text(cli, stored, tmp_p
     assert about == json.loads(pd.read_csv(tmp_path / "csv")["provenance"][0]) and about["run"] == stored
     page = (tmp_path / "html").read_text(encoding="utf-8").partition("<body>")[2]
     assert "<script>alert" not in page and "<b>&" not in page and "&lt;b&gt;&amp;" in page
+
+
+def test_a_report_of_an_import_speaks_of_nothing_that_it_lacks(cli, tmp_path):
+    (tmp_path / "mine.csv").write_text("confidence,correct\n" + "0.9,1\n0.6,0\n0.7,1\n" * 12)
+    cli("import", tmp_path / "mine.csv")
+    cli("export", "--format", "html", "--out", tmp_path / "r.html")
+    cli("export", "--format", "latex", "--out", tmp_path / "paper")
+    page = re.sub("(?s)<script.*?</script>", "", (tmp_path / "r.html").read_text(encoding="utf-8"))
+    for text in (page, "".join(path.read_text() for path in (tmp_path / "paper").rglob("*.tex"))):
+        assert "All questions" in text and "mine.csv" in text
+        assert not re.findall("Unspecified|Unnamed|None|null|every layer|imported on", text)
 
 
 def test_an_export_overwrites_neither_a_store_nor_a_source_unless_forced(run, cli, store_path, tmp_path):

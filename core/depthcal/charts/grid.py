@@ -122,6 +122,8 @@ def on_a_phone(figure: go.Figure) -> go.Figure:
         "font": {"size": 11},
         "dragmode": False,
     }  # a finger on a chart scrolls the page
+    for name in [name for name in layout if name.startswith(("xaxis", "yaxis"))]:
+        layout[name]["fixedrange"] = True
     legend = _legend_height(spec["data"], layout)
     if layout.get("meta"):
         title_lines = 1 + layout["annotations"][0]["text"].count("<br>")

@@ -38,6 +38,7 @@ def forget(*names: str) -> None:
     """Let these values be their defaults again."""
     for name in names:
         _values().pop(name, None)
+        st.session_state["published"].pop(name, None)
 
 
 def publish(name: str, text: str, default: str | None = None) -> None:

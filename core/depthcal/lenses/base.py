@@ -18,9 +18,7 @@ from depthcal.records.views import Tail
 
 FOLDS = 5
 FEWEST_QUESTIONS = 12
-MEASURE_IN_FULL = (
-    f"Repeat its `depthcal run` with {setting('full', True)}, which measures a full run beside it."
-)
+MEASURE_IN_FULL = f"Measure it again with {setting('full', True)}, which makes a full run beside it."
 MEASURE_THE_MODEL = "Measure the model's own weights with `depthcal run`."
 Parameters = dict[str, NDArray]
 

@@ -19,8 +19,8 @@ def reliability(bins: pd.DataFrame) -> str:
     near = filled.loc[(filled["confidence"] - 0.8).abs().idxmin()]
     return (
         f"On the {counted(near['n'], 'answer')} of which it is about {near['confidence']:.0%} sure, it is "
-        f"right {near['accuracy']:.0%} of the time; over all answers its ECE is {near['ece']:.1%}, against a "
-        f"noise floor of {near['floor']:.1%}."
+        f"right {near['accuracy']:.0%} of the time; with all answers pooled its ECE is {near['ece']:.1%}, "
+        f"against a noise floor of {near['floor']:.1%}."
     )
 
 

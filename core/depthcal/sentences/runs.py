@@ -132,7 +132,8 @@ def best_calibrated(means: pd.DataFrame, layer: int | None, lens: str) -> str:
     own, last = means.loc[layer], means.iloc[-1]
     return (
         f"Through the {lens} lens, the best calibrated layer before the last is {layer}, with an ECE of "
-        f"{own['ece']:.1%} against the last layer's {last['ece']:.1%}."
+        f"{own['ece']:.1%} against the last layer's {last['ece']:.1%}; it is right "
+        f"{own['accuracy']:.0%} of the time, and the last {last['accuracy']:.0%}."
     )
 
 
