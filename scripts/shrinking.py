@@ -9,7 +9,6 @@ import transformers
 LAYERS = 4
 MOST_WEIGHTS = 60_000_000
 _SIZES = {
-    LAYERS: "num_hidden_layers n_layer n_layers num_layers decoder_layers num_decoder_layers num_blocks",
     1: "depth encoder_layers n_group topk_group first_k_dense_replace n_groups mamba_n_groups",
     0: "num_kv_shared_layers num_nextn_predict_layers",
     64: "hidden_size d_model n_embd embed_dim emb_dim embedding_size word_embed_proj_dim out_hidden_size "
@@ -23,13 +22,15 @@ _SIZES = {
     2: "num_experts_per_tok moe_topk moe_k top_k_experts experts_per_token",
     16: "head_dim d_kv d_head kv_channels v_head_dim kv_lora_rank q_lora_rank qk_head_dim state_size "
     "mamba_d_state ssm_state_size linear_key_head_dim linear_value_head_dim global_head_dim "
-    "hidden_size_per_layer_input mamba_chunk_size chunk_size",
+    "hidden_size_per_layer_input mamba_chunk_size chunk_size mamba_d_head",
     8: "qk_rope_head_dim qk_nope_head_dim rotary_dim mamba_n_heads",
 }
 _TINY = {name: size for size, names in _SIZES.items() for name in names.split()}
+_DEPTHS = "num_hidden_layers n_layer n_layers num_layers decoder_layers num_decoder_layers num_blocks"
+_TINY |= dict.fromkeys(_DEPTHS.split(), LAYERS)
 # Sizes that must fit each other in a way of the architecture's own.
 _OWN: dict[str, dict[str, Any]] = {
-    "falcon_h1": {"mamba_d_ssm": 128, "mamba_d_head": 16},
+    "falcon_h1": {"mamba_d_ssm": 128},
     "gpt_neo": {"attention_types": [[["global", "local"], 2]]},
     "mamba2": {"num_heads": 8},
 }

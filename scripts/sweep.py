@@ -162,7 +162,8 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=1)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    tiny.model("llama")  # so that no child imports what all of them need
+    with tempfile.TemporaryDirectory() as folder:  # so that no child imports what all of them need
+        judge("causal", "llama", Path(folder))
     tried = [
         (family, kind)
         for family, (names, _) in FAMILIES.items()

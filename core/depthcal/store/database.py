@@ -29,7 +29,11 @@ _MUTEX = threading.Lock()
 _OPTIONS = "TYPE duckdb, ROW_GROUP_SIZE 8192"
 # Windows words its own part in the user's language, and DuckDB names the holder on a later line.
 _SIGNS_OF_A_HOLDER = ("set lock", "already open", "handle conflict", "used by another process")
-_CONFIG: dict[str, str | bool | int | float | list[str]] = {"autoinstall_known_extensions": False}
+_CONFIG: dict[str, str | bool | int | float | list[str]] = {
+    "autoinstall_known_extensions": False,
+    # In DuckDB 2.0.1 it sorts a sum over a join in the integer type of one summand, so that 250 becomes -6.
+    "disabled_optimizers": "compressed_materialization",
+}
 
 
 def default_path() -> Path:
