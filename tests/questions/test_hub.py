@@ -55,10 +55,8 @@ def test_configs_are_languages_and_columns_map_any_layout(model, tmp_path):
     run = depthcal.measure(model, "hf:some/set", languages="de", **settings)
     assert depthcal.measure(model, "hf:some/set", **settings).id == run.id
     found = depthcal.open_run().predictions().query("layer == 1 and item == '1'")
-    assert found[["language", "question", "gold"]].values.tolist() == [
-        ["en", "Why 1?", "B"],
-        ["de", "Warum 1?", "B"],
-    ]
+    assert found[["language", "gold"]].values.tolist() == [["en", "B"], ["de", "B"]]
+    assert "Why 1?" in found["prompt"].iloc[0] and "Warum 1?" in found["prompt"].iloc[1]
 
 
 def test_classes_become_the_options_and_a_split_without_labels_is_passed_over(tmp_path):

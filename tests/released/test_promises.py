@@ -7,11 +7,11 @@ add new ones for a new format, and let the interface only grow.
 import gzip
 import inspect
 import json
-import re
 from pathlib import Path
 
 import pytest
 import typer
+from reference import choices, public_members
 
 import depthcal
 from depthcal.cli import app
@@ -29,9 +29,11 @@ def signatures():
     found = {}
     for name in depthcal.__all__:
         member = getattr(depthcal, name)
-        methods = {f"{name}.{n}": f for n, f in inspect.getmembers(member, inspect.isfunction) if n[0] != "_"}
-        for label, function in (methods if inspect.isclass(member) else {name: member}).items():
-            parameters = inspect.signature(function).parameters.values()
+        functions = {name: member}
+        if inspect.isclass(member):
+            functions = {f"{name}.{part}": inner for part, inner in public_members(member).items()}
+        for label, function in functions.items():
+            parameters = inspect.signature(getattr(function, "fget", function)).parameters.values()
             found[label] = [
                 [p.name, p.kind.name, None if p.default is p.empty else repr(p.default)] for p in parameters
             ]
@@ -42,11 +44,12 @@ def flags():
     """Each command's flags and arguments, with their choices."""
     return {
         name: {
-            flag: re.findall("'([^']+)'", str(p.type_descriptor.annotation))
+            flag: choices(p)
             for p in command.params
             for flag in (*p.opts, *p.secondary_opts)
         }
         for name, command in typer.main.get_command(app).commands.items()
+        if not command.hidden
     }
 
 
@@ -63,6 +66,12 @@ def test_the_python_interface_only_grows():
         assert all(default is not None for _, _, default in now[label][len(parameters) :]), label
 
 
+def test_all_that_is_public_is_recorded():
+    """So that the two tests around this one guard it from its first release on."""
+    recorded = released("interface.json")
+    assert (signatures(), flags()) == (recorded["python"], recorded["flags"])
+
+
 def test_the_flags_only_grow():
     now = flags()
     for command, offered in released("interface.json")["flags"].items():
@@ -73,7 +82,7 @@ def test_the_flags_only_grow():
 def test_json_keys_and_the_sql_view_only_grow(cli, sql, model):
     then = released("interface.json")
     now = {"run": cli.json("run", "--model", model, "--languages", "en", "--limit", 3)}
-    now |= {command: cli.json(command)[0] for command in ("runs", "metrics", "compare")}
+    now |= {command: cli.json(command)[0] for command in ("runs", "metrics", "compare", "claims")}
     now["import"] = cli.json("import", RELEASED / "choice-1.depthcal")[0]
     for command, keys in then["json"].items():
         assert set(keys) <= set(now[command]), command

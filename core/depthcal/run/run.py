@@ -72,8 +72,8 @@ def paper_view(info: RunInfo, view: View) -> View:
 class Run:
     """Made by `measure`, `from_predictions` or `open_run`. Rates are fractions, and layers count from 1.
 
-    The attributes below are public, and so are all methods but `of`, `under`, `for_pictures` and
-    `methods`. The rest serve the dashboard, the command line and the reports, and may change.
+    What the Python reference lists is public. Its other members serve the dashboard, the command line and
+    the reports, and may change.
 
     Attributes:
         id: The run's id.
@@ -267,7 +267,7 @@ class Run:
         return address
 
     def methods(self, fitting: Fitting = DEFAULT_FITTING, listener: Listener | None = None) -> Methods:
-        """For the dashboard and the reports: all that is fitted under these settings."""
+        """For depthcal's own front ends: all that is fitted under these settings."""
         return Methods(self.viewed, fitting, listener)
 
     def compare(
