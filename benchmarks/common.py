@@ -3,8 +3,9 @@
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import psutil
@@ -23,6 +24,11 @@ def seconds(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
+
+
+def spread(figures: Sequence[float], form: str = ".2f") -> str:
+    """Their median, with the lowest and the highest."""
+    return f"{median(figures):{form}} ({min(figures):{form}} to {max(figures):{form}})"
 
 
 def command(*arguments: object) -> tuple[float, float]:

@@ -7,12 +7,16 @@ import statistics
 import sys
 import tempfile
 import time
+from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
-from common import paper_scale
+from common import paper_scale, spread
 from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.sync.client import connect
@@ -23,7 +27,24 @@ from depthcal.store import Store, demo
 sys.path.insert(0, str(shipped.ROOT / "tests"))
 import browsing
 
-VIEWERS = 30
+VIEWERS, TURNS, MOVES = 30, 3, 5
+SLIDERS = [
+    ("overview", "Layer"),
+    ("layers", "Layer"),
+    ("abstention", "The error rate"),
+    ("reliability", "Number of bins"),
+]
+# Notes the key press, and the first frame after the script run that it causes.
+WATCH = """() => {
+    window.finished = null;
+    addEventListener("keydown", () => { window.pressed = performance.now(); }, {once: true, capture: true});
+    const app = document.querySelector("[data-test-script-state]");
+    new MutationObserver((_, observer) => {
+        if (app.dataset.testScriptState != "notRunning") return;
+        observer.disconnect();
+        requestAnimationFrame(() => setTimeout(() => { window.finished = performance.now(); }));
+    }).observe(app, {attributeFilter: ["data-test-script-state"]});
+}"""
 PEER = """
 import streamlit as st
 st.title("Peer")
@@ -37,6 +58,15 @@ PEER_COMMAND = (
     "'--server.headless=true', '--server.address=127.0.0.1', '--browser.gatherUsageStats=false', "
     "'--server.port=' + sys.argv[4]]; cli.main()"
 )
+
+
+class Visit(NamedTuple):
+    """A page that shows a server's first chart."""
+
+    page: Any
+    address: str
+    server: int  # its process id
+    first_chart: float  # seconds
 
 
 def view(address: str, name: str) -> bool:
@@ -56,49 +86,79 @@ def view(address: str, name: str) -> bool:
                 return message.script_finished == ForwardMsg.FINISHED_SUCCESSFULLY
 
 
-def slider_seconds(page: Any, layers: int) -> float:
-    """The median time from a key press on the layer slider to the drawn page."""
+def move_seconds(page: Any, slider: str) -> float:
+    """The median time from a key press on a slider until the page has been drawn anew."""
     times = []
-    for layer in range(layers - 1, layers - 6, -1):
-        started = time.perf_counter()
-        page.get_by_role("slider", name="Layer").press("ArrowLeft")
-        page.wait_for_function(
-            f"[...document.querySelectorAll('h2')].some(h => h.innerText == 'Layer {layer}')", polling=10
-        )
-        browsing.settle(page)
-        times.append(time.perf_counter() - started)
+    for _ in range(MOVES):
+        handle = page.get_by_role("slider", name=slider)
+        handle.focus()
+        page.evaluate(WATCH)
+        page.keyboard.press("ArrowLeft")
+        page.wait_for_function("window.finished", polling=50)
+        times.append(page.evaluate("(window.finished - window.pressed) / 1000"))
     return statistics.median(times)
 
 
-def measure(browser: Any, label: str, store: Path, layers: int, paths: list[str], **settings: Any) -> None:
-    """Start a server, and print its times."""
+@contextmanager
+def cold_start(browser: Any, store: Path, **settings: Any) -> Iterator[Visit]:
+    """A new server, in a browser that has nothing cached."""
     page = browser.new_page()
     page.set_default_timeout(600_000)
     started = time.perf_counter()
     with browsing.serving(store, **settings) as (address, server):
         page.goto(address)
         page.wait_for_selector(".main-svg")
-        print(f"{label}: first chart {time.perf_counter() - started:.1f} s after a cold start", flush=True)
-        browsing.settle(page)
-        for path in paths:
-            page.goto(f"{address}/{path}")
-            browsing.settle(page)
-            print(f"  slider on /{path}: {slider_seconds(page, layers):.2f} s", flush=True)
-        print(f"  server memory: {psutil.Process(server.pid).memory_info().rss / 1e9:.2f} GB", flush=True)
-        if label == "demo":
-            names = ["", "overview", "reliability", "layers", "methods", "learn"] * (VIEWERS // 6)
-            started = time.perf_counter()
-            with ThreadPoolExecutor(VIEWERS) as pool:
-                served = sum(pool.map(view, [address] * VIEWERS, names))
-            print(f"  {served} of {VIEWERS} viewers at once served in {time.perf_counter() - started:.1f} s")
-    page.close()
+        yield Visit(page, address, server.pid, time.perf_counter() - started)
+        page.close()
 
 
-with tempfile.TemporaryDirectory() as folder, browsing.chromium() as chromium:
-    peer = Path(folder, "peer.py")
-    peer.write_text(PEER)
-    measure(chromium, "peer", peer, 24, [""], command=(sys.executable, "-c", PEER_COMMAND, str(peer)))
-    small = Store(Path(folder, "demo.duckdb"))
-    demo.load(small)
-    for name, opened in (("demo", small), ("paper scale", paper_scale(Path(folder, "paper.duckdb")))):
-        measure(chromium, name, opened.path, opened.find().layers, ["overview", "layers"])
+def sliders(visit: Visit, peer: float) -> None:
+    """Print each slider's time, and the server's memory after them all."""
+    for path, slider in SLIDERS:
+        visit.page.goto(f"{visit.address}/{path}")
+        browsing.settle(visit.page)
+        if slider == "Number of bins":
+            visit.page.get_by_text("Expert settings").click()
+            browsing.settle(visit.page)
+        taken = move_seconds(visit.page, slider)
+        print(f"  {slider} on /{path}: {taken:.2f} s, {taken / peer:.1f} times the peer's", flush=True)
+    print(f"  server memory: {psutil.Process(visit.server).memory_info().rss / 1e9:.2f} GB", flush=True)
+
+
+def crowd(address: str) -> None:
+    """Print how long a class takes to be served."""
+    names = ["", "overview", "reliability", "layers", "methods", "learn"] * (VIEWERS // 6)
+    started = time.perf_counter()
+    with ThreadPoolExecutor(VIEWERS) as pool:
+        served = sum(pool.map(view, [address] * VIEWERS, names))
+    print(f"  {served} of {VIEWERS} viewers at once served in {time.perf_counter() - started:.1f} s")
+
+
+def main(folder: Path, browser: Any) -> None:
+    """Take turns at a cold start, and then at the sliders."""
+    (peer := folder / "peer.py").write_text(PEER)
+    demo.load(small := Store(folder / "demo.duckdb"))
+    starts = {
+        "peer": partial(cold_start, browser, peer, command=(sys.executable, "-c", PEER_COMMAND, str(peer))),
+        "demo": partial(cold_start, browser, small.path),
+        "paper scale": partial(cold_start, browser, paper_scale(folder / "paper.duckdb").path),
+    }
+    first_charts = defaultdict(list)
+    for name, start in [*starts.items()] * TURNS:
+        with start() as visit:
+            first_charts[name].append(visit.first_chart)
+    for name, start in starts.items():
+        ratios = [own / its for own, its in zip(first_charts[name], first_charts["peer"], strict=True)]
+        print(f"{name}: first chart in {spread(first_charts[name])} s, {spread(ratios)} times the peer's")
+        with start() as visit:
+            if name == "peer":
+                browsing.settle(visit.page)
+                print(f"  slider: {(peer_slider := move_seconds(visit.page, 'Layer')):.2f} s")
+            else:
+                sliders(visit, peer_slider)
+            if name == "demo":
+                crowd(visit.address)
+
+
+with tempfile.TemporaryDirectory() as temporary, browsing.chromium() as chromium:
+    main(Path(temporary), chromium)

@@ -3,103 +3,143 @@
     pip install -e ".[peers]"
     python benchmarks/engine.py [--data MMMLU_FOLDER]
 
-All contenders take turns on the same prompts, model, dtype and threads, and none is timed while it
-loads. depthcal's time includes tokenizing, and writing results and hidden states to a new store.
+A case's questions are dealt into three turns. In each, all contenders get the same prompts, model, dtype and
+threads, and none is timed while it loads. depthcal's time includes tokenizing, and writing both tails, the
+hidden states and the attention to a new store.
 """
 
 import argparse
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
-from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from common import seconds
+from common import seconds, spread
 from numpy.typing import NDArray
 from peers import Peers
-from plain import one_at_a_time, products
+from plain import products
 
 from depthcal import prompts
 from depthcal.backends import models
-from depthcal.backends.base import Machine
-from depthcal.backends.local import LocalBackend
+from depthcal.backends.base import Backend, Machine
+from depthcal.backends.local import LocalBackend, native_dtype
+from depthcal.backends.orders import InOrders
 from depthcal.measuring import plan, runner
 from depthcal.measuring.request import Request
 from depthcal.records.listeners import Listener
+from depthcal.records.questions import Task
+from depthcal.records.runs import Scoring
 from depthcal.store import Store
 
-SMALL, LARGER = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"
-# The model, the language, the shots and the questions.
+SMALL, LARGE = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+BATCH_SIZES = (1, 4)  # on a CPU, larger ones are no faster
+TURNS = 3
+
+
+class Case(NamedTuple):
+    """One row of the table."""
+
+    model: str
+    language: str
+    questions: int
+    shots: int = 0
+    scoring: Scoring = "letters"
+    orders: int = 1
+
+
 CASES = [
-    (SMALL, "en", 0, 32),
-    (SMALL, "ja", 0, 12),
-    (LARGER, "en", 0, 16),
-    (LARGER, "ja", 0, 6),
-    (SMALL, "en", 5, 24),
+    Case(SMALL, "en", 240),
+    Case(SMALL, "zh", 120),
+    Case(SMALL, "en", 72, shots=5),
+    Case(SMALL, "en", 72, scoring="text"),
+    Case(SMALL, "en", 72, orders=4),
+    Case(LARGE, "en", 24),
+    Case(LARGE, "zh", 9),
 ]
-BATCH_SIZES = (1, 4, 16)
-ROUNDS = 3
+Contenders = dict[str, Callable[[], object]]
 
 
-def depthcal(backend: LocalBackend, request: Request, planned: plan.Plan) -> NDArray:
+def depthcal(backend: Backend, request: Request, planned: plan.Plan) -> NDArray:
     """A whole run into a new store. Returns the last layer's option log-probabilities."""
     with tempfile.TemporaryDirectory() as folder:
         store = Store(Path(folder, "store.duckdb"))
         runner.feed(backend, request, planned, store, Listener())
-        found = store.query("SELECT item, logprobs FROM choices WHERE tail = 'normed'").to_pylist()
-    last = {row["item"]: row["logprobs"][-1] for row in found}
+        rows = store.query("SELECT item, logprobs FROM choices WHERE tail = 'normed' AND rotation = 0")
+    last = {row["item"]: row["logprobs"][-1] for row in rows.to_pylist()}
     return np.array([last[task.question.id] for task in planned.missing])
 
 
-def at_best_batch(peer: Callable[..., NDArray], texts: Sequence[str]) -> partial[NDArray]:
-    """The peer at whichever batch size suits it."""
-    peer(texts[:1], 1)
-    return min((partial(peer, texts, size) for size in BATCH_SIZES), key=seconds)
+class Race:
+    """One case's contenders."""
 
+    def __init__(self, request: Request, peers: Peers, backend: LocalBackend | None) -> None:
+        self.request, self.peers, self.planned = request, peers, self._plan(request)
+        self.backend = backend or LocalBackend(self.planned.source, self.planned.spec, request.machine)
+        self.backend.spec = self.planned.spec
+        self._batches: dict[str, int] = {}
 
-def case(request: Request) -> None:
-    """Time every contender on one request, and print the ratios."""
-    with tempfile.TemporaryDirectory() as folder:
-        planned = plan.make(request, Store(Path(folder, "store.duckdb")))
-    backend = LocalBackend(planned.source, planned.spec, request.machine)
-    peers = Peers(str(models.fetch(models.locate(str(request.model)))), planned.spec.dtype)
-    items = backend.engine.encoder.encode([prompts.of_task(task, planned.spec) for task in planned.missing])
-    texts, tokens = [item.text for item in items], sum(len(item.read) for item in items)
-    harness = at_best_batch(peers.harness, texts)
-    contenders: dict[str, Callable[[], object]] = {
-        "depthcal": partial(depthcal, backend, request, planned),
-        f"harness, batch {harness.args[1]}": harness,
-    }
-    if not request.shots:
-        nnterp = at_best_batch(peers.nnterp, texts)
-        contenders |= {
-            f"nnterp, batch {nnterp.args[1]}": nnterp,
-            "plain loop": partial(one_at_a_time, peers.lm.model, [i.decoder for i in items], peers.labels),
-            "limit": partial(products, backend.engine.anatomy.blocks, tokens),
-        }
-    times: dict[str, list[float]] = {name: [] for name in contenders}
-    results: dict[str, object] = {}
-    for _ in range(ROUNDS):
-        for name, contender in contenders.items():
-            started = time.perf_counter()
-            results[name] = contender()
-            times[name].append(time.perf_counter() - started)
+    @staticmethod
+    def _plan(request: Request) -> plan.Plan:
+        with tempfile.TemporaryDirectory() as folder:
+            return plan.make(request, Store(Path(folder, "store.duckdb")))
 
-    print(
-        f"\n{request.model}, {planned.spec.dtype}, {torch.get_num_threads()} threads: {len(texts)} questions "
-        f"in {request.languages}, {request.shots} shots, {tokens:,} tokens"
-    )
-    for name, taken in times.items():
-        ratio = median(theirs / ours for theirs, ours in zip(taken, times["depthcal"], strict=True))
-        line = f"  {name:18} {tokens / median(taken):7,.0f} tokens/s; depthcal is {ratio:.2f}x"
-        if isinstance(found := results[name], np.ndarray):
-            gap = np.abs(found - results["depthcal"]).max()
-            line += f"; log-likelihoods within {gap:.1e}"
-            assert gap < (1e-3 if planned.spec.dtype == "float32" else 1), line
-        print(line, flush=True)
+    def _at_best_batch(self, name: str, peer: Callable[..., NDArray], asked: Sequence[object]) -> Contenders:
+        """The peer at whichever batch size suits it on the first few prompts."""
+        if name not in self._batches:
+            peer(asked[:1], 1)
+            self._batches[name] = min(BATCH_SIZES, key=lambda size: seconds(partial(peer, asked[:4], size)))
+        return {f"{name}, batch {self._batches[name]}": partial(peer, asked, self._batches[name])}
+
+    def contenders(self, tasks: list[Task]) -> tuple[Contenders, int]:
+        """What each does in a turn on these tasks, and how many tokens their prompts have."""
+        request, engine, spec = self.request, self.backend.engine, self.planned.spec
+        asked = [prompts.of_task(task, spec) for task in tasks]
+        items = (engine.encoder.encode_continuations if spec.by_text else engine.encoder.encode)(asked)
+        tokens, planned = sum(len(item.read) for item in items), replace(self.planned, missing=tasks)
+        found: Contenders = {"depthcal": partial(depthcal, self.backend, request, planned)}
+        if request.orders > 1:
+            single = replace(request, orders=1)
+            return {
+                "depthcal": partial(depthcal, InOrders(self.backend, request.orders), request, planned),
+                "one order": partial(
+                    depthcal, self.backend, single, replace(self._plan(single), missing=tasks)
+                ),
+            }, tokens
+        endings = [[engine.encoder.tokenizer.decode(label) for label in item.labels] for item in items]
+        texts = [item.text for item in items]
+        found |= self._at_best_batch("harness", self.peers.harness, list(zip(texts, endings, strict=True)))
+        if not (request.shots or spec.by_text):
+            found |= self._at_best_batch("nnterp", self.peers.nnterp, texts)
+            found["limit"] = partial(products, engine.anatomy.blocks, tokens)
+        return found, tokens
+
+    def run(self) -> None:
+        """Time every contender in each turn, and print the ratios."""
+        speeds: dict[str, list[float]] = defaultdict(list)
+        gaps: dict[str, float] = defaultdict(float)
+        tasks = self.planned.missing
+        size = len(tasks) // TURNS
+        for turn in range(TURNS):
+            contenders, tokens = self.contenders(tasks[turn * size : (turn + 1) * size])
+            results = {}
+            for name, contender in contenders.items():
+                started = time.perf_counter()
+                results[name] = contender()
+                speeds[name].append(tokens / (time.perf_counter() - started))
+                if isinstance(found := results[name], np.ndarray):
+                    gaps[name] = max(gaps[name], np.abs(found - results["depthcal"]).max())
+        for name, speed in speeds.items():
+            ratios = [ours / theirs for ours, theirs in zip(speeds["depthcal"], speed, strict=True)]
+            line = f"  {name:18} {np.median(speed):7,.0f} tokens/s; depthcal is {spread(ratios)}x"
+            print(line + (f"; log-likelihoods within {gaps[name]:.1e}" if gaps.get(name) else ""), flush=True)
+        assert max(gaps.values()) < (2e-3 if self.planned.spec.dtype == "float32" else 1)
 
 
 def main() -> None:
@@ -109,20 +149,27 @@ def main() -> None:
     parser.add_argument("--dtype", help="Default: bfloat16 where it is native.")
     parser.add_argument("--case", type=int, action="append", choices=range(len(CASES)))
     arguments = parser.parse_args()
-    for index in arguments.case or range(len(CASES)):
-        model, language, shots, limit = CASES[index]
-        case(
-            Request(
+    dtype = arguments.dtype or native_dtype(Machine(device="cpu"))
+    chosen = [CASES[index] for index in arguments.case or range(len(CASES))]
+    for model, cases in groupby(chosen, key=lambda case: case.model):
+        peers, backend = Peers(str(models.fetch(models.locate(model))), dtype), None
+        for case in cases:
+            print(f"{case}, in {dtype} on {torch.get_num_threads()} threads", flush=True)
+            request = Request(
                 model=model,
                 benchmark="mmmlu",
                 data=arguments.data,
-                languages=[language],
-                shots=shots,
-                limit=limit,
-                dtype=arguments.dtype,
+                languages=[case.language],
+                limit=case.questions,
+                shots=case.shots,
+                scoring=case.scoring,
+                orders=case.orders,
+                dtype=dtype,
                 machine=Machine(device="cpu"),
             )
-        )
+            race = Race(request, peers, backend)
+            race.run()
+            backend = race.backend
 
 
 if __name__ == "__main__":

@@ -12,25 +12,29 @@ from lm_eval.models.huggingface import HFLM
 from nnterp import StandardizedTransformer
 from nnterp.interventions import logit_lens
 from numpy.typing import NDArray
+from transformers import AutoTokenizer
+
+from depthcal.engine.loaded import twin
 
 LABELS = (" A", " B", " C", " D")
 
 
 class Peers:
-    """The harness and nnterp, each with its own copy of a model."""
+    """The harness and nnterp, which share a model's weights."""
 
     def __init__(self, folder: str, dtype: str) -> None:
         self.lm = HFLM(folder, dtype=dtype, device="cpu", add_bos_token=False)
-        self.lens = StandardizedTransformer(folder, dtype=getattr(torch, dtype), device_map="cpu")
-        self.lens._model.requires_grad_(False)  # or its tracing thread records gradients
+        self.lm.model.requires_grad_(False)  # or nnterp's tracing thread records gradients
+        tokenizer = AutoTokenizer.from_pretrained(folder, padding_side="left")
+        self.lens = StandardizedTransformer(twin(self.lm.model), tokenizer=tokenizer)
         self.labels = [self.lm.tokenizer(label, add_special_tokens=False).input_ids[0] for label in LABELS]
 
-    def harness(self, texts: Sequence[str], batch: int) -> NDArray:
-        """The last layer only. The harness reads a prompt once for all its one-token options."""
+    def harness(self, asked: Sequence[tuple[str, list[str]]], batch: int) -> NDArray:
+        """Prompts and endings, at the last layer only. For one-token endings it reads a prompt once."""
         self.lm.batch_size_per_gpu = batch
-        asked = [Instance("loglikelihood", {}, (text, label), 0) for text in texts for label in LABELS]
-        scored = self.lm.loglikelihood(asked, disable_tqdm=True)
-        return np.array([score for score, _ in scored]).reshape(len(texts), -1)
+        pairs = [Instance("loglikelihood", {}, (text, end), 0) for text, endings in asked for end in endings]
+        scored = self.lm.loglikelihood(pairs, disable_tqdm=True)
+        return np.array([score for score, _ in scored]).reshape(len(asked), -1)
 
     @torch.no_grad()
     def nnterp(self, texts: Sequence[str], batch: int) -> NDArray:

@@ -20,10 +20,10 @@ from depthcal.records.views import Tail
 
 # The model, the benchmark and the questions.
 CASES = [
-    ("HuggingFaceTB/SmolLM2-135M-Instruct", "mmmlu", 48),
-    ("HuggingFaceTB/SmolLM2-135M-Instruct", "atlas", 128),
-    ("HuggingFaceTB/SmolLM2-1.7B-Instruct", "mmmlu", 8),
-    ("HuggingFaceTB/SmolLM2-1.7B-Instruct", "atlas", 16),
+    ("HuggingFaceTB/SmolLM2-135M-Instruct", "mmmlu", 24),
+    ("HuggingFaceTB/SmolLM2-135M-Instruct", "atlas", 64),
+    ("HuggingFaceTB/SmolLM2-1.7B-Instruct", "mmmlu", 4),
+    ("HuggingFaceTB/SmolLM2-1.7B-Instruct", "atlas", 12),
 ]
 ROUNDS = 5
 

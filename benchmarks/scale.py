@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 from common import LAYERS, command, seconds
+from numpy.typing import NDArray
 
 from depthcal.backends import models
 from depthcal.backends.base import Batch
@@ -24,7 +25,7 @@ from depthcal.measuring import plan, runner
 from depthcal.measuring.request import Request
 from depthcal.records.listeners import Listener
 from depthcal.records.questions import Task
-from depthcal.records.results import Reading, Scored
+from depthcal.records.results import Reading, Scored, States
 from depthcal.records.runs import Facts, KeepStates
 from depthcal.store import Store
 
@@ -41,6 +42,9 @@ class Instant:
         rng = np.random.default_rng(0)
         noise: Any = partial(rng.random, dtype=np.float32)
 
+        def half(shape: tuple[int, ...]) -> NDArray:
+            return noise(shape).astype(np.float16)
+
         def reading() -> Reading:
             return Reading(
                 logprobs=-noise((LAYERS, 4)),
@@ -56,8 +60,8 @@ class Instant:
                 tokens=150,
                 unknown_tokens=0,
                 readings={"normed": reading(), "raw": reading()},
-                states=noise((LAYERS, WIDTH)) if keep_states else None,
-                attention=noise((LAYERS, HEADS, 4, 4)) if keep_states else None,
+                states=States(half((LAYERS, WIDTH)), noise((LAYERS, 1))) if keep_states else None,
+                attention=half((LAYERS, HEADS, 4, 4)) if keep_states else None,
             )
             for _ in range(self.window)
         ]

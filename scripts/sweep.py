@@ -1,4 +1,4 @@
-"""Try every causal and image-text architecture that the installed Transformers lists.
+"""Try every causal and image-text architecture that the installed Transformers lists, and T5Gemma.
 
     python scripts/sweep.py [--workers N] [MODEL_TYPE ...]
 
@@ -42,7 +42,7 @@ sys.path.insert(0, str(shipped.ROOT / "tests"))
 import tiny
 
 TOLERANCE = 2e-3  # of a log-probability, in float32
-PATIENCE = 120  # seconds for one architecture
+PATIENCE = 60  # seconds for one architecture
 MEMORY = 10 * 2**30
 FAMILIES = {
     "causal": (modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, transformers.AutoModelForCausalLM),
@@ -50,6 +50,7 @@ FAMILIES = {
         modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES,
         transformers.AutoModelForImageTextToText,
     ),
+    "encoder-decoder": (["t5gemma"], transformers.AutoModelForSeq2SeqLM),
 }
 TEXTS = ("Why?", "Why is the answer a country or territory?", "Which letter?")
 
@@ -151,7 +152,7 @@ def try_one(family: str, kind: str) -> str:
     child.join(PATIENCE)
     result, said = ours.recv() if ours.poll() else ("UNFINISHED", f"exit status {child.exitcode}")
     child.kill()
-    print(f"{family:<11}{kind:<32}{result}: {' '.join(said.split())[:260]}", flush=True)
+    print(f"{family:<16}{kind:<32}{result}: {' '.join(said.split())[:260]}", flush=True)
     return result
 
 

@@ -60,7 +60,7 @@ def test_attention_equals_the_model_s_own_weights(architecture):
 def test_a_model_without_attention_records_none():
     engine = Engine(tiny.model("mamba"), tiny.tokenizer(), name="tiny", pack=True)
     [got] = measure(engine, [prompt(0, [])])
-    assert (engine.heads, got.attention, got.states.shape) == (0, None, (tiny.LAYERS, 32))
+    assert (engine.heads, got.attention, got.states.values.shape) == (0, None, (tiny.LAYERS, 32))
 
 
 def test_where_the_check_fails_none_is_recorded_and_the_run_says_so(run, cli, monkeypatch):

@@ -228,7 +228,7 @@ def test_the_raw_tail_skips_the_final_norm_except_at_the_last_layer():
     expected = (hidden @ model.lm_head.weight.T).log_softmax(-1)
     labels = tokenizer.convert_tokens_to_ids(["ĠA", "ĠB"])
     np.testing.assert_allclose(got.readings["raw"].logprobs, expected[:, labels], atol=1e-4)
-    before_norm = torch.tensor(got.states)
+    before_norm = torch.tensor(got.states.values)
     np.testing.assert_allclose(before_norm[:-1], hidden[:-1], atol=1e-4)
     np.testing.assert_allclose(model.model.norm(before_norm[-1]), hidden[-1], atol=1e-4)
 
@@ -240,7 +240,8 @@ def test_a_run_of_format_1_gets_its_one_tail_and_what_the_head_received():
     )
     assert list(one.readings) == ["normed"] and one.attention is None
     np.testing.assert_allclose(normed(one).logprobs, normed(both).logprobs, atol=1e-5)
-    np.testing.assert_allclose(one.states, model.model.norm(torch.tensor(both.states)), atol=1e-4)
+    after_norm = model.model.norm(torch.tensor(both.states.values))
+    np.testing.assert_allclose(one.states.values, after_norm, atol=4e-3)  # float16's rounding
 
 
 @pytest.mark.parametrize("merged", ["", "ABC", LETTERS])

@@ -43,11 +43,7 @@ def signatures():
 def flags():
     """Each command's flags and arguments, with their choices."""
     return {
-        name: {
-            flag: choices(p)
-            for p in command.params
-            for flag in (*p.opts, *p.secondary_opts)
-        }
+        name: {flag: choices(p) for p in command.params for flag in (*p.opts, *p.secondary_opts)}
         for name, command in typer.main.get_command(app).commands.items()
         if not command.hidden
     }
@@ -75,8 +71,8 @@ def test_all_that_is_public_is_recorded():
 def test_the_flags_only_grow():
     now = flags()
     for command, offered in released("interface.json")["flags"].items():
-        for flag, choices in offered.items():
-            assert set(choices) <= set(now[command][flag]), (command, flag)
+        for flag, words in offered.items():
+            assert set(words) <= set(now[command][flag]), (command, flag)
 
 
 def test_json_keys_and_the_sql_view_only_grow(cli, sql, model):

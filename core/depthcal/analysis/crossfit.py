@@ -1,6 +1,8 @@
 """Held-out predictions: nothing is scored on a question that it was fitted or selected on."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache, partial
 
@@ -17,6 +19,8 @@ from depthcal.records.trajectories import Outcomes, Trajectories
 from depthcal.records.views import Fitting
 
 CACHE_FROM = 20_000  # items; below this, all but the slow methods are quicker to fit than to read
+THREADS_FROM = 20_000  # items; below this, the time goes to Python, which threads do not share
+_MOST_THREADS = 4
 
 
 class Training:
@@ -34,9 +38,14 @@ class Training:
         self._unlabelled = data.only(others).blind() if others else None
         self.select: Selector = cache(partial(selection.select, self.labelled))
 
-    def fit(self, name: str) -> Method:
-        """One method, fitted. Raises UnavailableError if it cannot run on these items."""
+    def fit(self, name: str, only_for: Trajectories | None = None) -> Method:
+        """One method, fitted. Raises UnavailableError if it cannot run on these items.
+
+        If it will predict `only_for` some items, it need not learn anything for other languages than theirs.
+        """
         method = METHODS[name](self.fitting, self.bench.mix if self.bench else None)
+        if only_for is not None and self._unlabelled is None:
+            method.meets_other_languages = not set(only_for.languages) <= set(self.labelled.languages)
         method.check(self.labelled)
         if method.slow and self.bench:
             method.require_side_files(self.bench.data)
@@ -45,6 +54,26 @@ class Training:
         if self._unlabelled is not None:
             method.adapt(self._unlabelled)
         return method
+
+    def _predict(self, name: str, test: Trajectories) -> Prediction | UnavailableError:
+        try:
+            return self.fit(name, only_for=test).apply(test)
+        except UnavailableError as error:
+            return error.with_traceback(None)
+
+    def predictions(
+        self, names: list[str], test: Trajectories
+    ) -> Iterator[tuple[str, Prediction | UnavailableError]]:
+        """Each method's predictions for these items, or why it has none."""
+        shares_work = len(self.labelled) >= THREADS_FROM
+        with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
+            begun = {
+                name: pool.submit(self._predict, name, test)
+                for name in reversed(names)  # the longest first
+                if shares_work and METHODS[name].is_thread_safe(test)
+            }
+            for name in names:
+                yield name, begun[name].result() if name in begun else self._predict(name, test)
 
 
 @dataclass(slots=True)
@@ -106,16 +135,17 @@ def cross_fit(
         training, test = Training(data.take(~held_out), fitting, bench), data.take(held_out)
         if data.layers > 1:
             result.choices.append(training.select(fitting))
-        for step, name in enumerate(names, 1):
-            if name in fresh:
-                try:
-                    prediction = training.fit(name).apply(test)
-                    fresh[name].confidence[held_out] = prediction.confidence
-                    fresh[name].answer[held_out] = prediction.answer
-                except UnavailableError as error:
-                    result.unavailable[name] = error.with_traceback(None)
-                    del fresh[name]
+        for step, (name, found) in enumerate(training.predictions(list(fresh), test), 1):
+            if isinstance(found, UnavailableError):
+                result.unavailable[name] = found
+                del fresh[name]
+            else:
+                fresh[name].confidence[held_out], fresh[name].answer[held_out] = (
+                    found.confidence,
+                    found.answer,
+                )
             listener.progress(fold * len(names) + step, len(masks) * len(names))
+    listener.progress(len(masks) * len(names), len(masks) * len(names))
     fresh = {name: prediction.take(scored) for name, prediction in fresh.items()}
     worth_keeping = [
         name for name in keys if name in fresh and (METHODS[name].slow or len(data) >= CACHE_FROM)

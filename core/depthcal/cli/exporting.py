@@ -15,7 +15,8 @@ class OutputFlags:
     """What is written, and where."""
 
     kind: Annotated[
-        Literal["bundle", "csv", "parquet", "xlsx", "html", "latex", "calibrator"], Option("--format", help="What to write.")
+        Literal["bundle", "csv", "parquet", "xlsx", "html", "latex", "calibrator"],
+        Option("--format", help="What to write."),
     ]
     out: Annotated[Path, Option(help="A file; a folder for latex and for several bundles.")]
     force: Annotated[

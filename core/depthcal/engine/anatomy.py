@@ -181,13 +181,15 @@ class Anatomy:
 
     def narrowed(self, states: Tensor) -> Tensor:
         """Block outputs at the head's width, with no norm. OPT-350m's head is narrower than its blocks."""
-        if (
-            len(self._token_shape) > 1
-        ):  # several residual streams: Gemma 3n's head reads the first, others' their sum
-            streams = states.unflatten(-1, (-1, self._token_shape[-1]))
-            states = streams[..., 0, :] if self._axes[0] else streams.mean(-2)
         projection = getattr(self.model.get_decoder(), "project_out", None)
-        return states if projection is None else projection(states).to(self.device)
+        if projection is not None:
+            return projection(states).to(self.device)
+        width = getattr(self.head, "in_features", self._token_shape[-1])
+        if states.shape[-1] == width or states.shape[-1] % width:
+            return states
+        # Of several residual streams, Gemma 3n's head reads the first, and other models' a mix of all.
+        streams = states.unflatten(-1, (-1, width))
+        return streams[..., 0, :] if self._axes[0] else streams.mean(-2)
 
     def decode_layers(
         self, states: Tensor, tail: Tail, exact: Tensor | None = None, *, only: bool = False

@@ -82,18 +82,18 @@ class Decoder:
         )
 
     def _error_of_steps(self, trials: Trials) -> float:
-        """Two rows start, and one goes on token by token."""
+        """Three rows start, and two go on token by token. RWKV's cache, for one, mixes up a batch's rows."""
         text = trials.rows[0].encoder or trials.rows[0].decoder
-        rows = [Row(row.encoder, row.decoder[:2]) for row in trials.rows[::-1]]
+        rows = [Row(row.encoder, row.decoder[:2]) for row in (*trials.rows, trials.rows[0])]
         encoder = self._encode(rows)
         _, cache = self._feed([row.decoder for row in rows], None, **encoder)
-        kept = self.anatomy.tensor([1])
+        kept = self.anatomy.tensor([1, 2])
         cache, encoder = _keep_rows(cache, kept), _encoder_rows(encoder, kept)
-        for token in text[2:5]:
-            states, cache = self._feed([[token]], cache, **encoder)
-        return distance(
-            states, self.forward.padded([Row(rows[1].encoder, rows[1].decoder + text[2:5])])[0].float()
-        )
+        endings = (text[2:5], text[3:6])
+        for tokens in zip(*endings, strict=True):
+            states, cache = self._feed([[token] for token in tokens], cache, **encoder)
+        whole = [Row(row.encoder, row.decoder + end) for row, end in zip(rows[1:], endings, strict=True)]
+        return distance(states, torch.cat([self.forward.padded([row])[0] for row in whole]).float())
 
     def _continued(self, trials: Trials) -> Tensor:
         start = self.start([row.decoder for row in trials.rows], 4)

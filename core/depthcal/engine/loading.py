@@ -1,6 +1,7 @@
 """Choose a device and load a Hugging Face model, with clear errors."""
 
 import json
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +70,14 @@ def _family(name: str, config: Any) -> Any:
     return AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
 
 
+def _config(folder: Path, *, trust_remote_code: bool) -> Any:
+    """Gemma 3n's vision tower needs the timm library, so only its text side is loaded."""
+    saved, _ = transformers.PreTrainedConfig.get_config_dict(folder)
+    if saved.get("model_type") == "gemma3n" and not find_spec("timm"):
+        return AutoConfig.for_model(**saved["text_config"])
+    return AutoConfig.from_pretrained(folder, trust_remote_code=trust_remote_code)
+
+
 def _no_tokenizer(name: str) -> InputError:
     return InputError(
         f"The model {name} has no tokenizer that fits it. Name the right one with {setting('tokenizer')}."
@@ -110,11 +119,12 @@ def load(
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
-        config = AutoConfig.from_pretrained(folder, trust_remote_code=trust_remote_code)
+        config = _config(folder, trust_remote_code=trust_remote_code)
         family = _family(name, config)
         tokenizer = load_tokenizer(tokenizer_folder or folder, name, trust_remote_code=trust_remote_code)
         model, report = family.from_pretrained(
             folder,
+            config=config,
             dtype=getattr(torch, dtype),
             device_map="auto" if device.type == "cuda" and device.index is None else device,
             output_loading_info=True,

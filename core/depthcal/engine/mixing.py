@@ -1,7 +1,8 @@
 """Mixes of layers over the whole vocabulary, from saved hidden states and the model's head."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -14,7 +15,8 @@ from depthcal.records.runs import StateForm
 from depthcal.records.trajectories import Mix
 from depthcal.records.views import Tail
 
-_LOGITS_AT_ONCE = 2**23
+_ROWS_AT_ONCE = 128  # the head's weights are read from memory once for so many
+_ROWS_IN_CACHE = 2
 
 
 def layers_of(mixes: Sequence[Mix]) -> list[int]:
@@ -31,21 +33,60 @@ def _received(engine: Engine, states: Tensor, layer: int, tail: Tail) -> Tensor:
     return anatomy.decode(states, anatomy.tensor([0]), only=True)[1].float()
 
 
-def _logits(engine: Engine, states: Tensor, layer: int, tail: Tail) -> Tensor:
-    if tail == "raw" and layer < engine.layers - 1:
-        return engine.anatomy.project(states.to(engine.anatomy.model.dtype))
-    return engine.anatomy.apply_head(states, engine.block_width)
+class _Chunk:
+    """Some items' states as the head receives them. The head's product is what takes the time."""
+
+    def __init__(self, engine: Engine, states: dict[int, Tensor], tail: Tail) -> None:
+        self._engine, self._states, self._tail = engine, states, tail
+        self._logits = lru_cache(maxsize=2)(self._logits_of)  # a grid mixes two layers at many strengths
+
+    def _skips_tail(self, layer: int) -> bool:
+        return self._tail == "raw" and layer < self._engine.layers - 1
+
+    def _mean_state(self, weights: dict[int, float]) -> Tensor:
+        return sum(weight * self._states[layer] for layer, weight in weights.items()) / sum(weights.values())
+
+    def _head(self, states: Tensor, *, skips_tail: bool) -> Tensor:
+        anatomy = self._engine.anatomy
+        if skips_tail:
+            return anatomy.project(states.to(anatomy.model.dtype)).to(anatomy.device)
+        return anatomy.apply_head(states, self._engine.block_width).to(anatomy.device)
+
+    def _logits_of(self, layer: int) -> Tensor:
+        return self._head(self._states[layer], skips_tail=self._skips_tail(layer))
+
+    def _terms(self, mix: Mix) -> list[tuple[float, Tensor]]:
+        """Weights and logits whose sum is a mix of states or of log-probabilities, but for a constant."""
+        weights = dict(zip(mix.layers, mix.weights, strict=True))
+        if mix.kind == "hidden" and not self._engine.linear_head:
+            return [(1.0, self._head(self._mean_state(weights), skips_tail=False))]
+        if mix.kind == "log" or len(weights) <= 2:
+            return [(weight, self._logits(layer)) for layer, weight in weights.items()]
+        terms = []
+        for skips in {self._skips_tail(layer) for layer in weights}:  # a linear head is applied to their mean
+            own = {layer: weight for layer, weight in weights.items() if self._skips_tail(layer) == skips}
+            terms.append((sum(own.values()), self._head(self._mean_state(own), skips_tail=skips)))
+        return terms
+
+    def probabilities(self, mix: Mix) -> Iterator[Tensor]:
+        """The mix over the whole vocabulary, a few items at a time."""
+        rows = _ROWS_IN_CACHE if self._engine.anatomy.device.type == "cpu" else _ROWS_AT_ONCE
+        if mix.kind != "prob":
+            weights, logits = zip(*self._terms(mix), strict=True)
+            for pieces in zip(*(each.split(rows) for each in logits), strict=True):
+                yield _softmax(sum(weight * piece for weight, piece in zip(weights, pieces, strict=True)))
+            return
+        total = torch.zeros_like(self._logits(mix.layers[0]))
+        for layer, weight in zip(mix.layers, mix.weights, strict=True):
+            for summed, piece in zip(total.split(rows), self._logits(layer).split(rows), strict=True):
+                summed.add_(_softmax(piece), alpha=weight)
+        yield from total.split(rows)
 
 
-def _mixed(engine: Engine, mix: Mix, states: dict[int, Tensor], logprobs: dict[int, Tensor]) -> Tensor:
-    def weighted(values: dict[int, Tensor]) -> Tensor:
-        return sum(weight * values[layer] for layer, weight in zip(mix.layers, mix.weights, strict=True))
-
-    if mix.kind == "prob":
-        return weighted({layer: logprobs[layer].exp() for layer in mix.layers}).clamp(1e-38).log()
-    if mix.kind == "hidden" and not engine.linear_head:
-        return engine.anatomy.apply_head(weighted(states), engine.block_width).log_softmax(-1)
-    return weighted(logprobs).log_softmax(-1)
+def _softmax(logits: Tensor) -> Tensor:
+    """The floor keeps exp clear of slow subnormal numbers."""
+    weights = (logits - logits.amax(-1, keepdim=True)).clamp_(min=-70).exp_()
+    return weights.div_(weights.sum(-1, keepdim=True))
 
 
 @torch.inference_mode()
@@ -70,21 +111,19 @@ def apply(
     """
     layers = layers_of(mixes)
     parts: list[dict[str, list[NDArray]]] = [defaultdict(list) for _ in mixes]
-    step = max(1, _LOGITS_AT_ONCE // engine.vocabulary // max(1, len(layers) // 4))
-    for chunk in torch.from_numpy(states).split(step):
+    for chunk in torch.from_numpy(states).split(_ROWS_AT_ONCE):
         own = dict(zip(layers, chunk.to(engine.anatomy.device).unbind(1), strict=True))
         if form == "block":
             own = {layer: _received(engine, state, layer, tail) for layer, state in own.items()}
-        logprobs = {
-            layer: _logits(engine, state, layer, tail).log_softmax(-1) for layer, state in own.items()
-        }
+        mixing = _Chunk(engine, own, tail)
         for mix, part in zip(mixes, parts, strict=True):
-            mixed = _mixed(engine, mix, own, logprobs)
-            top = mixed.max(-1)
-            spelled = [spelled_label(engine.token_text(token)) for token in top.indices.tolist()]
-            part["top_label"].append(np.array(spelled, dtype=np.int8))
-            part["top_prob"].append(top.values.exp().clamp(max=1).cpu().numpy())
-            part["label_logprobs"].append(mixed[:, list(labels)].cpu().numpy())
+            for piece in mixing.probabilities(mix):
+                mixed = piece.cpu().numpy()  # NumPy finds the largest several times faster
+                top = mixed.argmax(axis=-1)
+                spelled = [spelled_label(engine.token_text(token)) for token in top.tolist()]
+                part["top_label"].append(np.array(spelled, dtype=np.int8))
+                part["top_prob"].append(mixed[np.arange(len(top)), top].clip(max=1))
+                part["label_logprobs"].append(np.log(mixed[:, list(labels)]))
     results = [{name: np.concatenate(arrays) for name, arrays in part.items()} for part in parts]
     for result in results:
         result["top_label"][result["top_label"] >= n_options] = -1

@@ -20,7 +20,7 @@ from depthcal.engine.shortcuts import Trials, switch_on
 from depthcal.engine.tokens import Encoded, Encoder, Row
 from depthcal.errors import setting
 from depthcal.records.questions import Prompt, spelled_label
-from depthcal.records.results import Reading, Scored, Skipped
+from depthcal.records.results import Reading, Scored, Skipped, States
 from depthcal.records.views import Tail
 
 TOP_TOKENS = 5
@@ -36,10 +36,16 @@ def entropy_bits(log_probs: Tensor) -> Tensor:
     return -log_probs.exp().mul_(log_probs).sum(-1) / math.log(2)
 
 
+def _in_half(states: Tensor) -> list[States]:
+    """They are made small on the device, so that neither the bus nor a cluster's driver carries float32."""
+    scale = states.abs().amax(-1, keepdim=True).float().clamp(min=1e-20)
+    return list(map(States, (states / scale).half().cpu().numpy(), scale.cpu().numpy()))
+
+
 def _context_length(model: Any, tokenizer: Any) -> float:
     config = model.config.get_text_config(decoder=True)
     limit = getattr(config, "max_position_embeddings", None) or getattr(config, "n_positions", None)
-    return limit or tokenizer.model_max_length
+    return limit if limit and limit > 0 else tokenizer.model_max_length  # XLNet has -1 for no limit
 
 
 class _Summary(NamedTuple):
@@ -216,8 +222,8 @@ class Engine:
         self, items: list[Encoded], states: Tensor, attention: Tensor | None, tail: Tail | None, *, keep: bool
     ) -> Iterator[Scored | Skipped]:
         first = {each: self.first_tokens(items, states, each) for each in ([tail] if tail else BOTH_TAILS)}
-        kept = (first[tail][1] if tail else states).float().cpu().numpy() if keep else None
-        attended = None if attention is None else attention.cpu().numpy()
+        kept = _in_half(first[tail][1] if tail else states) if keep else None
+        attended = None if attention is None else attention.half().cpu().numpy()
         for row, item in enumerate(items):
             readings = {
                 each: replace(found[row], logprobs=found[row].logprobs + self._later_tokens(item, each))

@@ -15,12 +15,26 @@ def log_odds(probability: NDArray) -> NDArray:
 def softmax(scores: NDArray) -> NDArray:
     """Over the last axis."""
     weights = np.exp(scores - scores.max(axis=-1, keepdims=True), dtype=float)
-    return weights / weights.sum(axis=-1, keepdims=True)
+    weights /= weights.sum(axis=-1, keepdims=True)
+    return weights
 
 
 def pick(values: NDArray, index: NDArray) -> NDArray:
     """From each row of `values`, the entry of its last axis that `index` names."""
     return values[np.arange(len(values)), ..., index]
+
+
+def first_largest(values: NDArray) -> tuple[NDArray, NDArray]:
+    """The largest entry along the last axis, and the first index at which it stands.
+
+    This is `max` with `argmax`, which is slow over a few options of many items.
+    """
+    largest = values.max(axis=-1)
+    index, reached = np.zeros_like(largest, dtype=np.int16), np.zeros_like(largest, dtype=bool)
+    for option in range(values.shape[-1] - 1):
+        reached |= values[..., option] == largest
+        index += ~reached
+    return largest, index
 
 
 def about_mean(scores: NDArray) -> NDArray:

@@ -46,4 +46,4 @@ def without_bias(logprobs: NDArray, bias: ArrayLike) -> NDArray:
     bias, fitted = np.asarray(bias), np.zeros(logprobs.shape[1:])
     shared = min(bias.shape[-1], logprobs.shape[-1])
     fitted[..., :shared] = bias[..., :shared]
-    return logprobs - fitted
+    return np.subtract(logprobs, fitted, out=np.empty_like(logprobs, dtype=float))  # in the same order

@@ -1,5 +1,7 @@
 """Temperatures, isotonic maps and logistic models."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression, minimize, minimize_scalar
@@ -49,46 +51,73 @@ def fit_isotonic(confidence: NDArray, correct: NDArray) -> list[list[float]]:
     return [levels[knots].tolist(), fitted.x[knots].tolist()]
 
 
+def _newton(
+    evaluate: Callable[[NDArray], tuple[float, NDArray]],
+    derivatives: Callable[[NDArray], tuple[NDArray, NDArray]],
+    penalty: NDArray | float,
+    prior: NDArray,
+) -> NDArray:
+    """The weights that minimise a log loss plus penalty/2 * (weights - prior)^2.
+
+    `evaluate` gives the loss and the probabilities under some weights, and `derivatives` gives the loss's
+    gradient and Hessian from those probabilities.
+    """
+    penalty = np.broadcast_to(penalty, prior.shape)
+    weights = prior.astype(float)
+    loss, probabilities = evaluate(weights)
+    for _ in range(50):
+        gradient, hessian = derivatives(probabilities)
+        gradient = gradient + penalty * (weights - prior)
+        step = np.linalg.solve(hessian + np.diag(penalty), gradient)
+        if step @ gradient < 1e-6:
+            break
+        for _ in range(40):
+            new_loss, probabilities = evaluate(weights - step)
+            new_loss += penalty @ (weights - step - prior) ** 2 / 2
+            if new_loss <= loss:
+                break
+            step = step / 2
+        weights, loss = weights - step, new_loss
+    return weights
+
+
 def fit_logit(
     features: NDArray, target: NDArray, penalty: NDArray | float, prior: NDArray, pad: NDArray | float = 0.0
 ) -> NDArray:
     """A conditional logit: the weights by which (items, choices, features) score each choice.
 
-    Minimises summed log loss plus penalty/2 * (weights - prior)^2 by Newton's method. `pad` is
-    added to the scores, and is -inf for choices that do not exist. scikit-learn has neither
-    per-choice features nor shrinkage towards a prior.
+    It minimises the summed log loss, shrunk towards `prior`. `pad` is added to the scores, and is -inf for
+    choices that do not exist. scikit-learn has neither per-choice features nor shrinkage towards a prior.
     """
-    flat = features.reshape(-1, features.shape[-1])
-    right = pick(features.swapaxes(1, 2), target).sum(axis=0)
-    penalty = np.broadcast_to(penalty, prior.shape)
+    columns = np.ascontiguousarray(features.T, dtype=float)  # (features, choices, items)
+    flat = columns.reshape(len(columns), -1)
+    is_right = np.arange(features.shape[1])[:, None] == target
+    right, padding = flat @ is_right.ravel(), np.asfortranarray(pad).T
 
     def evaluate(weights: NDArray) -> tuple[float, NDArray]:
-        probabilities = softmax((flat @ weights).reshape(features.shape[:2]) + pad)
-        loss = -np.log(np.maximum(pick(probabilities, target), 1e-300)).sum()
-        return loss + penalty @ (weights - prior) ** 2 / 2, probabilities
+        probabilities = softmax(((weights @ flat).reshape(is_right.shape) + padding).T).T
+        return -np.log(np.maximum(pick(probabilities.T, target), 1e-300)).sum(), probabilities
 
-    weights = prior.astype(float)
-    loss, probabilities = evaluate(weights)
-    for _ in range(50):
-        expected = np.einsum("ic,icf->if", probabilities, features)
-        gradient = expected.sum(axis=0) - right + penalty * (weights - prior)
-        scaled = flat * np.sqrt(probabilities).reshape(-1, 1)
-        step = np.linalg.solve(scaled.T @ scaled - expected.T @ expected + np.diag(penalty), gradient)
-        if step @ gradient < 1e-6:
-            break
-        for _ in range(40):
-            new_loss, new_probabilities = evaluate(weights - step)
-            if new_loss <= loss:
-                break
-            step = step / 2
-        weights, loss, probabilities = weights - step, new_loss, new_probabilities
-    return weights
+    def derivatives(probabilities: NDArray) -> tuple[NDArray, NDArray]:
+        expected = np.einsum("ci,fci->fi", probabilities, columns)
+        scaled = flat * np.sqrt(probabilities).ravel()
+        return expected.sum(axis=1) - right, scaled @ scaled.T - expected @ expected.T
+
+    return _newton(evaluate, derivatives, penalty, prior)
 
 
 def fit_binary(features: NDArray, correct: NDArray, penalty: NDArray | float, prior: NDArray) -> NDArray:
     """Logistic regression of `correct` on (items, features), shrunk towards `prior`."""
-    paired = np.stack([features, np.zeros_like(features)], axis=1)
-    return fit_logit(paired, (~correct).astype(int), penalty, prior)
+    signed = np.ascontiguousarray(features.T * np.where(correct, 1.0, -1.0))
+
+    def evaluate(weights: NDArray) -> tuple[float, NDArray]:
+        of_outcome = 1 / (1 + np.exp(np.minimum(-weights @ signed, 690)))
+        return -np.log(of_outcome).sum(), of_outcome
+
+    def derivatives(of_outcome: NDArray) -> tuple[NDArray, NDArray]:
+        return signed @ (of_outcome - 1), (signed * (of_outcome * (1 - of_outcome))) @ signed.T
+
+    return _newton(evaluate, derivatives, penalty, prior)
 
 
 def fit_wide_logit(

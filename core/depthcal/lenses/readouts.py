@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax, logsumexp
 
+from depthcal.fitting.arrays import first_largest
 from depthcal.lenses.items import trajectories
 from depthcal.records.measurements import Choices
 from depthcal.records.results import SMALLEST
@@ -13,12 +14,17 @@ from depthcal.records.runs import Recording
 from depthcal.records.trajectories import Inside, Trajectories
 from depthcal.records.views import Readout
 
+_ITEMS_IN_CACHE = 512  # so many are put into Fortran order at a time
+
 
 def among_options(scores: NDArray) -> tuple[NDArray, NDArray, NDArray]:
     """The softmax of (items, layers, options) scores: its answer, its confidence and its logarithms."""
-    answer = scores.argmax(axis=-1).astype(np.int16)  # a tie goes to the first option
-    logprobs = scores - np.take_along_axis(scores, answer[..., None], axis=-1)
-    total = np.zeros(answer.shape)
+    logprobs = np.empty(scores.shape, scores.dtype, order="F")
+    for start in range(0, len(scores), _ITEMS_IN_CACHE):
+        logprobs[start : start + _ITEMS_IN_CACHE] = scores[start : start + _ITEMS_IN_CACHE]
+    largest, answer = first_largest(logprobs)  # a tie goes to the first option
+    logprobs -= largest[..., None]
+    total = np.zeros_like(largest, dtype=float)
     for option in range(scores.shape[-1]):  # one at a time, so that no float64 copy of all is made
         total += np.exp(logprobs[..., option], dtype=float)
     logprobs -= np.log(total, dtype=np.float32)[..., None]
@@ -32,8 +38,10 @@ def is_right(answer: NDArray, gold: NDArray) -> NDArray:
 
 def _as_typed(confidence: NDArray) -> NDArray:
     """An imported 0.7 that was saved as a 32-bit logarithm must not leave its bin."""
-    rounded = confidence.round(4)
-    return np.where((abs(confidence - rounded) < 2e-7) & (rounded < 1), rounded, confidence)
+    for layer in confidence.T:
+        rounded = layer.round(4)
+        np.copyto(layer, rounded, where=(abs(layer - rounded) < 2e-7) & (rounded < 1))
+    return confidence
 
 
 def _inside(found: Choices, recording: Recording) -> Inside | None:

@@ -4,6 +4,8 @@ import os
 import shutil
 import time
 from collections import Counter
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 from depthcal import backends, grading
@@ -22,6 +24,7 @@ from depthcal.store.writing import Outcome
 
 STATES_BUDGET_GB = 8.0  # per run, where states are kept automatically; DEPTHCAL_STATES_GB overrides it
 WRITE_EVERY = 2.0  # seconds; the most that a kill costs, beside the batch under way
+_MOST_WAITING = 2048  # results; with an 8B model's states they take 0.6 GB
 _SKIP_ADVICE = {
     "too long": "are longer than the model's context",
     "no option": "had no option's letter among the server's likeliest tokens",
@@ -103,48 +106,64 @@ def _update_list(plan: Plan, store: Store, listener: Listener) -> None:
         )
 
 
+class _Writer:
+    """Saves results in a thread of its own, while the backend computes the next ones."""
+
+    def __init__(self, plan: Plan, store: Store, listener: Listener) -> None:
+        self._plan, self._store, self._listener = plan, store, listener
+        self._thread = ThreadPoolExecutor(1)
+        self._saving: Future[None] | None = None
+        self._waiting: list[Outcome] = []
+        self._written = time.monotonic()
+
+    def add(self, outcomes: list[Outcome]) -> None:
+        self._waiting += outcomes
+        is_due = time.monotonic() - self._written > WRITE_EVERY or len(self._waiting) >= _MOST_WAITING
+        if is_due and self._waiting:
+            self._save()
+
+    def _save(self) -> None:
+        """The store is first touched when there is a result, so that a run that fails leaves it alone."""
+        done, self._waiting = self._waiting, []
+        if self._saving:
+            self._saving.result()
+        else:
+            if self._plan.info.stamp:  # the plan counts on what the run held then
+                writing.require_run(self._store, self._plan.info)
+            _update_list(self._plan, self._store, self._listener)
+        self._saving = self._thread.submit(writing.save, self._store, self._plan.info, done)
+        self._written = time.monotonic()
+
+    def close(self) -> None:
+        """Save what is left, and raise what any saving has raised."""
+        with self._thread:
+            if self._waiting:
+                self._save()
+            if self._saving:
+                self._saving.result()
+
+
 def feed(backend: Backend, request: Request, plan: Plan, store: Store, listener: Listener) -> Report:
     """Measure a plan's missing tasks on a loaded backend."""
     facts = replace(backend.facts(), local_copy=request.data is not None)
-    started = written = time.monotonic()
+    started = time.monotonic()
     plan.info = replace(plan.info, layer_numbers=tuple(range(1, facts.layers + 1)), facts=facts)
     listener.notice(_machine_notice(plan, facts))
     keep_states = _keeps_states(request, plan, facts, store, listener)
     report, total = Report(run=plan.info.run, device=facts.device or None), len(plan.missing)
     reasons: Counter[str] = Counter()
-    waiting: list[Outcome] = []
-    listed = False
-
-    def save() -> None:
-        """The store is first touched when there is a result, so that a run that fails leaves it alone."""
-        nonlocal listed
-        done = waiting.copy()
-        waiting.clear()
-        if not listed:
-            if plan.info.stamp:  # the plan counts on what the run held then
-                writing.require_run(store, plan.info)
-            _update_list(plan, store, listener)
-            listed = True
-        writing.save(store, plan.info, done)
-
     listener.progress(0, total)
-    try:
+    with closing(_Writer(plan, store, listener)) as writer:  # also on Ctrl-C
         windows = backends.windows(plan.missing, backend.window)
         for batch in backend.work(windows, keep_states=keep_states, samples=request.samples):
-            for task, result in batch:
-                waiting.append(_outcome(plan, task, result))
+            writer.add([_outcome(plan, task, result) for task, result in batch])
+            for _, result in batch:
                 if isinstance(result, Skipped):
                     reasons[result.reason] += 1
                 else:
                     report.computed += 1
                     report.tokens += result.tokens
-            if waiting and time.monotonic() - written > WRITE_EVERY:
-                save()
-                written = time.monotonic()
             listener.progress(report.computed + reasons.total(), total, report.tokens)
-    finally:  # also on Ctrl-C
-        if waiting:
-            save()
     report.skipped, report.seconds = reasons.total(), time.monotonic() - started
     for reason, count in reasons.items():
         listener.notice(f"{count} prompt(s) {_SKIP_ADVICE[reason]} and were skipped.")

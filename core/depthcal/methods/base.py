@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from depthcal.errors import InputError, setting
-from depthcal.fitting.arrays import log_odds, pick
+from depthcal.fitting.arrays import first_largest, log_odds, pick
 from depthcal.records.trajectories import Mix, Trajectories
 from depthcal.records.views import Fitting
 
@@ -106,7 +106,8 @@ def as_choices(data: Trajectories, layers: Sequence[int]) -> tuple[NDArray, NDAr
 def from_options(data: Trajectories, probabilities: NDArray, *, keep: bool) -> Prediction:
     """A prediction from (items, options) probabilities."""
     if not keep:
-        return Prediction(np.minimum(probabilities.max(axis=1), 1), probabilities.argmax(axis=1))
+        confidence, answer = first_largest(probabilities)
+        return Prediction(np.minimum(confidence, 1), answer)
     final = data.answer[:, -1]
     return rescored(data, np.where(final >= 0, pick(probabilities, final), data.confidence[:, -1]))
 
@@ -140,11 +141,17 @@ class Method(ABC, Generic[Params]):
     def __init__(self, fitting: Fitting, mixer: Mixer | None = None) -> None:
         self.fitting, self.mixer = fitting, mixer
         self.params: dict[str, Params] = {}
+        self.meets_other_languages = True  # without them, `fit` may leave out the parameters for `ANY`
 
     @classmethod
     def applies_to(cls, data: Trajectories) -> bool:
         """Whether it belongs in this run's comparison at all."""
         return True
+
+    @classmethod
+    def is_thread_safe(cls, data: Trajectories) -> bool:
+        """Whether it can be fitted beside others: it is depthcal's own, and works on the arrays alone."""
+        return cls.cacheable and not cls.slow
 
     def require_side_files(self, data: Trajectories) -> None:
         """For a slow method: raise UnavailableError if what it reads was not kept."""
@@ -169,7 +176,7 @@ class Method(ABC, Generic[Params]):
 
     def params_for(self, language: str) -> Params:
         """A language's own parameters, or those for any."""
-        return self.params.get(language, self.params[ANY])
+        return self.params[language if language in self.params else ANY]
 
     def apply(self, data: Trajectories) -> Prediction:
         """Predict items of any languages, without seeing their gold."""
@@ -179,7 +186,8 @@ class Method(ABC, Generic[Params]):
     def fit_each(self, data: Trajectories, fit: Callable[[Trajectories], Params]) -> None:
         """Fit every language on its own, and all together for any other."""
         self.params = {code: fit(part) for code, part in data.by_language()}
-        self.params[ANY] = fit(data) if len(self.params) > 1 else next(iter(self.params.values()))
+        if self.meets_other_languages:
+            self.params[ANY] = fit(data) if len(self.params) > 1 else next(iter(self.params.values()))
 
 
 def need_options(data: Trajectories) -> None:

@@ -28,7 +28,11 @@ ISOTONIC_FROM = 1000  # items; with fewer, an isotonic map overfits and a temper
 
 def _pooled(data: Trajectories, layers: list[int]) -> tuple[NDArray, NDArray, NDArray]:
     logprobs, chosen, target = as_choices(data, layers)
-    return np.logaddexp.reduce(logprobs, axis=1, dtype=float) - np.log(len(layers)), chosen, target
+    if len(layers) == 1:
+        return logprobs[:, 0].astype(float), chosen, target
+    largest = np.nan_to_num(logprobs.max(axis=1), neginf=0).astype(float)
+    with np.errstate(divide="ignore"):  # an option that does not exist keeps its -inf
+        return largest + np.log(np.exp(logprobs - largest[:, None]).mean(axis=1)), chosen, target
 
 
 class LayerEnsemble(Method[JsonObject]):
@@ -48,6 +52,8 @@ class LayerEnsemble(Method[JsonObject]):
     def fit(self, data: Trajectories, select: Selector) -> None:
         parts = dict(data.by_language()) | {ANY: data}
         for code, choice in select(replace(self.fitting, scope="language", answer="keep")).items():
+            if code == ANY and not self.meets_other_languages:
+                continue
             part, layers = parts[code], [*choice.good, data.layers - 1]
             pooled, chosen, target = _pooled(part, layers)
             self.params[code] = {"layers": layers} | (

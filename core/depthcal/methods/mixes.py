@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 from typing_extensions import override
 
 from depthcal import metrics
@@ -37,6 +38,11 @@ def _simplest(kind: MixKind, terms: Sequence[tuple[int, float]]) -> Mix:
     return Mix(kind, tuple(totals), tuple(totals.values()))
 
 
+def _weighted(mix: Mix, values: NDArray) -> NDArray:
+    """(items, options): the mix of (items, its layers, options) values."""
+    return np.einsum("ilo,l->io", values, mix.weights, order="F")
+
+
 def needs_head(data: Trajectories, mix: Mix) -> bool:
     """A linear head turns a mix of states into the same mix of the stored log-probabilities."""
     if mix.weights == (1,) or not data.has_options:
@@ -51,6 +57,11 @@ class MixMethod(Method[JsonObject]):
     uses_layers = in_paper = True
     kind: ClassVar[MixKind] = "prob"
     grid: ClassVar[tuple[float, ...]] = (0.0,)  # the strengths that are tried on validation data
+
+    @classmethod
+    @override
+    def is_thread_safe(cls, data: Trajectories) -> bool:
+        return not needs_head(data, Mix(cls.kind, (0, 1), (0.5, 0.5)))
 
     @abstractmethod
     def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
@@ -75,13 +86,13 @@ class MixMethod(Method[JsonObject]):
                 return rescored(data, kept_confidence(data, list(mix.layers))[:, 0])
             return of_layer(data, mix.layers[0])
         logprobs = as_choices(data, mix.layers)[0]
-        weights = np.array(mix.weights)
         if mix.kind == "prob":
-            probabilities = weights @ np.exp(logprobs, dtype=float)
+            probabilities = _weighted(mix, np.exp(logprobs, dtype=float))
         else:
-            exists = np.isfinite(logprobs[:, 0])
-            scores = weights @ np.where(exists[:, None], logprobs, 0)
-            probabilities = softmax(np.where(exists, scores, -np.inf))
+            with np.errstate(invalid="ignore"):  # the -inf of an option that does not exist is put back
+                scores = _weighted(mix, logprobs)
+            np.copyto(scores, -np.inf, where=np.isinf(logprobs[:, 0]))
+            probabilities = softmax(scores)
         if data.has_options:
             return from_options(data, probabilities, keep=keep)
         return rescored(data, probabilities[:, 0])
@@ -112,7 +123,11 @@ class MixMethod(Method[JsonObject]):
 
     def _grid_losses(self, data: Trajectories, params: JsonObject) -> list[float]:
         loss = metrics.ece if self.fitting.rule == "paper" else metrics.answer_loss
-        return [loss(p.confidence, p.correct(data)) for p in self.predict(data, self._grid(data, params))]
+        grid = self._grid(data, params)
+        distinct = list(dict.fromkeys(grid))
+        predictions = zip(distinct, self.predict(data, distinct), strict=True)
+        losses = {mix: loss(found.confidence, found.correct(data)) for mix, found in predictions}
+        return [losses[mix] for mix in grid]
 
     @override
     def fit(self, data: Trajectories, select: Selector) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 from typing_extensions import override
 
-from depthcal.fitting.arrays import log_odds, pick, softmax, thinned
+from depthcal.fitting.arrays import first_largest, log_odds, pick, softmax, thinned
 from depthcal.fitting.letters import letter_bias, without_bias
 from depthcal.fitting.logistic import fit_binary, fit_logit
 from depthcal.methods.base import (
@@ -32,6 +32,7 @@ SHARED_PENALTY = 10.0
 # What a language may change cheaply: its overall sharpness, then its letters, and hardly its layers.
 SCALE_PENALTY, LETTER_PENALTY, LAYER_PENALTY = 2.0, 40.0, 300.0
 SECOND_PENALTY = 30.0
+Features = tuple[NDArray, NDArray]  # (items, options, layers), and the padding
 
 
 def late_layers(count: int) -> list[int]:
@@ -47,23 +48,34 @@ def _bias(data: Trajectories, weights: NDArray | None = None) -> list[list[float
 def _centred(data: Trajectories, bias: ArrayLike) -> tuple[NDArray, NDArray]:
     """(items, options, layers) debiased log-probabilities about each item's mean; and the padding."""
     scores = without_bias(data.option_logprobs[:, late_layers(data.layers)], bias).swapaxes(1, 2)
-    exists = np.isfinite(scores)
-    scores = np.where(exists, scores, 0)
-    centred = (scores - scores.sum(axis=1, keepdims=True) / exists.sum(axis=1, keepdims=True)) * exists
-    return centred, np.where(exists[..., 0], 0, -np.inf)
+    missing = np.isinf(scores[..., 0])
+    scores[missing] = 0
+    scores -= scores.sum(axis=1, keepdims=True) / (~missing).sum(axis=1)[:, None, None]
+    scores[missing] = 0
+    return scores, np.where(missing, -np.inf, 0)
 
 
 def _option_features(data: Trajectories, params: JsonObject) -> tuple[NDArray, NDArray]:
     centred, pad = _centred(data, params["bias"])
-    return centred / params["spread"], pad
+    centred /= params["spread"]
+    return centred, pad
 
 
-def _skill(parts: dict[str, Trajectories], params: JsonObject) -> NDArray:
+def _favourites(features: NDArray, pad: NDArray) -> NDArray:
+    """(items, layers): the option that each layer scores highest."""
+    return first_largest((features + pad[..., None]).swapaxes(1, 2))[1]
+
+
+def _scores(features: NDArray, pad: NDArray, params: JsonObject) -> NDArray:
+    weighed = np.einsum("iol,l->io", features, params["weights"], order="F")
+    return without_bias(weighed, params["letters"]) + pad
+
+
+def _skill(parts: dict[str, Trajectories], centred: dict[str, Features]) -> NDArray:
     """Per layer, from near 0 to 1: the square of its lead over chance, as a share of the best lead."""
     leads = []
     for code, part in parts.items():
-        centred, pad = _centred(part, params[code]["bias"])
-        right = (centred + pad[..., None]).argmax(axis=1) == part.gold[:, None]
+        right = _favourites(*centred[code]) == part.gold[:, None]
         leads.append(right - 1 / part.n_options[:, None])
     lead = np.concatenate(leads).mean(axis=0).clip(0.02)
     return (lead / lead.max()) ** 2
@@ -76,8 +88,10 @@ def _thinned(*arrays: NDArray) -> list[NDArray]:
 def _adapted(shared: NDArray, features: NDArray, pad: NDArray, gold: NDArray) -> dict[str, list[float]]:
     """One language's layer weights and letter biases, shrunk towards the shared model."""
     count, options, layers = features.shape
-    letters = np.broadcast_to(-np.eye(options), (count, options, options))
-    extended = np.concatenate([(features @ shared)[..., None], features, letters], axis=2)
+    extended = np.empty((count, options, 1 + layers + options), order="F")
+    extended[..., 0] = np.einsum("iol,l->io", features, shared)
+    extended[..., 1 : 1 + layers] = features
+    extended[..., 1 + layers :] = -np.eye(options)
     penalty = np.repeat([SCALE_PENALTY, LAYER_PENALTY, LETTER_PENALTY], [1, layers, options])
     fitted = fit_logit(extended, gold, penalty, np.eye(len(penalty))[0], pad)
     scale, change, biases = np.split(fitted, [1, 1 + layers])
@@ -98,15 +112,17 @@ class Stack(Method[JsonObject]):
         super().check(data)
         need_one_answer(data)
 
-    def _fit_options(self, parts: dict[str, Trajectories]) -> None:
+    def _fit_options(self, parts: dict[str, Trajectories]) -> dict[str, Features]:
+        """Fit the first model, and return each language's features."""
         for code, part in parts.items():
             self.params[code]["bias"] = _bias(part, fair_weights(part))
         # A layer that only guesses gets small features, so the penalty keeps its noise out.
-        skill, problems = _skill(parts, self.params), {}
-        for code, part in parts.items():
-            spread = np.sqrt((_centred(part, self.params[code]["bias"])[0] ** 2).mean(axis=(0, 1))) + 1e-6
-            self.params[code]["spread"] = (spread / skill).tolist()
-            problems[code] = (*_option_features(part, self.params[code]), part.gold)
+        centred = {code: _centred(part, self.params[code]["bias"]) for code, part in parts.items()}
+        skill, problems = _skill(parts, centred), {}
+        for code, (features, pad) in centred.items():
+            spread = (np.sqrt((features**2).mean(axis=(0, 1))) + 1e-6) / skill
+            features /= spread
+            self.params[code]["spread"], problems[code] = spread.tolist(), (features, pad, parts[code].gold)
         features, pad, gold = _thinned(*map(np.concatenate, zip(*problems.values(), strict=True)))
         shared = fit_logit(features, gold, SHARED_PENALTY, np.zeros(features.shape[-1]), pad)
         self.params[ANY] = {"weights": shared.tolist(), "letters": [0.0]} | {
@@ -115,20 +131,23 @@ class Stack(Method[JsonObject]):
         }
         for code, problem in problems.items():
             self.params[code] |= _adapted(shared, *_thinned(*problem))
+        return centred
 
-    def _first_stage(self, data: Trajectories, params: JsonObject) -> tuple[NDArray, NDArray]:
+    def _first_stage(
+        self, data: Trajectories, params: JsonObject, known: Features | None = None
+    ) -> tuple[NDArray, NDArray]:
         """The answer, and the (items, features) that say whether it is right."""
         late, answer = late_layers(data.layers), of_layer(data, -1).answer
         if not data.has_options:
             odds = log_odds(data.confidence[:, late[::-1]])
             columns = [odds[:, 0], np.ones(len(data)), *((odds[:, 1:] - odds[:, :1]) / 4).T]
             return answer, np.column_stack(columns)
-        features, pad = _option_features(data, params)
-        probabilities = softmax(self.option_scores(data, params))
+        features, pad = known or _option_features(data, params)
+        probabilities = softmax(_scores(features, pad, params))
         if not keeps_answer(data, self.fitting):
-            answer = probabilities.argmax(axis=1)
+            answer = first_largest(probabilities)[1]
         chosen = np.where(answer >= 0, pick(probabilities, answer), 0)
-        agreement = ((features + pad[..., None]).argmax(axis=1) == answer[:, None]).mean(axis=1)
+        agreement = (_favourites(features, pad) == answer[:, None]).mean(axis=1)
         columns = [log_odds(chosen), np.ones(len(data)), 2 * agreement - 1, answer == data.answer[:, -1]]
         return answer, np.column_stack(columns)
 
@@ -136,11 +155,10 @@ class Stack(Method[JsonObject]):
     def fit(self, data: Trajectories, select: Selector) -> None:
         parts = dict(data.by_language())
         self.params = {code: {} for code in (*parts, ANY)}
-        if data.has_options:
-            self._fit_options(parts)
+        known = self._fit_options(parts) if data.has_options else {}
         problems = {}
         for code, part in parts.items():
-            answer, features = self._first_stage(part, self.params[code])
+            answer, features = self._first_stage(part, self.params[code], known.get(code))
             problems[code] = (features, Prediction(features[:, 0], answer).correct(part))
         features, correct = _thinned(*map(np.concatenate, zip(*problems.values(), strict=True)))
         # The first stage is calibrated already, and is only corrected. A lone confidence is not.
@@ -161,8 +179,7 @@ class Stack(Method[JsonObject]):
 
     def option_scores(self, data: Trajectories, params: JsonObject) -> NDArray:
         """(items, options): the first model's scores, with -inf for an option that does not exist."""
-        features, pad = _option_features(data, params)
-        return without_bias(features @ params["weights"], params["letters"]) + pad
+        return _scores(*_option_features(data, params), params)
 
     @override
     def apply_to(self, data: Trajectories, params: JsonObject) -> Prediction:

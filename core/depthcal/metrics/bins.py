@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from depthcal.metrics.scores import check_outcomes, wilson
 
 Binning = Literal["width", "mass"]
+_FEW_BINS = 30  # up to here, counting the edges that are passed is quicker than a search
 
 
 def bin_index(confidence: NDArray, n_bins: int = 10, binning: Binning = "width") -> NDArray:
@@ -19,7 +20,12 @@ def bin_index(confidence: NDArray, n_bins: int = 10, binning: Binning = "width")
     edges = np.arange(1, n_bins) / n_bins
     if binning == "mass":
         edges = np.quantile(confidence, edges, method="inverted_cdf")
-    return np.searchsorted(edges, confidence, side="left")
+    if n_bins > _FEW_BINS:
+        return np.searchsorted(edges, confidence, side="left")
+    index = np.zeros_like(confidence, dtype=np.uint8)
+    for edge in edges:
+        index += confidence > edge
+    return index.astype(int)
 
 
 def ece(confidence: ArrayLike, correct: ArrayLike, *, n_bins: int = 10, binning: Binning = "width") -> float:

@@ -94,7 +94,7 @@ class _HeldInMemory:
 
     def states(self, rows: NDArray, layers: Sequence[int]) -> NDArray:
         assert self.result.states is not None
-        return self.result.states[None, list(layers)]
+        return self.result.states.values[None, list(layers)]
 
     def attention(self, rows: NDArray, layers: Sequence[int]) -> NDArray:
         assert self.result.attention is not None

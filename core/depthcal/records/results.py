@@ -25,6 +25,19 @@ class Reading:
     top_label: NDArray  # (layers,) the option that the top token spells, or -1
 
 
+@dataclass(frozen=True, slots=True)
+class States:
+    """Each layer's hidden state, as float16 times a float32 scale. Raw states overflow float16 alone."""
+
+    scaled: NDArray  # (layers, width), from -1 to 1
+    scale: NDArray  # (layers, 1)
+
+    @property
+    def values(self) -> NDArray:
+        """(layers, width) in float32."""
+        return self.scaled * self.scale
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Scored:
     """A multiple-choice prompt, read at every layer."""
@@ -34,8 +47,8 @@ class Scored:
     unknown_tokens: int
     readings: dict[Tail, Reading]
     rotated: tuple[dict[Tail, Reading], ...] = ()  # under the further orders, with the options put back
-    states: NDArray | None = None  # (layers, width)
-    attention: NDArray | None = None  # (layers, heads, options, places), as logarithms
+    states: States | None = None
+    attention: NDArray | None = None  # (layers, heads, options, places), as float16 logarithms
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

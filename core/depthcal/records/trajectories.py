@@ -49,12 +49,20 @@ class Inside:
         return states / np.sqrt((states**2).mean(axis=1, keepdims=True) + 1e-12)
 
 
+def _rows_of(array: NDArray, rows: NDArray | slice) -> NDArray:
+    """`array[rows]`, with the items still side by side in memory."""
+    return array[rows] if isinstance(rows, slice) else array.T.take(rows, axis=-1).T
+
+
 @dataclass(frozen=True, kw_only=True)
 class Trajectories:
     """Items through the layers. Layers are indexed from 0 here, and shown from 1.
 
     Items are sorted by language. Multiple-choice runs, short answers and imports differ only in
     which optional arrays they have.
+
+    Arrays are best in Fortran order. NumPy then works along the many items, and not along the few options,
+    which is several times faster.
     """
 
     codes: tuple[str, ...]  # what `language` indexes
@@ -161,10 +169,10 @@ class Trajectories:
 
     def take(self, rows: NDArray | slice) -> Trajectories:
         """A subset, by mask, slice or increasing indices."""
+        at = rows if isinstance(rows, slice) else np.arange(len(self))[rows]
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(
-            self, **{name: value[rows] for name, value in values.items() if hasattr(value, "shape")}
-        )
+        arrays = {name: value for name, value in values.items() if hasattr(value, "shape")}
+        return replace(self, **{name: _rows_of(array, at) for name, array in arrays.items()})
 
     def last_layer(self) -> Trajectories:
         """The same items, with nothing of the layers before the last."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+import pyarrow as pa
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
@@ -37,13 +38,17 @@ class StoredResults:
     def remember(self, results: Mapping[str, Arrays]) -> None:
         """Cache results. A store that cannot be written to only means computing them again."""
         self._held |= results
+        payloads = [
+            save({name: array.copy(order="C") for name, array in arrays.items()})
+            for arrays in results.values()
+        ]
+        given = pa.table({"key": list(results), "payload": pa.array(payloads, pa.large_binary())})
         with suppress(DepthcalError), database.writing(self._store.path) as connection:
-            for key, arrays in results.items():
-                contiguous = {name: array.copy(order="C") for name, array in arrays.items()}
-                connection.execute(
-                    "INSERT OR REPLACE INTO results SELECT run, ?, ? FROM runs WHERE run = ?",
-                    [key, save(contiguous), self._run],
-                )
+            connection.register("given", given)
+            connection.execute(
+                "INSERT OR REPLACE INTO results SELECT run, key, payload FROM runs, given WHERE run = ?",
+                [self._run],
+            )
 
     def count(self) -> int:
         """How many results of methods and lenses the store holds. It grows when a job finishes."""

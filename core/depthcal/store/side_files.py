@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors.numpy import save_file
 
 from depthcal.files.writing import replacing
 from depthcal.records.results import PLACES, Scored
@@ -36,10 +36,7 @@ def _padded_attention(results: Sequence[Scored]) -> dict[str, NDArray]:
 
 
 class SideFolder:
-    """One run's files. Each holds a batch, with an item in each row.
-
-    A state is saved as float16 times a float32 scale: raw states overflow float16 alone.
-    """
+    """One run's files. Each holds a batch, with an item in each row."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -47,14 +44,16 @@ class SideFolder:
     def write(self, results: Sequence[Scored]) -> str:
         """Save a batch durably, before any row points at it. Returns the file's name."""
         states = [result.states for result in results if result.states is not None]
-        small = np.empty((len(states), *states[0].shape), dtype=np.float16)
-        scale = np.empty((*small.shape[:-1], 1), dtype=np.float32)
-        for row, state in enumerate(states):  # one at a time, so that no float32 copy of all is made
-            scale[row] = np.maximum(np.abs(state).max(axis=-1, keepdims=True), 1e-20)
-            small[row] = state / scale[row]
+        tensors = {
+            "states": np.stack([each.scaled for each in states]),
+            "scale": np.stack([each.scale for each in states]),
+        }
         name = f"{uuid.uuid4().hex}.safetensors"
         with replacing(self.path / name) as draft:
-            draft.write_bytes(save(_padded_attention(results) | {"states": small, "scale": scale}))
+            try:
+                save_file(_padded_attention(results) | tensors, draft)
+            except SafetensorError as error:  # which is how it reports a full disk
+                raise OSError(0, str(error)) from error
         return name
 
     def tensors(self, name: str | None) -> set[str]:

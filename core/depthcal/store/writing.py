@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from depthcal.errors import DepthcalError, setting
 from depthcal.records.measurements import Choices, Stated
 from depthcal.records.questions import ItemKey, Task
-from depthcal.records.results import Generated, Marks, Result, Scored, Skipped
+from depthcal.records.results import Generated, Marks, Reading, Result, Scored, Skipped
 from depthcal.records.runs import Kind, RunInfo
 from depthcal.store import database, formats, grades
 from depthcal.store.database import Connection
@@ -53,6 +54,13 @@ def _nested(arrays: Sequence[NDArray]) -> pa.Array:
     return _lists(values, layers)
 
 
+def _top_tokens(readings: Sequence[Reading]) -> pa.Array:
+    """Arrow takes one flat list of texts far faster than nested ones."""
+    layers = [layer for reading in readings for layer in reading.top_tokens]
+    texts = pa.array(list(chain.from_iterable(layers)), pa.string())
+    return _lists(_lists(texts, list(map(len, layers))), [len(reading.top_tokens) for reading in readings])
+
+
 def _questions(tasks: Sequence[Task]) -> dict[str, pa.Array]:
     asked = [task.question for task in tasks]
     return _keys([task.key for task in tasks]) | {
@@ -91,7 +99,7 @@ def _choices(done: Sequence[Outcome]) -> pa.Table:
     arrays = ("logprobs", "entropy", "top_probs", "top_label")
     return pa.table(
         _keys(keys)
-        | {"tail": tails, "rotation": rotations, "top_tokens": [found.top_tokens for found in readings]}
+        | {"tail": tails, "rotation": rotations, "top_tokens": _top_tokens(readings)}
         | {name: _nested([getattr(found, name) for found in readings]) for name in arrays}
     )
 
