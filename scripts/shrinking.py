@@ -14,7 +14,8 @@ _SIZES = {
     0: "num_kv_shared_layers num_nextn_predict_layers",
     64: "hidden_size d_model n_embd embed_dim emb_dim embedding_size word_embed_proj_dim out_hidden_size "
     "text_hidden_size output_embedding_size codebook_dim projection_dim hidden_size_global "
-    "image_token_embed_dim adapter_in_dim adapter_out_dim lru_width attention_hidden_size embedding_dim",
+    "image_token_embed_dim adapter_in_dim adapter_input_size adapter_out_dim "
+    "lru_width attention_hidden_size embedding_dim",
     48: "intermediate_size ffn_dim d_ff dff n_inner d_inner decoder_ffn_dim encoder_ffn_dim ffn_hidden_size "
     "moe_intermediate_size shared_expert_intermediate_size shared_intermediate_size intermediate_size_mlp "
     "expert_ffn_hidden_size moe_shared_expert_intermediate_size dense_intermediate_size",
@@ -45,7 +46,6 @@ _OWN: dict[str, dict[str, Any]] = {
         "attn_config": {"rope_theta": 1e4, "clip_qkv": 8.0, "kv_n_heads": 2},
         "ffn_config": {"hidden_size": 64, "ffn_hidden_size": 48},
     },
-    "dory": {"n_input_layers": 1, "n_recurrent_layers": 2, "n_output_layers": 1, "num_hidden_layers": LAYERS},
     "emu3": _IMAGE_TOKENS,
     "falcon_h1": {"mamba_d_ssm": 128},
     "glm5_next_text": {"qk_rope_head_dim": 0, "qk_nope_head_dim": 16},
@@ -53,7 +53,7 @@ _OWN: dict[str, dict[str, Any]] = {
     "granite4_vision": {"deepstack_layer_map": [], "downsample_rate": "1/2"},
     "granitemoehybrid": {"layer_types": ["linear_attention", "full_attention"] * 2},
     "jamba": _HYBRID,
-    "kolibri1_1": {"index_layers": None, "kv_source_layers": None, "layer_types": None},
+    "kolibri1_1": {"index_layers": None, "kv_source_layers": None, "index_num_heads": 1, "layer_types": None},
     "lfm2_moe": {"layer_types": ["conv", "full_attention"] * 2},
     "mamba2": {"num_heads": 8},
     "mimo_v2_flash": {"num_key_value_heads": 2},

@@ -2,18 +2,20 @@
 
 import re
 import shlex
+import shutil
 
 import pytest
+import reference
 import typer
 
 import depthcal
 from depthcal import shipped
 from depthcal.cli import app
 from depthcal.methods import METHODS
-from depthcal.store import Store, demo
 
 PAGES = [shipped.ROOT / "README.md", *sorted((shipped.ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r'```(\w+)(?: title="(.+)")?\n((?s:.*?))```')
+RUNNABLE = re.compile("```(bash|python|sql)")
 
 
 def run_command(cli, line, model):
@@ -24,16 +26,40 @@ def run_command(cli, line, model):
     arguments = [
         model if flag == "--model" else word for flag, word in zip(["", *arguments], arguments, strict=False)
     ]
-    cli(name, *arguments, *["--limit", 6, "--max-new-tokens", 2] * (name == "run"))
+    if name == "run":
+        limit = int(arguments[arguments.index("--limit") + 1]) if "--limit" in arguments else 100
+        arguments += ["--limit", limit // 20, "--max-new-tokens", 2]
+    cli(name, *arguments)
+
+
+@pytest.fixture(scope="module")
+def examples_store(tmp_path_factory, model):
+    path = tmp_path_factory.mktemp("manual") / "store.duckdb"
+    depthcal.measure(model, languages="en,de", limit=12, states="none", store=path)
+    return path
+
+
+@pytest.fixture(autouse=True)
+def forget_registered_methods():
+    built_in = dict(METHODS)
+    yield
+    METHODS.clear()
+    METHODS.update(built_in)
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```" in page.read_text(encoding="utf-8")], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if RUNNABLE.search(page.read_text(encoding="utf-8"))],
+    ids=lambda page: page.name,
 )
-def test_examples_run(page, cli, sql, model, tmp_path, monkeypatch):
+def test_examples_run(page, cli, sql, model, examples_store, store_path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    demo.load(Store())
-    load = depthcal.load_calibrator
+    store_path.parent.mkdir()
+    shutil.copy(examples_store, store_path)
+    load, measure = depthcal.load_calibrator, depthcal.measure
+    monkeypatch.setattr(
+        depthcal, "measure", lambda _, *rest, **named: measure(model, *rest, **named), raising=False
+    )
     monkeypatch.setattr(depthcal, "load_calibrator", lambda path: load(path, model), raising=False)
     for kind, title, code in BLOCK.findall(page.read_text(encoding="utf-8")):
         if title:
@@ -47,6 +73,16 @@ def test_examples_run(page, cli, sql, model, tmp_path, monkeypatch):
                 r"^(?:depthcal|python3 start\.py) (?!test|--viewer|\s*#).+", code, re.MULTILINE
             ):
                 run_command(cli, line.replace("python3 start.py", "depthcal"), model)
+
+
+def test_the_references_are_those_that_the_code_gives():
+    for name, text in reference.pages().items():
+        assert (shipped.ROOT / "docs" / name).read_text(encoding="utf-8") == text, "run scripts/reference.py"
+
+
+def test_the_first_page_leads_to_every_other():
+    first = (shipped.ROOT / "docs" / "index.md").read_text(encoding="utf-8")
+    assert {page.name for page in PAGES if f"({page.name})" not in first} == {"README.md", "index.md"}
 
 
 def test_links_lead_somewhere_and_every_method_is_described():
