@@ -53,7 +53,11 @@ def pip(*arguments: str) -> str | None:
     command = [str(PYTHON), "-m", "pip", "install", "--progress-bar=off", "--disable-pip-version-check"]
     said = []
     with subprocess.Popen(
-        [*command, *arguments], cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
+        [*command, "--no-compile", *arguments],
+        cwd=ROOT,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
     ) as process:
         for line in process.stdout or ():
             said.append(line)
@@ -99,6 +103,13 @@ def install_pinned(requirements: str) -> str | None:
     return said
 
 
+def compile_modules() -> None:
+    """On every core, where pip would use one. A module that does not compile is one that nothing imports."""
+    subprocess.call(
+        [str(PYTHON), "-W", "ignore", "-m", "compileall", "-qq", "-j0", ENVIRONMENT, ROOT / "core"]
+    )
+
+
 def _stamp(requirements: str) -> tuple[Path, str]:
     """Where an installation is noted, and the state of the files that say what to install."""
     files = [ROOT / "pyproject.toml", *sorted(ROOT.glob("requirements*.txt"))]
@@ -122,6 +133,7 @@ def install(requirements: str) -> None:
         said = said or pip("--no-deps", "-e", ".")
     stamp, state = _stamp(requirements)
     if said is None:
+        compile_modules()
         stamp.write_text(state)
     elif stamp.exists() and requirements != TOOLS and _NO_NETWORK.search(said):
         print("There is no network, so the earlier installation is used.", file=sys.stderr)

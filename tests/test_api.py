@@ -94,9 +94,9 @@ def test_every_figure_is_drawn_or_says_what_is_missing(ids, kind):
         except depthcal.DepthcalError:
             refused.add(name)
     lacking = {
-        "choice": {"flip"},  # no layer of a random model beats chance
+        "choice": {"flip", "confidences"},  # no layer of a random model beats chance
         "short": {"heads", "flip", "translations"},
-        "imported options": {"entropy", "heads"},
+        "imported options": {"entropy", "heads", "confidences"},
         "stated": {
             "entropy",
             "scale",
@@ -106,6 +106,8 @@ def test_every_figure_is_drawn_or_says_what_is_missing(ids, kind):
             "translations",
             "chosen-layers",
             "by-hand",
+            "confidences",
+            "runs",  # without ids or texts, no question is known to be the same as another
         },
     }
     assert refused == lacking[kind]

@@ -15,6 +15,7 @@ from depthcal.errors import InputError, setting, worded
 
 PACKAGE = Path(depthcal.__file__).parent
 FRONT_ENDS = ("cli", "commands.py")
+STARTS_THE_CLI = PACKAGE / "jobs" / "dashboard.py"
 
 
 def nodes(paths, kind):
@@ -25,6 +26,7 @@ def nodes(paths, kind):
 
 def test_no_library_file_names_a_flag():
     library = [path for path in PACKAGE.rglob("*.py") if path.relative_to(PACKAGE).parts[0] not in FRONT_ENDS]
+    library.remove(STARTS_THE_CLI)
     flags = {flag for c in get_command(app).commands.values() for p in c.params for flag in p.opts}
     named = [
         (name, word)
@@ -38,6 +40,7 @@ def test_no_library_file_names_a_flag():
 def test_every_setting_that_a_message_names_is_a_flag_or_an_argument():
     options = {p.name for c in get_command(app).commands.values() for p in c.params}
     arguments = {"format", "subject", "method", "metric", "lines"}
+    arguments |= {"against", "item", "options", "probabilities", "questions"}  # of Python's calls alone
     calls = [
         node for _, node in nodes(PACKAGE.rglob("*.py"), ast.Call) if ast.unparse(node.func) == "setting"
     ]

@@ -20,6 +20,7 @@ def start(tmp_path):
     spec.loader.exec_module(module)
     module.ENVIRONMENT, module.calls, module.replies = tmp_path, [], []
     module.pip = lambda *arguments: module.calls.append(arguments) or (module.replies or [None]).pop(0)
+    module.compile_modules = lambda: None
     return module
 
 

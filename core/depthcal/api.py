@@ -168,5 +168,5 @@ def from_predictions(
 
 
 def list_runs(*, store: Place | None = None) -> pd.DataFrame:
-    """One row per stored run, the last used first, with the keys of `depthcal runs --json`."""
+    """One row per stored run, the last used first, with the columns of `depthcal runs`."""
     return pd.DataFrame([info.listed() for info in open_store(store).runs()], columns=list(LISTED))

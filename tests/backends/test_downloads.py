@@ -121,7 +121,7 @@ def dead_end():
 
 
 SCRIPT = """
-import json
+import json, time
 from depthcal.questions import open_benchmark
 from depthcal.errors import InputError
 from depthcal.backends import models
@@ -135,6 +135,7 @@ def model(name):
     source = models.locate(name)
     return [source.revision, sorted(path.name for path in models.fetch(source).iterdir())]
 
+time.sleep = lambda seconds: None  # the Hub's client waits between its tries
 found = {}
 for name in NAMES:
     try:

@@ -15,8 +15,8 @@ from depthcal.records.views import Fitting
 from depthcal.store import Store
 
 
-def test_many_at_once_and_from_threads_equal_one_by_one(ids):
-    calibrator = depthcal.open_run(ids["choice"]).calibrator("probe", 0.9)
+def test_many_at_once_and_from_threads_equal_one_by_one(model):
+    calibrator = depthcal.measure(model, languages="en,sw", limit=32).calibrator("probe", 0.9)
     asked = [
         {"question": q.text, "options": q.options, "language": q.language}
         for code in ("sw", "en")

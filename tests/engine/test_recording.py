@@ -54,7 +54,7 @@ def test_attention_equals_the_model_s_own_weights(architecture):
         asked = [prompt(index, shots) for index in range(len(TEXTS))]
         for got, one in zip(measure(engine, asked), asked, strict=True):
             expected = oracle(plain, got.prompt, one.option_lines)
-            np.testing.assert_allclose(np.exp(got.attention), expected, atol=1e-4)
+            np.testing.assert_allclose(np.exp(got.attention), expected, atol=1e-4, rtol=2e-3)  # float16
 
 
 def test_a_model_without_attention_records_none():

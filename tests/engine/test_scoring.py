@@ -229,8 +229,8 @@ def test_the_raw_tail_skips_the_final_norm_except_at_the_last_layer():
     labels = tokenizer.convert_tokens_to_ids(["ĠA", "ĠB"])
     np.testing.assert_allclose(got.readings["raw"].logprobs, expected[:, labels], atol=1e-4)
     before_norm = torch.tensor(got.states.values)
-    np.testing.assert_allclose(before_norm[:-1], hidden[:-1], atol=1e-4)
-    np.testing.assert_allclose(model.model.norm(before_norm[-1]), hidden[-1], atol=1e-4)
+    np.testing.assert_allclose(before_norm[:-1], hidden[:-1], atol=1e-4, rtol=1e-3)  # kept in float16
+    np.testing.assert_allclose(model.model.norm(before_norm[-1]), hidden[-1], atol=1e-4, rtol=1e-3)
 
 
 def test_a_run_of_format_1_gets_its_one_tail_and_what_the_head_received():

@@ -23,6 +23,7 @@ def test_only_what_is_new_is_computed(run, cli, sql):
             "languages": ["en", "de"],
             "layers": 3,
             "items": 16,
+            "name": "",
             "kind": "multiple choice",
             "lens": "normed",
             "tails": ["normed", "raw"],
@@ -83,6 +84,8 @@ def test_a_cached_run_imports_no_torch_and_ignores_the_folder_s_place(run, model
         "skipped": 0,
         "tokens": 0,
         "seconds": 0,
+        "device": "cpu",
+        "dtype": "float32",
     }
     assert imported == "False"
 
@@ -191,7 +194,8 @@ def test_bad_input_gets_one_message_and_leaves_the_store_alone(run, cli, model, 
         "is not supported": ["--model", strange],
     }
     for message, arguments in cases.items():
-        assert message in cli.refusal("run", "--model", model, *arguments)
+        usual = [] if "--model" in arguments else ["--model", model]
+        assert message in cli.refusal("run", *usual, *arguments)
     assert "There is no run 'zz'" in cli.refusal("metrics", "zz")
     assert store_path.read_bytes() == before
 

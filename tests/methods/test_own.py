@@ -46,7 +46,7 @@ def test_it_gets_the_same_folds_and_intervals_as_ours(run):
     assert Accuracy.id not in set(run.compare()["method"])
     depthcal.register(Accuracy)
     table = run.compare().set_index("method")[["brier", "ece", "loss_change_low", "loss_change_high"]]
-    np.testing.assert_allclose(table.loc[Accuracy.id], table.loc["base-rate"])
+    np.testing.assert_allclose(table.loc[Accuracy.id], table.loc["base-rate"], atol=1e-6)
 
 
 def test_its_calibrator_is_saved_and_needs_the_class_to_open(run, tmp_path):

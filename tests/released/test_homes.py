@@ -11,7 +11,7 @@ import pytest
 from released.make_home import MODEL, RUNS, STORE, answer, figures
 from released.matching import assert_same_rows, undo_corrections
 
-FORMATS = [1]
+FORMATS = [1, 2]
 
 
 @pytest.fixture(params=FORMATS)

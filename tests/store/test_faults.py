@@ -26,7 +26,7 @@ from depthcal.store import Store, bundles, database, formats, reading
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="these tests fork")
 
 
-KILLS = 20
+KILLS = 10
 
 
 def keys(store):

@@ -118,6 +118,17 @@ class OnHub:
         """Its folder is named after the commit."""
         return self.file(CONFIGS[self.part])
 
+    def is_there(self) -> bool:
+        """Whether the repository holds this part. Offline, whether it was downloaded, and without a wait."""
+        from huggingface_hub import file_exists, try_to_load_from_cache
+
+        name = CONFIGS[self.part]
+        try:
+            with _from_hub(self.name):
+                return file_exists(self.name, name, revision=self.revision)
+        except InputError:
+            return isinstance(try_to_load_from_cache(self.name, name, revision=self.revision), str)
+
     def files(self) -> dict[str, int]:
         """The sizes of the files that are read."""
         from huggingface_hub import list_repo_tree

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -100,11 +99,8 @@ def _on_hub(name: str, recall: Recall, revision: str | None, part: Part) -> Mode
         return ModelSource(name, known, None, key, "adapter" if recall(f"base {known}") else part)
     if revision and revision == recall(f"revision {name}"):
         return replace(_on_hub(name, recall, None, part), memory_key=key)
-    if part == "model":
-        with suppress(InputError):
-            return ModelSource(
-                name, OnHub(name, revision, "adapter").config.parent.name, None, key, "adapter"
-            )
+    if part == "model" and OnHub(name, revision, "adapter").is_there():
+        part = "adapter"
     return ModelSource(name, OnHub(name, revision, part).config.parent.name, None, key, part)
 
 

@@ -171,8 +171,8 @@ class Trajectories:
         """A subset, by mask, slice or increasing indices."""
         at = rows if isinstance(rows, slice) else np.arange(len(self))[rows]
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        arrays = {name: value for name, value in values.items() if hasattr(value, "shape")}
-        return replace(self, **{name: _rows_of(array, at) for name, array in arrays.items()})
+        values |= {name: _rows_of(value, at) for name, value in values.items() if hasattr(value, "shape")}
+        return Trajectories(**values)
 
     def last_layer(self) -> Trajectories:
         """The same items, with nothing of the layers before the last."""

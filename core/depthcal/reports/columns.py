@@ -38,8 +38,8 @@ class Column:
         if self.kind == "yes or no":
             return "yes" if value else "no"
         if self.kind in ("rate", "change"):
-            return format(value, "+z.1%" if self.kind == "change" else ".1%").removesuffix("%")
-        return format(value, {"count": ",.0f", "decimal": ".2f", "text": ""}[self.kind])
+            return format(value, "+z.1%" if self.kind == "change" else "z.1%").removesuffix("%")
+        return format(value, {"count": ",.0f", "decimal": "z.2f", "text": ""}[self.kind])
 
     def interval(self, row: JsonObject) -> str:
         """The row's interval for this column, or nothing."""
