@@ -1,7 +1,10 @@
 """Multiple choice at every layer, against other tools and against the arithmetic's own limit.
 
-    pip install -e ".[peers]"
+    pip install "lm-eval>=0.4.13" "nnsight<0.7" "nnterp>=1.3"
+    pip install -e .
     python benchmarks/engine.py [--data MMMLU_FOLDER]
+
+Install in that order, in an environment of its own: the harness brings an older chardet than depthcal needs.
 
 A case's questions are dealt into three turns. In each, all contenders get the same prompts, model, dtype and
 threads, and none is timed while it loads. depthcal's time includes tokenizing, and writing both tails, the
@@ -60,8 +63,8 @@ CASES = [
     Case(SMALL, "en", 72, shots=5),
     Case(SMALL, "en", 72, scoring="text"),
     Case(SMALL, "en", 72, orders=4),
-    Case(LARGE, "en", 24),
-    Case(LARGE, "zh", 9),
+    Case(LARGE, "en", 12),
+    Case(LARGE, "zh", 6),
 ]
 Contenders = dict[str, Callable[[], object]]
 

@@ -105,10 +105,10 @@ def main() -> None:
     data = parser.parse_args().data
     size = models.sizes(models.locate(MODEL)).total / 1e9
     with tempfile.TemporaryDirectory() as folder:
-        run = ("run", "--model", MODEL, "--dtype", "bfloat16", "--store", Path(folder, "store.duckdb"))
+        run = ("run", "--model", MODEL, "--store", Path(folder, "store.duckdb"))
         for seed, limit in enumerate((100, 1000)):
             peak = command(*run, "--languages", "en", "--limit", limit, "--seed", seed)[1]
-            print(f"{limit} questions: {peak:.2f} GB at the peak, with {size:.2f} GB of weights")
+            print(f"{limit} questions: {peak:.2f} GB at the peak, for a checkpoint of {size:.2f} GB")
         mmmlu = (*run, "--benchmark", "mmmlu", *(("--data", data) if data else ()), "--limit", 1)
         command(*mmmlu)
         again = median(command(*mmmlu)[0] for _ in range(5))

@@ -38,8 +38,10 @@ def test_it_opens_on_400_questions_in_every_group_of_languages(runs):
     assert len(languages.groups(runs[0].languages)) == 4
 
 
-def test_every_lens_and_method_comes_without_the_states(atlas_runs):
-    for run in atlas_runs:
+def test_a_run_with_both_tails_brings_every_lens_and_method_without_the_states(atlas_runs):
+    whole = [run for run in atlas_runs if len(run.info.tails) == 2]
+    assert whole
+    for run in whole:
         assert not run.viewed.data.has_states
         assert opening.headline(run.methods()).waiting_for_job == []
         assert run.methods().unavailable == {}
@@ -47,8 +49,8 @@ def test_every_lens_and_method_comes_without_the_states(atlas_runs):
             assert run.view(lens=lens).metrics()["accuracy"].equals(run.metrics()["accuracy"])
 
 
-def test_the_kept_verdict_is_the_one_that_fitting_gives(atlas_runs):
-    for run in atlas_runs:
+def test_the_kept_verdict_is_the_one_that_fitting_gives(runs):
+    for run in runs:
         assert opening.headline(run.methods()).verdict == run.methods().verdict()
 
 

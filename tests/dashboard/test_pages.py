@@ -5,6 +5,8 @@ import io
 import pandas as pd
 import pytest
 
+import depthcal
+import serving
 import synthetic
 from depthcal.importers import importing
 from depthcal.store import Store
@@ -46,16 +48,41 @@ SHAPES = {
 }
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-def test_every_view_draws_or_says_what_is_missing(own_ids, shape):
-    kind, settings, instead = SHAPES[shape]
+def assert_every_view_draws(run, settings, instead):
     for view, (name, own) in VIEWS.items():
-        page = render(name, run=own_ids[kind], **settings, **own)
+        page = render(name, run=run, **settings, **own)
         assert "dc-note error" not in page.html, (view, page.html[-300:])
         if view in instead:
             assert instead[view] in " ".join([page.html, *(button.label for button in page.app.button)]), view
         else:
             assert page.charts, view
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_view_draws_or_says_what_is_missing(own_ids, shape):
+    kind, settings, instead = SHAPES[shape]
+    assert_every_view_draws(own_ids[kind], settings, instead)
+
+
+@pytest.mark.parametrize("way", ["text", "orders", "served"])
+def test_every_view_and_export_takes_the_other_ways_to_ask(way, model, cli, tmp_path, monkeypatch):
+    def reply(_, count):
+        return serving.said("B", {"A": -1 - count % 3, "B": -0.5 - count % 2, "C": -3, "D": -4})
+
+    asked, instead = {"languages": "en,sw", "limit": 14}, {"compare": "Pick a second run"}
+    if way == "served":
+        with serving.mock(reply) as (address, _):
+            run = depthcal.measure("m", endpoint=address, **asked)
+        instead |= ONE_LAYER | {"ask": "dc-card", "methods: question": "<table"}
+    else:
+        run = depthcal.measure(model, **asked, **({"scoring": "text"} if way == "text" else {"orders": 2}))
+    assert_every_view_draws(run.id, {}, instead)
+    monkeypatch.setattr("depthcal.reports.figures._pdf", lambda figure: b"")
+    for kind in ("csv", "html", "latex", "calibrator", "bundle"):
+        cli("export", "--format", kind, "--out", tmp_path / kind)
+    assert pd.read_csv(tmp_path / "csv")["item"].nunique() == 14
+    assert depthcal.load_calibrator(tmp_path / "calibrator").method == run.calibrator().method
+    assert len(cli.json("claims", "--preset", "paper")) == 7
 
 
 def test_pictures_open_on_the_centred_lens_and_verdicts_on_the_run_s_own(run, cli):

@@ -152,9 +152,13 @@ ABSTENTION = (
     Column("coverage", "Coverage", "The share of test questions that are answered at that threshold."),
     Column("risk", "Error seen", "The error rate among those answers."),
     Column(
-        "calibrated_threshold", "On the calibrated", "The certified threshold on the calibrated confidence."
+        "calibrated_threshold",
+        "Calibrated threshold",
+        "The certified threshold on the calibrated confidence.",
     ),
-    Column("raw_threshold", "On its own", "The certified threshold on the model's own confidence."),
+    Column(
+        "raw_threshold", "Uncalibrated threshold", "The certified threshold on the model's own confidence."
+    ),
     Column(
         "labels_needed",
         "Labels needed",

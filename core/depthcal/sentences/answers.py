@@ -28,12 +28,16 @@ def best_confidence(confidences: pd.DataFrame) -> str:
     """From `Scores.confidences`: which kind ranks short answers best, and which is best calibrated."""
     overall = confidences.drop_duplicates("confidence", keep="last").set_index("confidence")
     calibrated = overall["ece"].idxmin()
-    lowest = f"{calibrated} has the lowest ECE, {overall.loc[calibrated, 'ece']:.1%}"
+    ece = f"ECE {overall.loc[calibrated, 'ece']:.1%}"
+    lowest = f"“{calibrated}” is the best calibrated ({ece})"
     if overall["auroc"].isna().all():
         return f"The answers are all right or all wrong, so no confidence can tell them apart; {lowest}."
     ranking = overall["auroc"].idxmax()
-    highest = f"{ranking} has the highest AUROC, {overall.loc[ranking, 'auroc']:.0%}"
-    return f"On these answers, {highest}, and {lowest}."
+    auroc = f"AUROC {overall.loc[ranking, 'auroc']:.0%}"
+    highest = f"The confidence “{ranking}” best tells right answers from wrong ones ({auroc})"
+    if ranking == calibrated:
+        return f"{highest}, and is also the best calibrated ({ece})."
+    return f"{highest}, and {lowest}."
 
 
 def shared(found: Shared) -> str:
