@@ -176,9 +176,7 @@ def get_engine(*, wait: bool) -> None:
 
 def add_extra(name: str) -> None:
     """Install the libraries of one of the package's extras."""
-    extras = {
-        extra: wanted for extra, wanted in project()["optional-dependencies"].items() if extra != "peers"
-    }
+    extras = project()["optional-dependencies"]
     if name not in extras:
         sys.exit(f"--with takes one of: {', '.join(extras)}.")
     if name == "peft":  # or else it would bring a torch of its own

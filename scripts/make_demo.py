@@ -1,9 +1,9 @@
-"""Measure the shipped runs, and write them to data/demo.
+"""Measure runs for the demo, and write them to data/demo.
 
     python scripts/make_demo.py --data MMMLU_FOLDER [NAME ...]
 
 It can be stopped and started again: measurements and side files stay in .work/, which git ignores.
-docs/demo.md says which copy of MMMLU the shipped run was measured on.
+docs/demo.md says which of these runs are shipped.
 """
 
 import argparse
