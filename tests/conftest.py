@@ -2,6 +2,7 @@ import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
@@ -17,6 +18,15 @@ def store_path(tmp_path, monkeypatch):
     path = tmp_path / "store" / "test.duckdb"
     monkeypatch.setenv("DEPTHCAL_STORE", str(path))
     return path
+
+
+@pytest.fixture(autouse=True)
+def built_in_methods():
+    """Whatever a test adds to the methods or takes away, the next finds them all, in their order."""
+    from depthcal.methods import METHODS
+
+    with patch.dict(METHODS):
+        yield
 
 
 @pytest.fixture

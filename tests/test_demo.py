@@ -1,5 +1,6 @@
 """The shipped runs."""
 
+import pandas as pd
 import pytest
 
 from depthcal import languages, shipped
@@ -43,15 +44,19 @@ def test_a_run_with_both_tails_brings_every_lens_and_method_without_the_states(a
     assert whole
     for run in whole:
         assert not run.viewed.data.has_states
-        assert opening.headline(run.methods()).waiting_for_job == []
-        assert run.methods().unavailable == {}
-        for lens in ("raw", "centred", "tuned", "attention"):
+        for lens in ("normed", "raw", "centred", "tuned", "attention"):
+            assert opening.headline(run.view(lens=lens).methods()).waiting_for_job == []
+            assert run.view(lens=lens).methods().unavailable == {}
             assert run.view(lens=lens).metrics()["accuracy"].equals(run.metrics()["accuracy"])
 
 
 def test_the_kept_verdict_is_the_one_that_fitting_gives(runs):
     for run in runs:
-        assert opening.headline(run.methods()).verdict == run.methods().verdict()
+        kept, fitted = (
+            pd.json_normalize(verdict.to_json())
+            for verdict in (opening.headline(run.methods()).verdict, run.methods().verdict())
+        )
+        pd.testing.assert_frame_equal(kept, fitted, atol=1e-5)  # processors round differently
 
 
 def test_the_recommended_method_is_no_worse_than_a_temperature_or_less_accurate(runs):

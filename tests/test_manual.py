@@ -39,14 +39,6 @@ def examples_store(tmp_path_factory, model):
     return path
 
 
-@pytest.fixture(autouse=True)
-def forget_registered_methods():
-    built_in = dict(METHODS)
-    yield
-    METHODS.clear()
-    METHODS.update(built_in)
-
-
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if RUNNABLE.search(page.read_text(encoding="utf-8"))],

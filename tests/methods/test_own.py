@@ -1,7 +1,6 @@
 import os
 import subprocess
 import sys
-from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -15,9 +14,8 @@ from depthcal.store import Store
 
 @pytest.fixture
 def run():
-    with patch.dict(METHODS):
-        importing.save(Store(), synthetic.predictions(*synthetic.layered(n=150)))
-        yield depthcal.open_run()
+    importing.save(Store(), synthetic.predictions(*synthetic.layered(n=150)))
+    return depthcal.open_run()
 
 
 class Accuracy(depthcal.Method):

@@ -10,7 +10,7 @@ def undo_corrections(monkeypatch):
     """Take back what has changed on purpose since format 1, so that all else must be equal."""
     monkeypatch.setattr(selection, "ranking_layers", lambda data: np.ones(data.layers, dtype=bool))
     for added in ("platt-per-subject", "probe", "attention-heads"):
-        monkeypatch.delitem(METHODS, added)
+        del METHODS[added]
 
 
 def assert_same_rows(now, then):
