@@ -34,17 +34,19 @@ SLIDERS = [
     ("abstention", "The error rate"),
     ("reliability", "Number of bins"),
 ]
-# Notes the key press, and the first frame after the script run that it causes.
+# Notes each key press, and the frame after each change to the page. Streamlit's own "running" state
+# cannot mark the end, because a quick run never shows it.
 WATCH = """() => {
-    window.finished = null;
-    addEventListener("keydown", () => { window.pressed = performance.now(); }, {once: true, capture: true});
-    const app = document.querySelector("[data-test-script-state]");
-    new MutationObserver((_, observer) => {
-        if (app.dataset.testScriptState != "notRunning") return;
-        observer.disconnect();
-        requestAnimationFrame(() => setTimeout(() => { window.finished = performance.now(); }));
-    }).observe(app, {attributeFilter: ["data-test-script-state"]});
+    addEventListener("keydown", () => { window.pressed = window.drawn = performance.now(); }, true);
+    new MutationObserver(() => {
+        requestAnimationFrame(() => setTimeout(() => { window.drawn = performance.now(); }));
+    }).observe(
+        document.querySelector("[data-testid=stMain]"),
+        {subtree: true, childList: true, characterData: true, attributes: true},
+    );
 }"""
+STILL = """() => performance.now() - window.drawn > 1000
+    && document.querySelector("[data-test-script-state=notRunning]")"""
 PEER = """
 import streamlit as st
 st.title("Peer")
@@ -87,15 +89,15 @@ def view(address: str, name: str) -> bool:
 
 
 def move_seconds(page: Any, slider: str) -> float:
-    """The median time from a key press on a slider until the page has been drawn anew."""
+    """The median time from a key press on a slider until the page stops changing."""
+    page.evaluate(WATCH)
     times = []
     for _ in range(MOVES):
         handle = page.get_by_role("slider", name=slider)
         handle.focus()
-        page.evaluate(WATCH)
         page.keyboard.press("ArrowLeft")
-        page.wait_for_function("window.finished", polling=50)
-        times.append(page.evaluate("(window.finished - window.pressed) / 1000"))
+        page.wait_for_function(STILL, polling=100)
+        times.append(page.evaluate("(window.drawn - window.pressed) / 1000"))
     return statistics.median(times)
 
 
