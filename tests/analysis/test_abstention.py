@@ -21,7 +21,8 @@ def test_certified_thresholds_keep_their_promise():
     population, risks = draw(999, 30_000), []
     for seed in range(60):
         fitted = half_fit(data := draw(seed, 1000), "platt-per-language")
-        if (threshold := fitted.certify(data, 0.25)[0].calibrated_threshold) is not None:
+        [certificate] = abstention.certify(fitted.evidence(data), 0.25)
+        if (threshold := certificate.calibrated_threshold) is not None:
             risks.append(
                 1 - population.correct[fitted.method.apply(population).confidence >= threshold].mean()
             )
@@ -34,11 +35,12 @@ def test_each_status_of_a_language_and_the_threshold_that_it_shows():
     logits[1] *= 5
     logits[2] = rng.normal(size=logits[2].shape)
     data = synthetic.trajectories(logits[:, :, None], gold, ("en", "de", "sw"))
-    as_it_is, calibrated, unusable = half_fit(data).certify(data, 0.15)
+    as_it_is, calibrated, unusable = abstention.certify(half_fit(data).evidence(data), 0.15)
     assert (as_it_is.status, as_it_is.threshold) == (Status.AS_IT_IS, as_it_is.raw_threshold)
     assert (calibrated.status, calibrated.threshold) == (Status.CALIBRATED, calibrated.calibrated_threshold)
     assert (unusable.status, unusable.threshold) == (Status.UNUSABLE, None)
-    assert half_fit(few := data.take(slice(30))).certify(few, 0.2)[0].status is Status.TOO_LITTLE
+    few = data.take(slice(30))
+    assert abstention.certify(half_fit(few).evidence(few), 0.2)[0].status is Status.TOO_LITTLE
 
 
 def test_labels_needed_is_given_only_where_the_error_rate_is_clearly_below_the_target():

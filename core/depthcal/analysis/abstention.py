@@ -6,6 +6,7 @@ fit the method and fix ten thresholds. The other half tests each threshold with 
 
 import json
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -120,27 +121,49 @@ class Certificate:
     labels_needed: int | None = None
 
 
-def _certificate(code: str, calibrated: Trial, raw: Trial, target: float, *, gains: bool) -> Certificate:
-    at, raw_at = calibrated.certified(target), raw.certified(target)
-    if at is not None and (raw_at is None or gains):
-        status, trial, chosen = Status.CALIBRATED, calibrated, at
-    elif raw_at is not None:
-        status, trial, chosen = Status.AS_IT_IS, raw, raw_at
-    elif calibrated.is_hopeless(target) and raw.is_hopeless(target):
-        return Certificate(code, Status.UNUSABLE, raw.n)
-    else:
-        needed = min(filter(None, (calibrated.items_needed(target), raw.items_needed(target))), default=None)
-        return Certificate(code, Status.TOO_LITTLE, raw.n, labels_needed=needed and 2 * needed)
-    return Certificate(
-        code,
-        status,
-        trial.n,
-        threshold=float(trial.thresholds[chosen]),
-        coverage=trial.accepted[chosen] / trial.n,
-        risk=trial.wrong[chosen] / trial.accepted[chosen],
-        calibrated_threshold=None if at is None else float(calibrated.thresholds[at]),
-        raw_threshold=None if raw_at is None else float(raw.thresholds[raw_at]),
-    )
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """One language's trials, with and without the method. They serve for any target."""
+
+    language: str
+    calibrated: Trial
+    raw: Trial
+    gains: bool  # whether the method clearly lowers the answer loss
+
+    def certify(self, target: float) -> Certificate:
+        """The status at this error rate, and the threshold that goes with it."""
+        code, calibrated, raw = self.language, self.calibrated, self.raw
+        at, raw_at = calibrated.certified(target), raw.certified(target)
+        if at is not None and (raw_at is None or self.gains):
+            status, trial, chosen = Status.CALIBRATED, calibrated, at
+        elif raw_at is not None:
+            status, trial, chosen = Status.AS_IT_IS, raw, raw_at
+        elif calibrated.is_hopeless(target) and raw.is_hopeless(target):
+            return Certificate(code, Status.UNUSABLE, raw.n)
+        else:
+            counts = (calibrated.items_needed(target), raw.items_needed(target))
+            needed = min(filter(None, counts), default=None)
+            return Certificate(code, Status.TOO_LITTLE, raw.n, labels_needed=needed and 2 * needed)
+        return Certificate(
+            code,
+            status,
+            trial.n,
+            threshold=float(trial.thresholds[chosen]),
+            coverage=trial.accepted[chosen] / trial.n,
+            risk=trial.wrong[chosen] / trial.accepted[chosen],
+            calibrated_threshold=None if at is None else float(calibrated.thresholds[at]),
+            raw_threshold=None if raw_at is None else float(raw.thresholds[raw_at]),
+        )
+
+
+def certify(evidence: Mapping[str, Evidence | None], target: float) -> list[Certificate]:
+    """A certificate for each language."""
+    if not 0 < target < 1:
+        raise InputError(f"{setting('target')} is an error rate, and must lie between 0 and 1, such as 0.2.")
+    return [
+        found.certify(target) if found else Certificate(code, Status.TOO_LITTLE)
+        for code, found in evidence.items()
+    ]
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,12 +175,8 @@ class HalfFit:
     seen: NDArray  # its confidences on the fitting half
     test: CrossFit  # it and the final layer, on the other half
 
-    def certify(self, scored: Trajectories, target: float) -> list[Certificate]:
-        """For each language of `scored`, on those of its items that are in the test half."""
-        if not 0 < target < 1:
-            raise InputError(
-                f"{setting('target')} is an error rate, and must lie between 0 and 1, such as 0.2."
-            )
+    def evidence(self, scored: Trajectories) -> dict[str, Evidence | None]:
+        """For each language of `scored`, from its items in the test half. None where a half has no items."""
         test, name = self.test.only(scored), self.method.id
         gains_in = Comparison(test).gains_in(name, "final") if len(test.data) else []
 
@@ -165,13 +184,13 @@ class HalfFit:
             confidence, correct = (array[test.data.slices[code]] for array in test.outcomes(method))
             return Trial.run(fitted[self.train.slices[code]], confidence, correct)
 
-        def of(code: str) -> Certificate:
+        def of(code: str) -> Evidence | None:
             if code not in test.data.slices or code not in self.train.slices:
-                return Certificate(code, Status.TOO_LITTLE)
+                return None
             raw = trial(code, self.train.confidence[:, -1], "final")
-            return _certificate(code, trial(code, self.seen, name), raw, target, gains=code in gains_in)
+            return Evidence(code, trial(code, self.seen, name), raw, gains=code in gains_in)
 
-        return [of(code) for code in scored.languages]
+        return {code: of(code) for code in scored.languages}
 
 
 def _recommend(train: Trajectories, fitting: Fitting, bench: Workbench | None) -> str:

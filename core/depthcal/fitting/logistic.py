@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
+import scipy  # which loads `scipy.optimize` at its first use, so that only fitting waits for it
 from numpy.typing import NDArray
-from scipy.optimize import isotonic_regression, minimize, minimize_scalar
 
 from depthcal.fitting.arrays import pick, softmax
 
@@ -20,7 +20,9 @@ def fit_temperature(logprobs: NDArray, target: NDArray) -> float:
         scale = np.exp(-log_temperature)
         return float(np.log(np.exp(shifted * scale).sum(axis=0)).mean() - scale * right)
 
-    best = minimize_scalar(loss, bounds=np.log(TEMPERATURES), method="bounded", options={"xatol": 1e-4})
+    best = scipy.optimize.minimize_scalar(
+        loss, bounds=np.log(TEMPERATURES), method="bounded", options={"xatol": 1e-4}
+    )
     return float(np.exp(best.x))
 
 
@@ -46,7 +48,7 @@ def fit_temperatures(logprobs: NDArray, target: NDArray) -> NDArray:
 def fit_isotonic(confidence: NDArray, correct: NDArray) -> list[list[float]]:
     """The knots [x, y] of the best rising map from confidence to accuracy, for `np.interp`."""
     levels, index, counts = np.unique(confidence, return_inverse=True, return_counts=True)
-    fitted = isotonic_regression(np.bincount(index, correct) / counts, weights=counts)
+    fitted = scipy.optimize.isotonic_regression(np.bincount(index, correct) / counts, weights=counts)
     knots = np.unique([*fitted.blocks[:-1], *(fitted.blocks[1:] - 1)])
     return [levels[knots].tolist(), fitted.x[knots].tolist()]
 
@@ -138,4 +140,5 @@ def fit_wide_logit(
 
     first = np.zeros(flat.shape[1]) if start is None else start / scale
     options = {"maxiter": 200, "ftol": 1e-6}
-    return minimize(loss_and_gradient, first, jac=True, method="L-BFGS-B", options=options).x * scale
+    best = scipy.optimize.minimize(loss_and_gradient, first, jac=True, method="L-BFGS-B", options=options)
+    return best.x * scale

@@ -81,8 +81,11 @@ def reliability(
 ) -> dict[str, NDArray]:
     """Columns for the non-empty bins: bin, n, confidence, accuracy and its 95% interval."""
     confidence, correct = check_outcomes(confidence, correct)
-    used, bins, n = np.unique(bin_index(confidence, n_bins, binning), return_inverse=True, return_counts=True)
-    accuracy = np.bincount(bins, correct) / n
+    bins = bin_index(confidence, n_bins, binning)
+    counts = np.bincount(bins)
+    used = np.flatnonzero(counts)
+    n = counts[used]
+    accuracy = np.bincount(bins, correct)[used] / n
     low, high = wilson(accuracy, n)
-    mean = np.bincount(bins, confidence) / n
+    mean = np.bincount(bins, confidence)[used] / n
     return {"bin": used, "n": n, "confidence": mean, "accuracy": accuracy, "low": low, "high": high}

@@ -229,9 +229,13 @@ class Methods(Part):
         return self._of_whole(("half", method), fit)
 
     @remembered
+    def _evidence(self, method: str | None) -> dict[str, abstention.Evidence | None]:
+        return self.half_fit(method)[0].evidence(self.data)
+
+    @remembered
     def certificates(self, target: float, method: str | None = None) -> list[abstention.Certificate]:
         """Per language, the threshold above which answers are wrong at most `target` of the time."""
-        return self.half_fit(method)[0].certify(self.data, target)
+        return abstention.certify(self._evidence(method), target)
 
     def thresholds(self, target: float, method: str | None = None) -> pd.DataFrame:
         """`certificates` as a table."""
