@@ -114,7 +114,10 @@ def flips_in_perspective(table: pd.DataFrame, layer: int) -> str:
     if layer not in table["layer"].tolist():
         return ""
     counts = table.set_index("layer").loc[layer]
-    won = f"The reverse happens on {counts['won']:,.0f} questions ({counts['won'] / counts['n']:.1%})."
+    won = (
+        f"The last layer is right and layer {layer} wrong on {counts['won']:,.0f} questions "
+        f"({counts['won'] / counts['n']:.1%})."
+    )
     if pd.isna(counts["still_lost"]):
         return won
     return (
