@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache, partial
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from depthcal.analysis.workbench import Workbench
 from depthcal.errors import InputError, setting
+from depthcal.fitting.threads import one_blas_thread
 from depthcal.methods import METHODS, Method, Prediction, UnavailableError, selection
 from depthcal.methods.base import Choice, Selector
 from depthcal.methods.registry import every_method
@@ -50,7 +52,8 @@ class Training:
         if method.slow and self.bench:
             method.require_side_files(self.bench.data)
             self.bench.allow_slow_work()
-        method.fit(self.labelled, self.select)
+        with one_blas_thread("scipy"):  # L-BFGS alternates between SciPy's BLAS and NumPy's
+            method.fit(self.labelled, self.select)
         if self._unlabelled is not None:
             method.adapt(self._unlabelled)
         return method
@@ -66,7 +69,10 @@ class Training:
     ) -> Iterator[tuple[str, Prediction | UnavailableError]]:
         """Each method's predictions for these items, or why it has none."""
         shares_work = len(self.labelled) >= THREADS_FROM
-        with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
+        with (
+            one_blas_thread("numpy", "scipy") if shares_work else nullcontext(),
+            ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool,
+        ):
             begun = {
                 name: pool.submit(self._predict, name, test)
                 for name in reversed(names)  # the longest first
