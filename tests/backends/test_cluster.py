@@ -1,5 +1,7 @@
 """A real local Ray instance with two workers, on loopback."""
 
+from contextlib import suppress
+
 import numpy as np
 import psutil
 import pytest
@@ -20,9 +22,10 @@ class Saboteur(Listener):
 
     def progress(self, done, total, tokens=0):
         if done and not self.killed:
-            commands = {
-                child: " ".join(child.cmdline()) for child in psutil.Process().children(recursive=True)
-            }
+            commands = {}
+            for child in psutil.Process().children(recursive=True):
+                with suppress(psutil.NoSuchProcess):  # it has ended, or is a zombie
+                    commands[child] = " ".join(child.cmdline())
             assert not any("dashboard.py" in command for command in commands.values())
             actors = [child for child, command in commands.items() if command.startswith("ray::_Actor")]
             assert len(actors) == 2
