@@ -16,6 +16,7 @@ from depthcal.importers.imported import Predictions
 from depthcal.records.measurements import Choices
 from depthcal.store import Store
 
+SMALL, LARGE = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 QUESTIONS, LAYERS = 14_042, 32
 
 

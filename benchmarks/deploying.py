@@ -7,7 +7,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from common import seconds, spread
+from common import SMALL, seconds, spread
 
 import depthcal
 from depthcal.backends.local import LocalBackend
@@ -16,12 +16,11 @@ from depthcal.measuring.request import Request
 from depthcal.records.listeners import Listener
 from depthcal.store import Store
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUESTIONS, TURNS = 120, 3
 
 with tempfile.TemporaryDirectory() as folder:
-    run = depthcal.measure(MODEL, languages="en", limit=24, seed=1, store=Path(folder, "fitted.duckdb"))
-    calibrator, request = run.calibrator("stack"), Request(model=MODEL, languages=["en"], limit=QUESTIONS)
+    run = depthcal.measure(SMALL, languages="en", limit=24, seed=1, store=Path(folder, "fitted.duckdb"))
+    calibrator, request = run.calibrator("stack"), Request(model=SMALL, languages=["en"], limit=QUESTIONS)
     calibrator.answer("Is it loaded?", ["Yes", "No"])
     backend, ratios = None, []
     for turn in range(TURNS):

@@ -17,12 +17,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from common import seconds, spread
+from common import SMALL, seconds, spread
 
 from depthcal import shipped
 from depthcal.store import Store
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TURNS = 3
 PAPER_SCALE = "import common, pathlib, sys; common.paper_scale(pathlib.Path(sys.argv[1]))"
 DRIVER = "import scale, pathlib, sys; scale.driver(pathlib.Path(sys.argv[1]), 'all', 400)"
@@ -55,7 +54,7 @@ def compare(earlier: Path, store: Path) -> Callable[[Path], float]:
 def preset(earlier: Path, store: Path) -> Callable[[Path], float]:
     """The paper's recipe on 1,000 items, which mixes layers over the whole vocabulary."""
     flags = ("--languages", "en,de,es,fr", "--limit", 250, "--preset", "paper", "--dtype", "float32")
-    python(earlier, "-m", "depthcal", "run", "--model", MODEL, *flags, "--store", store)
+    python(earlier, "-m", "depthcal", "run", "--model", SMALL, *flags, "--store", store)
     return partial(comparing, store, ("--preset", "paper"))
 
 

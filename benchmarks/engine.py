@@ -24,7 +24,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from common import seconds, spread
+from common import LARGE, SMALL, seconds, spread
 from numpy.typing import NDArray
 from peers import Peers
 from plain import products
@@ -41,7 +41,6 @@ from depthcal.records.questions import Task
 from depthcal.records.runs import Scoring
 from depthcal.store import Store
 
-SMALL, LARGE = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 BATCH_SIZES = (1, 4)  # on a CPU, larger ones are no faster
 TURNS = 3
 

@@ -8,7 +8,7 @@ import sys
 from functools import partial
 
 import torch
-from common import seconds
+from common import SMALL, seconds
 
 from depthcal import prompts, questions
 from depthcal.backends import models
@@ -18,7 +18,7 @@ from depthcal.engine.scoring import Engine
 from depthcal.questions.selection import select
 from depthcal.records.results import Generated
 
-NAME = sys.argv[1] if len(sys.argv) > 1 else "HuggingFaceTB/SmolLM2-135M-Instruct"
+NAME = sys.argv[1] if len(sys.argv) > 1 else SMALL
 COUNT = int(sys.argv[2]) if len(sys.argv) > 2 else 32
 NEW_TOKENS = 24
 

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from common import seconds
+from common import LARGE, SMALL, seconds
 
 from depthcal import prompts, questions
 from depthcal.backends import models
@@ -20,10 +20,10 @@ from depthcal.records.views import Tail
 
 # The model, the benchmark and the questions.
 CASES = [
-    ("HuggingFaceTB/SmolLM2-135M-Instruct", "mmmlu", 24),
-    ("HuggingFaceTB/SmolLM2-135M-Instruct", "atlas", 64),
-    ("HuggingFaceTB/SmolLM2-1.7B-Instruct", "mmmlu", 4),
-    ("HuggingFaceTB/SmolLM2-1.7B-Instruct", "atlas", 12),
+    (SMALL, "mmmlu", 24),
+    (SMALL, "atlas", 64),
+    (LARGE, "mmmlu", 4),
+    (LARGE, "atlas", 12),
 ]
 ROUNDS = 5
 

@@ -16,7 +16,7 @@ from statistics import median
 from typing import Any
 
 import numpy as np
-from common import LAYERS, command, seconds
+from common import LAYERS, SMALL, command, seconds
 from numpy.typing import NDArray
 
 from depthcal.backends import models
@@ -29,7 +29,6 @@ from depthcal.records.results import Reading, Scored, States
 from depthcal.records.runs import Facts, KeepStates
 from depthcal.store import Store
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WIDTH, HEADS = 4096, 32  # with 32 layers, the shape of Llama-3-8B
 
 
@@ -88,7 +87,7 @@ def dump(message: bytes, path: Path) -> None:
 def driver(folder: Path, states: KeepStates, limit: int) -> None:
     """The peer writes the same messages to a file, and looks at nothing."""
     store, worker = Store(folder / f"driver-{states}.duckdb"), Instant(states == "all")
-    request = Request(model=MODEL, limit=limit, states=states, dtype="float32")
+    request = Request(model=SMALL, limit=limit, states=states, dtype="float32")
     planned = plan.make(request, store)
     taken = seconds(partial(runner.feed, worker, request, planned, store, Listener()))
     peer = median(seconds(partial(dump, worker.message, folder / "dump")) for _ in range(3))
@@ -103,9 +102,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path)
     data = parser.parse_args().data
-    size = models.sizes(models.locate(MODEL)).total / 1e9
+    size = models.sizes(models.locate(SMALL)).total / 1e9
     with tempfile.TemporaryDirectory() as folder:
-        run = ("run", "--model", MODEL, "--store", Path(folder, "store.duckdb"))
+        run = ("run", "--model", SMALL, "--store", Path(folder, "store.duckdb"))
         for seed, limit in enumerate((100, 1000)):
             peak = command(*run, "--languages", "en", "--limit", limit, "--seed", seed)[1]
             print(f"{limit} questions: {peak:.2f} GB at the peak, for a checkpoint of {size:.2f} GB")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from common import seconds
+from common import LARGE, SMALL, seconds
 
 from depthcal.backends.base import Machine
 from depthcal.backends.local import LocalBackend
@@ -21,7 +21,6 @@ from depthcal.measuring.request import Request
 from depthcal.records.listeners import Listener
 from depthcal.store import Store
 
-SMALL, LARGE = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 CASES: list[dict[str, Any]] = [
     {"model": SMALL, "languages": ["en"], "limit": 24},
     {"model": SMALL, "languages": ["en"], "limit": 24, "orders": 4},
