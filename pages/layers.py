@@ -27,8 +27,8 @@ def lens_beside_lens(lines: Lines | None) -> None:
     """The lead chart, and why any lens is missing from it."""
     show.chart(run.figures.lenses(bins=picked.bins, lines=lines), "lenses")
     show.small(
-        "Each panel reads the layers through one lens. The upright line marks the best calibrated layer that "
-        "beats chance: a layer that only guesses can have a low ECE too."
+        "Each panel reads the layers through one lens. The upright line marks the informed layer before the "
+        "last that has the lowest ECE."
     )
     missing = {lens: found for lens, found in run.scores.lenses().items() if isinstance(found, InputError)}
     why = {lens: error.message for lens, error in missing.items()}

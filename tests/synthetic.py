@@ -104,3 +104,11 @@ def layered(seed=0, n=400, codes=("en", "de")):
     noise = rng.normal(size=(3, *true.shape))
     layers = [0.01 * noise[0], true + 2 * noise[1], true, 3 * (true + noise[2])]
     return np.stack(layers, axis=2), gold, codes
+
+
+def barely_knowing(n=3000):
+    """Layer 1 is right a third of the time and says so. Layer 2 knows as much as the last, and is surer."""
+    rng = np.random.default_rng(0)
+    true, gold = calibrated(rng, n)
+    faint = 0.04 * (true + 10 * rng.normal(size=true.shape))
+    return np.stack([faint, 6 * true, 2 * true], axis=2), gold

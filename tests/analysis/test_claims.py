@@ -46,3 +46,11 @@ def test_the_command_prints_each_claim_with_its_evidence(cli):
     assert [list(row) for row in rows] == [["claim", "result", "evidence"]] * len(Claim)
     assert [row["result"] for row in rows[:4]] == ["holds", "untestable", "untestable", "untestable"]
     assert rows == depthcal.open_run(lens="centred", languages="de").claims(rule="paper").to_dict("records")
+
+
+def test_a_low_ece_of_a_layer_that_barely_knows_is_no_better_calibration(cli):
+    importing.save(Store(), synthetic.predictions(*synthetic.barely_knowing(), codes=("de",)))
+    run = depthcal.open_run()
+    assert run.metrics(1)["ece"][0] < run.metrics()["ece"][0] / 2
+    assert run.claims()["result"][0] == "fails"
+    assert run.scores.best_calibrated_layer() == 2

@@ -41,6 +41,13 @@ def test_the_featured_layer_knows_even_where_a_humble_guess_has_the_lower_loss()
     assert layers.best_middle_layer(data) == 1
 
 
+def test_a_layer_that_barely_beats_chance_is_not_informed():
+    logits, gold = synthetic.barely_knowing()
+    data = synthetic.trajectories(logits, gold)
+    assert layers.able_layers(data).tolist() == [True, True, True]
+    assert layers.informed_layers(data).tolist() == [False, True, True]
+
+
 def test_flips_are_counted_at_layers_that_beat_chance_beside_what_luck_gives():
     logits, gold, codes = synthetic.layered(n=2000)
     last = logits[:, :, 3]

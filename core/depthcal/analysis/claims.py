@@ -10,7 +10,7 @@ from depthcal import languages, metrics
 from depthcal.analysis import scores
 from depthcal.analysis.comparison import Comparison
 from depthcal.analysis.gaps import FEWEST_QUESTIONS
-from depthcal.analysis.layers import able_layers
+from depthcal.analysis.layers import informed_layers
 from depthcal.methods import METHODS
 from depthcal.methods.base import keeps_answer
 from depthcal.methods.selection import LEVEL
@@ -65,7 +65,7 @@ class GroupGap:
 
 @dataclass(frozen=True, slots=True)
 class BestEarlier:
-    """The ECE of the last layer, and of the best earlier one that beats chance."""
+    """The ECE of the last layer, and of the best informed one before it."""
 
     last: float
     earlier: float
@@ -124,12 +124,12 @@ def _gap(final: dict[str, dict[str, Estimate]], worse: str, better: str) -> tupl
 
 
 def _informative_eces(data: Trajectories, codes: list[str]) -> dict[int, Estimate]:
-    """By layer number, the mean ECE in these languages: of the last layer, and those that beat chance.
+    """By layer number, the mean ECE in these languages: of the last layer, and of the informed ones.
 
-    A layer that guesses can have any ECE. The result is empty if no earlier layer counts.
+    The result is empty if no earlier layer is informed.
     """
     data = data.only(codes)
-    if not codes or not (able := able_layers(data)[:-1]).any():
+    if not codes or not (informed := informed_layers(data)[:-1]).any():
         return {}
     resampler = metrics.Resampler(data.question, n_resamples=400)
     return {
@@ -139,7 +139,7 @@ def _informative_eces(data: Trajectories, codes: list[str]) -> dict[int, Estimat
                 for at in data.slices.values()
             ]
         )
-        for layer in np.flatnonzero([*able, True])
+        for layer in np.flatnonzero([*informed, True])
     }
 
 

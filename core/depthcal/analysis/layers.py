@@ -23,6 +23,15 @@ def able_layers(data: Trajectories) -> NDArray:
     )
 
 
+def informed_layers(data: Trajectories) -> NDArray:
+    """Which layers beat chance, and are at least halfway from it to the last layer's accuracy.
+
+    Only these can count as better calibrated: one that knows little has a low ECE just by being unsure.
+    """
+    lead = data.correct.mean(axis=0) - chance_level(data)
+    return able_layers(data) & (lead >= lead[-1] / 2)
+
+
 def best_middle_layer(data: Trajectories) -> int:
     """The layer before the last with the lowest answer loss, among those that beat chance if any do.
 

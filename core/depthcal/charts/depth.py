@@ -46,7 +46,7 @@ def lens_grid(table: pd.DataFrame, best: Mapping[str, int | None], *, by: str, c
 
     Args:
         table: By `lens`, `by` and `layer`. An `unbiased` row is the last layer without its letter bias.
-        best: Each lens's best layer before the last, if one beats chance.
+        best: Each lens's best layer before the last, if one is informed.
         by: The column that tells the lines apart.
         chance: The accuracy of guessing, or 0.
     """

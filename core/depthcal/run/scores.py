@@ -165,10 +165,11 @@ class Scores(Part):
         raw = self.lenses(["raw"])["raw"]
         return raw if isinstance(raw, Scores) else self
 
+    @remembered
     def best_calibrated_layer(self) -> int | None:
-        """The layer before the last with the lowest mean ECE, among those that beat chance."""
-        earlier = [number for number in self.able_layers() if number != self.data.layer_numbers[-1]]
-        return int(self.mean_by_layer().loc[earlier, "ece"].idxmin()) if earlier else None
+        """The layer before the last with the lowest mean ECE, among the informed ones."""
+        earlier = np.array(self.data.layer_numbers[:-1])[layers.informed_layers(self.data)[:-1]]
+        return int(self.mean_by_layer().loc[earlier, "ece"].idxmin()) if len(earlier) else None
 
     @remembered
     def heads(self) -> pd.DataFrame:

@@ -17,8 +17,8 @@ CLAIMS = {
 }
 _LACKS = {
     Lack.BOTH_GROUPS: "It needs languages from both groups.",
-    Lack.ENGLISH_LAYERS: "It needs English questions on which a layer before the last beats chance.",
-    Lack.OTHER_LAYERS: "It needs a layer before the last that beats chance in languages other than English.",
+    Lack.ENGLISH_LAYERS: "It needs English questions, and an informed layer before the last.",
+    Lack.OTHER_LAYERS: "It needs other languages than English, and an informed layer before the last.",
     Lack.ENSEMBLES: "The ensembles cannot run on this data.",
     Lack.ONLY_THE_FINAL_LAYER: "The ensembles come out as the final layer here, "
     "which leaves nothing to compare.",
@@ -41,11 +41,11 @@ def evidence(tested: Tested) -> str:
     if isinstance(found, BestEarlier):
         return (
             f"ECE is {found.last:.1%} at the last layer, and {found.earlier:.1%} at layer {found.layer}, the "
-            "best earlier one that beats chance."
+            "best of the informed layers before it."
         )
     if isinstance(found, Peak):
         return (
-            f"Among layers that beat chance, ECE is lowest at {found.depth:.0%} of the depth. It lies "
+            f"Among the informed layers, ECE is lowest at {found.depth:.0%} of the depth. It lies "
             f"between {PEAK[0]:.0%} and {PEAK[1]:.0%} in {found.share:.0%} of resamples."
         )
     lead = _points(found.value, found.interval)

@@ -129,13 +129,11 @@ def flips_in_perspective(table: pd.DataFrame, layer: int) -> str:
 def best_calibrated(means: pd.DataFrame, layer: int | None, lens: str) -> str:
     """The best calibrated layer before the last, beside the last. `means` are by layer."""
     if layer is None:
-        return (
-            f"Through the {lens} lens, no layer before the last beats chance, so none is better calibrated."
-        )
+        return f"Through the {lens} lens, no layer before the last knows enough to be better calibrated."
     own, last = means.loc[layer], means.iloc[-1]
     return (
-        f"Through the {lens} lens, the best calibrated layer before the last is {layer}, with an ECE of "
-        f"{own['ece']:.1%} against the last layer's {last['ece']:.1%}; it is right "
+        f"Through the {lens} lens, layer {layer} is the best calibrated of the informed layers before the "
+        f"last, with an ECE of {own['ece']:.1%} against the last layer's {last['ece']:.1%}; it is right "
         f"{own['accuracy']:.0%} of the time, and the last {last['accuracy']:.0%}."
     )
 

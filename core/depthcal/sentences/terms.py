@@ -26,6 +26,11 @@ _TERMS = {
         "distance between confidence and outcome. Lower is better.",
     ),
     "A lens": (r"\b[Ll]ens", "is a way to read an answer from a layer before the last."),
+    "An informed layer": (
+        "informed layer",
+        "beats chance, and is at least halfway from it to the last layer's accuracy. One that knows less can "
+        "look well calibrated just by being unsure.",
+    ),
     "The read-out": (
         "[Rr]ead-out",
         "says whether an answer is chosen among the option letters, or among all the model's tokens.",
