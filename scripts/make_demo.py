@@ -27,18 +27,18 @@ FLAN = "google/flan-t5-base"
 # The dashboard opens on the first.
 RUNS = {
     "1-smollm2-atlas": Request(
-        model=SMOL_2, languages=["en", "de", "es", "fr", "id", "it", "sw", "zh"], limit=400, dtype="bfloat16"
+        model=SMOL_2, languages=["en", "de", "es", "fr", "id", "it", "sw", "zh"], limit=400, dtype="float32"
     ),
     "2-smollm3-mmmlu": Request(
         model=SMOL_3,
         benchmark="mmmlu",
         languages=["en", "de", "es", "id", "zh", "ar"],
         limit=250,
-        dtype="bfloat16",
+        dtype="float32",
     ),
     "3-flan-t5-atlas": Request(model=FLAN, languages=["en", "de", "fr", "id"], limit=400, dtype="float32"),
     "4-smollm2-atlas-open": Request(
-        model=SMOL_2, benchmark="atlas-open", languages=["en", "de", "fr"], limit=200, dtype="bfloat16"
+        model=SMOL_2, benchmark="atlas-open", languages=["en", "de", "fr"], limit=200, dtype="float32"
     ),
 }
 
