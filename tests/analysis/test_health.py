@@ -69,6 +69,20 @@ def test_uneven():
     }
 
 
+def test_a_measured_language_whose_questions_no_other_has():
+    codes = ("en", "de", "fr")
+    logits, gold = synthetic.calibrated(np.random.default_rng(0), 4000, len(codes))
+    paired = synthetic.trajectories(2 * logits[:, :, None], gold, codes)
+    sizes = dict.fromkeys(codes, 4000)
+    assert problems(paired, sizes=sizes) == {}
+
+    apart = replace(paired, question=paired.question + 4000 * (paired.language_codes == "en"))
+    [finding] = check(apart, sizes=sizes)
+    assert (finding.problem, list(finding.where)) == (Problem.UNPAIRED, ["en"])
+    assert "not paired with translations in English (n = 4,000)" in warning(finding)
+    assert check(apart) == []  # an import's ids may be mere row numbers
+
+
 @pytest.mark.parametrize(
     ("count", "problem", "value"),
     [

@@ -38,6 +38,7 @@ class Problem(Enum):
     OUTSIDE_TOP = auto()
     NOISE_FLOOR = auto()
     UNEVEN = auto()
+    UNPAIRED = auto()
     UNPARSED = auto()
     UNLISTED = auto()
 
@@ -108,6 +109,16 @@ def _from_tallies(tallies: Sequence[Tally]) -> Iterator[tuple[Problem, Sign]]:
             yield problem, Sign(total(name))
 
 
+def _unpaired(data: Trajectories) -> dict[str, Sign]:
+    """The languages that share no question with any other."""
+    if len(data.languages) < 2:
+        return {}
+    translated = np.bincount(data.question)[data.question] > 1
+    return {
+        code: Sign(rows.stop - rows.start) for code, rows in data.slices.items() if not translated[rows].any()
+    }
+
+
 def check(
     data: Trajectories, tallies: Sequence[Tally] = (), sizes: Mapping[str, int] | None = None
 ) -> list[Finding]:
@@ -118,6 +129,8 @@ def check(
             found[problem][code] = sign
         if sizes and sizes.get(code, 0) < max(sizes.values()) / 2:
             found[Problem.UNEVEN][code] = Sign(sizes.get(code, 0))
+    if sizes and (unpaired := _unpaired(data)):
+        found[Problem.UNPAIRED] = unpaired
     for code in dict.fromkeys(tally.language for tally in tallies):
         for problem, sign in _from_tallies([tally for tally in tallies if tally.language == code]):
             found[problem][code] = sign

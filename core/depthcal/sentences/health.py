@@ -82,6 +82,11 @@ _WORDINGS = {
         "Languages are then hard to compare. An unfinished run is no random sample: finish it.",
         _size,
     ),
+    Problem.UNPAIRED: _Wording(
+        "The questions are not paired with translations",
+        "Part of a gap between languages may then come from their questions.",
+        _size,
+    ),
     Problem.UNPARSED: _Wording(
         "Stated confidences held no number", "Those items are left out of `verbalized`."
     ),
