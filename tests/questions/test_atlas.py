@@ -135,6 +135,7 @@ def test_what_spelling_alone_answers_is_tagged_in_every_language():
     assert tagged == {q.id for q in atlas.questions("zh") if q.subject == atlas.GIVEAWAY}
     subjects = {(kind(q), topic(q)): q.subject for q in atlas.questions("en")}
     assert subjects["currency", "Kenya"] == subjects["official-language", "Hungary"] == atlas.GIVEAWAY
+    assert subjects["official-language", "Laos"] == atlas.GIVEAWAY  # though "Lao" has only three letters
     assert (subjects["currency", "Ecuador"], subjects["city-territory", "Nairobi"]) == (
         "currency",
         "city-territory",

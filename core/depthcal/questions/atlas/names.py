@@ -46,7 +46,13 @@ def _pieces(text: str) -> frozenset[str]:
     return frozenset(word[at : at + size] for word in plain.split() for at in range(len(word) - size + 1))
 
 
+def _shared(first: str, second: str) -> int:
+    """How many pieces two names share. One that begins the other, as Lao begins Laos, shares one at least."""
+    begins = first.startswith(second) or second.startswith(first)
+    return max(len(_pieces(first) & _pieces(second)), int(begins))
+
+
 def gives_away(about: str, options: Sequence[str], gold: int) -> bool:
     """Whether the right option shares more of its spelling with the topic than any other does."""
-    shared = [len(_pieces(about) & _pieces(option)) for option in options]
+    shared = [_shared(about, option) for option in options]
     return shared[gold] > max(count for index, count in enumerate(shared) if index != gold)
