@@ -1,9 +1,13 @@
 """The shipped runs."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from depthcal import languages, shipped
+from depthcal.analysis.comparison import Comparison
+from depthcal.questions import atlas
+from depthcal.questions.selection import select
 from depthcal.records.runs import Kind
 from depthcal.records.views import Fitting
 from depthcal.run import Run, opening
@@ -39,15 +43,33 @@ def test_it_opens_on_400_questions_in_every_group_of_languages(runs):
     assert len(languages.groups(runs[0].languages)) == 4
 
 
-def test_a_run_with_both_tails_brings_every_lens_and_method_without_the_states(atlas_runs):
-    whole = [run for run in atlas_runs if len(run.info.tails) == 2]
-    assert whole
-    for run in whole:
+def test_a_run_brings_every_lens_and_method_without_the_states(atlas_runs):
+    for run in atlas_runs:
         assert not run.viewed.data.has_states
         for lens in ("normed", "raw", "centred", "tuned", "attention"):
             assert opening.headline(run.view(lens=lens).methods()).waiting_for_job == []
             assert run.view(lens=lens).methods().unavailable == {}
             assert run.view(lens=lens).metrics()["accuracy"].equals(run.metrics()["accuracy"])
+
+
+def test_the_atlas_runs_tag_the_giveaways_as_the_atlas_does(atlas_runs):
+    subjects = {question.id: question.subject for question in atlas.questions("en")}
+    for run in atlas_runs:
+        data = run.viewed.data
+        assert list(data.subject) == [subjects[item] for item in data.item]
+
+
+def test_attention_heads_save_15_percent_also_on_questions_that_they_were_not_designed_on(runs):
+    comparison = runs[0].methods().comparison
+    data = comparison.data
+    first = select(atlas.Atlas(), ["en"], limit=150, shots=0, seed=0)
+    unseen = ~np.isin(data.item, [task.question.id for task in first])
+    assert unseen.sum() == 8 * 250
+    for scored in (data, data.take(unseen), data.take(unseen & (data.subject != atlas.GIVEAWAY))):
+        saving = Comparison(comparison.fits.only(scored)).saving(
+            "attention-heads", "temperature-per-language"
+        )
+        assert saving.share > 0.15 and saving.low > 0
 
 
 def test_the_kept_verdict_is_the_one_that_fitting_gives(runs):
