@@ -1,9 +1,12 @@
 import numpy as np
+import pandas as pd
 
 import depthcal
 import synthetic
-from depthcal.analysis.claims import Claim, Lack, Result, assess
+from depthcal.analysis.claims import Claim, Lack, Lead, Result, assess
+from depthcal.analysis.claims import Tested as Outcome
 from depthcal.importers import importing
+from depthcal.sentences import claims, runs
 from depthcal.store import Store
 from synthetic import compare
 
@@ -38,6 +41,7 @@ def test_the_final_layer_is_never_compared_with_itself():
     for claim, tested in only_a_guesser_before_it.items():
         assert (tested.result is Result.UNTESTABLE) == (claim not in GAPS), claim
     assert only_a_guesser_before_it[Claim.ACCURACY_RISES].evidence is Lack.ONLY_THE_FINAL_LAYER
+    assert only_a_guesser_before_it[Claim.ENGLISH_PEAKS_LAST].evidence is Lack.INFORMED_LAYER
 
 
 def test_the_command_prints_each_claim_with_its_evidence(cli):
@@ -45,6 +49,7 @@ def test_the_command_prints_each_claim_with_its_evidence(cli):
     rows = cli.json("claims", "--lens", "centred", "--rule", "paper", "--languages", "de")
     assert [list(row) for row in rows] == [["claim", "result", "evidence"]] * len(Claim)
     assert [row["result"] for row in rows[:4]] == ["holds", "untestable", "untestable", "untestable"]
+    assert rows[3]["evidence"] == "It needs English questions."
     assert rows == depthcal.open_run(lens="centred", languages="de").claims(rule="paper").to_dict("records")
 
 
@@ -54,3 +59,18 @@ def test_a_low_ece_of_a_layer_that_barely_knows_is_no_better_calibration(cli):
     assert run.metrics(1)["ece"][0] < run.metrics()["ece"][0] / 2
     assert run.claims()["result"][0] == "fails"
     assert run.scores.best_calibrated_layer() == 2
+
+
+def test_the_sentence_says_whether_a_layer_s_ece_is_lower():
+    means = pd.DataFrame({"ece": [0.3, 0.05, 0.1], "accuracy": [0.5, 0.6, 0.7]}, index=[1, 2, 3])
+    assert "no informed layer has a lower ECE" in runs.best_calibrated(means, 1, "raw")
+    assert "The lowest, at layer 2, is 5.0% against the last layer's 10.0%" in runs.best_calibrated(
+        means, 2, "raw"
+    )
+
+
+def test_an_ensemble_that_is_behind_is_said_to_raise_the_loss():
+    behind = Outcome(
+        Claim.ENSEMBLES_ARE_BEST, Result.FAILS, Lead("best-last-prob", "final", -0.14, (-0.16, -0.12))
+    )
+    assert "changes answer loss by +14.0 points (95% interval +12.0 to +16.0)" in claims.evidence(behind)

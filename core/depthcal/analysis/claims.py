@@ -48,8 +48,9 @@ class Lack(Enum):
     """Why a claim cannot be tested."""
 
     BOTH_GROUPS = auto()
-    ENGLISH_LAYERS = auto()
-    OTHER_LAYERS = auto()
+    ENGLISH = auto()
+    OTHER_LANGUAGES = auto()
+    INFORMED_LAYER = auto()
     ENSEMBLES = auto()
     ONLY_THE_FINAL_LAYER = auto()  # it would be compared with itself
 
@@ -123,14 +124,12 @@ def _gap(final: dict[str, dict[str, Estimate]], worse: str, better: str) -> tupl
     return _judge(interval, SMALLEST_GAP), GroupGap(first.value, second.value, interval)
 
 
-def _informative_eces(data: Trajectories, codes: list[str]) -> dict[int, Estimate]:
-    """By layer number, the mean ECE in these languages: of the last layer, and of the informed ones.
-
-    The result is empty if no earlier layer is informed.
-    """
+def _informed_eces(data: Trajectories, codes: list[str]) -> dict[int, Estimate] | Lack:
+    """By layer number, the mean ECE in these languages: of the last layer, and of the informed ones."""
     data = data.only(codes)
-    if not codes or not (informed := informed_layers(data)[:-1]).any():
-        return {}
+    informed = informed_layers(data)[:-1]
+    if not informed.any():
+        return Lack.INFORMED_LAYER
     resampler = metrics.Resampler(data.question, n_resamples=400)
     return {
         data.layer_numbers[layer]: mean_of(
@@ -143,9 +142,9 @@ def _informative_eces(data: Trajectories, codes: list[str]) -> dict[int, Estimat
     }
 
 
-def _earlier_is_better(eces: dict[int, Estimate], lack: Lack) -> tuple[Result, Evidence]:
-    if not eces:
-        return Result.UNTESTABLE, lack
+def _earlier_is_better(eces: dict[int, Estimate] | Lack) -> tuple[Result, Evidence]:
+    if isinstance(eces, Lack):
+        return Result.UNTESTABLE, eces
     *earlier, last = eces
     lows, highs = zip(
         *(_normal(eces[last] - eces[layer], LEVEL / len(earlier)) for layer in earlier), strict=True
@@ -157,14 +156,15 @@ def _earlier_is_better(eces: dict[int, Estimate], lack: Lack) -> tuple[Result, E
 
 
 def _english(data: Trajectories) -> tuple[Result, Evidence]:
-    eces = _informative_eces(data, ["en"] if "en" in data.slices else [])
-    result, evidence = _earlier_is_better(eces, Lack.ENGLISH_LAYERS)
+    if "en" not in data.languages:
+        return Result.UNTESTABLE, Lack.ENGLISH
+    result, evidence = _earlier_is_better(_informed_eces(data, ["en"]))
     return {Result.HOLDS: Result.FAILS, Result.FAILS: Result.HOLDS}.get(result, result), evidence
 
 
-def _peak(eces: dict[int, Estimate]) -> tuple[Result, Evidence]:
-    if not eces:
-        return Result.UNTESTABLE, Lack.OTHER_LAYERS
+def _peak(eces: dict[int, Estimate] | Lack) -> tuple[Result, Evidence]:
+    if isinstance(eces, Lack):
+        return Result.UNTESTABLE, eces
     depths = np.array(list(eces)) / max(eces)
     winners = depths[np.argmin([ece.draws for ece in eces.values()], axis=0)]
     share = float(((winners >= PEAK[0]) & (winners <= PEAK[1])).mean())
@@ -205,9 +205,10 @@ def _accuracy_rises(comparison: Comparison) -> tuple[Result, Evidence]:
 def assess(data: Trajectories, comparison: Comparison) -> list[Tested]:
     """Every claim, on these items and this comparison of methods."""
     final = scores.estimates(data)
-    others = _informative_eces(data, [code for code in data.languages if code != "en"])
+    not_english = [code for code in data.languages if code != "en"]
+    others = _informed_eces(data, not_english) if not_english else Lack.OTHER_LANGUAGES
     found = {
-        Claim.MIDDLE_LAYER_IS_BETTER: _earlier_is_better(others, Lack.OTHER_LAYERS),
+        Claim.MIDDLE_LAYER_IS_BETTER: _earlier_is_better(others),
         Claim.LOW_RESOURCE_IS_WORSE: _gap(final, "Low-resource", "High-resource"),
         Claim.NON_LATIN_IS_WORSE: _gap(final, "Non-Latin script", "Latin script"),
         Claim.ENGLISH_PEAKS_LAST: _english(data),

@@ -17,8 +17,9 @@ CLAIMS = {
 }
 _LACKS = {
     Lack.BOTH_GROUPS: "It needs languages from both groups.",
-    Lack.ENGLISH_LAYERS: "It needs English questions, and an informed layer before the last.",
-    Lack.OTHER_LAYERS: "It needs other languages than English, and an informed layer before the last.",
+    Lack.ENGLISH: "It needs English questions.",
+    Lack.OTHER_LANGUAGES: "It needs other languages than English.",
+    Lack.INFORMED_LAYER: "Read this way, no layer before the last is informed.",
     Lack.ENSEMBLES: "The ensembles cannot run on this data.",
     Lack.ONLY_THE_FINAL_LAYER: "The ensembles come out as the final layer here, "
     "which leaves nothing to compare.",
@@ -48,12 +49,12 @@ def evidence(tested: Tested) -> str:
             f"Among the informed layers, ECE is lowest at {found.depth:.0%} of the depth. It lies "
             f"between {PEAK[0]:.0%} and {PEAK[1]:.0%} in {found.share:.0%} of resamples."
         )
-    lead = _points(found.value, found.interval)
     if tested.claim is Claim.ACCURACY_RISES:
-        return f"{found.method} changes accuracy by {lead}."
+        return f"{found.method} changes accuracy by {_points(found.value, found.interval)}."
+    low, high = found.interval
     return (
-        f"Against {found.rival}, the best of the paper's other methods, {found.method} saves {lead} of "
-        "answer loss."
+        f"The best ensemble, {found.method}, changes answer loss by {_points(-found.value, (-high, -low))} "
+        f"against {found.rival}, the best of the paper's other methods."
     )
 
 

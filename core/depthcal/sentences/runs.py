@@ -131,10 +131,13 @@ def best_calibrated(means: pd.DataFrame, layer: int | None, lens: str) -> str:
     if layer is None:
         return f"Through the {lens} lens, no layer before the last knows enough to be better calibrated."
     own, last = means.loc[layer], means.iloc[-1]
+    if own["ece"] < last["ece"]:
+        said = f"an informed layer has a lower ECE than the last. The lowest, at layer {layer},"
+    else:
+        said = f"no informed layer has a lower ECE than the last. The closest, at layer {layer},"
     return (
-        f"Through the {lens} lens, layer {layer} is the best calibrated of the informed layers before the "
-        f"last, with an ECE of {own['ece']:.1%} against the last layer's {last['ece']:.1%}; it is right "
-        f"{own['accuracy']:.0%} of the time, and the last {last['accuracy']:.0%}."
+        f"Through the {lens} lens, {said} is {own['ece']:.1%} against the last layer's {last['ece']:.1%}. "
+        f"That layer is right {own['accuracy']:.0%} of the time, and the last {last['accuracy']:.0%}."
     )
 
 
