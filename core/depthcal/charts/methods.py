@@ -30,7 +30,7 @@ def forest(table: pd.DataFrame) -> go.Figure:
     grid = Grid(2, 2, 24 * len(table), gap=60)
     traces = []
     for at, (key, against) in enumerate(_AGAINST.items()):
-        x = theme.percent("Answer loss (left is better)", showgrid=True, **theme.ZERO_LINE)
+        x = theme.percent("Points of answer loss (left is better)", showgrid=True, **theme.ZERO_LINE)
         y = {
             "range": [len(table) - 0.5, -0.5],
             "showticklabels": at == 0,

@@ -50,7 +50,8 @@ def detail(run: Run, case: Case, layer: int, name: str, *, translation: bool = T
 
 
 def _one_line(text: str) -> str:
-    return " ".join(text.split())[:_LABEL_LENGTH]
+    lines = (" ".join(line.split()) for line in text.splitlines() if line.strip())
+    return " · ".join(lines)[:_LABEL_LENGTH]
 
 
 def _page_of(items: pd.DataFrame) -> tuple[pd.DataFrame, int]:
