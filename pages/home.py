@@ -4,7 +4,7 @@ import streamlit as st
 
 from depthcal import charts, languages
 from depthcal.analysis.gaps import language_gap
-from depthcal.dashboard import browse, cache, show, sidebar
+from depthcal.dashboard import browse, cache, demo_runs, show, sidebar
 from depthcal.run import opening
 from depthcal.run.figures import Chart
 from depthcal.sentences import runs, verdict
@@ -48,6 +48,8 @@ elif st.button("Compare the methods on this run", type="primary", icon=":materia
     if run.layers > 1:
         opening.keep_scale(literal)
     st.rerun()
+
+demo_runs.side_by_side(picked.info)
 
 if case := pictures.questions.featured_flip():
     layer = pictures.scores.middle_layer()

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from depthcal import languages
+from depthcal.analysis.claims import SMALLEST_GAP
 from depthcal.analysis.gaps import FEWEST_QUESTIONS, LanguageGap
 from depthcal.methods.selection import ACCURACY_SLACK
 from depthcal.records.runs import Kind, RunInfo
@@ -139,6 +140,15 @@ def best_calibrated(means: pd.DataFrame, layer: int | None, lens: str) -> str:
         f"Through the {lens} lens, {said} is {own['ece']:.1%} against the last layer's {last['ece']:.1%}. "
         f"That layer is right {own['accuracy']:.0%} of the time, and the last {last['accuracy']:.0%}."
     )
+
+
+def best_calibrated_in_brief(means: pd.DataFrame, layer: int | None) -> str:
+    """What `best_calibrated` says, for a table's cell."""
+    if layer is None:
+        return "No: none knows enough"
+    own, last = means["ece"].loc[layer], means["ece"].iloc[-1]
+    figures = f"layer {layer} has an ECE of {own:.1%}, and the last {last:.1%}"
+    return f"Yes: {figures}" if own < last - SMALLEST_GAP else f"No: at best, {figures}"
 
 
 def _points(change: float) -> str:

@@ -55,6 +55,18 @@ def layers(verdict: Verdict) -> str:
     )
 
 
+def layers_in_brief(verdict: Verdict) -> str:
+    """What `layers` says, for a table's cell."""
+    gain = verdict.layer_gain
+    if gain is None:
+        return "Untestable"
+    if verdict.layers is Layers.HELP:
+        return f"{gain.method} saves {gain.saving.share:.0%} of the answer loss"
+    if verdict.layers is Layers.HELP_IN_SOME_LANGUAGES:
+        return f"A gain only in {named(gain.languages)}"
+    return "No gain"
+
+
 def warnings(verdict: Verdict) -> list[str]:
     """What to know before trusting the table of methods."""
     found = []

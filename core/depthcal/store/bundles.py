@@ -125,6 +125,12 @@ def _read_manifest(path: Path, archive: zipfile.ZipFile) -> JsonObject:
     return manifest
 
 
+def run_id(path: Path) -> str:
+    """The id of the run in a sound bundle."""
+    with zipfile.ZipFile(path) as archive:
+        return _read_manifest(path, archive)["run"]
+
+
 def _read_table(path: Path, archive: zipfile.ZipFile, name: str, run: str) -> pa.Table:
     member = archive.getinfo(f"{name}.parquet")
     limits.check(path, "bytes unpacked", member.file_size, limits.BUNDLE_BYTES)

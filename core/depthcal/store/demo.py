@@ -1,6 +1,7 @@
 """The shipped runs. They are ordinary bundles."""
 
 import os
+from pathlib import Path
 
 from depthcal import shipped
 from depthcal.records.keys import fingerprint
@@ -16,10 +17,18 @@ def _edition() -> str:
     return fingerprint(sorted((path.name, path.stat().st_size) for path in shipped.DEMO.iterdir()))
 
 
+def _paths() -> list[Path]:
+    return sorted(shipped.DEMO.glob(f"*{bundles.SUFFIX}"))
+
+
+def run_ids() -> list[str]:
+    """The ids of the shipped runs, starting with the one that the dashboard opens on."""
+    return [bundles.run_id(path) for path in _paths()]
+
+
 def load(store: Store) -> list[Merged]:
     """In reverse order of name, so that the first file is the run that the dashboard opens on."""
-    paths = sorted(shipped.DEMO.glob(f"*{bundles.SUFFIX}"), reverse=True)
-    loaded = [bundles.read(store, path) for path in paths]
+    loaded = [bundles.read(store, path) for path in reversed(_paths())]
     store.remember({_LOADED: _edition()})
     return loaded
 
