@@ -4,7 +4,7 @@ import streamlit as st
 
 from depthcal import charts
 from depthcal.commands import python_call
-from depthcal.dashboard import cache, frame, jobs, show, sidebar, url
+from depthcal.dashboard import cache, demo_runs, frame, jobs, show, sidebar, url
 from depthcal.errors import InputError
 from depthcal.methods import METHODS
 from depthcal.records.views import DEFAULT_FITTING, PAPER_FITTING, Fitting, View
@@ -19,6 +19,7 @@ tested_here = picked.methods().claims()
 picked.answer(answers.claims(tested_here))
 picked.show_health()
 show.small(f"The paper is {paper.CITATION}. Its models have 7 to 9 billion parameters.")
+demo_runs.offer_others(picked.info)
 RECIPES: dict[str, tuple[View, Fitting]] = {
     "The literal recipe": (View(lens="raw", readout="vocabulary"), PAPER_FITTING),
     "Raw lens, guarded rule": (View(lens="raw"), DEFAULT_FITTING),

@@ -1,5 +1,7 @@
 """The shipped runs."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +13,9 @@ from depthcal.questions.selection import select
 from depthcal.records.runs import Kind
 from depthcal.records.views import Fitting
 from depthcal.run import Run, opening
-from depthcal.store import Store, database, demo
+from depthcal.sentences.titles import titles
+from depthcal.store import Store, bundles, database, demo
+from rendering import render, table_with
 
 
 @pytest.fixture(scope="module")
@@ -20,6 +24,19 @@ def runs(tmp_path_factory):
     store = Store(tmp_path_factory.mktemp("demo") / "store.duckdb")
     demo.load(store)
     return [Run.of(store, info, computes=False) for info in store.runs()]
+
+
+@pytest.fixture(scope="module")
+def choice_runs(runs):
+    found = [run for run in runs if run.info.kind is Kind.CHOICE]
+    assert len(found) == 3
+    return found
+
+
+@pytest.fixture
+def dashboard(runs, monkeypatch):
+    monkeypatch.setenv("DEPTHCAL_STORE", str(runs[0].viewed.stored.store.path))
+    monkeypatch.setenv("DEPTHCAL_READ_ONLY", "0")
 
 
 @pytest.fixture(scope="module")
@@ -43,13 +60,41 @@ def test_it_opens_on_400_questions_in_every_group_of_languages(runs):
     assert len(languages.groups(runs[0].languages)) == 4
 
 
-def test_a_run_brings_every_lens_and_method_without_the_states(atlas_runs):
-    for run in atlas_runs:
+def test_a_run_brings_every_lens_and_method_without_the_states(choice_runs):
+    for run in choice_runs:
         assert not run.viewed.data.has_states
         for lens in ("normed", "raw", "centred", "tuned", "attention"):
             assert opening.headline(run.view(lens=lens).methods()).waiting_for_job == []
             assert run.view(lens=lens).methods().unavailable == {}
             assert run.view(lens=lens).metrics()["accuracy"].equals(run.metrics()["accuracy"])
+
+
+def test_smollm3_has_250_questions_in_every_group_of_languages(runs):
+    assert list(runs[1].counts.values()) == [250] * 6
+    assert "en" in runs[1].languages and len(languages.groups(runs[1].languages)) == 4
+
+
+def test_home_says_on_which_model_a_middle_layer_is_better_calibrated_and_leads_there(runs, dashboard):
+    page = render("home", run=runs[0].id)
+    rows = [list(row.values()) for row in table_with(page.html, "Run", "What does looking inside gain?")]
+    assert [(middle.split(":")[0], gain) for _, middle, gain in rows] == [
+        ("No", "attention-heads saves 27% of the answer loss"),
+        ("Yes", "No gain"),
+        ("No", "attention-heads saves 13% of the answer loss"),
+    ]
+    middle, last = (runs[1].view(lens="raw").metrics(layer)["ece"].mean() for layer in (23, "final"))
+    assert rows[1][1] == f"Yes: layer 23 has an ECE of {middle:.1%}, and the last {last:.1%}"
+    page.widget("button", "Show SmolLM3-3B on mmmlu").click()
+    assert page.again().address["run"] == runs[1].id
+
+
+def test_the_paper_s_effect_on_smollm3_is_there_through_the_raw_lens_alone(runs, dashboard):
+    page = render("paper", run=runs[0].id)
+    page.widget("button", "Show SmolLM3-3B on mmmlu").click()
+    middle_layer_is_better = table_with(page.again().html, "Claim", "As published")[0]
+    results = [cell.split(".")[0] for cell in list(middle_layer_is_better.values())[2:]]
+    assert results == ["Fails", "Holds", "Unclear"]
+    assert "yet to be computed" not in page.html
 
 
 def test_the_atlas_runs_tag_the_giveaways_as_the_atlas_does(atlas_runs):
@@ -116,3 +161,20 @@ def test_the_default_store_gets_it_once_and_keeps_what_it_had(cli, runs, tmp_pat
     assert listed == [mine["run"], *(run.id for run in runs)]
     cli("delete", listed[1], "--yes")
     assert [row["run"] for row in cli.json("runs")] == [listed[0], *listed[2:]]
+
+
+def test_a_store_with_an_earlier_demo_keeps_it_beside_this_one_under_other_titles(
+    runs, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("DEPTHCAL_STORE")
+    monkeypatch.setattr(database, "default_path", lambda: tmp_path / "default.duckdb")
+    for path in (Path(__file__).parent / "released" / "demo-1").iterdir():
+        bundles.read(Store(), path)
+    earlier = {info.run: info.counts for info in Store().runs()}
+
+    infos = demo.open_store().runs()
+    assert {info.run: info.counts for info in infos} == earlier | {run.id: run.info.counts for run in runs}
+    assert len(infos) == len(earlier) + len(runs)
+    named = titles(infos)
+    assert named[runs[0].id] == "SmolLM2-1.7B-Instruct on atlas (float32)"
+    assert "SmolLM2-1.7B-Instruct on atlas (earlier prompts, bfloat16)" in named.values()

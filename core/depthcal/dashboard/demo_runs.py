@@ -24,13 +24,25 @@ def _row(info: RunInfo) -> dict[str, str]:
     }
 
 
-def side_by_side(shown: RunInfo) -> None:
-    """If the run that is shown is one of the demo's: what each of them finds, and the way to the others."""
+def _demo_around(shown: RunInfo) -> list[RunInfo]:
+    """The demo's multiple-choice runs that the store holds. None, unless the run that is shown is a demo."""
     ids = cache.memo("demo runs", demo.run_ids)
     in_store = {info.run: info for info in cache.runs() if info.kind is Kind.CHOICE}
-    infos = [in_store[run] for run in ids if run in in_store]
-    others = [info for info in infos if info.run != shown.run]
-    if shown.run not in ids or not others:
+    return [in_store[run] for run in ids if run in in_store] if shown.run in ids else []
+
+
+def offer_others(shown: RunInfo) -> None:
+    """On a run of the demo: a button that shows this page for each of the others."""
+    if others := [info.run for info in _demo_around(shown) if info.run != shown.run]:
+        with st.container(horizontal=True):
+            for run in others:
+                st.button(f"Show {cache.labels()[run]}", on_click=url.put, args=("run", run))
+
+
+def side_by_side(shown: RunInfo) -> None:
+    """On a run of the demo: what each of its runs finds."""
+    infos = _demo_around(shown)
+    if len(infos) < 2:
         return
     show.section(
         "Is it the same on other models?",
@@ -39,6 +51,4 @@ def side_by_side(shown: RunInfo) -> None:
     )
     table = pd.DataFrame(map(_row, infos))
     show.bare_table(table, [columns.text(key, key) for key in table])
-    with st.container(horizontal=True):
-        for info in others:
-            st.button(f"Show {cache.labels()[info.run]}", on_click=url.put, args=("run", info.run))
+    offer_others(shown)
