@@ -26,6 +26,19 @@ def test_a_bundle_without_text_holds_none_until_it_is_attached(run, cli, sql, tm
     assert sql(texts, other) == sql(texts) and sql(texts)[0][0]
 
 
+def test_attach_finds_a_question_by_its_content_in_a_copy_with_other_ids(run, cli, sql, tmp_path):
+    measured, copy = tmp_path / "measured.csv", tmp_path / "copy.csv"
+    measured.write_text("id,question,A,B,answer\n1,Which?,x,y,A\n2,What?,x,y,B\n3,Who?,x,y,A\n")
+    copy.write_text("id,question,A,B,answer\n1,What?,x,y,B\n7,Which?,x,y,A\n3,Who else?,x,y,A\n")
+    run("--benchmark", measured)
+    bundle, other = tmp_path / "b.depthcal", tmp_path / "other.duckdb"
+    cli("export", "--format", "bundle", "--no-text", "--out", bundle)
+    cli("import", bundle, "--store", other)
+    assert "2 of 3" in cli("attach", "--data", copy, "--store", other).out
+    texts = sql("SELECT item, question FROM items ORDER BY item", other)
+    assert texts == [("1", "Which?"), ("2", "What?"), ("3", None)]
+
+
 def test_shards_merge_into_the_whole_run_with_their_states(run, cli, sql, tmp_path):
     asked = ("--languages", "en,de", "--limit", 5, "--states", "all", "--dtype", "float32")
     for part in (1, 2):

@@ -1,5 +1,6 @@
 """Give a run that was shared without its text the text of the user's copy of the benchmark."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,8 +8,20 @@ from depthcal import questions
 from depthcal.errors import InputError
 from depthcal.measuring.plan import tasks_of
 from depthcal.records.files import FileOptions
+from depthcal.records.questions import ItemKey, Task
 from depthcal.records.runs import RunInfo
 from depthcal.store import Store, reading, writing
+from depthcal.store.reading import Held
+
+
+def _under_the_run_s_ids(tasks: Sequence[Task], held: Mapping[ItemKey, Held]) -> Iterator[Task]:
+    """The tasks that the run holds under another id, as when its copy of the benchmark had none."""
+    keys = {task.key for task in tasks}
+    by_content = {(task.question.language, task.digest): task for task in tasks}
+    for key, item in held.items():
+        language, item_id, digest = key
+        if key not in keys and (task := by_content.get((language, digest))):
+            yield replace(task, question=replace(task.question, id=item_id, subject=item.subject))
 
 
 def attach(store: Store, info: RunInfo, data: Path | None, options: FileOptions) -> int:
@@ -28,5 +41,6 @@ def attach(store: Store, info: RunInfo, data: Path | None, options: FileOptions)
     offered = [code for code in info.languages if code in benchmark.languages()]
     if offered:
         benchmark.prepare(offered)
-    tasks = tasks_of(benchmark.in_wording(spec.wording), offered, spec, reading.held(store, info.run))
-    return writing.attach_text(store, info.run, tasks)
+    held = reading.held(store, info.run)
+    tasks = tasks_of(benchmark.in_wording(spec.wording), offered, spec, held)
+    return writing.attach_text(store, info.run, [*tasks, *_under_the_run_s_ids(tasks, held)])
