@@ -3,7 +3,7 @@
     python scripts/make_demo.py --data MMMLU_FOLDER [NAME ...]
 
 It can be stopped and started again: measurements and side files stay in .work/, which git ignores.
-docs/demo.md says which of these runs are shipped.
+docs/demo.md describes the runs, and the sample of MMMLU that was used.
 """
 
 import argparse

@@ -25,7 +25,7 @@ def _row(info: RunInfo) -> dict[str, str]:
 
 
 def _demo_around(shown: RunInfo) -> list[RunInfo]:
-    """The demo's multiple-choice runs that the store holds. None, unless the run that is shown is a demo."""
+    """The demo's multiple-choice runs that the store holds. Empty if the run shown is not the demo's."""
     ids = cache.memo("demo runs", demo.run_ids)
     in_store = {info.run: info for info in cache.runs() if info.kind is Kind.CHOICE}
     return [in_store[run] for run in ids if run in in_store] if shown.run in ids else []

@@ -143,7 +143,7 @@ def best_calibrated(means: pd.DataFrame, layer: int | None, lens: str) -> str:
 
 
 def best_calibrated_in_brief(means: pd.DataFrame, layer: int | None) -> str:
-    """What `best_calibrated` says, for a table's cell."""
+    """`best_calibrated` for a table's cell. A bare "Yes" takes a lead of more than `SMALLEST_GAP`."""
     if layer is None:
         return "No: none knows enough"
     own, last = means["ece"].loc[layer], means["ece"].iloc[-1]
