@@ -1,13 +1,74 @@
-"""The one atomic write."""
+"""Replace a file atomically, and clear the drafts that killed commands left.
 
+A draft lies in a private folder beside its destination. Its writer holds a lock in that folder,
+which the system releases when the writer dies. That tells an abandoned draft from one in use.
+"""
+
+import errno
 import os
+import re
+import shutil
+import stat
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock
+
 _TRIES = 50
+_DRAFT_NAME = re.compile(r"\.[0-9a-f]{32}\.draft(\.wal)?")
+_DAY = 86_400
+# What filelock raises when a lock is held, or when the file system has no locks.
+_NO_LOCK = (OSError, NotImplementedError)
+
+
+def copy_permissions(source: Path, target: Path) -> None:
+    """Give `target` the mode of `source`, and its owner and group as far as this user may."""
+    with suppress(FileNotFoundError):
+        wanted = source.stat()
+        mode = stat.S_IMODE(wanted.st_mode)
+        if hasattr(os, "chown"):
+            for owner, group in ((-1, wanted.st_gid), (wanted.st_uid, -1)):
+                with suppress(OSError):
+                    os.chown(target, owner, group)
+        if target.stat().st_gid != wanted.st_gid:  # another group gets only what everyone had
+            mode &= ~0o070 | (mode & 0o007) << 3
+        with suppress(PermissionError):  # a FAT disk has no modes
+            target.chmod(mode)
+
+
+def _is_abandoned(draft: Path) -> bool:
+    if not (draft / "locked").exists():
+        # Its writer has yet to take the lock, or is an earlier release, which took none.
+        return time.time() - draft.lstat().st_mtime > _DAY
+    with FileLock(draft / "lock", blocking=False):
+        return True
+
+
+def clear_drafts(folder: Path) -> None:
+    """Remove the drafts in a folder whose writers have died."""
+    for draft in folder.glob(".*.draft*"):
+        with suppress(*_NO_LOCK):
+            if _DRAFT_NAME.fullmatch(draft.name) and not draft.is_symlink() and _is_abandoned(draft):
+                if draft.is_dir():
+                    shutil.rmtree(draft)
+                else:
+                    draft.unlink()
+
+
+@contextmanager
+def _draft_in(parent: Path) -> Iterator[Path]:
+    folder = parent / f".{uuid.uuid4().hex}.draft"
+    # On Windows 0o700 becomes an access list, which the finished file would take along.
+    folder.mkdir(0o777 if os.name == "nt" else 0o700)
+    with ExitStack() as stack:
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        with suppress(*_NO_LOCK):
+            stack.enter_context(FileLock(folder / "lock"))
+            (folder / "locked").touch()
+        yield folder / "content"
 
 
 def _move(draft: Path, path: Path) -> None:
@@ -19,20 +80,37 @@ def _move(draft: Path, path: Path) -> None:
     draft.replace(path)
 
 
-@contextmanager
-def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
-    """Yield a draft to write, which then takes the place of `path`.
+def _sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # Windows and some network disks cannot do this
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
-    A reader sees the old content or all of the new. Unless `durable` is off, that holds after a
-    power cut too.
+
+@contextmanager
+def replacing(path: Path, *, durable: bool = True, like: Path | None = None) -> Iterator[Path]:
+    """Yield a draft to write, which then takes the place of `path`, or of its target if it is a link.
+
+    A reader sees the old content or all of the new. Nobody else can read the draft.
+
+    Args:
+        path: The file to write. It need not exist.
+        durable: Whether the result must also survive a power cut.
+        like: The file whose permissions the result gets. By default it is the file that is replaced.
     """
+    path = Path(os.path.realpath(path))
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise OSError(errno.EINVAL, "It is a device or a pipe, not a file", str(path))
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.parent / f".{uuid.uuid4().hex}.draft"
-    try:
+    clear_drafts(path.parent)
+    with _draft_in(path.parent) as draft:
         yield draft
         if durable:
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
+        copy_permissions(like or path, draft)
         _move(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
+    if durable:
+        _sync_folder(path.parent)

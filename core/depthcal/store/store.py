@@ -2,10 +2,11 @@
 
 import json
 import os
+import sys
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,10 +14,10 @@ from pathlib import Path
 import pyarrow as pa
 
 from depthcal import languages
-from depthcal.errors import InputError, setting
+from depthcal.errors import InputError, setting, worded
 from depthcal.records.keys import fingerprint
 from depthcal.records.runs import RunInfo
-from depthcal.store import database, formats
+from depthcal.store import database, erasing, leftovers
 from depthcal.store.database import Connection
 from depthcal.store.side_files import SideFolder
 
@@ -59,14 +60,28 @@ def _source_key(path: Path) -> str:
 class Store:
     """One DuckDB file. Every method takes it briefly, so that jobs and dashboards can share it."""
 
+    shows_text = True  # `SharedStore` may hide it
+
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         chosen = path or os.environ.get("DEPTHCAL_STORE") or database.default_path()
         self.path = Path(chosen).expanduser().resolve()
         database.prepare(self.path)
+        leftovers.clear(self.path)
+        if database.exists(self.path) and self.recall_all(erasing.NOTE):
+            # If the lock is held, the command that deletes may still be running.
+            with suppress(OSError), leftovers.lock(self.path, blocking=False):
+                for notice in self._finish_deleting():
+                    print(worded(notice), file=sys.stderr)
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """Yield a connection for reading, for the other modules of this package."""
+        with database.reading(self.path) as connection:
+            yield connection
 
     def query(self, sql: str, parameters: Sequence[object] | Mapping[str, object] = ()) -> pa.Table:
         """The whole result of a query, for the other modules of this package."""
-        with database.reading(self.path) as connection:
+        with self.reading() as connection:
             return connection.sql(sql, params=parameters).to_arrow_table()
 
     @contextmanager
@@ -91,11 +106,18 @@ class Store:
 
     def beside(self, suffix: str) -> Path:
         """The folder beside the store that holds its `states`, `jobs` or `uploads`."""
-        return self.path.with_name(f"{self.path.name}.{suffix}")
+        return database.sibling(self.path, suffix)
 
     def side_folder(self, run: str) -> SideFolder:
         """Where a run's hidden states and attention are."""
         return SideFolder(self.beside("states") / run)
+
+    def adding_side_files(self, run: str) -> AbstractContextManager[None]:
+        """Enclose the writing of a run's side files and the transaction that points at them.
+
+        If that is interrupted, a later command removes the files at which no item points.
+        """
+        return leftovers.adding_side_files(self.path, run)
 
     def check_writable(self) -> None:
         """Fail now, and not after the first batch has been computed."""
@@ -162,9 +184,22 @@ class Store:
         with self.changing(run) as connection:
             connection.execute("UPDATE runs SET name = ? WHERE run = ?", [name.strip(), run])
 
-    def delete(self, run: str) -> None:
-        """Destroy a run, with all that it has cached. Nothing else destroys a measurement or a grade."""
-        with database.writing(self.path) as connection:
-            for table in (*formats.PARTS, "runs"):
-                connection.execute(f"DELETE FROM {table} WHERE run = ?", [run])
-        self.side_folder(run).remove()
+    def _finish_deleting(self) -> list[str]:
+        noted = [key.removeprefix(erasing.NOTE) for key in self.recall_all(erasing.NOTE)]
+        return erasing.finish(self.path, noted, self.runs()) if noted else []
+
+    def delete(self, run: str) -> list[str]:
+        """Destroy a run and depthcal's copies of its text. Nothing else destroys a measurement or a grade.
+
+        Returns a notice for each file that still holds some of that text.
+        """
+        deleted = [info for info in self.runs() if info.run == run]
+        erasing.begin(self.path, run)
+        with leftovers.lock(self.path):
+            notices = self._finish_deleting()
+        return notices + [
+            f"The upload {file} holds the deleted run's questions. It stays because another run or a job "
+            "reads it. Remove it by hand if you do not need it."
+            for file in erasing.uploads(self.path)
+            if any(erasing.was_measured_on(info, file) for info in deleted)
+        ]
