@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from depthcal.dashboard import warming
+from depthcal.dashboard import server, warming
 
 # Section -> (file in pages/, title, icon).
 PAGES = {
@@ -41,4 +41,4 @@ def main() -> None:
 
 
 # As an App, so that a cold deep link goes through `main` too.
-app = st.App(main, lifespan=warming.lifespan)
+app = st.App(main, lifespan=server.lifespan, middleware=server.MIDDLEWARE)

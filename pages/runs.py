@@ -107,14 +107,15 @@ def manage(info: RunInfo) -> None:
 
 def stored_runs() -> None:
     """List the runs, and rename, download or delete one."""
-    infos = cache.runs()
+    infos = [info for info in cache.runs() if cache.can_change(info)]
     if not infos:
         show.note("Nothing is stored yet.")
         if st.button("Load the shipped runs"):
             demo.load(store)
             st.rerun()
         return
-    labels = cache.labels()
+    changeable = {info.run for info in infos}
+    labels = {run: label for run, label in cache.labels().items() if run in changeable}
     rows = pd.DataFrame(
         {
             "run": i.run,

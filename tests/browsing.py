@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+import urllib.error
 import urllib.request
 from contextlib import contextmanager
 
@@ -19,26 +20,37 @@ _DRAWN = """() => document.querySelector('h1')
         .every(e => e.querySelector('.main-svg'))"""
 
 
-@contextmanager
-def serving(store, *flags, command=(sys.executable, "-m", "depthcal"), **settings):
-    """The server's address, and its process."""
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def started(arguments, port, stdout=subprocess.DEVNULL, **settings):
+    """The loopback address and the process of a server, once it answers."""
     address = f"http://127.0.0.1:{port}"
-    arguments = [*command, "--no-browser", "--port", str(port), "--store", str(store), *flags]
     with subprocess.Popen(
-        arguments, env=os.environ | {"HF_HUB_OFFLINE": "1"}, stdout=subprocess.DEVNULL, **settings
+        arguments, env=os.environ | {"HF_HUB_OFFLINE": "1"}, stdout=stdout, **settings
     ) as server:
         try:
             while server.poll() is None:
                 try:
                     urllib.request.urlopen(f"{address}/_stcore/health").close()
                     break
+                except urllib.error.HTTPError:  # it asks for its key
+                    break
                 except OSError:
                     time.sleep(0.05)
             yield address, server
         finally:
             server.kill()
+
+
+def serving(store, *flags, command=(sys.executable, "-m", "depthcal"), **settings):
+    """Start `depthcal serve` on a store."""
+    port = free_port()
+    arguments = [*command, "--no-browser", "--port", str(port), "--store", str(store), *flags]
+    return started(arguments, port, **settings)
 
 
 @contextmanager

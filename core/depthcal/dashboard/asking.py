@@ -18,7 +18,7 @@ def pick_model(info: RunInfo) -> str:
 
 
 def _cost(model: str, of_run: RunInfo | None) -> str:
-    recall = cache.store().recall
+    recall = (cache.store_of(of_run) if of_run else cache.store()).recall
     source = sources.find_again(of_run, recall=recall) if of_run else models.locate(model, recall)
     if not isinstance(source, models.ModelSource):
         return "The question goes to the server through which this run was measured."
@@ -42,7 +42,7 @@ def form(model: str, info: RunInfo) -> Item | None:
             lines = [line.strip() for line in options.splitlines() if line.strip()]
             question = asking.question(text, lines, code, by_text=bool(of_run and of_run.by_text))
             status = st.empty()
-            item = cache.live_model().ask(
+            item = cache.live_model(of_run).ask(
                 model,
                 of_run.run if of_run else None,
                 question,

@@ -6,12 +6,12 @@ from collections.abc import Callable, Hashable
 from functools import partial
 from typing import TypeVar
 
-import streamlit as st
-
 from depthcal import charts
 from depthcal.errors import InputError
 from depthcal.jobs.live import LiveModel
 from depthcal.jobs.queue import Queue
+from depthcal.jobs.sharing import Sharing
+from depthcal.jobs.shown import Shown, open_shown, without_paths
 from depthcal.records.runs import RunInfo
 from depthcal.records.views import View
 from depthcal.run import Run, opening
@@ -20,7 +20,7 @@ from depthcal.run.memo import Memo
 from depthcal.run.stored import StoredRun
 from depthcal.run.viewed import ViewedRun
 from depthcal.sentences.titles import titles
-from depthcal.store import Store, demo
+from depthcal.store import Store
 
 T = TypeVar("T")
 _MOST_OPEN_RUNS = 12
@@ -30,11 +30,18 @@ _OPENING = threading.Lock()
 
 
 def read_only() -> bool:
-    """As `serve` was told; otherwise true on any address but loopback."""
-    if told := os.environ.get("DEPTHCAL_READ_ONLY"):
-        return told != "0"
-    address = st.get_option("server.address") or ""
-    return not (address in ("localhost", "::1") or address.startswith("127."))
+    """Whether jobs, live questions, uploads, renames and deletes are refused."""
+    return Sharing.from_environment().read_only
+
+
+def is_shared() -> bool:
+    """Whether the viewer may be someone other than the store's owner."""
+    return Sharing.from_environment().is_shared
+
+
+def for_viewer(text: str) -> str:
+    """Return a message as the viewer may read it: a shared dashboard does not say where its stores are."""
+    return without_paths(text) if is_shared() else text
 
 
 def require_writable() -> None:
@@ -43,10 +50,31 @@ def require_writable() -> None:
         raise InputError("This dashboard is read-only. Start your own with `depthcal serve` to do that.")
 
 
+def _shown() -> Shown:
+    sharing = Sharing.from_environment()
+    return _LASTING(("shown", os.environ.get("DEPTHCAL_STORE"), sharing), partial(open_shown, sharing))
+
+
+def _shown_runs() -> dict[str, tuple[RunInfo, Store]]:
+    shown = _shown()
+    return memo(("runs", shown, shown.version), shown.runs)
+
+
 def store() -> Store:
-    """The store that `depthcal serve` was given."""
-    path = os.environ.get("DEPTHCAL_STORE")
-    return _LASTING(("store", path), partial(demo.open_store, path))
+    """Return the store in which this dashboard keeps new runs, jobs and uploads."""
+    return _shown().working
+
+
+def store_of(info: RunInfo) -> Store:
+    """Return the store that holds a run."""
+    if found := _shown_runs().get(info.run):
+        return found[1]
+    raise InputError(f"The run {info.run} has been deleted. Pick another.")
+
+
+def can_change(info: RunInfo) -> bool:
+    """Whether the viewer may rename or delete a run, or start a job on it."""
+    return not read_only() and store_of(info).path == store().path
 
 
 def queue() -> Queue:
@@ -55,10 +83,11 @@ def queue() -> Queue:
     return Queue(store().path)
 
 
-def live_model() -> LiveModel:
-    """The process that answers typed questions."""
+def live_model(of_run: RunInfo | None) -> LiveModel:
+    """Return the process that answers typed questions, if need be in the way of a run."""
     require_writable()
-    return _LASTING(("live model", store().path), partial(LiveModel, store()))
+    holder = store_of(of_run) if of_run else store()
+    return _LASTING(("live model", holder.path), partial(LiveModel, holder))
 
 
 def memo(key: Hashable, compute: Callable[[], T]) -> T:
@@ -67,8 +96,8 @@ def memo(key: Hashable, compute: Callable[[], T]) -> T:
 
 
 def runs() -> list[RunInfo]:
-    """Every run, the one last used first."""
-    return memo(("runs", store().version), store().runs)
+    """Return every run that the viewer may see, the one last used first. Pages know runs only from here."""
+    return [info for info, _ in _shown_runs().values()]
 
 
 def labels() -> dict[str, str]:
@@ -78,15 +107,16 @@ def labels() -> dict[str, str]:
 
 def stored(info: RunInfo) -> StoredRun:
     """A run with all that has been computed of it. It is read again only when it has changed."""
-    key = store().path, info.run
+    holder = store_of(info)
+    key = holder.path, info.run
     with _OPENING:
         run = _OPEN_RUNS.pop(key, None)
         if run is None or run.info.stamp != info.stamp:
-            run = StoredRun(store(), info, computes=False)
+            run = StoredRun(holder, info, computes=False)
         _OPEN_RUNS[key] = run
         if len(_OPEN_RUNS) > _MOST_OPEN_RUNS:
             del _OPEN_RUNS[next(iter(_OPEN_RUNS))]
-    run.results_seen = memo(("results", info.run, store().version), run.results.count)
+    run.results_seen = memo(("results", key, holder.version), run.results.count)
     return run
 
 

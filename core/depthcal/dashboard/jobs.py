@@ -16,8 +16,8 @@ def offer(
     label: str, info: RunInfo, view: View, fitting: Fitting = DEFAULT_FITTING, **wanted: object
 ) -> None:
     """A button that starts `depthcal precompute`, and then waits for it. `wanted` says what it computes."""
-    if cache.read_only():
-        show.small("This dashboard is read-only, so it cannot compute that.")
+    if not cache.can_change(info):
+        show.small("This run is read-only here, so the dashboard cannot compute that.")
         return
     arguments = commands.arguments(
         "precompute", info.run, settings=changed_settings(info, view, fitting) | wanted

@@ -140,7 +140,8 @@ class Picked:
     def place(self) -> dict[str, object]:
         """The setting that names the store, unless it is the default one or another person's."""
         path = cache.store().path
-        return {} if cache.read_only() or path == database.default_path().resolve() else {"store": str(path)}
+        is_unnamed = cache.is_shared() or cache.read_only() or path == database.default_path().resolve()
+        return {} if is_unnamed else {"store": str(path)}
 
     @property
     def fitted_as(self) -> dict[str, object]:

@@ -11,7 +11,7 @@ import pandas as pd
 import streamlit as st
 
 from depthcal import charts, languages
-from depthcal.dashboard import browser, url
+from depthcal.dashboard import browser, cache, url
 from depthcal.dashboard.naming import as_widget
 from depthcal.errors import worded
 from depthcal.records.questions import Question, option_label
@@ -44,7 +44,7 @@ def _draw(template: str, *, about: str = "", **values: object) -> None:
 
 
 def _worded(sentences: Sequence[str]) -> list[str]:
-    return [worded(sentence, as_widget) for sentence in sentences if sentence]
+    return [cache.for_viewer(worded(sentence, as_widget)) for sentence in sentences if sentence]
 
 
 def _paragraph(style: str, sentence: str, label: str = "") -> None:
@@ -95,6 +95,7 @@ def folded(
 ) -> None:
     """One line that opens, in the browser alone, to paragraphs, named meanings or code."""
     named = {name: worded(meaning, as_widget) for name, meaning in (meanings or {}).items()}
+    code = [cache.for_viewer(lines) for lines in code]
     _draw("folded.html", line=line, sentences=_worded(sentences), meanings=named, code=code, kind=kind)
 
 

@@ -55,7 +55,7 @@ def _pick_run(among: Sequence[RunInfo] | None) -> RunInfo:
         )
     if url.get("run") not in every:
         if url.get("run"):
-            show.note("The run that this link names is not in this store. Another is shown.", kind="warning")
+            show.note("The run that this link names is not available here. Another is shown.", kind="warning")
         url.put("run", next(iter(every)))  # pinned, so that a job which writes another run does not move it
     offered = [info.run for info in among] if among else list(every)
     name = "run" if url.get("run") in offered else "instead"

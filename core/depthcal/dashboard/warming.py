@@ -1,8 +1,7 @@
 """While the first browser loads Streamlit, the server imports its libraries and reads the first run."""
 
 import threading
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from importlib import import_module
 
 from depthcal.errors import DepthcalError
@@ -17,17 +16,11 @@ def import_what_pages_need() -> None:
         import_module("depthcal.dashboard.frame")
 
 
-def _warm() -> None:
+def warm() -> None:
+    """Import the libraries, and draw the picture that the first visitor will see."""
     import_what_pages_need()
     from depthcal.dashboard import cache
 
     with suppress(DepthcalError):  # the page will say what is wrong
         for info in [info for info in cache.runs() if info.items][:1]:
             cache.first_picture(info, cache.stored(info).plainest_view).figure.to_json()
-
-
-@asynccontextmanager
-async def lifespan(_: object) -> AsyncIterator[None]:
-    """For `st.App`."""
-    threading.Thread(target=_warm, daemon=True).start()
-    yield
