@@ -44,6 +44,13 @@ def contents(path: Path) -> list[object] | None:
         return None
 
 
+def copy_by_pages(source: Path, target: Path) -> Path:
+    """Copy a file so that Linux caches it in small pages. A kill takes effect only between two of them."""
+    with source.open("rb") as original, target.open("wb", buffering=0) as copy:
+        shutil.copyfileobj(original, copy, 4096)
+    return target
+
+
 def kill_a_write(kind: str, path: Path) -> None:
     """Start a write, and kill it when the first metadata block changes."""
     with duckdb.connect(path, read_only=True) as connection:
@@ -77,7 +84,7 @@ def main() -> None:
         for number in range(kills):
             with tempfile.TemporaryDirectory() as trial:
                 kind = KINDS[number % len(KINDS)]
-                kill_a_write(kind, path := shutil.copyfile(original.path, Path(trial, "store.duckdb")))
+                kill_a_write(kind, path := copy_by_pages(original.path, Path(trial, "store.duckdb")))
                 counts["torn"] += contents(path) is None
                 try:
                     Store(path)
