@@ -6,7 +6,7 @@ from depthcal.analysis.workbench import NeedsJobError
 from depthcal.commands import python_call
 from depthcal.dashboard import files, frame, jobs, show, sidebar, url
 from depthcal.reports import columns
-from depthcal.reports.exports import Export
+from depthcal.reports.settings import Export
 from depthcal.run.figures import MethodFigures
 from depthcal.sentences import answers
 

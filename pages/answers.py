@@ -8,7 +8,7 @@ from depthcal.errors import InputError
 from depthcal.records.runs import Kind
 from depthcal.records.views import Metric
 from depthcal.reports import columns
-from depthcal.reports.exports import Export
+from depthcal.reports.settings import Export
 from depthcal.run import Run
 from depthcal.run.beside import like
 from depthcal.run.questions import LISTED_CONFIDENCES

@@ -1,11 +1,13 @@
 """A heatmap of language by layer, and the paper's Table 1 for a run."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from depthcal.commands import python_call
 from depthcal.dashboard import browse, files, frame, show, sidebar, url
-from depthcal.reports import columns
-from depthcal.reports.exports import Export
+from depthcal.reports import columns, disclosure
+from depthcal.reports.settings import Export
 from depthcal.sentences import runs
 from depthcal.sentences.words import layer_name
 
@@ -72,8 +74,15 @@ show.section(
     "Take it away",
     f"The run as the sidebar says, through the {run.lens} lens, with what it takes to repeat it.",
 )
+TEXT = {"usual": None, "all": True, "none": False}
+kinds = {"usual": "In tables", "all": "In tables and reports", "none": "Nowhere"}
+if disclosure.is_published(run.info):
+    kinds = {"usual": "In tables and reports", "none": "Nowhere"}
+export = Export(
+    format="html", fitting=picked.fitting, text=TEXT[url.choice("The questions' text", "text", kinds)]
+)
 with st.container(horizontal=True):
-    files.export_button("HTML report", "report.html", run, Export(format="html", fitting=picked.fitting))
-    files.export_button("ACL paper (LaTeX)", "paper.zip", run, Export(format="latex", fitting=picked.fitting))
-    files.export_button("CSV", f"{run.id}.csv", run, Export(format="csv", fitting=picked.fitting))
-    files.export_button("Parquet", f"{run.id}.parquet", run, Export(format="parquet", fitting=picked.fitting))
+    files.export_button("HTML report", "report.html", run, export)
+    files.export_button("ACL paper (LaTeX)", "paper.zip", run, replace(export, format="latex"))
+    files.export_button("CSV", f"{run.id}.csv", run, replace(export, format="csv"))
+    files.export_button("Parquet", f"{run.id}.parquet", run, replace(export, format="parquet"))

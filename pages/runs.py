@@ -9,6 +9,7 @@ from depthcal.importers.imported import Predictions
 from depthcal.importers.predictions import LAYOUT
 from depthcal.records.runs import RunInfo
 from depthcal.reports import columns, exports
+from depthcal.reports.settings import Export
 from depthcal.run.provenance import repeat_command
 from depthcal.sentences import imports
 from depthcal.store import bundles, demo
@@ -58,11 +59,7 @@ def import_files() -> None:
             preview(source)
     if st.button("Import", type="primary"):
         for done in importing.import_files(store, paths, options):
-            show.note(
-                f"Run {done.run}: {done.imported:,} imported, {done.skipped:,} skipped.",
-                *done.notices,
-                kind="verdict",
-            )
+            show.note(imports.outcome(done), *done.notices, kind="verdict")
             url.put("run", done.run)
         st.page_link("pages/overview.py", label="See it", icon=":material/table_chart:")
 
@@ -75,10 +72,12 @@ def confirm_delete(info: RunInfo) -> None:
     )
     if st.button("Delete for good", type="primary"):
         cache.require_writable()
-        store.delete(info.run)
+        notices = store.delete(info.run)
         if url.get("run") == info.run:
             url.put("run", "")
-        st.rerun()
+        if not notices:
+            st.rerun()
+        show.note("The run is deleted.", *notices, kind="warning")
 
 
 def manage(info: RunInfo) -> None:
@@ -88,7 +87,8 @@ def manage(info: RunInfo) -> None:
     explained = (
         "Without them, a bundle has every lens and the methods compared so far, and no others can be fitted."
     )
-    states = size > 0 and st.checkbox(
+    has_all = size > 0 and not bundles.items_without_states(store, info)
+    states = has_all and st.checkbox(
         f"Put the hidden states and attention into the bundle ({size / 1e6:,.0f} MB)", help=explained
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -99,7 +99,7 @@ def manage(info: RunInfo) -> None:
         files.download(
             "Bundle without states" if size and not states else "Bundle",
             f"{info.run}{bundles.SUFFIX}",
-            lambda path: exports.write_bundles(store, [(info, bundles.Contents(states=states))], path),
+            lambda path: exports.write_bundles(store, [info], Export(format="bundle", states=states), path),
         )
         if st.button("Delete", icon=":material/delete:", key=f"delete-{info.run}"):
             confirm_delete(info)

@@ -15,11 +15,13 @@ from depthcal import shipped
 from depthcal.cli.output import Bar
 from depthcal.measuring import runner
 from depthcal.measuring.request import Request
+from depthcal.records.privacy import ExportScope
 from depthcal.records.runs import Kind
 from depthcal.records.views import DEFAULT_FITTING, PAPER_FITTING, Lens, View
 from depthcal.run import Run, opening
 from depthcal.sentences import verdict
 from depthcal.store import Store, bundles
+from depthcal.store.sharing import SharedStore
 
 SMOL_2, SMOL_3 = "HuggingFaceTB/SmolLM2-1.7B-Instruct", "HuggingFaceTB/SmolLM3-3B"
 FLAN = "google/flan-t5-base"
@@ -67,8 +69,8 @@ def make(name: str, request: Request, store: Store) -> None:
         compute_what_needs_side_files(Run.of(store, info))
     else:
         opening.keep_headline(Run.of(store, info).methods())
-    contents = bundles.Contents(text=info.benchmark.startswith("atlas"))
-    bundles.write(store, info, shipped.DEMO / f"{name}{bundles.SUFFIX}", contents)
+    shared = SharedStore(store, ExportScope(text=info.benchmark.startswith("atlas")))
+    bundles.write(shared, info, shipped.DEMO / f"{name}{bundles.SUFFIX}")
 
 
 def main() -> None:

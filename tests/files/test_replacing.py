@@ -37,7 +37,7 @@ def test_a_replaced_file_keeps_its_mode_and_its_draft_is_private(tmp_path, wante
     path.chmod(wanted)
     with replacing(path) as draft:
         draft.write_text("new")
-        assert [mode(entry) & 0o077 for entry in tmp_path.iterdir() if entry != path] == [0]
+        assert draft.parent != tmp_path and mode(draft.parent) & 0o077 == 0
     assert (mode(path), path.read_text()) == (wanted, "new") and list(tmp_path.iterdir()) == [path]
 
 

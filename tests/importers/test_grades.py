@@ -7,6 +7,7 @@ import pytest
 
 import depthcal
 from depthcal.measuring import runner
+from released.record import printed
 
 ASKED = "id,language,question,answer\n1,en,Who?,Curie\n2,en,Where?,Bern\n3,en,When?,1994\n"
 
@@ -64,3 +65,53 @@ def test_grades_travel_in_a_bundle_without_text(graded, cli, tmp_path):
     cli("delete", cli.json("runs")[0]["run"], "--yes")
     cli("import", tmp_path / "run.depthcal")
     assert right() == ["1", "2"]
+
+
+def edited(path, **verdicts):
+    """Export the answers, and change the verdicts of the items named as `_1`, `_2`, ..."""
+    assert printed("export", "--format", "csv", "--out", path, "--json")
+    sheet = pd.read_csv(path, dtype=str, keep_default_na=False)
+    for name, verdict in verdicts.items():
+        sheet.loc[sheet["item"] == name.replace("_", "#"), "correct"] = verdict
+    sheet.to_csv(path, index=False)
+    return path
+
+
+@pytest.mark.parametrize("dropped", [[], ["correct_as_exported"]])
+def test_only_the_edited_row_becomes_a_grade(cli, own_ids, sql, tmp_path, dropped):
+    short, path = own_ids["short"], tmp_path / "answers.csv"
+    before = {rule: cli.json("metrics", short, "--match", rule)[0]["accuracy"] for rule in ("exact", "prem")}
+    cli("export", short, "--format", "csv", "--match", "prem", "--out", path)
+    sheet = pd.read_csv(path, dtype=str, keep_default_na=False)
+    sheet.loc[(sheet["item"] == "#6") & (sheet["language"] == "en"), "correct"] = "yes"  # wrong by every rule
+    sheet.drop(columns=dropped).to_csv(path, index=False)
+    assert "Grades: 1 added, 0 kept, 0 in conflict" in cli("import", path).out
+    assert sql("SELECT language, item, correct FROM grades") == [("en", "6", True)]
+    assert before["exact"] < before["prem"]
+    for rule, accuracy in before.items():
+        assert cli.json("metrics", short, "--match", rule)[0]["accuracy"] == pytest.approx(accuracy + 1 / 14)
+
+
+def test_an_older_copy_undoes_no_grade(graded, cli, tmp_path):
+    unedited, first = edited(tmp_path / "unedited.csv"), edited(tmp_path / "first.csv", _3="yes")
+    assert "1 added, 2 kept, 0 in conflict" in cli("import", first).out
+    assert "0 added, 3 kept, 0 in conflict" in cli("import", unedited).out and right() == ["1", "2", "3"]
+    assert "1 added, 2 kept" in cli("import", edited(tmp_path / "second.csv", _3="no")).out
+    assert "1 in conflict. The store's own grade stands for 3 (en)" in cli("import", first).out
+    assert right() == ["1", "2"]
+
+
+@pytest.mark.parametrize("text", ["--text", "--no-text"])
+def test_a_colleague_s_bundle_adds_grades_and_names_conflicts(
+    graded, cli, tmp_path, monkeypatch, store_path, text
+):
+    bundle = tmp_path / "run.depthcal"
+    cli("export", "--format", "bundle", "--out", bundle)
+    monkeypatch.setenv("DEPTHCAL_STORE", str(tmp_path / "colleague.duckdb"))
+    cli("import", bundle)
+    cli("import", edited(tmp_path / "theirs.csv", _1="no", _3="yes"))
+    cli("export", "--format", "bundle", "--out", bundle, text)
+    monkeypatch.setenv("DEPTHCAL_STORE", str(store_path))
+    said = cli("import", bundle).out
+    assert "0 imported, 3 already there" in said and "1 added, 1 kept, 1 in conflict" in said
+    assert "1 (en)" in said and right() == ["1", "2", "3"]

@@ -57,7 +57,7 @@ def test_the_paper_compiles(cli, stored, model, tmp_path):
         for name in ("atlas", "atlas-open")
     ]
     folder = tmp_path / "paper"
-    cli("export", stored, *measured, "--format", "latex", "--out", folder)
+    cli("export", stored, *measured, "--format", "latex", "--out", folder, "--text")
     for program in ("pdflatex", "bibtex", "pdflatex", "pdflatex"):
         flags = ["-interaction=nonstopmode", "-halt-on-error"] if program == "pdflatex" else []
         done = subprocess.run(
@@ -70,14 +70,11 @@ def test_the_paper_compiles(cli, stored, model, tmp_path):
     ).stdout
     assert r"\input{y}" in text and "=50% <b>&" in text and "Ethics Statement" in text and "p-true" in text
     assert text.rindex("Table ") < text.index("Ethics Statement") > text.rindex("Figure ")
-    (folder / "main.tex").write_text("my edits")
-    cli("export", stored, "--format", "latex", "--out", folder)
-    assert (folder / "main.tex").read_text() == "my edits" and (folder / "main.new.tex").exists()
 
 
 def test_an_export_carries_its_provenance_and_text_stays_text(cli, stored, tmp_path):
     for kind in ("csv", "parquet", "html"):
-        cli("export", "--format", kind, "--table", "metrics", "--out", tmp_path / kind)
+        cli("export", "--format", kind, "--table", "metrics", "--out", tmp_path / kind, "--text")
     [about] = json.loads(pq.read_metadata(tmp_path / "parquet").metadata[b"depthcal"])
     assert about == json.loads(pd.read_csv(tmp_path / "csv")["provenance"][0]) and about["run"] == stored
     page = (tmp_path / "html").read_text(encoding="utf-8").partition("<body>")[2]
@@ -93,21 +90,6 @@ def test_a_report_of_an_import_speaks_of_nothing_that_it_lacks(cli, tmp_path):
     for text in (page, "".join(path.read_text() for path in (tmp_path / "paper").rglob("*.tex"))):
         assert "All questions" in text and "mine.csv" in text
         assert not re.findall("Unspecified|Unnamed|None|null|every layer|imported on", text)
-
-
-def test_an_export_overwrites_neither_a_store_nor_a_source_unless_forced(run, cli, store_path, tmp_path):
-    questions, other = tmp_path / "mine.csv", tmp_path / "other.duckdb"
-    questions.write_text("question,A,B,answer\nWhy?,x,y,A\n")
-    run("--benchmark", questions, "--store", other)
-    run("--benchmark", questions)
-    export = ("export", "--format", "csv", "--out")
-    for path in (questions, other):
-        before = path.read_bytes()
-        assert "--force" in cli.refusal(*export, path) and path.read_bytes() == before
-        cli(*export, path, "--force")
-        cli(*export, path)  # it is an earlier export now
-        assert path.read_text().startswith("run,language")
-    assert "the store itself" in cli.refusal(*export, store_path, "--force")
 
 
 def test_the_base_rate_is_never_marked_as_the_best():

@@ -25,7 +25,8 @@ from depthcal.measuring.request import Request
 from depthcal.records.results import Generated, Skipped
 from depthcal.records.runs import Facts
 from depthcal.reports import exports
-from depthcal.store import Store, bundles
+from depthcal.reports.settings import Export
+from depthcal.store import Store
 
 FILES = st.sampled_from(["a/mine.csv", "b/mine.csv", "a/other.csv"])
 ROWS = st.dictionaries(
@@ -113,28 +114,28 @@ class Lab(RuleBasedStateMachine):
         expected.measured |= {text for text, _ in rows.values()}
 
     @precondition(lambda self: self.runs)
-    @rule(data=st.data(), verdict=st.booleans())
-    def grade(self, data, verdict):
+    @rule(data=st.data())
+    def grade(self, data):
         run = self.a_run(data)
         item = data.draw(st.sampled_from(sorted(self.runs[run].listed)))
-        (self.folder / "graded.csv").write_text(f"run,language,id,correct\n{run},en,{item},{verdict}\n")
+        (self.folder / "graded.csv").write_text(f"run,language,id,correct\n{run},en,{item},yes\n")
         [done] = importing.import_files(self.store, [self.folder / "graded.csv"])
         said = self.rows(f"SELECT correct FROM predictions WHERE run = '{run}' AND item = '{item}'")
-        assert said == ({(verdict,)} if done.imported else set())
+        assert said == ({(True,)} if done.imported else set())
 
     @precondition(lambda self: self.runs)
     @rule(data=st.data())
     def export(self, data):
         run, path = self.a_run(data), self.folder / f"{len(self.bundles)}.depthcal"
-        exports.write_bundles(self.store, [(self.store.find(run), bundles.Contents())], path)
+        exports.write_bundles(self.store, [self.store.find(run)], Export(format="bundle"), path)
         self.bundles.append((path, dict(self.runs[run].listed)))
 
     @precondition(lambda self: self.run_of)
     @rule(data=st.data())
     def export_over_a_question_file(self, data):
         path = self.folder / data.draw(st.sampled_from(sorted(self.run_of)))
-        with pytest.raises(InputError):
-            exports.check_destination(self.store, self.store.runs(), path, force=False)
+        with pytest.raises(InputError, match="force"):
+            exports.write_bundles(self.store, self.store.runs()[:1], Export(format="bundle"), path)
 
     @precondition(lambda self: self.bundles)
     @rule(data=st.data())

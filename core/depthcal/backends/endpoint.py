@@ -89,9 +89,9 @@ class Endpoint:
             return Skipped("no option")
         if not said.steps:
             raise InputError(
-                f"{self._source.url} gives no log-probabilities for {self._source.name}, and multiple choice "
-                f"needs them. Use a short-answer {setting('benchmark')} such as atlas-open: its verbalized "
-                "and self-consistency confidences do without."
+                f"{self._source.address} gives no log-probabilities for {self._source.name}, and multiple "
+                f"choice needs them. Use a short-answer {setting('benchmark')} such as atlas-open: its "
+                "verbalized and self-consistency confidences do without."
             )
         step, probabilities = _label_probabilities(said.steps, spelled_label, len(prompt.labels))
         if not probabilities.any():

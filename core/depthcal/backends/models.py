@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -12,9 +13,11 @@ from pathlib import Path
 from depthcal.backends import checkpoints
 from depthcal.backends.checkpoints import CONFIGS, SERVE_GGUF, OnHub, Part
 from depthcal.errors import InputError, setting
+from depthcal.files import private_notes
 from depthcal.records.keys import fingerprint
 
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+_IN_A_FOLDER = "(a folder)"
 _COMMIT = re.compile("[0-9a-f]{40}")
 
 Recall = Callable[[str], str | None]  # what is remembered under a key, so that nothing is looked up twice
@@ -46,9 +49,8 @@ class ModelSource:
     def to_remember(self) -> dict[str, str]:
         """What lets `locate` and `relocate` find it again, with no network."""
         found = {part.memory_key: part.revision for part in self.parts}
-        found |= {f"place {part.revision}": str(part.folder) for part in self.parts if part.folder}
-        if self.base:
-            found[f"base {self.revision}"] = str(self.base.folder or self.base.name)
+        if self.base:  # a base in a folder is looked up in the adapter's config again
+            found[f"base {self.revision}"] = _IN_A_FOLDER if self.base.folder else self.base.name
         return found
 
     @property
@@ -89,7 +91,9 @@ def _local(folder: Path, recall: Recall, part: Part) -> ModelSource:
     paths = _hashed_files(part, folder)
     # Hashing the weights is slow, so it is done once for each state of the files.
     key = "folder " + fingerprint([(str(p), p.stat().st_size, p.stat().st_mtime_ns) for p in paths])
-    return ModelSource(folder.name, recall(key) or _hashed(tuple(paths), key), folder, key, part)
+    revision = recall(key) or _hashed(tuple(paths), key)
+    private_notes.put(f"place {revision}", str(folder))
+    return ModelSource(folder.name, revision, folder, key, part)
 
 
 def _on_hub(name: str, recall: Recall, revision: str | None, part: Part) -> ModelSource:
@@ -123,7 +127,7 @@ def find(
 
 def _base_of(adapter: ModelSource, recall: Recall, revision: str | None) -> ModelSource:
     named: object = None if adapter.folder else recall(f"base {adapter.revision}")
-    if named is None:
+    if named in (None, _IN_A_FOLDER):
         config = adapter.folder / CONFIGS["adapter"] if adapter.folder else adapter.on_hub.config
         named = checkpoints.read_config(config, "base_model_name_or_path")
         revision = revision or str(checkpoints.read_config(config, "revision") or "") or None
@@ -164,15 +168,18 @@ def relocate(
     name: str, revision: str, recall: Recall = nothing, given: str | None = None, part: Part = "model"
 ) -> ModelSource:
     """The very files that a run measured: where the user says they are, or where they were."""
-    in_folder = revision.startswith("files-")
-    where = given or (recall(f"place {revision}") if in_folder else None)
-    if where is None and in_folder:
-        raise InputError(
-            f"The {part} {name} was measured from a local folder whose place is not known here. "
-            f"Give that folder as the {part}."
-        )
-    where = where or name
-    return _checked(find(where, recall, revision if where == name else None, part), name, revision)
+    if given or not revision.startswith("files-"):
+        where = given or name
+        return _checked(find(where, recall, revision if where == name else None, part), name, revision)
+    # This message may be stored as the reason why a method could not run, so it names no folder.
+    for noted in (private_notes.get(f"place {revision}"), recall(f"place {revision}")):
+        if noted and Path(noted).is_dir():
+            with suppress(InputError):
+                return _checked(find(noted, recall, None, part), name, revision)
+    raise InputError(
+        f"The {part} {name} was measured from a local folder whose place is not known here, or whose files "
+        f"have changed since. Give that folder as the {part}."
+    )
 
 
 def relocate_base(adapter: ModelSource, name: str, revision: str, recall: Recall) -> ModelSource:

@@ -5,6 +5,7 @@ import re
 import threading
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlsplit
 
 from depthcal.backends.sources import Served
 from depthcal.errors import DepthcalError, InputError, needs_extra, setting
@@ -105,7 +106,7 @@ class Server:
             self._client.with_options(max_retries=0, timeout=20).get("/models", cast_to=object)
         except self._openai.APIConnectionError:
             raise InputError(
-                f"No server answers at {self._source.url}. Start it, or check {setting('endpoint')}."
+                f"No server answers at {self._source.address}. Start it, or check {setting('endpoint')}."
             ) from None
         except self._openai.APIError:
             return
@@ -132,8 +133,9 @@ class Server:
         return bool(named)
 
     def _failure(self, error: Any) -> DepthcalError:
-        said = " ".join(str(error).replace(self._key or "\0", "[the key]").split())[:300]
-        url, status = self._source.url, getattr(error, "status_code", None)
+        url, status = self._source.address, getattr(error, "status_code", None)
+        said = str(error).replace(self._key or "\0", "[the key]")
+        said = " ".join(said.replace(urlsplit(self._source.url).path, urlsplit(url).path).split())[:300]
         if status in (401, 403):  # its words may hold a part of the key
             return InputError(
                 f"{url} refuses the request ({status}). Put a key that it takes into {KEY_VARIABLE}."
@@ -185,6 +187,6 @@ class Server:
                     raise self._failure(error) from None
             except (LookupError, TypeError, AttributeError, ValueError):
                 raise InputError(
-                    f"{self._source.url} does not answer as an OpenAI-compatible server does. Check "
+                    f"{self._source.address} does not answer as an OpenAI-compatible server does. Check "
                     f"{setting('endpoint')}, which most often ends in /v1."
                 ) from None

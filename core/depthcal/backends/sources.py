@@ -11,6 +11,7 @@ from depthcal.backends.base import Machine, require_engine
 from depthcal.backends.models import ModelSource, Recall
 from depthcal.errors import InputError, setting
 from depthcal.records.keys import fingerprint
+from depthcal.records.privacy import HIDDEN, public_address, public_name
 from depthcal.records.runs import Dtype, RunInfo, RunSpec
 
 # The loaded models that were measured and are still alive, each with its tokenizer and last revision.
@@ -46,9 +47,15 @@ class Served:
         return f"served-{fingerprint(self.name, self.url)}"
 
     @property
+    def address(self) -> str:
+        """Its URL without any key in the path, for storing and showing."""
+        return public_address(self.url)
+
+    @property
     def to_remember(self) -> dict[str, str]:
-        """That the user of this store has named this server."""
-        return {f"place {self.revision}": self.url}
+        """The URL, as a sign that the user of this store has named it. One that is private is not kept."""
+        is_public = self.address == self.url and public_name(self.name) == self.name
+        return {f"place {self.revision}": self.url} if is_public else {}
 
 
 Source = ModelSource | Loaded | Served
@@ -78,6 +85,11 @@ def _served(name: object, url: str) -> Served:
         raise InputError(
             f"{setting('endpoint')} takes a plain address such as http://127.0.0.1:8000/v1. A key goes into "
             "the environment variable OPENAI_API_KEY."
+        )
+    if HIDDEN in parts.path.split("/"):
+        raise InputError(
+            f"A part of this address was hidden, since it could be a key. Give {setting('endpoint')} the "
+            "whole address."
         )
     if not isinstance(name, str) or not name:
         raise InputError(f"With {setting('endpoint')}, {setting('model')} is the name that the server knows.")
@@ -155,7 +167,7 @@ def find_again(
                 f"{info.model} was measured through the server {spec.endpoint}. Name the server to ask with "
                 f"{setting('endpoint')}."
             )
-        return _served(info.model, url)
+        return _served(where.model or info.model, url)
     if spec.revision.startswith("weights-"):
         return _loaded_again(info, spec, where, machine or Machine())
     if where.model is not None and _as_text(where.model) is None:

@@ -22,8 +22,8 @@ from depthcal.calibrator.file import FORMAT, KIND, CalibratorFile
 from depthcal.calibrator.frozen import Frozen
 from depthcal.calibrator.model import Access, Model
 from depthcal.errors import InputError, setting
+from depthcal.files import destinations
 from depthcal.files.text import read_bytes
-from depthcal.files.writing import replacing
 from depthcal.methods import own
 from depthcal.methods.registry import every_method
 from depthcal.records import measurements
@@ -80,14 +80,14 @@ class Calibrator:
             f"<Calibrator {self.method} for {self._file.info.title}, at {self._file.target_error:.0%} error>"
         )
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write it as one JSON file."""
-        content = json.dumps(self._file.to_json(), indent=1)
-        try:
-            with replacing(Path(path)) as draft:
-                draft.write_text(content, encoding="utf-8")
-        except OSError as error:
-            raise InputError(f"Could not write {path}: {error.strerror}. Name another file.") from error
+    def to_bytes(self) -> bytes:
+        """For depthcal's own front ends: the content of its file."""
+        return json.dumps(self._file.to_json(), indent=1).encode()
+
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write it as one JSON file. Only an unedited export is replaced, unless `force` is on."""
+        with destinations.exporting(Path(path), force=force) as draft:
+            draft.write_bytes(self.to_bytes())
 
     def _refusal(self, of_what: str) -> InputError:
         info = self._file.info

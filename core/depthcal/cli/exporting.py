@@ -1,5 +1,6 @@
 """The command that writes runs to files."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,6 +9,8 @@ from typer import Argument, Option
 
 from depthcal.cli import options as o
 from depthcal.cli.results import viewed
+from depthcal.commands import as_flag
+from depthcal.errors import worded
 
 
 @dataclass(frozen=True)
@@ -19,14 +22,18 @@ class OutputFlags:
         Option("--format", help="What to write."),
     ]
     out: Annotated[Path, Option(help="A file; a folder for latex and for several bundles.")]
-    force: Annotated[
-        bool, Option("--force", help="Overwrite even a store, or a file that a run came from.")
-    ] = False
+    force: Annotated[bool, Option("--force", help="Replace a file that is not an unedited export.")] = False
     table: Annotated[
         Literal["predictions", "metrics", "methods", "flips", "answers"] | None,
         Option(help="For csv, parquet and xlsx. Default: predictions; answers for a short-answer run."),
     ] = None
-    text: Annotated[bool, Option(help="Whether a bundle holds the questions' text.")] = True
+    text: Annotated[
+        bool | None,
+        Option(
+            help="Whether it holds the text of questions, answers and prompts. Default: yes, except in a "
+            "report of your own questions."
+        ),
+    ] = None
     states: Annotated[bool, Option("--states", help="Put the hidden states and attention into a bundle.")] = (
         False
     )
@@ -50,31 +57,30 @@ def export(
     """
     from depthcal.cli import output
     from depthcal.reports import exports
-    from depthcal.store import bundles
+    from depthcal.reports.settings import Export
     from depthcal.store.demo import open_store
 
     opened = open_store(store)
     named = [opened.find(run) for run in runs] if runs else [opened.find()]
     infos = list({info.run: info for info in named}.values())
-    exports.check_destination(opened, infos, to.out, force=to.force)
+    settings = Export(
+        format=to.kind,
+        fitting=fitting.fitting,
+        table=to.table,
+        method=to.method,
+        target=to.target,
+        text=to.text,
+        states=to.states,
+        force=to.force,
+    )
     if to.kind == "bundle" and not (view.languages or view.subjects):
         # A whole run needs no reading, so even one without a single result can be written.
-        whole = bundles.Contents(text=to.text, states=to.states)
-        paths = exports.write_bundles(opened, [(info, whole) for info in infos], to.out)
+        written = exports.write_bundles(opened, infos, settings, to.out)
     else:
-        settings = exports.Export(
-            format=to.kind,
-            fitting=fitting.fitting,
-            table=to.table,
-            method=to.method,
-            target=to.target,
-            text=to.text,
-            states=to.states,
-        )
-        paths = exports.write(
+        written = exports.write(
             [viewed(opened, info, view, fitting.preset) for info in infos], settings, to.out
         )
+    for line in written.lines:
+        print(worded(line, as_flag), file=sys.stderr if json else sys.stdout)
     if json:
-        output.print_json([str(path) for path in paths])
-    else:
-        print("Wrote", ", ".join(map(str, paths)))
+        output.print_json([str(path) for path in written.paths])

@@ -1,13 +1,18 @@
 """Commands that list, fill and empty a store."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from depthcal.cli import options as o
 
+if TYPE_CHECKING:
+    from depthcal.importers.imported import Imported
+
+_IMPORTED = ("run", "imported", "skipped")
 _LISTED = ("run", "model", "benchmark", "languages", "layers", "items")
 
 
@@ -31,14 +36,16 @@ def runs(store: o.Store = None, json: o.Json = False) -> None:
         output.print_table([row | {"languages": " ".join(row["languages"])} for row in found], shown)
 
 
-def _report(done: Sequence[tuple[str, int, int]], *, json: bool) -> None:
+def _report(done: Sequence["Imported"], *, json: bool) -> None:
     from depthcal.cli import output
+    from depthcal.sentences.imports import outcome
 
+    for entry in done:
+        for notice in entry.notices:
+            output.note(notice)
+        print(outcome(entry), file=sys.stderr if json else sys.stdout)
     if json:
-        output.print_json([dict(zip(("run", "imported", "skipped"), entry, strict=True)) for entry in done])
-        return
-    for run, imported, skipped in done:
-        print(f"Run {run}: {imported:,} imported, {skipped:,} skipped.")
+        output.print_json([{key: getattr(entry, key) for key in _IMPORTED} for entry in done])
 
 
 def import_(
@@ -60,17 +67,17 @@ def import_(
     from depthcal.store.demo import open_store
 
     done = import_files(open_store(store), files, file.options, output.Bar("Importing"), name)
-    for notice in (notice for entry in done for notice in entry.notices):
-        output.note(notice)
-    _report([(entry.run, entry.imported, entry.skipped) for entry in done], json=json)
+    _report(done, json=json)
 
 
 def demo(store: o.Store = None, json: o.Json = False) -> None:
     """Load the shipped runs into a store. The default store gets them by itself."""
+    from depthcal.importers.imported import Imported
     from depthcal.store import Store
     from depthcal.store import demo as shipped
 
-    _report([(merged.run, merged.items, merged.skipped) for merged in shipped.load(Store(store))], json=json)
+    loaded = shipped.load(Store(store))
+    _report([Imported(run.run, run.items, run.skipped, added=run.added) for run in loaded], json=json)
 
 
 def attach(file: o.FileFlags, run: o.Run = None, data: o.Data = None, store: o.Store = None) -> None:
@@ -93,15 +100,15 @@ def delete(
     store: o.Store = None,
 ) -> None:
     """Delete a run and its hidden states. On a terminal, it asks first."""
-    import sys
-
     from typer import confirm
 
+    from depthcal.cli import output
     from depthcal.store.demo import open_store
 
     opened = open_store(store)
     info = opened.find(run)
     if not yes and sys.stdin.isatty():
         confirm(f"Delete {info.title} ({info.items:,} items)?", abort=True)
-    opened.delete(info.run)
+    for notice in opened.delete(info.run):
+        output.note(notice)
     print(f"Deleted run {info.run}.")

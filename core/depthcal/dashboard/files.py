@@ -8,7 +8,7 @@ from pathlib import Path
 import streamlit as st
 
 from depthcal.reports import exports
-from depthcal.reports.exports import Export
+from depthcal.reports.settings import Export
 from depthcal.run import Run
 
 

@@ -1,6 +1,6 @@
 """Replace a file atomically, and clear the drafts that killed commands left.
 
-A draft lies in a private folder beside its destination. Its writer holds a lock in that folder,
+A draft lies in a private folder beside its destination. Its writer first takes a lock beside that folder,
 which the system releases when the writer dies. That tells an abandoned draft from one in use.
 """
 
@@ -18,7 +18,7 @@ from pathlib import Path
 from filelock import FileLock
 
 _TRIES = 50
-_DRAFT_NAME = re.compile(r"\.[0-9a-f]{32}\.draft(\.wal)?")
+_DRAFT_NAME = re.compile(r"(\.[0-9a-f]{32}\.draft)(\.lock|\.wal)?")
 _DAY = 86_400
 # What filelock raises when a lock is held, or when the file system has no locks.
 _NO_LOCK = (OSError, NotImplementedError)
@@ -39,35 +39,51 @@ def copy_permissions(source: Path, target: Path) -> None:
             target.chmod(mode)
 
 
-def _is_abandoned(draft: Path) -> bool:
-    if not (draft / "locked").exists():
-        # Its writer has yet to take the lock, or is an earlier release, which took none.
-        return time.time() - draft.lstat().st_mtime > _DAY
-    with FileLock(draft / "lock", blocking=False):
-        return True
+def _clear(draft: Path) -> None:
+    """Remove a draft's folder and lock file. Raises if its writer is alive."""
+    lock = draft.with_name(f"{draft.name}.lock")
+    with FileLock(lock, blocking=False):
+        shutil.rmtree(draft, ignore_errors=True)
+        lock.unlink(missing_ok=True)  # Windows refuses, and filelock removes it there
 
 
 def clear_drafts(folder: Path) -> None:
     """Remove the drafts in a folder whose writers have died."""
-    for draft in folder.glob(".*.draft*"):
+    for found in folder.glob(".*.draft*"):
         with suppress(*_NO_LOCK):
-            if _DRAFT_NAME.fullmatch(draft.name) and not draft.is_symlink() and _is_abandoned(draft):
-                if draft.is_dir():
-                    shutil.rmtree(draft)
-                else:
-                    draft.unlink()
+            if not (name := _DRAFT_NAME.fullmatch(found.name)):
+                continue
+            if found.suffix == ".lock" or found.is_dir():
+                _clear(folder / name[1])
+            elif time.time() - found.lstat().st_mtime > _DAY:  # earlier releases wrote a file, with no lock
+                found.unlink()
+
+
+@contextmanager
+def _holding(path: Path) -> Iterator[None]:
+    """Hold a new lock file, where the file system has locks, and remove it afterwards."""
+    lock = FileLock(path)
+    try:
+        with suppress(*_NO_LOCK):
+            lock.acquire()
+            while not path.exists():  # `clear_drafts` came between its creation and its locking
+                lock.release()
+                lock.acquire()
+        yield
+    finally:
+        lock.release()
+        with suppress(OSError):
+            path.unlink()
 
 
 @contextmanager
 def _draft_in(parent: Path) -> Iterator[Path]:
     folder = parent / f".{uuid.uuid4().hex}.draft"
-    # On Windows 0o700 becomes an access list, which the finished file would take along.
-    folder.mkdir(0o777 if os.name == "nt" else 0o700)
     with ExitStack() as stack:
+        stack.enter_context(_holding(folder.with_name(f"{folder.name}.lock")))
+        # On Windows 0o700 becomes an access list, which the finished file would take along.
+        folder.mkdir(0o777 if os.name == "nt" else 0o700)
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
-        with suppress(*_NO_LOCK):
-            stack.enter_context(FileLock(folder / "lock"))
-            (folder / "locked").touch()
         yield folder / "content"
 
 

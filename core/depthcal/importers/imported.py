@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
-from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from depthcal.records.keys import fingerprint
 from depthcal.records.measurements import Choices, Stated
 from depthcal.records.questions import option_label
 from depthcal.records.runs import Facts, Kind, RunInfo
+from depthcal.store.grades import GradeChanges
 
 
 def item_as_read(found: Choices | Stated, at: int = 0) -> dict[str, str]:
@@ -41,7 +41,6 @@ class Predictions:
     benchmark: str
     measurements: Choices | Stated
     texts: Mapping[str, Sequence] = field(default_factory=dict)  # perhaps question, options and prompt
-    files: Sequence[Path] = ()  # that it came from, and that no export may overwrite
     family: str = ""  # of an evaluation's tasks; two families never share a run
     skipped: int = 0  # items
     understood: list[Understood] = field(default_factory=list)
@@ -87,6 +86,8 @@ class Imported:
     """What became of one source."""
 
     run: str
-    imported: int
+    imported: int  # the items that were read from it
     skipped: int
     notices: list[str] = field(default_factory=list)
+    added: int | None = None  # the items that the store lacked; None for a table of grades
+    grades: GradeChanges = field(default_factory=GradeChanges)

@@ -39,10 +39,8 @@ def save(store: Store, found: Predictions) -> Imported:
         (old.run, old.benchmark) == (found.content, found.family) for old in store.runs()
     ):
         info = replace(info, run=found.content)  # format 1 left the family out of the id
-    writing.save_import(store, info, found.measurements, found.texts)
-    for path in found.files:
-        store.mark_source(path)
-    return Imported(info.run, len(found.measurements), found.skipped, found.notices)
+    added = writing.save_import(store, info, found.measurements, found.texts)
+    return Imported(info.run, len(found.measurements), found.skipped, found.notices, added)
 
 
 def _merge(store: Store, bundle: Bundle) -> Imported:
@@ -51,7 +49,8 @@ def _merge(store: Store, bundle: Bundle) -> Imported:
         f"{bundle.path.name} has other questions under the same ids than the run {bundle.info.run} in "
         "this store. That run is left as it is, and the bundle is a run of its own."
     )
-    return Imported(merged.run, merged.items, merged.skipped, [notice] if merged.set_apart else [])
+    notices = [notice] if merged.set_apart else []
+    return Imported(merged.run, merged.items, merged.skipped, notices, merged.added, merged.grades)
 
 
 def _expand(paths: Sequence[Path]) -> dict[Path, bool]:
@@ -164,7 +163,7 @@ def import_table(
     found = predictions.parse(predictions.read_rows(table, options), options)
     for notice in (*(understood.notice for understood in found.understood), *found.notices):
         listener.notice(notice)
-    imported = save(store, replace(found, files=()))
+    imported = save(store, found)
     if name is not None:
         store.rename(imported.run, str(name))
     return imported

@@ -139,7 +139,6 @@ def as_run(logs: Sequence[Log], told: FileOptions) -> Predictions:
             "prompt": prompts,
             "options": [sample.options for _, sample in found.values()],
         },
-        files=[log.path for log in logs],
         family=first.task.family,
         skipped=sum(len(rows) for log in logs for rows in log.problems.values()),
         understood=[understood],

@@ -29,6 +29,7 @@ from depthcal.records.runs import IMPORTED
 
 _SCORE_STEMS = "p|probs?|probability|logprobs?|logp|lp|loglikelihood|ll|logits?|score"
 _SCORE_COLUMNS = rf"(?:{_SCORE_STEMS})(?:option|choice|class)?([a-z]|\d\d?)|([a-z])(?:prob|logprob|logit)"
+_OF_GRADES = ("run", "model_answer", "graded", "correct_as_exported")  # columns of exported short answers
 _FINAL_LAYER = ("final", "last", "output", "-1")
 _FEWEST_TO_DOUBT = 20  # so many right answers and no wrong one are worth a word
 _WAYS_OUT = {
@@ -68,8 +69,7 @@ LAYOUT = Layout(
         "question": "",
         "options": "choices",
         "n_options": "",
-        "run": "",  # of graded answers
-        "model_answer": "",
+        **dict.fromkeys(_OF_GRADES, ""),
     },
     missing=_missing,
     series={"probabilities": _SCORE_COLUMNS},
@@ -317,16 +317,12 @@ def parse(table: Table, options: FileOptions | None = None, code: str | None = N
     array = good[values].to_numpy(float).reshape(len(items), len(layers), -1)
     measurements = _measurements(items, array, layers)
     unread = ("confidence", "correct") if has_options else ("answer", "probabilities", "options", "n_options")
-    is_our_export = "run" in table.mapped  # which may be written again
-    table.mapped = {
-        name: found for name, found in table.mapped.items() if name not in (*unread, "run", "model_answer")
-    }
+    table.mapped = {name: found for name, found in table.mapped.items() if name not in (*unread, *_OF_GRADES)}
     return Predictions(
         model=IMPORTED,
         benchmark=table.path.name,
         measurements=measurements,
         texts={"question": [text or None for text in items["question"]]},
-        files=[] if is_our_export else [table.path],
         skipped=named + nameless + repeated - len(items),
         understood=[table.understood(reader.kind, item_as_read(measurements))],
         notices=reader.notices + account,

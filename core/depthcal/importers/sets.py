@@ -76,7 +76,6 @@ def joined(name: str, parts: Sequence[Predictions]) -> Predictions:
         benchmark=name,
         measurements=replace(first, **arrays),  # type: ignore[arg-type]
         texts={"question": [text for part in parts for text in part.texts["question"]]},
-        files=[path for part in parts for path in part.files],
         skipped=sum(part.skipped for part in parts),
         understood=[found for part in parts for found in part.understood],
         notices=[

@@ -40,9 +40,16 @@ def _came_from(store: Store, info: RunInfo, spec: RunSpec, file: QuestionFile) -
     return (len(paths) == 1 and file.sheet is None) or _share_in_file(store, info, spec, file) > 0.5
 
 
-def _stored(store: Store, runs: list[RunInfo], spec: RunSpec, benchmark: Benchmark) -> RunInfo | None:
+def _run_id(spec: RunSpec, source: Source) -> str:
+    """Return the id of the run that these settings make. It hashes a server's whole URL."""
+    return replace(spec, endpoint=source.url).key if isinstance(source, Served) else spec.key
+
+
+def _stored(
+    store: Store, runs: list[RunInfo], source: Source, spec: RunSpec, benchmark: Benchmark
+) -> RunInfo | None:
     if not isinstance(benchmark, QuestionFile):
-        return next((info for info in runs if info.run == spec.key), None)
+        return next((info for info in runs if info.run == _run_id(spec, source)), None)
     alike = [(info, info.spec) for info in runs if info.spec and info.spec.measures_like(spec)]
     for info, _ in alike:
         if info.place == benchmark.place:
@@ -64,18 +71,18 @@ def _label(runs: list[RunInfo], file: QuestionFile) -> str:
     return next(label for label in candidates if label not in taken)
 
 
-def _new(runs: list[RunInfo], model: str, spec: RunSpec, benchmark: Benchmark) -> RunInfo:
+def _new(runs: list[RunInfo], source: Source, spec: RunSpec, benchmark: Benchmark) -> RunInfo:
     label, place = benchmark.name, None
     if isinstance(benchmark, QuestionFile):
         # The id comes from the content, so that shards in other stores get the same one.
         spec = replace(spec, source=benchmark.content, sheet=benchmark.sheet)
-        while any(info.run == spec.key for info in runs):  # a copy of a file is another source
+        while any(info.run == _run_id(spec, source) for info in runs):  # a copy of a file is another source
             spec = replace(spec, source=fingerprint(spec.source))
         label, place = _label(runs, benchmark), benchmark.place
     return RunInfo(
-        run=spec.key,
+        run=_run_id(spec, source),
         kind=Kind.SHORT_ANSWER if benchmark.short_answer else Kind.CHOICE,
-        model=model,
+        model=source.name,
         benchmark=label,
         layer_numbers=(),  # known once the model is loaded
         spec=spec,
@@ -108,8 +115,8 @@ def find_run(
     def stored(dtype: Dtype) -> RunInfo | None:
         """A run that the same command made in format 1 comes first."""
         today = replace(spec, dtype=dtype)
-        in_format_1 = _stored(store, runs, replace(today, wording=1, lens=request.lens), benchmark)
-        return (None if request.full else in_format_1) or _stored(store, runs, today, benchmark)
+        in_format_1 = _stored(store, runs, source, replace(today, wording=1, lens=request.lens), benchmark)
+        return (None if request.full else in_format_1) or _stored(store, runs, source, today, benchmark)
 
     candidates = filter(None, map(stored, dtypes))
     found = next(
@@ -118,5 +125,5 @@ def find_run(
     if found:
         return replace(found, lens=request.lens), {}
     dtype = dtypes[0] if is_named else backends.native_dtype(request.machine)
-    found = stored(dtype) or _new(runs, source.name, replace(spec, dtype=dtype), benchmark)
+    found = stored(dtype) or _new(runs, source, replace(spec, dtype=dtype), benchmark)
     return replace(found, lens=request.lens), {f"named dtype {found.run}": "yes" if is_named else ""}

@@ -136,7 +136,7 @@ def _spec(request: Request, benchmark: Benchmark, source: sources.Source) -> Run
         revision=source.revision,
         base=base.revision if base else None,
         tokenizer=tokenizer.revision if tokenizer else None,
-        endpoint=source.url if isinstance(source, sources.Served) else None,
+        endpoint=source.address if isinstance(source, sources.Served) else None,
         benchmark=benchmark.name,
         columns=benchmark.columns,
         wording=prompts.WORDING_VERSION,
@@ -202,8 +202,6 @@ def make(request: Request, store: Store) -> Plan:
     part, parts = request.shard
     tasks = tasks_of(benchmark, codes, spec, own, request.limit)[part - 1 :: parts]
     _check_letters_suffice(tasks, spec)
-    if request.data is not None:
-        remember[f"data {info.run}"] = str(request.data)
     plan = Plan(
         source=source,
         info=info,

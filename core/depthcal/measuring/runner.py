@@ -14,7 +14,6 @@ from depthcal.errors import InputError, setting
 from depthcal.measuring import repeats
 from depthcal.measuring.plan import Plan, make
 from depthcal.measuring.request import Request
-from depthcal.questions.own_file import QuestionFile
 from depthcal.records.listeners import Listener
 from depthcal.records.questions import Task
 from depthcal.records.results import Generated, Result, Skipped
@@ -96,8 +95,6 @@ def _outcome(plan: Plan, task: Task, result: Result) -> Outcome:
 
 def _update_list(plan: Plan, store: Store, listener: Listener) -> None:
     store.remember(plan.remember)
-    if isinstance(plan.benchmark, QuestionFile) and plan.benchmark.path:
-        store.mark_source(plan.benchmark.path)
     writing.update_list(store, plan.info, listed=plan.relisted, borrowed=plan.borrowed, dropped=plan.dropped)
     if plan.dropped:
         listener.notice(

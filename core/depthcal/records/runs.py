@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Literal, get_args
 
 from depthcal.records.keys import JsonObject, fingerprint
+from depthcal.records.privacy import public_address, public_name
 from depthcal.records.views import Match, Tail
 
 # Raise this when a change to the engine moves stored numbers by more than rounding.
@@ -50,7 +51,7 @@ class RunSpec:
     revision: str  # a commit hash, or the fingerprint of a local folder's files
     base: str | None = None  # the revision of the model under an adapter
     tokenizer: str | None = None  # the revision of a tokenizer that is not the model's own
-    endpoint: str | None = None  # the address of the server that runs the model
+    endpoint: str | None = None  # the `public_address` of the server that runs the model
     benchmark: str
     source: str | None = None  # tells a user's files of one name apart
     sheet: str | None = None
@@ -77,7 +78,8 @@ class RunSpec:
     def from_json(saved: JsonObject) -> RunSpec:
         """The reverse of `to_json`."""
         spec = RunSpec(**saved)
-        return replace(spec, labels=spec.labels and tuple(spec.labels))
+        endpoint = spec.endpoint and public_address(spec.endpoint)  # earlier releases stored all of it
+        return replace(spec, labels=spec.labels and tuple(spec.labels), endpoint=endpoint)
 
     @property
     def by_text(self) -> bool:
@@ -153,6 +155,9 @@ class RunInfo:
     place: str | None = None  # identifies the file and sheet whose edits update this run
     counts: dict[str, int] = field(default_factory=dict)  # items per language
     stamp: str = ""  # changes whenever the run does
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "model", public_name(self.model))
 
     @property
     def layers(self) -> int:

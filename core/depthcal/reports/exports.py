@@ -1,96 +1,107 @@
 """Write runs in any export format. Nothing is replaced until the new file is whole."""
 
 import zipfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 from depthcal.errors import InputError, setting
-from depthcal.files.writing import replacing
-from depthcal.records.runs import RunInfo
-from depthcal.records.views import DEFAULT_FITTING, Fitting
-from depthcal.reports import tables
-from depthcal.reports.tables import TableName
+from depthcal.files import destinations
+from depthcal.records.privacy import ExportScope
+from depthcal.records.runs import Kind, RunInfo
+from depthcal.reports import disclosure, tables
+from depthcal.reports.settings import Export
 from depthcal.run import Run, calibrating
-from depthcal.store import Store, bundles, database
+from depthcal.store import Store, bundles
+from depthcal.store.sharing import SharedStore
 
-Format = Literal["bundle", "csv", "parquet", "xlsx", "html", "latex", "calibrator"]
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Export:
-    """What to write. Each format looks at its own settings alone."""
-
-    format: Format
-    fitting: Fitting = DEFAULT_FITTING
-    table: TableName | None = None
-    method: str | None = None  # of a calibrator
-    target: float = 0.2
-    text: bool = True  # of a bundle
-    states: bool = False
+_FOR_THE_AUTHOR = ("main.tex", "refs.bib")  # the files of a LaTeX folder that are meant to be edited
 
 
-def check_destination(store: Store, infos: Sequence[RunInfo], out: Path, *, force: bool) -> None:
-    """Refuse to overwrite a store, or a file that a run came from. With `force`, only this store is kept."""
-    if not out.is_file():
-        return
-    if store.path.exists() and out.samefile(store.path):
-        raise InputError(f"{out} is the store itself. Name another {setting('out')}.")
-    is_source = store.is_source(out)
-    if is_source is None:  # a run from a bundle knows only its file's name
-        is_source = any(info.spec and info.spec.benchmark == out.name for info in infos)
-    if not force and (is_source or database.is_database(out)):
-        what = "the file that a run came from" if is_source else "a store"
+@dataclass(frozen=True, slots=True)
+class Written:
+    """What an export wrote."""
+
+    paths: list[Path]
+    lines: list[str]  # for the user: one for each run, with the text that left the store
+
+
+def _write_bytes(content: bytes, path: Path, export: Export) -> None:
+    with destinations.exporting(path, force=export.force) as draft:
+        draft.write_bytes(content)
+
+
+def _check_destination(store: Store, path: Path, export: Export) -> None:
+    if store.path.exists() and path.exists() and path.samefile(store.path):
+        raise InputError(f"{path} is the store itself. Name another {setting('out')}.")
+    destinations.check(path, force=export.force)
+
+
+def _check_states(store: Store, info: RunInfo, scope: ExportScope) -> None:
+    if info.state_form is None:
+        raise InputError(f"The run {info.run} keeps no hidden states. Leave out {setting('states', True)}.")
+    if lacking := bundles.items_without_states(SharedStore(store, scope), info):
         raise InputError(
-            f"{out} is {what}. Name another {setting('out')}, or overwrite it with {setting('force', True)}."
+            f"{lacking:,} item(s) of the run {info.run} have no hidden states in {store.beside('states')}. "
+            f"Put that folder back, measure the run with {setting('states', 'all')}, or export it without "
+            f"{setting('states', True)}."
         )
-    if is_source:
-        store.mark_source(out, is_source=False)
 
 
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    try:
-        with replacing(path) as draft:
-            yield draft
-    except OSError as error:
-        raise InputError(
-            f"Could not write {path}: {error.strerror}. Name another {setting('out')}."
-        ) from error
+def _scope(info: RunInfo, run: Run | None, export: Export) -> ExportScope:
+    text = disclosure.holds_text(info, export)
+    if run is None:
+        return ExportScope(text=text)
+    return ExportScope(text=text, languages=run.read_as.languages, subjects=tuple(run.viewed.subjects))
 
 
-def write_bundles(
-    store: Store, contents: Sequence[tuple[RunInfo, bundles.Contents]], out: Path
-) -> list[Path]:
-    """One run to the file `out`, or several into that folder."""
-    several = len(contents) > 1 or out.is_dir()
-    paths = [out / f"{info.run}{bundles.SUFFIX}" for info, _ in contents] if several else [out]
-    for (info, chosen), path in zip(contents, paths, strict=True):
-        if info.items and not (chosen.states or chosen.languages or chosen.subjects):
+def write_bundles(store: Store, runs: Sequence[Run | RunInfo], export: Export, out: Path) -> Written:
+    """Write one run to the file `out`, or several into that folder. A `RunInfo` stands for the whole run."""
+    several = len(runs) > 1 or out.is_dir()
+    planned = []
+    for run in runs:
+        info = run.info if isinstance(run, Run) else run
+        scope = _scope(info, run if isinstance(run, Run) else None, export)
+        path = out / f"{info.run}{bundles.SUFFIX}" if several else out
+        _check_destination(store, path, export)
+        if export.states and (info.state_form or len(runs) == 1):
+            _check_states(store, info, scope)
+        planned.append((info, SharedStore(store, scope), path))
+    for info, shared, path in planned:
+        if info.items and not (export.states or shared.scope.languages or shared.scope.subjects):
             Run.of(store, info).scores.compute_lenses()  # so that they travel without the side files
-        with _replacing(path) as draft:
-            bundles.write(store, info, draft, chosen)
-    return paths
+        with destinations.exporting(path, force=export.force) as draft:
+            bundles.write(shared, info, draft, states=export.states)
+    lines = [disclosure.line(shared, info, export, path) for info, shared, path in planned]
+    return Written([path for _, _, path in planned], lines)
 
 
-def _write_latex(runs: Sequence[Run], fitting: Fitting, out: Path) -> None:
+def _write_latex(runs: Sequence[Run], export: Export, out: Path) -> list[str]:
+    """Write the paper's folder, or a zip of it. Returns a line for each edited file that is left alone."""
     from depthcal.reports import latex
 
-    files = latex.report(runs, fitting)
+    files = latex.report(runs, export.fitting)
     if out.suffix == ".zip":
-        with _replacing(out) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+        with (
+            destinations.exporting(out, force=export.force) as draft,
+            zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive,
+        ):
             for name, content in files.items():
                 archive.writestr(name, content)
-        return
+        return []
+    changed, lines = {}, []
     for name, content in files.items():
         path = out / name
-        # These two are the user's to edit, so an earlier version is never replaced.
-        if name in ("main.tex", "refs.bib") and path.is_file() and path.read_bytes() != content:
+        if path.is_file() and path.read_bytes() == content:
+            continue
+        if name in _FOR_THE_AUTHOR and not destinations.is_replaceable(path):
             path = path.with_suffix(f".new{path.suffix}")
-        with _replacing(path) as draft:
-            draft.write_bytes(content)
+            lines.append(f"Your edited {name} is left as it is. The new one is {path.name}.")
+        destinations.check(path, force=export.force)
+        changed[path] = content
+    for path, content in changed.items():
+        _write_bytes(content, path, export)
+    return lines
 
 
 def _content(runs: Sequence[Run], export: Export) -> bytes:
@@ -98,26 +109,34 @@ def _content(runs: Sequence[Run], export: Export) -> bytes:
         from depthcal.reports import html
 
         return html.report(runs, export.fitting)
-    return tables.export(runs, export.fitting, export.table, export.format)
+    return tables.export(runs, export)
 
 
-def write(runs: Sequence[Run], export: Export, out: Path) -> list[Path]:
-    """Write runs under their views, and return what was written."""
+def _calibrator(runs: Sequence[Run], export: Export) -> bytes:
+    if len(runs) > 1:
+        raise InputError("A calibrator belongs to one run. Name one.")
+    calibrator = calibrating.calibrator(runs[0].methods(export.fitting), export.method, export.target)
+    return calibrator.to_bytes()
+
+
+def write(runs: Sequence[Run], export: Export, out: Path) -> Written:
+    """Write runs of one store, each under its view."""
+    store = runs[0].viewed.stored.store
     if export.format == "bundle":
-        base = bundles.Contents(text=export.text, states=export.states)
-        contents = [
-            (run.info, replace(base, languages=run.read_as.languages, subjects=run.viewed.subjects))
-            for run in runs
-        ]
-        return write_bundles(runs[0].viewed.stored.store, contents, out)
+        return write_bundles(store, runs, export, out)
+    if export.table is None and all(run.info.kind is Kind.SHORT_ANSWER for run in runs):
+        export = replace(export, table="answers")
+    is_folder = export.format == "latex" and out.suffix != ".zip"
+    if not is_folder:
+        _check_destination(store, out, export)
+    stores = [SharedStore(store, _scope(run.info, run, export)) for run in runs]
+    shared_runs = [run.shared_as(shared) for run, shared in zip(runs, stores, strict=True)]
+    notes = []
     if export.format == "latex":
-        _write_latex(runs, export.fitting, out)
-    elif export.format == "calibrator":
-        if len(runs) > 1:
-            raise InputError("A calibrator belongs to one run. Name one.")
-        calibrating.calibrator(runs[0].methods(export.fitting), export.method, export.target).save(out)
+        notes = _write_latex(shared_runs, export, out)
+    elif export.format == "calibrator":  # it holds digests of the questions, which are made from their text
+        _write_bytes(_calibrator(runs, export), out, export)
     else:
-        content = _content(runs, export)
-        with _replacing(out) as draft:
-            draft.write_bytes(content)
-    return [out]
+        _write_bytes(_content(shared_runs, export), out, export)
+    lines = [disclosure.line(shared, run.info, export, out) for run, shared in zip(runs, stores, strict=True)]
+    return Written([out], lines + notes)

@@ -4,7 +4,6 @@ import io
 import json
 import re
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -14,12 +13,11 @@ import pyarrow.parquet as pq
 from depthcal.commands import as_flag
 from depthcal.errors import InputError, setting, worded
 from depthcal.files import limits
-from depthcal.records.runs import Kind
 from depthcal.records.views import Fitting
+from depthcal.reports.settings import Export, TableName
 from depthcal.run import Run
 from depthcal.run.provenance import provenance
 
-TableName = Literal["predictions", "metrics", "methods", "flips", "answers"]
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 
 
@@ -81,17 +79,19 @@ def _table(run: Run, name: TableName, fitting: Fitting) -> pd.DataFrame:
     return run.questions.answers().copy() if name == "answers" else run.predictions()
 
 
-def export(runs: Sequence[Run], fitting: Fitting, name: TableName | None, kind: str) -> bytes:
+def export(runs: Sequence[Run], settings: Export) -> bytes:
     """Several runs' table in one file, with each run's provenance.
 
     Parquet holds that in its metadata, and the others in a last column, on each run's first row.
     """
-    name = name or ("answers" if all(run.info.kind is Kind.SHORT_ANSWER for run in runs) else "predictions")
+    name, kind, fitting = settings.table or "predictions", settings.format, settings.fitting
     provenances = [provenance(run.viewed, fitting) for run in runs]
     frames = []
     for run, about in zip(runs, provenances, strict=True):
         frame = _table(run, name, fitting)
         frame.insert(0, "run", run.id)
+        if name == "answers":  # by this column, an import tells which verdicts a person changed
+            frame["correct_as_exported"] = frame["correct"]
         if kind != "parquet":
             if name == "answers":  # it comes back graded, and a spreadsheet would round bare ids
                 frame["run"], frame["item"] = "run-" + frame["run"], "#" + frame["item"]

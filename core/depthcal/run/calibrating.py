@@ -8,11 +8,13 @@ from depthcal.calibrator import Calibrator
 from depthcal.calibrator.file import CalibratorFile
 from depthcal.calibrator.model import Access
 from depthcal.errors import InputError, setting
+from depthcal.records.privacy import ExportScope
 from depthcal.records.questions import Question
 from depthcal.run.methods import Methods
 from depthcal.run.provenance import provenance
 from depthcal.run.viewed import ViewedRun
 from depthcal.store import reading
+from depthcal.store.sharing import SharedStore
 
 _ON_CONFIDENCE = ("final", "base-rate", "platt-per-language", "isotonic")
 _ON_LONE_CONFIDENCE = ("temperature", "temperature-per-language")
@@ -22,15 +24,17 @@ def _shots(viewed: ViewedRun) -> dict[str, dict[str, tuple[Question, ...]]]:
     """Per language and subject, the solved examples that the run used. Equal ones stand once."""
     if not (viewed.info.spec and viewed.info.spec.shots):
         return {}
-    stored = reading.examples(viewed.stored.store, viewed.info.run)
+    shared = SharedStore(viewed.stored.store, ExportScope(subjects=tuple(viewed.subjects)))
+    stored = reading.examples(shared, viewed.info.run)
     found: dict[str, dict[str, tuple[Question, ...]]] = {}
-    for code, part in viewed.whole.by_language():
+    for code, part in viewed.data.by_language():
         own = found[code] = {}
         for subject in sorted(set(part.subject)):
             if (code, subject) not in stored:
                 raise InputError(
-                    "This k-shot run was shared without its text, and a calibrator needs its solved "
-                    f"examples. Add them with `depthcal attach {viewed.info.run}`."
+                    "A calibrator needs this run's solved examples. Some are of a subject that is left out, "
+                    f"or the run was shared without its text. Widen {setting('subjects')}, or add the text "
+                    f"with `depthcal attach {viewed.info.run}`."
                 )
             if stored[code, subject] not in own.values():
                 own[subject] = stored[code, subject]

@@ -1,10 +1,11 @@
 """What it takes to trust a run's figures, and the commands that repeat them."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 
 from depthcal.commands import command_line
 from depthcal.records.keys import JsonObject, fingerprint
+from depthcal.records.privacy import HIDDEN
 from depthcal.records.runs import Kind, RunInfo
 from depthcal.records.views import DEFAULT_FITTING, Fitting, View
 from depthcal.run.viewed import ViewedRun
@@ -14,7 +15,7 @@ _PROMPT = ("wording", "system", "template", "shots", "chat", "scoring", "labels"
 
 
 def repeat_command(store: Store, info: RunInfo) -> str:
-    """The command that measures a run again. FOLDER stands for a local copy whose place is unknown here."""
+    """The command that measures a run again. FOLDER stands for a local copy of the benchmark."""
     spec = info.spec
     if spec is None:
         return command_line("import", info.benchmark)
@@ -27,7 +28,7 @@ def repeat_command(store: Store, info: RunInfo) -> str:
         tokenizer=info.facts.tokenizer,
         endpoint=spec.endpoint,
         benchmark=spec.benchmark if spec.source else spec.benchmark.split(" (")[0],
-        data=store.recall(f"data {info.run}") or ("FOLDER" if info.facts.local_copy else None),
+        data="FOLDER" if info.facts.local_copy else None,
         sheet=spec.sheet,
         columns=spec.columns,
         labels=spec.labels,
@@ -58,6 +59,9 @@ def changed_settings(info: RunInfo, view: View, fitting: Fitting = DEFAULT_FITTI
 def provenance(viewed: ViewedRun, fitting: Fitting) -> JsonObject:
     """What every export carries."""
     info, view = viewed.info, viewed.view
+    if info.spec and not viewed.stored.store.scope.text:
+        system, template = (text and HIDDEN for text in (info.spec.system, info.spec.template))
+        info = replace(info, spec=replace(info.spec, system=system, template=template))
     spec = info.spec.to_json() if info.spec else {}
     listed = [held for held in reading.held(viewed.stored.store, info.run).values() if held.listed]
     read_as: JsonObject = {"readout": view.readout}

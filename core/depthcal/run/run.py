@@ -51,6 +51,7 @@ from depthcal.run.stored import StoredRun
 from depthcal.run.viewed import ViewedRun
 from depthcal.sentences import claims, runs
 from depthcal.store import Store, demo
+from depthcal.store.sharing import SharedStore
 
 Names = str | Sequence[str]  # several, or one string of them between commas
 
@@ -108,6 +109,12 @@ class Run:
     def under(self, view: View) -> Run:
         """For depthcal's own front ends: the same run under this very view."""
         return Run(self.viewed.under(view))
+
+    def shared_as(self, store: SharedStore) -> Run:
+        """For depthcal's own front ends: the same run and view, with only the text that `store` shows."""
+        if store.scope.text and not store.scope.subjects:
+            return self
+        return Run.of(store, self.info, self.read_as, computes=self.viewed.stored.computes)
 
     def for_pictures(self) -> Run:
         """For depthcal's own front ends: through the centred lens, in the place of the normed one."""

@@ -1,13 +1,14 @@
 """Bundles: one run in one file, a zip of Parquet tables and a JSON manifest."""
 
+import hashlib
 import json
 import re
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import duckdb
@@ -16,7 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from depthcal import languages
-from depthcal.errors import InputError, setting
+from depthcal.errors import InputError
 from depthcal.files import limits, parquet
 from depthcal.files.writing import replacing
 from depthcal.records.keys import JsonObject
@@ -30,76 +31,80 @@ from depthcal.store.store import Store, add_run, now, read_runs
 FORMAT = 2
 SUFFIX = ".depthcal"
 _MANIFEST = "manifest.json"
-_TEXT = ("question", "context", "options", "accepted", "prompt")
 # These two become file names, so nothing else is let through.
 _RUN_ID = re.compile(r"[0-9a-f]{12}")
 _SIDE_FILE = re.compile(r"[0-9a-f]{32}\.safetensors")
+_CHOSEN = (
+    "(SELECT * FROM items WHERE run = $run AND listed "
+    "AND (len($languages::VARCHAR[]) = 0 OR list_contains($languages::VARCHAR[], language)) "
+    "AND (len($subjects::VARCHAR[]) = 0 OR list_contains($subjects::VARCHAR[], subject)))"
+)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Contents:
-    """How much of a run goes into a bundle."""
-
-    text: bool = True  # without it, no question, option, prompt or gold text leaves the store
-    states: bool = False  # the side files
-    languages: Sequence[str] = ()  # none means all
-    subjects: Sequence[str] = ()
+def _filters(store: Store, info: RunInfo) -> JsonObject:
+    scope = store.scope
+    return {"run": info.run, "languages": list(scope.languages), "subjects": list(scope.subjects)}
 
 
-def _blank(table: pa.Table, names: Sequence[str]) -> pa.Table:
-    for name in names:
-        empty = pa.nulls(len(table), table.schema.field(name).type)
-        table = table.set_column(table.schema.get_field_index(name), name, empty)
-    return table
+def items_without_states(store: Store, info: RunInfo) -> int:
+    """Return how many of a run's shared items have no readable hidden states."""
+    files = f"SELECT side_file, count(*) AS n FROM {_CHOSEN} WHERE skipped IS NULL GROUP BY ALL"
+    folder, rows = store.side_folder(info.run), store.query(files, _filters(store, info)).to_pylist()
+    return sum(row["n"] for row in rows if not folder.is_whole(row["side_file"]))
 
 
-def _tables(store: Store, info: RunInfo, contents: Contents) -> dict[str, pa.Table]:
-    chosen = (
-        "(SELECT * FROM items WHERE run = $run AND listed "
-        "AND (len($languages::VARCHAR[]) = 0 OR list_contains($languages::VARCHAR[], language)) "
-        "AND (len($subjects::VARCHAR[]) = 0 OR list_contains($subjects::VARCHAR[], subject)))"
-    )
-    filters = {"run": info.run, "languages": list(contents.languages), "subjects": list(contents.subjects)}
-    with database.reading(store.path) as connection:
-        tables = {
+def _tables(store: Store, info: RunInfo) -> dict[str, pa.Table]:
+    """Return the rows that belong to the shared languages and subjects."""
+    scope = store.scope
+    keys = dict.fromkeys(("items", formats.MEASUREMENTS[info.kind], "grades"), "run, language, item, digest")
+    keys["examples"] = "run, language, subject"
+    if not (scope.languages or scope.subjects):  # cached results are about the whole run
+        keys["results"] = "run"
+    with store.reading() as connection:
+        return {
             name: connection.sql(
-                f"SELECT * EXCLUDE (run) FROM {name} SEMI JOIN {chosen} USING (run, language, item, digest) "
-                "ORDER BY 1, 2, 3, 4",
-                params=filters,
+                f"SELECT * EXCLUDE (run) FROM {name} SEMI JOIN {_CHOSEN} USING ({key}) "
+                f"ORDER BY {'1, 2, 3, 4' if 'item' in key else '1, 2'}",
+                params=_filters(store, info),
             ).to_arrow_table()
-            for name in ("items", formats.MEASUREMENTS[info.kind], "grades")
+            for name, key in keys.items()
         }
-        for name in ("examples", "results") if contents.text else ("results",):
-            whole = f"SELECT * EXCLUDE (run) FROM {name} WHERE run = ? ORDER BY 1, 2"
-            tables[name] = connection.sql(whole, params=[info.run]).to_arrow_table()
-    if not contents.text:
-        tables["items"] = _blank(tables["items"], _TEXT)
-    if not contents.states:
-        tables["items"] = _blank(tables["items"], ("side_file", "side_row"))
-    return tables
 
 
-def write(store: Store, info: RunInfo, path: Path, contents: Contents | None = None) -> None:
-    """Write the questions on a run's list, with their measurements, grades and cached results."""
-    contents, spec = contents or Contents(), info.spec
-    if not contents.text and spec and (spec.system or spec.template):
-        raise InputError(
-            f"A bundle of the run {info.run} cannot be without text: its system prompt or template is part "
-            f"of what identifies it. Leave out {setting('text', False)}, or share its figures with "
-            f"{setting('table', 'metrics')}."
-        )
-    tables = _tables(store, info, contents)
-    folder = store.side_folder(info.run)
+def _write_side_files(archive: zipfile.ZipFile, folder: SideFolder, items: pa.Table) -> pa.Table:
+    """Write the states of these items and of no others. Returns the items, pointing at the new files."""
+    names, rows = items["side_file"].to_pylist(), items["side_row"].to_pylist()
+    positions = defaultdict(list)
+    for position, name in enumerate(names):
+        positions[name].append(position)
+    for name, own in positions.items():
+        new_name = None
+        if folder.is_whole(name):
+            content = folder.extract(name, [rows[position] for position in own])
+            new_name = f"{hashlib.sha256(content).hexdigest()[:32]}.safetensors"
+            if f"states/{new_name}" not in archive.NameToInfo:
+                archive.writestr(zipfile.ZipInfo(f"states/{new_name}"), content)
+        for row, position in enumerate(own):
+            names[position], rows[position] = new_name, row if new_name else None
+    pointers = {"side_file": pa.array(names, pa.string()), "side_row": pa.array(rows, pa.int32())}
+    return pa.table(dict(zip(items.column_names, items.columns, strict=True)) | pointers)
+
+
+def write(store: Store, info: RunInfo, path: Path, *, states: bool = False) -> None:
+    """Write the shared questions of a run, with their measurements, grades and cached results."""
+    tables = _tables(store, info)
     with zipfile.ZipFile(path, "w") as archive:
         # A bare ZipInfo has a fixed date, so that equal runs give equal files.
         archive.writestr(
             zipfile.ZipInfo(_MANIFEST), json.dumps({"format": FORMAT} | info.to_json(), indent=2)
         )
+        if states:
+            tables["items"] = _write_side_files(archive, store.side_folder(info.run), tables["items"])
+        else:
+            tables["items"] = tables["items"].drop_columns(["side_file", "side_row"])
         for name, table in tables.items():
             with archive.open(f"{name}.parquet", "w", force_zip64=True) as member:
                 pq.write_table(table, member, compression="zstd", row_group_size=8192)
-        for name in filter(folder.is_whole, tables["items"]["side_file"].unique().to_pylist()):
-            archive.write(folder.path / name, f"states/{name}")
 
 
 def is_bundle(path: Path) -> bool:
@@ -232,10 +237,13 @@ def peek(path: Path) -> RunInfo:
 
 def read(store: Store, path: Path) -> merging.Merged:
     """Add to the store what it lacks of a bundle."""
-    with _opened(path) as (archive, staged, info):
-        target = merging.target_of(store, staged, info)
-        _unpack_side_files(path, archive, merging.side_files(staged, info.run), store.side_folder(target))
-        tables = {
-            name: staged.sql(f"SELECT * EXCLUDE (run) FROM {name}").to_arrow_table() for name in formats.PARTS
-        }
-    return merging.merge(store, info, target, tables)
+    with ExitStack() as until_merged:
+        with _opened(path) as (archive, staged, info):
+            target = merging.target_of(store, staged, info)
+            until_merged.enter_context(store.adding_side_files(target))
+            _unpack_side_files(path, archive, merging.side_files(staged, info.run), store.side_folder(target))
+            tables = {
+                name: staged.sql(f"SELECT * EXCLUDE (run) FROM {name}").to_arrow_table()
+                for name in formats.PARTS
+            }
+        return merging.merge(store, info, target, tables)

@@ -1,11 +1,21 @@
 """A user's own verdicts. A grade belongs to a question and the answer that was graded."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import pyarrow as pa
 
 from depthcal.store.database import Connection
 from depthcal.store.store import Store, now
+
+
+@dataclass(frozen=True, slots=True)
+class GradeChanges:
+    """What an import did to a run's grades."""
+
+    added: int = 0  # new grades, and grades that their owner changed
+    kept: int = 0  # grades that the store had, and that the import agrees with or does not touch
+    conflicts: tuple[tuple[str, str], ...] = ()  # language and id; the store's grade stands
 
 
 def save(store: Store, run: str, verdicts: Mapping[tuple[str, str], bool]) -> None:
@@ -25,6 +35,20 @@ def save(store: Store, run: str, verdicts: Mapping[tuple[str, str], bool]) -> No
             "JOIN short_answers USING (run, language, item, digest) WHERE run = ? AND listed",
             [now(), run],
         )
+
+
+def merge(connection: Connection, run: str) -> GradeChanges:
+    """Add the grades in the table `new_grades` that the run lacks."""
+    both = connection.execute(
+        "SELECT language, item, grades.correct = new.correct FROM new_grades new "
+        "JOIN grades USING (language, item, digest, answer) WHERE run = ? ORDER BY ALL",
+        [run],
+    ).fetchall()
+    [(added,)] = connection.execute(
+        "INSERT OR IGNORE INTO grades BY NAME SELECT ? AS run, * FROM new_grades", [run]
+    ).fetchall()
+    conflicts = tuple((language, item) for language, item, agree in both if not agree)
+    return GradeChanges(added, len(both) - len(conflicts), conflicts)
 
 
 def follow_edits(connection: Connection, run: str) -> None:

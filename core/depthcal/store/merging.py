@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from depthcal.records.keys import fingerprint
 from depthcal.records.runs import RunInfo
-from depthcal.store import database, formats, reading
+from depthcal.store import formats, grades, reading
 from depthcal.store.database import Connection
 from depthcal.store.store import Store, add_run
 from depthcal.store.writing import same
@@ -21,6 +21,8 @@ class Merged:
     items: int
     skipped: int
     set_apart: bool  # whether it became a run of its own, beside another of its id
+    added: int  # the items that the store lacked
+    grades: grades.GradeChanges
 
 
 def side_files(connection: Connection, run: str) -> list[str]:
@@ -73,9 +75,33 @@ def _fill_gaps(connection: Connection, run: str, whole_files: list[str]) -> None
     )
 
 
+def _match_withheld_answers(connection: Connection, run: str) -> None:
+    """Where one side has a short answer without its text, take the text from the other side.
+
+    Two answers are the same if every layer gave their tokens the same probabilities.
+    """
+    connection.execute(
+        "CREATE TEMP TABLE worded AS SELECT language, item, digest, greatest(old.answer, new.answer) AS "
+        "answer FROM short_answers old JOIN new_short_answers new USING (language, item, digest, "
+        "token_logprobs) WHERE run = ? AND (old.answer = '') != (new.answer = '')",
+        [run],
+    )
+    connection.execute(
+        "UPDATE short_answers SET answer = new.answer, answer_tokens = new.answer_tokens, "
+        "verbal_reply = new.verbal_reply, samples = coalesce(new.samples, short_answers.samples) "
+        "FROM (FROM new_short_answers SEMI JOIN worded USING (language, item, digest, answer)) new "
+        f"WHERE {same('short_answers', 'new')} AND short_answers.answer = ''",
+        {"run": run},
+    )
+    reworded = "SELECT old.* REPLACE (if(old.answer = '', coalesce(worded.answer, ''), old.answer) AS answer)"
+    join = "old LEFT JOIN worded USING (language, item, digest)"
+    connection.execute(f"INSERT OR IGNORE INTO grades {reworded} FROM grades {join} WHERE run = ?", [run])
+    connection.register("new_grades", connection.sql(f"{reworded} FROM new_grades {join}").to_arrow_table())
+
+
 def merge(store: Store, info: RunInfo, target: str, tables: Mapping[str, pa.Table]) -> Merged:
     """Add a staged run's `tables` to the run `target`, in one transaction."""
-    with database.reading(store.path) as connection:
+    with store.reading() as connection:
         known_files = side_files(connection, target)
     whole_files = list(filter(store.side_folder(target).is_whole, known_files))
     run, measurements = {"run": target}, formats.MEASUREMENTS[info.kind]
@@ -88,14 +114,22 @@ def merge(store: Store, info: RunInfo, target: str, tables: Mapping[str, pa.Tabl
             "AND items.listed AND items.skipped IS NOT NULL AND new.skipped IS NULL",
             run,
         )
+        _match_withheld_answers(connection, target)
         _fill_gaps(connection, target, whole_files)
         connection.execute(
             f"INSERT INTO {measurements} BY NAME SELECT $run AS run, * FROM new_{measurements} new "
             f"WHERE NOT EXISTS (FROM items WHERE {same('items', 'new')})",
             run,
         )
-        for name in ("items", "grades", "examples", "results"):
+        [(added,)] = connection.execute(
+            "SELECT count(*) FROM new_items new WHERE skipped IS NULL "
+            f"AND NOT EXISTS (FROM items WHERE {same('items', 'new')})",
+            run,
+        ).fetchall()
+        for name in ("items", "examples", "results"):
             connection.execute(
                 f"INSERT OR IGNORE INTO {name} BY NAME SELECT $run AS run, * FROM new_{name}", run
             )
-    return Merged(target, info.items, len(tables["items"]) - info.items, set_apart=target != info.run)
+        graded = grades.merge(connection, target)
+    skipped = len(tables["items"]) - info.items
+    return Merged(target, info.items, skipped, set_apart=target != info.run, added=added, grades=graded)

@@ -15,7 +15,6 @@ from depthcal.records.results import Generated, Item, Marks, Reading, Scored, Sk
 from depthcal.records.runs import Kind, RunInfo
 from depthcal.records.texts import Tally, Texts
 from depthcal.records.views import Match, Tail
-from depthcal.store import database
 from depthcal.store.database import Connection
 from depthcal.store.side_files import SideFolder, StoredSideFiles
 from depthcal.store.store import Store
@@ -132,13 +131,13 @@ def read_measurements(
 
 def measurements(store: Store, info: RunInfo, tail: Tail) -> Measurements:
     """The measurements of the questions on a run's list, under one of its tails."""
-    with database.reading(store.path) as connection:
+    with store.reading() as connection:
         return read_measurements(connection, info, tail, store.side_folder(info.run))
 
 
 def texts(store: Store, info: RunInfo, language: NDArray, item_ids: NDArray) -> Texts:
     """The words of these items of a run, in this order."""
-    with database.reading(store.path) as connection:
+    with store.reading() as connection:
         wanted = {"position": np.arange(len(language)), "language": language, "item": item_ids}
         connection.register("wanted", pa.table(wanted))
         table = connection.sql(
@@ -236,6 +235,17 @@ def held(store: Store, run: str) -> dict[ItemKey, Held]:
     )
     rows = zip(*(column.to_pylist() for column in found.columns), strict=True)
     return {row[:3]: Held(run, row[:3], *row[3:]) for row in rows}
+
+
+def kinds_of_text(store: Store, run: str) -> tuple[bool, ...]:
+    """Return whether a run has any questions, prompts, short answers and solved examples in words."""
+    [found] = store.query(
+        "SELECT count(question) > 0, count(prompt) > 0, count(nullif(answer, '')) > 0, "
+        "EXISTS (FROM examples WHERE run = $run) "
+        f"FROM items LEFT JOIN short_answers {_SAME_ITEM} WHERE {_LISTED}",
+        {"run": run},
+    ).to_pylist()
+    return tuple(found.values())
 
 
 def examples(store: Store, run: str) -> dict[tuple[str, str], tuple[Question, ...]]:

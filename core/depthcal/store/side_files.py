@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save, save_file
 
 from depthcal.files.writing import replacing
 from depthcal.records.results import PLACES, Scored
@@ -81,6 +81,10 @@ class SideFolder:
         with safe_open(self.path / name, "numpy") as file:
             attention = file.get_slice("attention")
             return np.stack([attention[:, layer] for layer in layers], axis=1)
+
+    def extract(self, name: str, rows: Sequence[int]) -> bytes:
+        """Return the content of a file that holds only these rows of the file `name`."""
+        return save({key: tensor[list(rows)] for key, tensor in load_file(self.path / name).items()})
 
     def share(self, name: str, other: "SideFolder") -> None:
         """Have another run's file too: as a second name for it, where the disk allows that."""

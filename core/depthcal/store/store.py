@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from depthcal import languages
 from depthcal.errors import InputError, setting, worded
-from depthcal.records.keys import fingerprint
+from depthcal.records.privacy import ExportScope
 from depthcal.records.runs import RunInfo
 from depthcal.store import database, erasing, leftovers
 from depthcal.store.database import Connection
@@ -53,14 +53,10 @@ def add_run(connection: Connection, info: RunInfo) -> None:
     )
 
 
-def _source_key(path: Path) -> str:
-    return f"source {fingerprint(str(path.resolve()))}"
-
-
 class Store:
     """One DuckDB file. Every method takes it briefly, so that jobs and dashboards can share it."""
 
-    shows_text = True  # `SharedStore` may hide it
+    scope = ExportScope()  # all of it, unless this is a `SharedStore`
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         chosen = path or os.environ.get("DEPTHCAL_STORE") or database.default_path()
@@ -164,15 +160,6 @@ class Store:
         with database.writing(self.path) as connection:
             for pair in facts.items():
                 connection.execute("INSERT OR REPLACE INTO remembered VALUES (?, ?)", pair)
-
-    def is_source(self, path: Path) -> bool | None:
-        """Whether a run was measured on this file or imported from it; None if nothing is known of it."""
-        known = self.recall(_source_key(path))
-        return None if known is None else bool(known)
-
-    def mark_source(self, path: Path, *, is_source: bool = True) -> None:
-        """Note that a run came from this file, or that the file has been given up."""
-        self.remember({_source_key(path): "yes" if is_source else ""})
 
     def touch(self, run: str) -> None:
         """Make this the run last used."""

@@ -170,7 +170,11 @@ def require_run(store: Store, info: RunInfo) -> None:
 
 def save(store: Store, info: RunInfo, done: Sequence[Outcome]) -> None:
     """Store a batch of a run that `update_list` began. The side file is on disk before a row points at it."""
-    items = _items(done, _write_side_file(store, info.run, done))
+    with store.adding_side_files(info.run):
+        _save_rows(store, info, done, _items(done, _write_side_file(store, info.run, done)))
+
+
+def _save_rows(store: Store, info: RunInfo, done: Sequence[Outcome], items: pa.Table) -> None:
     measured = [outcome for outcome in done if not isinstance(outcome.result, Skipped)]
     table, run = formats.MEASUREMENTS[info.kind], {"run": info.run}
     with store.changing(info.run) as connection:
@@ -241,25 +245,28 @@ def update_list(
         borrowed: For those of them that are cached under another run or id, where that is.
         dropped: Versions to take off the list. They stay cached.
     """
-    own = store.side_folder(info.run)
-    for donor, name in {(held.run, held.side_file) for held in (borrowed or {}).values() if held.side_file}:
-        own.share(name, store.side_folder(donor))
-    with store.changing(info.run) as connection:
-        add_run(connection, info)
-        connection.execute(
-            "UPDATE runs SET lens = ?, place = ? WHERE run = ?", [info.lens, info.place, info.run]
-        )
-        if borrowed:
-            _copy(connection, info, borrowed)
-        connection.register("dropped", pa.table(_keys(dropped)))
-        connection.execute(
-            f"UPDATE items SET listed = false FROM dropped WHERE {same('items', 'dropped')}",
-            {"run": info.run},
-        )
-        connection.register("given", pa.table(_questions(listed)))
-        _describe_given(connection, info.run)
-        _list_given(connection, info)
-        _add_examples(connection, info.run, listed)
+    with store.adding_side_files(info.run):
+        own = store.side_folder(info.run)
+        for donor, name in {
+            (held.run, held.side_file) for held in (borrowed or {}).values() if held.side_file
+        }:
+            own.share(name, store.side_folder(donor))
+        with store.changing(info.run) as connection:
+            add_run(connection, info)
+            connection.execute(
+                "UPDATE runs SET lens = ?, place = ? WHERE run = ?", [info.lens, info.place, info.run]
+            )
+            if borrowed:
+                _copy(connection, info, borrowed)
+            connection.register("dropped", pa.table(_keys(dropped)))
+            connection.execute(
+                f"UPDATE items SET listed = false FROM dropped WHERE {same('items', 'dropped')}",
+                {"run": info.run},
+            )
+            connection.register("given", pa.table(_questions(listed)))
+            _describe_given(connection, info.run)
+            _list_given(connection, info)
+            _add_examples(connection, info.run, listed)
 
 
 def attach_text(store: Store, run: str, tasks: Sequence[Task]) -> int:
@@ -284,10 +291,11 @@ def _imported_rows(found: Choices | Stated) -> dict[str, pa.Array]:
     return constants | {"logprobs": _lists(options, layers)}
 
 
-def save_import(store: Store, info: RunInfo, found: Choices | Stated, texts: Mapping[str, Sequence]) -> None:
-    """Store imported predictions. `texts` may hold each item's `question`, `options` and `prompt`.
+def save_import(store: Store, info: RunInfo, found: Choices | Stated, texts: Mapping[str, Sequence]) -> int:
+    """Store imported predictions, and return how many are new.
 
-    The run's id comes from its numbers, so importing them again can only bring new subjects and texts.
+    `texts` may hold each item's `question`, `options` and `prompt`. The run's id comes from its numbers, so
+    importing them again can only bring new subjects and texts.
     """
     keys = {
         "language": pa.array(found.language),
@@ -313,8 +321,9 @@ def save_import(store: Store, info: RunInfo, found: Choices | Stated, texts: Map
             run,
         )
         for target, source, listed in ((table, "measured", ""), ("items", "given", "true AS listed,")):
-            connection.execute(
+            [(added,)] = connection.execute(
                 f"INSERT INTO {target} BY NAME SELECT $run AS run, {listed} * FROM {source} "
                 f"WHERE NOT EXISTS (FROM items WHERE {same('items', source)})",
                 run,
-            )
+            ).fetchall()
+    return added
