@@ -19,8 +19,8 @@ import pytest
 import depthcal
 import faults
 import synthetic
-from depthcal.errors import DepthcalError
-from depthcal.importers import importing
+from depthcal.ingest.importers import importing
+from depthcal.records.errors import DepthcalError
 from depthcal.store import Store, bundles, database, formats, reading
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="these tests fork")
@@ -75,6 +75,8 @@ def test_a_killed_run_resumes(cli, model, store_path, tmp_path):
     assert (report["cached"], report["computed"]) == (len(held), 240 - len(held))
     data = depthcal.open_run().viewed.data
     assert len(keys(Store())) == 240 and data.has_states and data.has_attention
+    pointed_at = set(Store().query("SELECT side_file FROM items")["side_file"].to_pylist())
+    assert {path.name for path in Store().side_folder(report["run"]).path.iterdir()} == pointed_at
 
 
 def test_a_killed_import_or_delete_is_all_or_nothing(cli, bundle, store_path, tmp_path):
