@@ -24,7 +24,7 @@ PAGES = {
 def main() -> None:
     """Draw the navigation and the chosen page."""
     warming.import_what_pages_need()
-    from depthcal.dashboard import cache, frame  # here, so that the server starts without them
+    from depthcal.dashboard import cache, frame
 
     st.set_page_config(page_title="depthcal", page_icon=frame.ICON, layout="wide")
     hidden = {"runs"} if cache.read_only() else set()

@@ -142,7 +142,7 @@ def install(requirements: str) -> None:
 
 
 def install_engine() -> None:
-    """In .venv's Python, one process at a time. `depthcal.backends.installing` reads these files."""
+    """In .venv's Python, one process at a time. `depthcal.models.installing` reads these files."""
     from filelock import FileLock
 
     with FileLock(ENVIRONMENT / "engine.lock"):

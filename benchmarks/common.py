@@ -10,9 +10,9 @@ from statistics import median
 import numpy as np
 import psutil
 
-from depthcal import languages
-from depthcal.importers import importing
-from depthcal.importers.imported import Predictions
+from depthcal.ingest.importers import importing
+from depthcal.ingest.importers.imported import Predictions
+from depthcal.records import languages
 from depthcal.records.measurements import Choices
 from depthcal.store import Store
 

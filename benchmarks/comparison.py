@@ -13,11 +13,11 @@ import numpy as np
 from common import command, paper_scale, seconds
 from sklearn.metrics import brier_score_loss
 
-from depthcal.analysis.studies import Hand
-from depthcal.methods import METHODS
+from depthcal.analysis.studies import ManualMix
+from depthcal.api.figures import MethodFigures
+from depthcal.api.run import Run
+from depthcal.calibration.methods import METHODS
 from depthcal.records.trajectories import Trajectories
-from depthcal.run import Run
-from depthcal.run.figures import MethodFigures
 from depthcal.store import Store, demo
 
 
@@ -35,7 +35,10 @@ def peer(data: Trajectories) -> float:
 
 def slider(run: Run, beta: float) -> None:
     """What the server does when a slider of the Methods page moves."""
-    methods, hand = run.methods(), Hand(best=run.layers - 2, good=(run.layers - 1,), alpha=0.3, beta=beta)
+    methods, hand = (
+        run.methods(),
+        ManualMix(best=run.layers - 2, good=(run.layers - 1,), alpha=0.3, beta=beta),
+    )
     methods.by_hand(hand)
     MethodFigures(methods).by_hand(hand, "steering").figure.to_json()
 

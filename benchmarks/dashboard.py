@@ -21,7 +21,7 @@ from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.sync.client import connect
 
-from depthcal import shipped
+from depthcal.records import shipped
 from depthcal.store import Store, demo
 
 sys.path.insert(0, str(shipped.ROOT / "tests"))

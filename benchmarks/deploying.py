@@ -10,9 +10,9 @@ from pathlib import Path
 from common import SMALL, seconds, spread
 
 import depthcal
-from depthcal.backends.local import LocalBackend
-from depthcal.measuring import plan, runner
-from depthcal.measuring.request import Request
+from depthcal.ingest.measuring import plan, runner
+from depthcal.ingest.measuring.request import Request
+from depthcal.models.local import LocalBackend
 from depthcal.records.listeners import Listener
 from depthcal.store import Store
 

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from common import SMALL, seconds, spread
 
-from depthcal import shipped
+from depthcal.records import shipped
 from depthcal.store import Store
 
 TURNS = 3

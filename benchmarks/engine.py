@@ -29,13 +29,13 @@ from numpy.typing import NDArray
 from peers import Peers
 from plain import products
 
-from depthcal import prompts
-from depthcal.backends import models
-from depthcal.backends.base import Backend, Machine
-from depthcal.backends.local import LocalBackend, native_dtype
-from depthcal.backends.orders import InOrders
-from depthcal.measuring import plan, runner
-from depthcal.measuring.request import Request
+from depthcal.ingest.measuring import plan, runner
+from depthcal.ingest.measuring.request import Request
+from depthcal.models import locating
+from depthcal.models.base import Backend, DeviceOptions
+from depthcal.models.local import LocalBackend, native_dtype
+from depthcal.models.orders import InOrders
+from depthcal.questions import prompts
 from depthcal.records.listeners import Listener
 from depthcal.records.questions import Task
 from depthcal.records.runs import Scoring
@@ -45,7 +45,7 @@ BATCH_SIZES = (1, 4)  # on a CPU, larger ones are no faster
 TURNS = 3
 
 
-class Case(NamedTuple):
+class ItemTrace(NamedTuple):
     """One row of the table."""
 
     model: str
@@ -57,13 +57,13 @@ class Case(NamedTuple):
 
 
 CASES = [
-    Case(SMALL, "en", 240),
-    Case(SMALL, "zh", 120),
-    Case(SMALL, "en", 72, shots=5),
-    Case(SMALL, "en", 72, scoring="text"),
-    Case(SMALL, "en", 72, orders=4),
-    Case(LARGE, "en", 12),
-    Case(LARGE, "zh", 6),
+    ItemTrace(SMALL, "en", 240),
+    ItemTrace(SMALL, "zh", 120),
+    ItemTrace(SMALL, "en", 72, shots=5),
+    ItemTrace(SMALL, "en", 72, scoring="text"),
+    ItemTrace(SMALL, "en", 72, orders=4),
+    ItemTrace(LARGE, "en", 12),
+    ItemTrace(LARGE, "zh", 6),
 ]
 Contenders = dict[str, Callable[[], object]]
 
@@ -151,10 +151,10 @@ def main() -> None:
     parser.add_argument("--dtype", help="Default: bfloat16 where it is native.")
     parser.add_argument("--case", type=int, action="append", choices=range(len(CASES)))
     arguments = parser.parse_args()
-    dtype = arguments.dtype or native_dtype(Machine(device="cpu"))
+    dtype = arguments.dtype or native_dtype(DeviceOptions(device="cpu"))
     chosen = [CASES[index] for index in arguments.case or range(len(CASES))]
     for model, cases in groupby(chosen, key=lambda case: case.model):
-        peers, backend = Peers(str(models.fetch(models.locate(model))), dtype), None
+        peers, backend = Peers(str(locating.fetch(locating.locate(model))), dtype), None
         for case in cases:
             print(f"{case}, in {dtype} on {torch.get_num_threads()} threads", flush=True)
             request = Request(
@@ -167,7 +167,7 @@ def main() -> None:
                 scoring=case.scoring,
                 orders=case.orders,
                 dtype=dtype,
-                machine=Machine(device="cpu"),
+                machine=DeviceOptions(device="cpu"),
             )
             race = Race(request, peers, backend)
             race.run()

@@ -10,11 +10,12 @@ from functools import partial
 import torch
 from common import SMALL, seconds
 
-from depthcal import prompts, questions
-from depthcal.backends import models
-from depthcal.engine import loading
-from depthcal.engine.answering import Answerer
-from depthcal.engine.scoring import Engine
+from depthcal import questions
+from depthcal.models import locating
+from depthcal.models.engine import loading
+from depthcal.models.engine.answering import Answerer
+from depthcal.models.engine.scoring import Engine
+from depthcal.questions import prompts
 from depthcal.questions.selection import select
 from depthcal.records.results import Generated
 
@@ -22,7 +23,7 @@ NAME = sys.argv[1] if len(sys.argv) > 1 else SMALL
 COUNT = int(sys.argv[2]) if len(sys.argv) > 2 else 32
 NEW_TOKENS = 24
 
-folder = models.fetch(models.locate(NAME))
+folder = locating.fetch(locating.locate(NAME))
 load = partial(loading.load, folder, NAME, "float32", loading.pick_device(), trust_remote_code=False)
 engine, (model, tokenizer) = Engine(*load(), name=NAME, pack=True), load()
 tasks = select(questions.open_benchmark("atlas-open"), ["en"], limit=COUNT, shots=0, seed=0)

@@ -15,9 +15,10 @@ from plain import one_at_a_time, products
 from tokenizers import ByteLevelBPETokenizer
 from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerFast
 
-from depthcal import prompts, questions
-from depthcal.engine import loading
-from depthcal.engine.scoring import Engine
+from depthcal import questions
+from depthcal.models.engine import loading
+from depthcal.models.engine.scoring import Engine
+from depthcal.questions import prompts
 from depthcal.questions.selection import select
 
 SIZES = ("hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "vocab_size")

@@ -14,7 +14,7 @@ from nnterp.interventions import logit_lens
 from numpy.typing import NDArray
 from transformers import AutoTokenizer
 
-from depthcal.engine.loaded import twin
+from depthcal.models.engine.loaded import twin
 
 LABELS = (" A", " B", " C", " D")
 

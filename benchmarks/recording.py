@@ -10,13 +10,14 @@ from statistics import median
 
 from common import LARGE, SMALL, seconds
 
-from depthcal import prompts, questions
-from depthcal.backends import models
-from depthcal.engine import loading
-from depthcal.engine.scoring import Engine
+from depthcal import questions
+from depthcal.models import locating
+from depthcal.models.engine import loading
+from depthcal.models.engine.scoring import Engine
+from depthcal.questions import prompts
 from depthcal.questions.selection import select
 from depthcal.records.questions import Prompt
-from depthcal.records.views import Tail
+from depthcal.records.settings import RecordedLens
 
 # The model, the benchmark and the questions.
 CASES = [
@@ -28,16 +29,16 @@ CASES = [
 ROUNDS = 5
 
 
-def measure(engine: Engine, asked: list[Prompt], tail: Tail | None) -> None:
-    """With a `tail`, nothing but that and the states is recorded."""
-    list(engine.measure(asked, tail=tail, keep_states=True))
+def measure(engine: Engine, asked: list[Prompt], recorded_lens: RecordedLens | None) -> None:
+    """With a `recorded_lens`, nothing but that and the states is recorded."""
+    list(engine.measure(asked, recorded_lens=recorded_lens, keep_states=True))
 
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--data", type=Path)
 data, device = parser.parse_args().data, loading.pick_device()
 for name, benchmark, count in CASES:
-    folder, dtype = models.fetch(models.locate(name)), loading.native_dtype(device)
+    folder, dtype = locating.fetch(locating.locate(name)), loading.native_dtype(device)
     engine = Engine(*loading.load(folder, name, dtype, device, trust_remote_code=False), name=name, pack=True)
     tasks = select(questions.open_benchmark(benchmark, data), ["en"], limit=count, shots=0, seed=0)
     timed = partial(measure, engine, [prompts.build(task.question) for task in tasks])

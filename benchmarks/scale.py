@@ -19,14 +19,14 @@ import numpy as np
 from common import LAYERS, SMALL, command, seconds
 from numpy.typing import NDArray
 
-from depthcal.backends import models
-from depthcal.backends.base import Batch
-from depthcal.measuring import plan, runner
-from depthcal.measuring.request import Request
+from depthcal.ingest.measuring import plan, runner
+from depthcal.ingest.measuring.request import Request
+from depthcal.models import locating
+from depthcal.models.base import Batch
 from depthcal.records.listeners import Listener
 from depthcal.records.questions import Task
-from depthcal.records.results import Reading, Scored, States
-from depthcal.records.runs import Facts, KeepStates
+from depthcal.records.results import LayerReadings, Scored, States
+from depthcal.records.runs import KeepStates, ModelInfo
 from depthcal.store import Store
 
 WIDTH, HEADS = 4096, 32  # with 32 layers, the shape of Llama-3-8B
@@ -44,8 +44,8 @@ class Instant:
         def half(shape: tuple[int, ...]) -> NDArray:
             return noise(shape).astype(np.float16)
 
-        def reading() -> Reading:
-            return Reading(
+        def reading() -> LayerReadings:
+            return LayerReadings(
                 logprobs=-noise((LAYERS, 4)),
                 entropy=noise(LAYERS),
                 top_tokens=rng.integers(20_000, size=(LAYERS, 5)).astype(str).tolist(),
@@ -66,9 +66,9 @@ class Instant:
         ]
         self.message = pickle.dumps(results)
 
-    def facts(self) -> Facts:
+    def model_info(self) -> ModelInfo:
         """The shape of the model that it stands for."""
-        return Facts(layers=LAYERS, width=WIDTH, heads=HEADS)
+        return ModelInfo(layers=LAYERS, width=WIDTH, heads=HEADS)
 
     def work(self, windows: Iterable[Sequence[Task]], *, keep_states: bool, samples: int) -> Iterator[Batch]:
         """The same results for every window."""
@@ -102,7 +102,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path)
     data = parser.parse_args().data
-    size = models.sizes(models.locate(SMALL)).total / 1e9
+    size = locating.sizes(locating.locate(SMALL)).total / 1e9
     with tempfile.TemporaryDirectory() as folder:
         run = ("run", "--model", SMALL, "--store", Path(folder, "store.duckdb"))
         for seed, limit in enumerate((100, 1000)):

@@ -13,11 +13,11 @@ from typing import Any
 import torch
 from common import LARGE, SMALL, seconds
 
-from depthcal.backends.base import Machine
-from depthcal.backends.local import LocalBackend
-from depthcal.backends.orders import InOrders
-from depthcal.measuring import plan, runner
-from depthcal.measuring.request import Request
+from depthcal.ingest.measuring import plan, runner
+from depthcal.ingest.measuring.request import Request
+from depthcal.models.base import DeviceOptions
+from depthcal.models.local import LocalBackend
+from depthcal.models.orders import InOrders
 from depthcal.records.listeners import Listener
 from depthcal.store import Store
 
@@ -64,5 +64,5 @@ parser.add_argument("--data", type=Path)
 data = parser.parse_args().data
 for case in CASES:
     with tempfile.TemporaryDirectory() as folder:
-        asked = Request(benchmark="mmmlu", data=data, machine=Machine(device="cpu"), **case)
+        asked = Request(benchmark="mmmlu", data=data, machine=DeviceOptions(device="cpu"), **case)
         print(f"{case}\n  {profiled(asked, Store(Path(folder, 'store.duckdb')))}", flush=True)

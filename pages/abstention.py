@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from depthcal.analysis.workbench import NeedsJobError
-from depthcal.commands import python_call
-from depthcal.dashboard import files, frame, jobs, show, sidebar, url
-from depthcal.reports import columns
-from depthcal.reports.settings import Export
-from depthcal.run.figures import MethodFigures
-from depthcal.sentences import answers
+from depthcal.analysis.fit_context import NeedsJobError
+from depthcal.api.exports.settings import Export
+from depthcal.api.figures import MethodFigures
+from depthcal.dashboard import downloads, frame, job_buttons, show, sidebar, url
+from depthcal.display import columns
+from depthcal.display.sentences import answers
+from depthcal.records.commands import python_call
 
 TARGETS = {1: 0.01, 2: 0.02, 5: 0.05, 10: 0.1, 15: 0.15, 20: 0.2, 25: 0.25, 30: 0.3, 40: 0.4, 50: 0.5}
 
@@ -30,14 +30,14 @@ def thresholds(target: float, named: str | None, method: str) -> None:
         show.small("The guarantee holds for a calibrator that was chosen before looking at this table.")
     elif waiting := methods.waiting_for_job:
         show.small(f"The choice leaves out {', '.join(waiting)}, which have yet to be computed.")
-        jobs.offer(f"Compute {len(waiting)} more", run.info, run.read_as, picked.fitting)
+        job_buttons.offer(f"Compute {len(waiting)} more", run.info, run.read_as, picked.fitting)
     if run.read_as.confidence == "scaled-mean":  # which no calibrator can hold
         picked.show_code(
             run, "compare", python_call("compare", **picked.fitted_as), flags={"target": target}, fitted=True
         )
         return
     export = Export(format="calibrator", fitting=picked.fitting, method=named, target=target)
-    files.export_button("This calibrator (JSON)", "calibrator.json", run, export)
+    downloads.export_button("This calibrator (JSON)", "calibrator.json", run, export)
     asked: dict[str, object] = {"method": named, "target": target}
     call = f"{python_call('calibrator', **asked, **picked.fitted_as)}.thresholds"
     picked.show_code(
@@ -63,7 +63,7 @@ def at_a_target() -> None:
             method = methods.half_fit(named)[0].method.id
     except NeedsJobError as error:
         show.note(error.message)
-        jobs.offer("Fit it", run.info, run.read_as, picked.fitting, method=named)
+        job_buttons.offer("Fit it", run.info, run.read_as, picked.fitting, method=named)
         return
     with opening:
         picked.answer(answers.abstention(methods.thresholds(target, named), target))

@@ -2,17 +2,17 @@
 
 import streamlit as st
 
-from depthcal import languages
-from depthcal.dashboard import browse, cache, files, frame, show, sidebar, url
-from depthcal.errors import InputError
+from depthcal.api.comparing import like
+from depthcal.api.exports.settings import Export
+from depthcal.api.items import LISTED_CONFIDENCES
+from depthcal.api.run import Run
+from depthcal.dashboard import browse, cache, downloads, frame, show, sidebar, url
+from depthcal.display import columns
+from depthcal.display.sentences import answers
+from depthcal.records import languages
+from depthcal.records.errors import InputError
 from depthcal.records.runs import Kind
-from depthcal.records.views import Metric
-from depthcal.reports import columns
-from depthcal.reports.settings import Export
-from depthcal.run import Run
-from depthcal.run.beside import like
-from depthcal.run.questions import LISTED_CONFIDENCES
-from depthcal.sentences import answers
+from depthcal.records.settings import Metric
 
 show.title("When the model writes its own answer, which confidence says whether it is right?")
 infos = {info.run: info for info in cache.runs() if info.kind is Kind.SHORT_ANSWER and info.items}
@@ -86,5 +86,5 @@ browse.listing(
 )
 
 show.small("To grade the answers yourself, edit this file's `correct` column and import it on the Runs page.")
-files.export_button("These answers (xlsx)", "answers.xlsx", run, Export(format="xlsx", table="answers"))
+downloads.export_button("These answers (xlsx)", "answers.xlsx", run, Export(format="xlsx", table="answers"))
 picked.show_code(run, "metrics", "metrics()")

@@ -6,15 +6,15 @@ from contextlib import suppress
 import pandas as pd
 import streamlit as st
 
-from depthcal.backends.base import has_engine
-from depthcal.dashboard import asking, browse, cache, frame, jobs, show, sidebar, url
+from depthcal.api.figures import case_chart
+from depthcal.api.items import ItemTrace
+from depthcal.dashboard import asking, browse, cache, frame, job_buttons, show, sidebar, url
 from depthcal.dashboard.picked import show_health
-from depthcal.errors import InputError
+from depthcal.display import columns
+from depthcal.models.base import has_engine
+from depthcal.records.errors import InputError
 from depthcal.records.results import Item
 from depthcal.records.runs import Kind, Recording
-from depthcal.reports import columns
-from depthcal.run.figures import case_chart
-from depthcal.run.questions import Case
 
 SOURCES = {"stored": "A stored example", "live": "My own question"}
 
@@ -23,7 +23,7 @@ picked = sidebar.pick(fitting=True)
 run, info = picked.run, picked.info
 
 
-def forming(case: Case) -> str:
+def forming(case: ItemTrace) -> str:
     """What the model answers, and from which layer on."""
     option, sureness = case.choice()
     if case.generated:
@@ -38,7 +38,7 @@ def forming(case: Case) -> str:
     )
 
 
-def explain(case: Case, lens: Callable[[], None], by_method: Callable[[], pd.DataFrame | None]) -> None:
+def explain(case: ItemTrace, lens: Callable[[], None], by_method: Callable[[], pd.DataFrame | None]) -> None:
     """One item: its path, each method's confidence, and each layer's top tokens."""
     left, right = st.columns([2, 3], gap="medium")
     with left:
@@ -84,8 +84,12 @@ def stored_example() -> None:
 def live_result(item: Item, model: str) -> None:
     """Through the run's lens and methods, if the question was asked as the run's were."""
     spec = info.spec if model == info.model else None
-    tail = spec.lens if spec and spec.lens else "normed"
-    case, lens, by_method = Case.of_live(item, recording=Recording(tail=tail)), str(tail), None
+    recorded_lens = spec.lens if spec and spec.lens else "normed"
+    case, lens, by_method = (
+        ItemTrace.of_live(item, recording=Recording(recorded_lens=recorded_lens)),
+        str(recorded_lens),
+        None,
+    )
     if spec and not spec.shots and bool(item.question.options) == (info.kind is Kind.CHOICE):
         with suppress(InputError):  # a lens or a confidence that one new question cannot have
             case, lens = run.questions.live(item), run.lens
@@ -113,7 +117,7 @@ def either() -> None:
     if cache.read_only():
         show.small("This dashboard is read-only, so it shows stored questions.")
     elif not (has_engine() or info.served):
-        jobs.show_missing_engine()
+        job_buttons.show_missing_engine()
     elif url.buttons("Source", "source", SOURCES, label_visibility="collapsed") == "live":
         live_question()
         return

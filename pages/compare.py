@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from depthcal.commands import python_call
+from depthcal.api.comparing import RunComparison, like
+from depthcal.api.provenance import changed_settings
 from depthcal.dashboard import browse, cache, frame, show, sidebar, url
-from depthcal.reports import columns
-from depthcal.run.beside import Beside, like
-from depthcal.run.provenance import changed_settings
-from depthcal.sentences import answers
-from depthcal.sentences.words import named
+from depthcal.display import columns
+from depthcal.display.sentences import answers
+from depthcal.display.sentences.words import named
+from depthcal.records.commands import python_call
 
 ID_MEANINGS = {"unknown": "Not known to be the same", "same": "The same question"}
 
@@ -18,7 +18,7 @@ run = picked.pictures
 opening = st.container()
 
 
-def side_by_side(beside: Beside) -> None:
+def side_by_side(beside: RunComparison) -> None:
     """The runs' curves over relative depth, and their last layers."""
     show.chart(beside.chart(), "depth")
     show.small(
@@ -41,7 +41,7 @@ def side_by_side(beside: Beside) -> None:
 
 
 @frame.fragment
-def one_question(beside: Beside | None) -> None:
+def one_question(beside: RunComparison | None) -> None:
     """In every language, and in every run that has it."""
     item = browse.any_question(run).item.question.id
     said = [
@@ -62,7 +62,7 @@ def one_question(beside: Beside | None) -> None:
         picked.show_lens()
 
 
-def pick_others() -> Beside | None:
+def pick_others() -> RunComparison | None:
     """The picked run with those that the user sets beside it."""
     infos, labels = {info.run: info for info in cache.runs() if info.items}, cache.labels()
     others = {run_id: label for run_id, label in labels.items() if run_id in infos and run_id != run.id}
@@ -72,7 +72,7 @@ def pick_others() -> Beside | None:
         return None
     rivals = {labels[run_id]: like(cache.opened(infos[run_id]), run, filtered=False) for run_id in chosen}
     trust_ids = url.get("ids") == "same"
-    beside = Beside({labels[run.id]: run} | rivals, trust_ids=trust_ids)
+    beside = RunComparison({labels[run.id]: run} | rivals, trust_ids=trust_ids)
     if beside.found.doubtful or trust_ids:
         show.note(
             "These runs number their questions alike, and nothing else says that they are the same "
@@ -83,7 +83,7 @@ def pick_others() -> Beside | None:
     return beside
 
 
-def show_code(beside: Beside) -> None:
+def show_code(beside: RunComparison) -> None:
     """How to get the chart and each run's figures."""
     _, *rivals = beside.runs.values()
     opened = (

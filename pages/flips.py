@@ -3,8 +3,8 @@
 import streamlit as st
 
 from depthcal.dashboard import browse, frame, show, sidebar, url
-from depthcal.reports import columns
-from depthcal.sentences import runs
+from depthcal.display import columns
+from depthcal.display.sentences import runs
 
 show.title("Did the model have the right answer, and lose it?")
 picked = sidebar.pick()

@@ -2,12 +2,13 @@
 
 import streamlit as st
 
-from depthcal import charts, languages
 from depthcal.analysis.gaps import language_gap
+from depthcal.api import opening
+from depthcal.api.figures import Chart
 from depthcal.dashboard import browse, cache, demo_runs, show, sidebar
-from depthcal.run import opening
-from depthcal.run.figures import Chart
-from depthcal.sentences import runs, verdict
+from depthcal.display import charts
+from depthcal.display.sentences import runs, verdict
+from depthcal.records import languages
 
 show.title(
     "Does the model know when it is right?",

@@ -1,15 +1,14 @@
 """Where the model knows, and where it knows that it knows; and the paper's Figures 2 to 9."""
 
-from depthcal import charts
-from depthcal.analysis.workbench import NeedsJobError
-from depthcal.commands import python_call
-from depthcal.dashboard import browse, frame, jobs, show, sidebar, url
-from depthcal.errors import InputError
-from depthcal.lenses import LENSES
-from depthcal.records.views import View
-from depthcal.reports import columns
-from depthcal.run.figures import Lines
-from depthcal.sentences import runs
+from depthcal.analysis.fit_context import NeedsJobError
+from depthcal.api.figures import Lines
+from depthcal.calibration.lenses import LENSES
+from depthcal.dashboard import browse, frame, job_buttons, show, sidebar, url
+from depthcal.display import charts, columns
+from depthcal.display.sentences import runs
+from depthcal.records.commands import python_call
+from depthcal.records.errors import InputError
+from depthcal.records.settings import View
 
 show.title("Where does the model know, and where does it know that it knows?")
 picked = sidebar.pick(bins=True)
@@ -37,7 +36,7 @@ def lens_beside_lens(lines: Lines | None) -> None:
         meanings={lens.id: f"{lens.summary} {why.get(lens.id, '')}" for lens in LENSES.values()},
     )
     if any(isinstance(error, NeedsJobError) for error in missing.values()):
-        jobs.offer("Compute the other lenses", run.info, View(), what="lenses")
+        job_buttons.offer("Compute the other lenses", run.info, View(), what="lenses")
 
 
 def scale_or_information() -> None:

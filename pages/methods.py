@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from depthcal import languages
+from depthcal.analysis.fit_context import NeedsJobError
 from depthcal.analysis.scores import ALL
-from depthcal.analysis.studies import Hand
-from depthcal.analysis.workbench import NeedsJobError
-from depthcal.commands import python_call
-from depthcal.dashboard import browse, frame, jobs, show, sidebar, url
-from depthcal.methods import METHODS, UnavailableError
-from depthcal.reports import columns
-from depthcal.run.figures import MethodFigures
-from depthcal.run.opening import Headline
-from depthcal.sentences import verdict
+from depthcal.analysis.studies import ManualMix
+from depthcal.api.figures import MethodFigures
+from depthcal.api.opening import MethodSummary
+from depthcal.calibration.methods import METHODS, UnavailableError
+from depthcal.dashboard import browse, frame, job_buttons, show, sidebar, url
+from depthcal.display import columns
+from depthcal.display.sentences import verdict
+from depthcal.records import languages
+from depthcal.records.commands import python_call
 
 STRENGTHS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 MAY_CHANGE_ANSWERS = (
@@ -34,7 +34,7 @@ run, methods = picked.run, picked.methods()
 figures = MethodFigures(methods)
 picked.answer(verdict.advice(methods.verdict()))
 show.text(verdict.layers(methods.verdict()))
-picked.show_caveats(Headline.of(methods))
+picked.show_caveats(MethodSummary.of(methods))
 picked.show_health()
 
 
@@ -97,7 +97,7 @@ def chosen_layers() -> None:
     show.table(methods.picks(), shown, "chosen-layers")
 
 
-def pick_hand() -> Hand:
+def pick_hand() -> ManualMix:
     """The widgets for the paper's mixes."""
     start, numbers = methods.starting_hand(), run.layer_numbers
     first, second, third = st.columns(3)
@@ -108,7 +108,7 @@ def pick_hand() -> Hand:
     with third:
         beta = url.slider("Beta (steering)", "beta", STRENGTHS, start.beta)
     good = url.several("Good layers", "good", {number: str(number) for number in numbers[:-1]}, start.good)
-    return Hand(best=best, good=tuple(good), alpha=alpha, beta=beta)
+    return ManualMix(best=best, good=tuple(good), alpha=alpha, beta=beta)
 
 
 def by_hand() -> None:
@@ -131,7 +131,7 @@ def by_hand() -> None:
             )
         if any(isinstance(error, NeedsJobError) for error in unavailable.values()):
             wanted = {"what": "hand", "best": hand.best, "good": [str(number) for number in hand.good]}
-            jobs.offer(
+            job_buttons.offer(
                 "Compute these layers, at every alpha and beta",
                 run.info,
                 run.read_as,

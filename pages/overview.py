@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import streamlit as st
 
-from depthcal.commands import python_call
-from depthcal.dashboard import browse, files, frame, show, sidebar, url
-from depthcal.reports import columns, disclosure
-from depthcal.reports.settings import Export
-from depthcal.sentences import runs
-from depthcal.sentences.words import layer_name
+from depthcal.api.exports import disclosure
+from depthcal.api.exports.settings import Export
+from depthcal.dashboard import browse, downloads, frame, show, sidebar, url
+from depthcal.display import columns
+from depthcal.display.sentences import runs
+from depthcal.display.sentences.words import layer_name
+from depthcal.records.commands import python_call
 
 show.title("How far can it be trusted in each language?")
 picked = sidebar.pick(bins=True, fitting=True)
@@ -82,7 +83,7 @@ export = Export(
     format="html", fitting=picked.fitting, text=TEXT[url.choice("The questions' text", "text", kinds)]
 )
 with st.container(horizontal=True):
-    files.export_button("HTML report", "report.html", run, export)
-    files.export_button("ACL paper (LaTeX)", "paper.zip", run, replace(export, format="latex"))
-    files.export_button("CSV", f"{run.id}.csv", run, replace(export, format="csv"))
-    files.export_button("Parquet", f"{run.id}.parquet", run, replace(export, format="parquet"))
+    downloads.export_button("HTML report", "report.html", run, export)
+    downloads.export_button("ACL paper (LaTeX)", "paper.zip", run, replace(export, format="latex"))
+    downloads.export_button("CSV", f"{run.id}.csv", run, replace(export, format="csv"))
+    downloads.export_button("Parquet", f"{run.id}.parquet", run, replace(export, format="parquet"))

@@ -2,15 +2,14 @@
 
 import streamlit as st
 
-from depthcal import charts
-from depthcal.commands import python_call
-from depthcal.dashboard import cache, demo_runs, frame, jobs, show, sidebar, url
-from depthcal.errors import InputError
-from depthcal.methods import METHODS
-from depthcal.records.views import DEFAULT_FITTING, PAPER_FITTING, Fitting, View
-from depthcal.reports import columns, paper
-from depthcal.run.figures import Chart
-from depthcal.sentences import answers, claims
+from depthcal.api.figures import Chart
+from depthcal.calibration.methods import METHODS
+from depthcal.dashboard import cache, demo_runs, frame, job_buttons, show, sidebar, url
+from depthcal.display import charts, columns, paper
+from depthcal.display.sentences import answers, claims
+from depthcal.records.commands import python_call
+from depthcal.records.errors import InputError
+from depthcal.records.settings import DEFAULT_FITTING, PAPER_FITTING, Fitting, View
 
 show.title("Do the paper's claims hold on this run?")
 picked = sidebar.pick(fitting=True)
@@ -40,7 +39,7 @@ def three_ways() -> None:
             tested[name] = methods.claims()
         if waiting := [method for method in methods.waiting_for_job if METHODS[method].in_paper]:
             show.small(f"{name} leaves out {', '.join(waiting)}, which have yet to be computed.")
-            jobs.offer(f"Compute them: {name.lower()}", run.info, methods.viewed.view, fitting)
+            job_buttons.offer(f"Compute them: {name.lower()}", run.info, methods.viewed.view, fitting)
     table = claims.side_by_side(tested, paper.in_brief())
     show.table(table, [columns.text(key, key) for key in table], "claims-three-ways")
 

@@ -3,10 +3,10 @@
 import streamlit as st
 
 from depthcal.analysis.scores import ALL
-from depthcal.commands import python_call
 from depthcal.dashboard import browse, show, sidebar, url
-from depthcal.sentences import answers
-from depthcal.sentences.words import layer_name
+from depthcal.display.sentences import answers
+from depthcal.display.sentences.words import layer_name
+from depthcal.records.commands import python_call
 
 show.title("When it says 80%, is it right 80% of the time?")
 picked = sidebar.pick(bins=True)

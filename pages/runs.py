@@ -3,15 +3,16 @@
 import pandas as pd
 import streamlit as st
 
-from depthcal.dashboard import cache, files, job_cards, launching, show, uploads, url
-from depthcal.importers import importing
-from depthcal.importers.imported import Predictions
-from depthcal.importers.predictions import LAYOUT
+from depthcal.api.exports import writing
+from depthcal.api.exports.settings import Export
+from depthcal.api.provenance import repeat_command
+from depthcal.dashboard import cache, downloads, job_cards, launching, show, uploads, url
+from depthcal.display import columns
+from depthcal.display.sentences import imports
+from depthcal.ingest.importers import importing
+from depthcal.ingest.importers.imported import Predictions
+from depthcal.ingest.importers.predictions import LAYOUT
 from depthcal.records.runs import RunInfo
-from depthcal.reports import columns, exports
-from depthcal.reports.settings import Export
-from depthcal.run.provenance import repeat_command
-from depthcal.sentences import imports
 from depthcal.store import bundles, demo
 
 cache.require_writable()
@@ -96,10 +97,10 @@ def manage(info: RunInfo) -> None:
         if st.button("Rename", key=f"rename-{info.run}"):
             store.rename(info.run, name)
             st.rerun()
-        files.download(
+        downloads.download(
             "Bundle without states" if size and not states else "Bundle",
             f"{info.run}{bundles.SUFFIX}",
-            lambda path: exports.write_bundles(store, [info], Export(format="bundle", states=states), path),
+            lambda path: writing.write_bundles(store, [info], Export(format="bundle", states=states), path),
         )
         if st.button("Delete", icon=":material/delete:", key=f"delete-{info.run}"):
             confirm_delete(info)

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import duckdb
 
-from depthcal import shipped
-from depthcal.errors import DepthcalError
+from depthcal.records import shipped
+from depthcal.records.errors import DepthcalError
 from depthcal.store import Store, bundles
 
 KINDS = ("delete", "rename", "import")

@@ -11,15 +11,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from depthcal import shipped
+from depthcal.api import opening
+from depthcal.api.run import Run
 from depthcal.cli.output import Bar
-from depthcal.measuring import runner
-from depthcal.measuring.request import Request
+from depthcal.display.sentences import verdict
+from depthcal.ingest.measuring import runner
+from depthcal.ingest.measuring.request import Request
+from depthcal.records import shipped
 from depthcal.records.privacy import ExportScope
 from depthcal.records.runs import Kind
-from depthcal.records.views import DEFAULT_FITTING, PAPER_FITTING, Lens, View
-from depthcal.run import Run, opening
-from depthcal.sentences import verdict
+from depthcal.records.settings import DEFAULT_FITTING, PAPER_FITTING, Lens, View
 from depthcal.store import Store, bundles
 from depthcal.store.sharing import SharedStore
 

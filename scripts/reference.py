@@ -13,8 +13,8 @@ from typing import Any, Literal, get_args, get_origin
 import typer
 
 import depthcal
-from depthcal import shipped
 from depthcal.cli import app
+from depthcal.records import shipped
 
 MADE_BY = "<!-- scripts/reference.py writes this page. -->"
 # In the order in which a user meets them.

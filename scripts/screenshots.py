@@ -8,7 +8,7 @@ from typing import Any
 
 from PIL import Image
 
-from depthcal import shipped
+from depthcal.records import shipped
 from depthcal.store import Store, demo
 
 sys.path.insert(0, str(shipped.ROOT / "tests"))

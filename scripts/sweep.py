@@ -28,13 +28,14 @@ import transformers
 from shrinking import tiny_model
 from transformers.models.auto import modeling_auto
 
-from depthcal import prompts, shipped
-from depthcal.engine import loading
-from depthcal.engine.anatomy import Anatomy
-from depthcal.engine.answering import Answerer
-from depthcal.engine.scoring import Engine
-from depthcal.engine.tokens import Encoded
-from depthcal.errors import InputError
+from depthcal.models.engine import loading
+from depthcal.models.engine.anatomy import Anatomy
+from depthcal.models.engine.answering import Answerer
+from depthcal.models.engine.scoring import Engine
+from depthcal.models.engine.tokens import Encoded
+from depthcal.questions import prompts
+from depthcal.records import shipped
+from depthcal.records.errors import InputError
 from depthcal.records.questions import Question
 from depthcal.records.results import Generated, Scored
 

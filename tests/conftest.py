@@ -26,7 +26,7 @@ def store_path(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def built_in_methods():
     """Whatever a test adds to the methods or takes away, the next finds them all, in their order."""
-    from depthcal.methods import METHODS
+    from depthcal.calibration.methods import METHODS
 
     with patch.dict(METHODS):
         yield
@@ -136,9 +136,9 @@ def run(cli, model):
 @pytest.fixture
 def read(tmp_path):
     """The readers of a user's files, given a file's content."""
-    from depthcal.importers import predictions
+    from depthcal.ingest.importers import predictions
     from depthcal.questions.own_file import QuestionFile
-    from depthcal.records.files import FileOptions
+    from depthcal.records.file_options import FileOptions
 
     class Read:
         def file(self, content):

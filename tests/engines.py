@@ -3,8 +3,8 @@
 import torch
 
 import tiny
-from depthcal import prompts
-from depthcal.engine.scoring import Engine
+from depthcal.models.engine.scoring import Engine
+from depthcal.questions import prompts
 from depthcal.records.questions import LETTERS, Question
 
 

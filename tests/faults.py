@@ -11,13 +11,12 @@ import pyarrow.acero
 import pyarrow.dataset  # noqa: F401
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaForCausalLM  # noqa: F401
 
-from depthcal.backends.local import LocalBackend
-from depthcal.cli import main, output  # noqa: F401
-from depthcal.engine import answering, forward  # noqa: F401
-from depthcal.importers import importing  # noqa: F401
-from depthcal.measuring import runner
+from depthcal.cli import main
+from depthcal.ingest.importers import importing  # noqa: F401
+from depthcal.ingest.measuring import runner
+from depthcal.models.local import LocalBackend
 from depthcal.questions import atlas
-from depthcal.store import database, demo  # noqa: F401
+from depthcal.store import database
 
 atlas.questions("en")
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 import synthetic
-from depthcal.importers import importing
-from depthcal.measuring import runner
-from depthcal.measuring.request import Request
-from depthcal.run import Run
+from depthcal.api.run import Run
+from depthcal.ingest.importers import importing
+from depthcal.ingest.measuring import runner
+from depthcal.ingest.measuring.request import Request
 from depthcal.store import Store
 
 

@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 from streamlit.testing.v1 import AppTest
 
-from depthcal import shipped
+from depthcal.records import shipped
 
 
 class _Tables(HTMLParser):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from depthcal.records.questions import Question, Task
-from depthcal.records.results import Generated, Marks
+from depthcal.records.results import Generated, MatchResults
 from depthcal.records.runs import Kind, RunInfo
 from depthcal.store import writing
 from depthcal.store.store import add_run
@@ -25,8 +25,8 @@ def _outcome(text):
         verbal_reply="",
         samples=[],
     )
-    marks = Marks(exact=False, prem=False, unicode=False, f1=0.0, verbalized=None, consistency=None)
-    return writing.Outcome(Task(question, digest=question.digest), result, marks)
+    matches = MatchResults(exact=False, prem=False, unicode=False, f1=0.0, verbalized=None, consistency=None)
+    return writing.Outcome(Task(question, digest=question.digest), result, matches)
 
 
 def save(store, run, questions, **described):

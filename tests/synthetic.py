@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from depthcal import lenses
 from depthcal.analysis.comparison import Comparison
 from depthcal.analysis.crossfit import Training, cross_fit
-from depthcal.importers.imported import Predictions
-from depthcal.records.measurements import Choices, Stated
+from depthcal.calibration import lenses
+from depthcal.ingest.importers.imported import Predictions
+from depthcal.records.measurements import Choices, StatedConfidences
 from depthcal.records.results import PLACES
-from depthcal.records.views import Fitting, View
+from depthcal.records.settings import Fitting, View
 
 
 def _items(codes, n, layers):
@@ -38,7 +38,9 @@ def stated(confidence, correct, codes=("en",)):
     """From (items, layers) confidences and verdicts, one language after another."""
     count, layers = confidence.shape
     correct = np.broadcast_to(correct.reshape(count, -1), confidence.shape)
-    return Stated(confidence=confidence, correct=correct, **_items(codes, count // len(codes), layers))
+    return StatedConfidences(
+        confidence=confidence, correct=correct, **_items(codes, count // len(codes), layers)
+    )
 
 
 def as_import(measurements, **texts):
@@ -50,7 +52,7 @@ def predictions(logits, gold, codes=("en",)):
 
 
 @dataclass
-class Inside:
+class Activations:
     """Side files in memory: (items, layers, width) states, and (items, layers, heads, options, places)."""
 
     all_states: np.ndarray
@@ -72,15 +74,15 @@ def noise_inside(rng, logits, width=16, heads=3):
     """States and attention that say nothing."""
     codes, n, layers, options = logits.shape
     attention = rng.standard_normal((codes * n, layers, heads, options, len(PLACES)), dtype=np.float32)
-    return Inside(rng.standard_normal((codes * n, layers, width), dtype=np.float32), attention)
+    return Activations(rng.standard_normal((codes * n, layers, width), dtype=np.float32), attention)
 
 
 def read(measurements):
     return lenses.read(measurements, View())
 
 
-def trajectories(logits, gold, codes=("en",), inside=None):
-    return read(replace(choices(logits, gold, codes), side_files=inside))
+def trajectories(logits, gold, codes=("en",), activations=None):
+    return read(replace(choices(logits, gold, codes), side_files=activations))
 
 
 def fit(name, data, **settings):

@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from depthcal import languages, shipped
 from depthcal.analysis.comparison import Comparison
+from depthcal.api import opening
+from depthcal.api.run import Run
+from depthcal.display.sentences.titles import titles
 from depthcal.questions import atlas
 from depthcal.questions.selection import select
+from depthcal.records import languages, shipped
 from depthcal.records.runs import Kind
-from depthcal.records.views import Fitting
-from depthcal.run import Run, opening
-from depthcal.sentences.titles import titles
+from depthcal.records.settings import Fitting
 from depthcal.store import Store, bundles, database, demo
 from rendering import render, table_with
 

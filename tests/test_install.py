@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import browsing
-from depthcal import shipped
+from depthcal.records import shipped
 
 # As in a viewer's install. None in sys.modules makes an import fail.
 VIEWER = (

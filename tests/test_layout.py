@@ -7,11 +7,11 @@ from pathlib import Path
 from typer.main import get_command
 
 import depthcal
-from depthcal import shipped
 from depthcal.cli import app
-from depthcal.commands import as_flag
 from depthcal.dashboard.naming import as_widget
-from depthcal.errors import InputError, setting, worded
+from depthcal.records import shipped
+from depthcal.records.commands import as_flag
+from depthcal.records.errors import InputError, setting, worded
 
 PACKAGE = Path(depthcal.__file__).parent
 FRONT_ENDS = ("cli", "commands.py")

@@ -9,9 +9,9 @@ import reference
 import typer
 
 import depthcal
-from depthcal import shipped
+from depthcal.calibration.methods import METHODS
 from depthcal.cli import app
-from depthcal.methods import METHODS
+from depthcal.records import shipped
 
 PAGES = [shipped.ROOT / "README.md", *sorted((shipped.ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r'```(\w+)(?: title="(.+)")?\n((?s:.*?))```')

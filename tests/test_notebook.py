@@ -6,7 +6,7 @@ import nbformat
 from nbclient import NotebookClient
 
 import tiny
-from depthcal import shipped
+from depthcal.records import shipped
 
 FINDINGS = """
 import json

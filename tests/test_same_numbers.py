@@ -11,7 +11,7 @@ import pytest
 from sklearn.metrics import brier_score_loss
 
 import depthcal
-from depthcal.records.views import Confidence, Fitting, Lens, Match, Readout, View
+from depthcal.records.settings import Confidence, Fitting, Lens, Match, Readout, View
 from rendering import render, table_with
 
 CASES = [
@@ -71,7 +71,7 @@ def test_the_cases_cover_every_setting():
 
 @pytest.mark.parametrize(("kind", "view", "fitting"), CASES, ids=str)
 def test_the_same_numbers_everywhere(cli, ids, tmp_path, monkeypatch, kind, view, fitting):
-    monkeypatch.setattr("depthcal.reports.figures._pdf", lambda figure: b"")
+    monkeypatch.setattr("depthcal.display.print_figures._pdf", lambda figure: b"")
     reading, both = [ids[kind], *flags(view)], [ids[kind], *flags(view), *flags(fitting)]
     metrics, methods = cli.json("metrics", *reading, "--layer", "all"), cli.json("compare", *both)
     run = depthcal.open_run(ids[kind], **view)

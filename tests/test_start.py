@@ -6,8 +6,8 @@ import sys
 import pytest
 from filelock import FileLock
 
-from depthcal import shipped
-from depthcal.backends.base import has_engine, no_engine
+from depthcal.models.base import has_engine, no_engine
+from depthcal.records import shipped
 
 NO_WHEEL = "ERROR: No matching distribution found for torch==2.13.0"
 NO_NETWORK = f"WARNING: Retrying after connection broken by 'NewConnectionError'\n{NO_WHEEL}"

@@ -6,14 +6,14 @@ The names in `__all__` are the public interface. Everything else may change.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from depthcal.errors import DepthcalError
+from depthcal.records.errors import DepthcalError
 
 if TYPE_CHECKING:
-    from depthcal.api import from_predictions, list_runs, measure
-    from depthcal.calibrator import Answer, Calibrator, load_calibrator
-    from depthcal.methods.own import Items, Method
-    from depthcal.methods.registry import register
-    from depthcal.run import Run, open_run
+    from depthcal.api.calibrator import Answer, Calibrator, load_calibrator
+    from depthcal.api.functions import from_predictions, list_runs, measure
+    from depthcal.api.run import Run, open_run
+    from depthcal.calibration.methods.own import Items, Method
+    from depthcal.calibration.methods.registry import register
 
 __all__ = [
     "Answer",
@@ -30,11 +30,11 @@ __all__ = [
     "register",
 ]
 _MODULES = {
-    "api": ("from_predictions", "list_runs", "measure"),
-    "calibrator": ("Answer", "Calibrator", "load_calibrator"),
-    "methods.own": ("Items", "Method"),
-    "methods.registry": ("register",),
-    "run": ("Run", "open_run"),
+    "api.functions": ("from_predictions", "list_runs", "measure"),
+    "api.calibrator": ("Answer", "Calibrator", "load_calibrator"),
+    "calibration.methods.own": ("Items", "Method"),
+    "calibration.methods.registry": ("register",),
+    "api.run": ("Run", "open_run"),
 }
 
 

@@ -5,7 +5,7 @@ import synthetic
 from depthcal.analysis import abstention
 from depthcal.analysis.abstention import Status, Trial
 from depthcal.records.folds import splits
-from depthcal.records.views import Fitting
+from depthcal.records.settings import Fitting
 
 
 def half_fit(data, name=None):

@@ -4,9 +4,9 @@ import pandas as pd
 import depthcal
 import synthetic
 from depthcal.analysis.claims import Claim, Lack, Lead, Result, assess
-from depthcal.analysis.claims import Tested as Outcome
-from depthcal.importers import importing
-from depthcal.sentences import claims, runs
+from depthcal.analysis.claims import ClaimTest as Outcome
+from depthcal.display.sentences import claims, runs
+from depthcal.ingest.importers import importing
 from depthcal.store import Store
 from synthetic import compare
 

@@ -2,7 +2,7 @@ import numpy as np
 
 import synthetic
 from depthcal.analysis.comparison import holm
-from depthcal.metrics.bootstrap import REFIT_WIDENING
+from depthcal.calibration.metrics.bootstrap import REFIT_WIDENING
 from synthetic import compare, fit
 
 

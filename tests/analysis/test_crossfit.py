@@ -7,7 +7,7 @@ import synthetic
 from depthcal.analysis import studies
 from depthcal.analysis.crossfit import cross_fit
 from depthcal.records.folds import splits
-from depthcal.records.views import Fitting
+from depthcal.records.settings import Fitting
 from synthetic import compare, fit
 
 
@@ -16,11 +16,11 @@ from synthetic import compare, fit
 )
 def test_a_question_s_own_gold_never_changes_its_prediction(settings):
     logits, gold, codes = synthetic.layered(n=60)
-    inside = synthetic.noise_inside(np.random.default_rng(0), logits)
-    before = cross_fit(synthetic.trajectories(logits, gold, codes, inside), settings)
+    activations = synthetic.noise_inside(np.random.default_rng(0), logits)
+    before = cross_fit(synthetic.trajectories(logits, gold, codes, activations), settings)
     item = before.data.item[3]
     gold[:, int(item[1:])] = (gold[:, int(item[1:])] + 1) % 4
-    after = cross_fit(synthetic.trajectories(logits, gold, codes, inside), settings)
+    after = cross_fit(synthetic.trajectories(logits, gold, codes, activations), settings)
     own = before.data.item == item
     assert own.sum() == 2 and not before.unavailable
     for name, prediction in before.predictions.items():
@@ -44,7 +44,7 @@ def test_keep_mode_keeps_every_answer_and_no_good_layer_means_final():
     data = synthetic.trajectories(logits, gold, codes)
     for prediction in cross_fit(data, Fitting(answer="keep")).predictions.values():
         np.testing.assert_array_equal(prediction.answer, data.answer[:, -1])
-    tried = studies.by_hand(data, Fitting(), None, studies.Hand(best=3, good=(), alpha=0, beta=0))
+    tried = studies.by_hand(data, Fitting(), None, studies.ManualMix(best=3, good=(), alpha=0, beta=0))
     for name in ("good-layers-prob", "good-layers-hidden", "steering"):
         np.testing.assert_array_equal(tried.predictions[name].confidence, data.confidence[:, -1])
 

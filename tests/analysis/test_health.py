@@ -7,8 +7,8 @@ import pytest
 
 import synthetic
 from depthcal.analysis.health import Problem, check
-from depthcal.records.texts import Tally
-from depthcal.sentences.health import warning
+from depthcal.display.sentences.health import warning
+from depthcal.records.texts import ItemCounts
 
 
 def healthy(n=4000):
@@ -16,14 +16,14 @@ def healthy(n=4000):
     return 2 * logits[:, :, None], gold
 
 
-def problems(data, tallies=(), sizes=None):
-    findings = check(data, tallies, sizes)
+def problems(data, item_counts=(), sizes=None):
+    findings = check(data, item_counts, sizes)
     assert all("English" in warning(finding) for finding in findings)
     return {finding.problem: finding.where["en"].value for finding in findings}
 
 
 def test_a_healthy_run_has_none():
-    tally = Tally(
+    tally = ItemCounts(
         language="en", subject="", measured=4000, tokens=1000, unknown_tokens=10, unparsed=9, unlisted=9
     )
     assert problems(synthetic.trajectories(*healthy()), [tally], {"en": 4000, "de": 4100}) == {}
@@ -94,5 +94,5 @@ def test_a_measured_language_whose_questions_no_other_has():
     ],
 )
 def test_what_the_store_counts(count, problem, value):
-    tally = Tally(language="en", subject="", measured=200, tokens=100, **{count: 40})
+    tally = ItemCounts(language="en", subject="", measured=200, tokens=100, **{count: 40})
     assert problems(synthetic.trajectories(*healthy()), [tally]) == {problem: value}

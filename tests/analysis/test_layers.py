@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import synthetic
-from depthcal import metrics
 from depthcal.analysis import flips, layers
+from depthcal.calibration import metrics
 
 
 def three_layers(n=2000):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import depthcal
-from depthcal.run.beside import Beside
+from depthcal.api.comparing import RunComparison
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def beside(cli, tmp_path):
         for label, frame in zip("ab", frames, strict=True):
             frame.to_csv(tmp_path / f"{label}.csv", index=False)
             runs[label] = depthcal.open_run(cli.json("import", tmp_path / f"{label}.csv")[0]["run"])
-        return Beside(runs, trust_ids=trust_ids).found
+        return RunComparison(runs, trust_ids=trust_ids).found
 
     return pair
 

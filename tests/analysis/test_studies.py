@@ -2,7 +2,7 @@ import numpy as np
 
 import synthetic
 from depthcal.analysis import studies
-from depthcal.records.views import Fitting
+from depthcal.records.settings import Fitting
 
 
 def test_stability_transfer_and_label_curve():

@@ -6,7 +6,7 @@ import numpy as np
 
 import synthetic
 from depthcal.analysis.verdict import Advice, Layers, judge
-from depthcal.methods import METHODS
+from depthcal.calibration.methods import METHODS
 from synthetic import compare
 
 

@@ -2,8 +2,8 @@ import duckdb
 import pytest
 
 import tiny
-from depthcal.engine import forward, loading
-from depthcal.run.provenance import repeat_command
+from depthcal.api.provenance import repeat_command
+from depthcal.models.engine import forward, loading
 from depthcal.store import Store, database
 
 FEW = ("--languages", "en", "--limit", 2)
@@ -57,7 +57,7 @@ def test_doctor_shows_a_fast_path_that_is_wrong(cli, monkeypatch):
 
 
 def test_a_store_that_is_held_on_windows_is_not_called_damaged(store_path, monkeypatch):
-    class Held:
+    class CachedItem:
         def execute(self, _):
             raise duckdb.IOException(
                 'IO Error: Cannot open file "x": Zugriff verweigert.\r\n\n'
@@ -66,4 +66,4 @@ def test_a_store_that_is_held_on_windows_is_not_called_damaged(store_path, monke
 
     monkeypatch.setattr(database, "PATIENCE", 0)
     with pytest.raises(database.DepthcalError, match="Another program holds"):
-        database._attach(Held(), store_path, write=False)
+        database._attach(CachedItem(), store_path, write=False)

@@ -9,9 +9,9 @@ import pytest
 from playwright.sync_api import expect
 
 import browsing
-from depthcal import shipped
-from depthcal.measuring import runner
-from depthcal.measuring.request import Request
+from depthcal.ingest.measuring import runner
+from depthcal.ingest.measuring.request import Request
+from depthcal.records import shipped
 from depthcal.store import Store, demo
 
 pytestmark = pytest.mark.skipif(not browsing.CHROMIUM, reason="needs Chromium on the PATH")

@@ -8,7 +8,7 @@ import pytest
 import depthcal
 import serving
 import synthetic
-from depthcal.importers import importing
+from depthcal.ingest.importers import importing
 from depthcal.store import Store
 from rendering import render, table_with
 
@@ -77,7 +77,7 @@ def test_every_view_and_export_takes_the_other_ways_to_ask(way, model, cli, tmp_
     else:
         run = depthcal.measure(model, **asked, **({"scoring": "text"} if way == "text" else {"orders": 2}))
     assert_every_view_draws(run.id, {}, instead)
-    monkeypatch.setattr("depthcal.reports.figures._pdf", lambda figure: b"")
+    monkeypatch.setattr("depthcal.display.print_figures._pdf", lambda figure: b"")
     for kind in ("csv", "html", "latex", "calibrator", "bundle"):
         cli("export", "--format", kind, "--out", tmp_path / kind)
     assert pd.read_csv(tmp_path / "csv")["item"].nunique() == 14

@@ -10,9 +10,9 @@ import depthcal
 import synthetic
 from depthcal.analysis.health import Problem
 from depthcal.dashboard.naming import as_widget
-from depthcal.errors import worded
-from depthcal.importers import importing
-from depthcal.sentences import health, terms
+from depthcal.display.sentences import health, terms
+from depthcal.ingest.importers import importing
+from depthcal.records.errors import worded
 from depthcal.store import Store
 from rendering import render, table_with
 
@@ -94,7 +94,7 @@ def test_home_fits_nothing_and_shows_a_verdict_that_was_kept(cli, monkeypatch):
 
     def home():
         with monkeypatch.context() as patch:
-            patch.setattr("depthcal.run.methods.cross_fit", None)
+            patch.setattr("depthcal.api.methods.cross_fit", None)
             patch.setattr("depthcal.analysis.layers.fit_temperatures", None)
             return render("home", run=run)
 
@@ -106,7 +106,7 @@ def test_home_fits_nothing_and_shows_a_verdict_that_was_kept(cli, monkeypatch):
 
 def test_home_s_first_picture_is_kept_until_the_run_changes(run, monkeypatch):
     from depthcal.dashboard import cache
-    from depthcal.records.views import View
+    from depthcal.records.settings import View
 
     run("--languages", "en", "--limit", 3)
     cache.first_picture(Store().find(), View())

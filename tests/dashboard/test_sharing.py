@@ -19,8 +19,8 @@ from websockets.sync.client import connect
 
 import browsing
 import depthcal
-from depthcal import shipped
-from depthcal.errors import DepthcalError
+from depthcal.records import shipped
+from depthcal.records.errors import DepthcalError
 from depthcal.store import Store, bundles
 from rendering import render
 

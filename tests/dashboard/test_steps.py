@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 import depthcal
-from depthcal.backends.installing import Installing
-from depthcal.jobs.queue import Queue, write_json
-from depthcal.measuring.estimate import estimate
-from depthcal.measuring.request import Request
+from depthcal.dashboard.job_queue import Queue, write_json
+from depthcal.ingest.measuring.estimate import estimate
+from depthcal.ingest.measuring.request import Request
+from depthcal.models.installing import Installing
 from depthcal.records.results import Item
 from depthcal.store import Store
 from rendering import render, table_with
@@ -82,7 +82,7 @@ def test_a_run_that_is_deleted_while_it_is_measured_stays_deleted(run, cli, mode
         store.delete(info.run)
 
     with monkeypatch.context() as patch:
-        patch.setattr("depthcal.measuring.runner.WRITE_EVERY", 0)
+        patch.setattr("depthcal.ingest.measuring.runner.WRITE_EVERY", 0)
         patch.setattr(writing, "save", then_delete)
         failed = cli.attempt("run", "--model", model, *asked)
     assert failed.status == 1 and "was deleted while" in failed.err
@@ -153,7 +153,7 @@ def test_ask_starts_in_english_and_warns_of_the_model_that_is_asked(run, monkeyp
 
     stored = reading.item(Store(), Store().find(), "sw", depthcal.open_run().predictions()["item"][0])
     unread = Item(stored.question, replace(stored.result, unknown_tokens=4))
-    monkeypatch.setattr("depthcal.jobs.live.LiveModel.ask", lambda *_: unread)
+    monkeypatch.setattr("depthcal.dashboard.live_model.LiveModel.ask", lambda *_: unread)
     page.widget("button", "Ask").click()
     assert "cannot write all of the question: 4 of its" in page.again().html
 
@@ -172,9 +172,7 @@ def test_the_game_compares_the_player_with_the_model_in_that_language_alone(ids,
     ("running", "said"), [(True, "still being installed"), (False, "could not be installed")]
 )
 def test_pages_that_need_the_engine_show_its_installation(ids, monkeypatch, running, said):
-    monkeypatch.setattr(
-        "depthcal.backends.installing.state", lambda: Installing(running, "Downloading torch.")
-    )
+    monkeypatch.setattr("depthcal.models.installing.state", lambda: Installing(running, "Downloading torch."))
     for name in ("ask", "runs"):
         assert f"{said}. Downloading torch." in render(name, run=ids["choice"]).html
 

@@ -7,7 +7,7 @@ import pandas as pd
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from depthcal.errors import InputError
+from depthcal.records.errors import InputError
 
 GOLDS, CODES = [0, 2, 1, 2], ["en", "en", "de", "de"]
 PROBABILITIES = np.array([[0.7, 0.2, 0.1], [0.1, 0.6, 0.3], [0.25, 0.5, 0.25], [0.55, 0.15, 0.3]])
@@ -51,8 +51,8 @@ def spread(data, rows, stems, list_names):
     """A column for each option, or one list."""
     if pick(data, True, False):
         return {pick(data, *list_names): rows}
-    stem, marks = pick(data, *stems), pick(data, "ABC", "abc", "012", "123")
-    return {stem.format(mark): [row[at] for row in rows] for at, mark in enumerate(marks)}
+    stem, matches = pick(data, *stems), pick(data, "ABC", "abc", "012", "123")
+    return {stem.format(mark): [row[at] for row in rows] for at, mark in enumerate(matches)}
 
 
 def saved(data, columns):

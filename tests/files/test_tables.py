@@ -8,9 +8,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from depthcal.errors import InputError
 from depthcal.files import cells
 from depthcal.questions.own_file import QuestionFile
+from depthcal.records.errors import InputError
 from saving import FORMS, PREDICTIONS, QUESTIONS, delimited
 
 

@@ -6,11 +6,11 @@ import pytest
 from babel import Locale
 from babel.core import get_global
 
-from depthcal import languages, prompts
-from depthcal.grading.matching import unicode_match
-from depthcal.questions import atlas, open_benchmark
+from depthcal.questions import atlas, open_benchmark, prompts
 from depthcal.questions.atlas.facts import data_file
-from depthcal.records.keys import fingerprint
+from depthcal.questions.grading.matching import unicode_match
+from depthcal.records import languages
+from depthcal.records.hashing import fingerprint
 
 
 def topic(question):

@@ -6,9 +6,9 @@ import datasets
 import pytest
 
 import depthcal
-from depthcal.errors import InputError
 from depthcal.questions import open_benchmark
-from depthcal.records.files import FileOptions
+from depthcal.records.errors import InputError
+from depthcal.records.file_options import FileOptions
 
 
 @pytest.fixture(autouse=True)

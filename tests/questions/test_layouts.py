@@ -6,10 +6,10 @@ import json
 import pandas as pd
 import pytest
 
-from depthcal.errors import InputError
 from depthcal.questions.own_file import QuestionFile
 from depthcal.questions.selection import select
-from depthcal.records.files import FileOptions
+from depthcal.records.errors import InputError
+from depthcal.records.file_options import FileOptions
 from saving import CASES
 
 ASKED = ("Which is a gas?", ("iron", "air", "wax"), 1)

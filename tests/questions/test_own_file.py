@@ -2,7 +2,7 @@
 
 import pytest
 
-from depthcal.errors import InputError
+from depthcal.records.errors import InputError
 from saving import QUESTIONS, delimited, workbook
 
 

@@ -4,8 +4,7 @@ from collections import Counter
 
 import pytest
 
-from depthcal import prompts
-from depthcal.questions import open_benchmark
+from depthcal.questions import open_benchmark, prompts
 from depthcal.questions.selection import select
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from depthcal.methods import METHODS, selection
+from depthcal.calibration.methods import METHODS, selection
 
 
 def undo_corrections(monkeypatch):

@@ -20,7 +20,7 @@ THEN = json.loads(gzip.decompress((HERE / "demo-1.json.gz").read_bytes()))
 @pytest.mark.parametrize("bundle", sorted((HERE / "demo-1").iterdir()), ids=lambda path: path.stem)
 def test_the_figures_are_the_released_ones(bundle, store_path, monkeypatch):
     undo_corrections(monkeypatch)
-    monkeypatch.setattr("depthcal.reports.figures._pdf", lambda figure: b"")
+    monkeypatch.setattr("depthcal.display.print_figures._pdf", lambda figure: b"")
     run = bundles.read(Store(), bundle).run
     then = dict(THEN[run])
     method = then["exports"]["calibrator"]["method"]

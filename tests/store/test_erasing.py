@@ -9,9 +9,9 @@ import duckdb
 import pytest
 
 import saving_answers
-from depthcal.jobs.queue import Queue
+from depthcal.dashboard.job_queue import Queue
 from depthcal.questions.own_file import QuestionFile
-from depthcal.records.files import FileOptions
+from depthcal.records.file_options import FileOptions
 from depthcal.records.runs import RunSpec
 from depthcal.store import Store, database
 from saving_answers import RUN
@@ -49,7 +49,7 @@ def store(original, store_path):
 
 
 def test_delete_leaves_no_text_and_keeps_everything_else(store, sql):
-    store.remember({"request 1": json.dumps({"run": RUN, "notices": ["SECRET? is asked twice."]})})
+    store.put_metadata({"request 1": json.dumps({"run": RUN, "notices": ["SECRET? is asked twice."]})})
     with duckdb.connect(store.path) as shell:
         shell.execute(
             "CREATE SCHEMA own; CREATE TABLE own.notes (x INT PRIMARY KEY, y AS (x + 1)); "

@@ -15,8 +15,8 @@ import pytest
 
 import saving_answers
 import synthetic
-from depthcal.errors import DepthcalError
-from depthcal.importers import importing
+from depthcal.ingest.importers import importing
+from depthcal.records.errors import DepthcalError
 from depthcal.store import Store, bundles, database, grades
 from depthcal.store.results import StoredResults
 from saving_answers import RUN

@@ -18,14 +18,14 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from depthcal.errors import InputError
-from depthcal.importers import importing
-from depthcal.measuring import runner
-from depthcal.measuring.request import Request
+from depthcal.api.exports import writing
+from depthcal.api.exports.settings import Export
+from depthcal.ingest.importers import importing
+from depthcal.ingest.measuring import runner
+from depthcal.ingest.measuring.request import Request
+from depthcal.records.errors import InputError
 from depthcal.records.results import Generated, Skipped
-from depthcal.records.runs import Facts
-from depthcal.reports import exports
-from depthcal.reports.settings import Export
+from depthcal.records.runs import ModelInfo
 from depthcal.store import Store
 
 FILES = st.sampled_from(["a/mine.csv", "b/mine.csv", "a/other.csv"])
@@ -44,8 +44,8 @@ class Parrot:
     def __init__(self):
         self.asked = []
 
-    def facts(self):
-        return Facts(layers=1)
+    def model_info(self):
+        return ModelInfo(layers=1)
 
     def result(self, text):
         self.asked.append(text)
@@ -127,7 +127,7 @@ class Lab(RuleBasedStateMachine):
     @rule(data=st.data())
     def export(self, data):
         run, path = self.a_run(data), self.folder / f"{len(self.bundles)}.depthcal"
-        exports.write_bundles(self.store, [self.store.find(run)], Export(format="bundle"), path)
+        writing.write_bundles(self.store, [self.store.find(run)], Export(format="bundle"), path)
         self.bundles.append((path, dict(self.runs[run].listed)))
 
     @precondition(lambda self: self.run_of)
@@ -135,7 +135,7 @@ class Lab(RuleBasedStateMachine):
     def export_over_a_question_file(self, data):
         path = self.folder / data.draw(st.sampled_from(sorted(self.run_of)))
         with pytest.raises(InputError, match="force"):
-            exports.write_bundles(self.store, self.store.runs()[:1], Export(format="bundle"), path)
+            writing.write_bundles(self.store, self.store.runs()[:1], Export(format="bundle"), path)
 
     @precondition(lambda self: self.bundles)
     @rule(data=st.data())
@@ -176,7 +176,7 @@ class Lab(RuleBasedStateMachine):
 
 def test_nothing_is_lost(model, monkeypatch):
     backend = Parrot()
-    monkeypatch.setattr("depthcal.backends.connect", lambda *_: nullcontext(backend))
+    monkeypatch.setattr("depthcal.models.connect", lambda *_: nullcontext(backend))
     seeded = settings(
         derandomize=True,
         database=None,

@@ -11,5 +11,7 @@ def test_the_tallies_are_the_sums_of_the_items(every_kind):
     expected = Counter()
     for row in rows:
         expected[row["language"], row["subject"]] += row["tokens"]
-    found = {(tally.language, tally.subject): tally.tokens for tally in reading.tallies(store, ids["choice"])}
+    found = {
+        (tally.language, tally.subject): tally.tokens for tally in reading.item_counts(store, ids["choice"])
+    }
     assert found == expected and max(found.values()) > 255

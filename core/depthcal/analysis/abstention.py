@@ -18,13 +18,13 @@ from scipy.special import bdtr, bdtrc
 from depthcal.analysis import verdict
 from depthcal.analysis.comparison import Comparison
 from depthcal.analysis.crossfit import CrossFit, Training, applicable, cross_fit
-from depthcal.analysis.workbench import Workbench
-from depthcal.errors import InputError, setting
-from depthcal.methods import METHODS, Method, Prediction, UnavailableError
-from depthcal.methods.base import of_layer
-from depthcal.methods.registry import every_method
+from depthcal.analysis.fit_context import FitContext
+from depthcal.calibration.methods import METHODS, Method, Prediction, UnavailableError
+from depthcal.calibration.methods.base import of_layer
+from depthcal.calibration.methods.registry import every_method
+from depthcal.records.errors import InputError, setting
+from depthcal.records.settings import Fitting
 from depthcal.records.trajectories import Trajectories
-from depthcal.records.views import Fitting
 
 THRESHOLDS = 10
 LEVEL = 0.05 / THRESHOLDS
@@ -193,29 +193,31 @@ class HalfFit:
         return {code: of(code) for code in scored.languages}
 
 
-def _recommend(train: Trajectories, fitting: Fitting, bench: Workbench | None) -> str:
+def _recommend(train: Trajectories, fitting: Fitting, context: FitContext | None) -> str:
     if train.n_questions < 2:
         return "final"
     names = [name for name in applicable(train) if not METHODS[name].needs_subject]
-    fits = cross_fit(train, replace(fitting, folds=max(fitting.folds, 2)), bench, names)
+    fits = cross_fit(train, replace(fitting, folds=max(fitting.folds, 2)), context, names)
     return verdict.recommended(Comparison(fits))
 
 
 def _fit(
-    name: str, train: Trajectories, test: Trajectories, fitting: Fitting, bench: Workbench | None
+    name: str, train: Trajectories, test: Trajectories, fitting: Fitting, context: FitContext | None
 ) -> tuple[Method, NDArray, Prediction]:
     """The method, its confidences on `train` and its prediction for `test`. A slow one is cached whole."""
-    cache = bench.results if bench and METHODS[name].slow else None
-    key = bench.key("half", train, fitting, test.fingerprint, name, METHODS[name].version) if bench else ""
-    if cache and (held := cache.recall([key]).get(key)):
+    cache = context.results if context and METHODS[name].slow else None
+    key = (
+        context.key("half", train, fitting, test.fingerprint, name, METHODS[name].version) if context else ""
+    )
+    if cache and (held := cache.get([key]).get(key)):
         method = METHODS[name](fitting)
         method.params = json.loads(held["params"].tobytes())
         return method, held["seen"], Prediction(held["confidence"], held["answer"])
-    method = Training(train, fitting, bench).fit(name)
+    method = Training(train, fitting, context).fit(name)
     seen, unseen = method.apply(train).confidence, method.apply(test)
     if cache:
         params = np.frombuffer(json.dumps(method.params).encode(), dtype=np.uint8)
-        cache.remember(
+        cache.put(
             {key: {"params": params, "seen": seen, "confidence": unseen.confidence, "answer": unseen.answer}}
         )
     return method, seen, unseen
@@ -225,15 +227,15 @@ def fit_half(
     train: Trajectories,
     test: Trajectories,
     fitting: Fitting,
-    bench: Workbench | None = None,
+    context: FitContext | None = None,
     name: str | None = None,
 ) -> HalfFit:
     """Fit the named method, or the one that the fitting half alone recommends."""
     if name is not None and name not in every_method():
         raise InputError(f"There is no method {name!r}. Choose from: {', '.join(METHODS)}.")
-    name = name or _recommend(train, fitting, bench)
+    name = name or _recommend(train, fitting, context)
     try:
-        method, seen, unseen = _fit(name, train, test, fitting, bench)
+        method, seen, unseen = _fit(name, train, test, fitting, context)
     except UnavailableError as error:
         raise type(error)(f"The method {name} cannot be fitted on this run. {error.message}") from error
     return HalfFit(method, train, seen, CrossFit(fitting, test, {"final": of_layer(test, -1), name: unseen}))

@@ -8,9 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import bdtrc
 
-from depthcal import metrics
 from depthcal.analysis.comparison import holm
-from depthcal.records.keys import fingerprint
+from depthcal.calibration import metrics
+from depthcal.records.hashing import fingerprint
 from depthcal.records.texts import Texts
 from depthcal.records.trajectories import Trajectories
 

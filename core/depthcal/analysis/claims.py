@@ -6,15 +6,16 @@ from enum import Enum, StrEnum, auto
 import numpy as np
 from scipy.special import ndtri
 
-from depthcal import languages, metrics
 from depthcal.analysis import scores
 from depthcal.analysis.comparison import Comparison
 from depthcal.analysis.gaps import FEWEST_QUESTIONS
 from depthcal.analysis.layers import informed_layers
-from depthcal.methods import METHODS
-from depthcal.methods.base import keeps_answer
-from depthcal.methods.selection import LEVEL
-from depthcal.metrics.bootstrap import REFIT_WIDENING, Estimate, mean_of
+from depthcal.calibration import metrics
+from depthcal.calibration.methods import METHODS
+from depthcal.calibration.methods.base import keeps_answer
+from depthcal.calibration.methods.selection import LEVEL
+from depthcal.calibration.metrics.bootstrap import REFIT_WIDENING, Estimate, mean_of
+from depthcal.records import languages
 from depthcal.records.trajectories import Trajectories
 
 SMALLEST_GAP = 0.01  # an ECE difference below this is taken for none
@@ -95,7 +96,7 @@ Evidence = Lack | GroupGap | BestEarlier | Peak | Lead
 
 
 @dataclass(frozen=True, slots=True)
-class Tested:
+class ClaimTest:
     """A claim, how it fares, and why."""
 
     claim: Claim
@@ -202,7 +203,7 @@ def _accuracy_rises(comparison: Comparison) -> tuple[Result, Evidence]:
     return _judge(interval, 0.005), Lead(ensembles[-1], "final", change.value, interval)
 
 
-def assess(data: Trajectories, comparison: Comparison) -> list[Tested]:
+def assess(data: Trajectories, comparison: Comparison) -> list[ClaimTest]:
     """Every claim, on these items and this comparison of methods."""
     final = scores.estimates(data)
     not_english = [code for code in data.languages if code != "en"]
@@ -218,6 +219,6 @@ def assess(data: Trajectories, comparison: Comparison) -> list[Tested]:
     }
     too_few = data.n_questions < FEWEST_QUESTIONS
     return [
-        Tested(claim, Result.UNCLEAR if too_few and result is not Result.UNTESTABLE else result, evidence)
+        ClaimTest(claim, Result.UNCLEAR if too_few and result is not Result.UNTESTABLE else result, evidence)
         for claim, (result, evidence) in found.items()
     ]

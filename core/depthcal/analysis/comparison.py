@@ -8,12 +8,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from depthcal import metrics
 from depthcal.analysis.crossfit import CrossFit
 from depthcal.analysis.scores import ALL, with_intervals
-from depthcal.methods import METHODS
-from depthcal.methods.selection import LEVEL, beats_chance, chance_level
-from depthcal.metrics.bootstrap import REFIT_WIDENING, Estimate, mean_of
+from depthcal.calibration import metrics
+from depthcal.calibration.methods import METHODS
+from depthcal.calibration.methods.selection import LEVEL, beats_chance, chance_level
+from depthcal.calibration.metrics.bootstrap import REFIT_WIDENING, Estimate, mean_of
 
 SMALLEST_GAIN = 0.01  # as a share of the comparator's Brier score
 REFERENCE = "temperature-per-language"

@@ -9,16 +9,16 @@ from functools import cache, partial
 
 import numpy as np
 
-from depthcal.analysis.workbench import Workbench
-from depthcal.errors import InputError, setting
-from depthcal.fitting.threads import one_blas_thread
-from depthcal.methods import METHODS, Method, Prediction, UnavailableError, selection
-from depthcal.methods.base import Choice, Selector
-from depthcal.methods.registry import every_method
+from depthcal.analysis.fit_context import FitContext
+from depthcal.calibration.fitting.threads import one_blas_thread
+from depthcal.calibration.methods import METHODS, Method, Prediction, UnavailableError, selection
+from depthcal.calibration.methods.base import Choice, Selector
+from depthcal.calibration.methods.registry import every_method
+from depthcal.records.errors import InputError, setting
 from depthcal.records.folds import splits
 from depthcal.records.listeners import Listener
+from depthcal.records.settings import Fitting
 from depthcal.records.trajectories import Outcomes, Trajectories
-from depthcal.records.views import Fitting
 
 CACHE_FROM = 20_000  # items; below this, all but the slow methods are quicker to fit than to read
 THREADS_FROM = 20_000  # items; below this, the time goes to Python, which threads do not share
@@ -28,8 +28,8 @@ _MOST_THREADS = 4
 class Training:
     """The items that methods are fitted on. Layers are selected once, however many methods ask."""
 
-    def __init__(self, data: Trajectories, fitting: Fitting, bench: Workbench | None = None) -> None:
-        self.fitting, self.bench = fitting, bench
+    def __init__(self, data: Trajectories, fitting: Fitting, context: FitContext | None = None) -> None:
+        self.fitting, self.context = fitting, context
         self.labelled = data.only(fitting.fit_on)
         if not len(self.labelled):
             raise InputError(
@@ -45,13 +45,13 @@ class Training:
 
         If it will predict `only_for` some items, it need not learn anything for other languages than theirs.
         """
-        method = METHODS[name](self.fitting, self.bench.mix if self.bench else None)
+        method = METHODS[name](self.fitting, self.context.mix if self.context else None)
         if only_for is not None and self._unlabelled is None:
             method.meets_other_languages = not set(only_for.languages) <= set(self.labelled.languages)
         method.check(self.labelled)
-        if method.slow and self.bench:
-            method.require_side_files(self.bench.data)
-            self.bench.allow_slow_work()
+        if method.slow and self.context:
+            method.require_side_files(self.context.data)
+            self.context.allow_slow_work()
         with one_blas_thread("scipy"):  # L-BFGS alternates between SciPy's BLAS and NumPy's
             method.fit(self.labelled, self.select)
         if self._unlabelled is not None:
@@ -114,7 +114,7 @@ def applicable(data: Trajectories) -> list[str]:
 def cross_fit(
     data: Trajectories,
     fitting: Fitting,
-    bench: Workbench | None = None,
+    context: FitContext | None = None,
     methods: Iterable[str] | None = None,
     listener: Listener | None = None,
 ) -> CrossFit:
@@ -125,20 +125,20 @@ def cross_fit(
     result = CrossFit(fitting, data if scored.all() else data.take(scored))
     keys = (
         {
-            name: bench.key("method", data, fitting, name, METHODS[name].version)
+            name: context.key("method", data, fitting, name, METHODS[name].version)
             for name in names
             if METHODS[name].cacheable
         }
-        if bench
+        if context
         else {}
     )
-    cached = bench.results.recall(list(keys.values())) if bench else {}
+    cached = context.results.get(list(keys.values())) if context else {}
     done = {name: Prediction(**cached[key]) for name, key in keys.items() if key in cached}
     fresh = {
         n: Prediction(np.zeros(len(data)), np.zeros(len(data), np.int16)) for n in names if n not in done
     }
     for fold, held_out in enumerate(masks):
-        training, test = Training(data.take(~held_out), fitting, bench), data.take(held_out)
+        training, test = Training(data.take(~held_out), fitting, context), data.take(held_out)
         if data.layers > 1:
             result.choices.append(training.select(fitting))
         for step, (name, found) in enumerate(training.predictions(list(fresh), test), 1):
@@ -156,7 +156,7 @@ def cross_fit(
     worth_keeping = [
         name for name in keys if name in fresh and (METHODS[name].slow or len(data) >= CACHE_FROM)
     ]
-    if bench and worth_keeping:
-        bench.results.remember({keys[name]: asdict(fresh[name]) for name in worth_keeping})
+    if context and worth_keeping:
+        context.results.put({keys[name]: asdict(fresh[name]) for name in worth_keeping})
     result.predictions = {name: (done | fresh)[name] for name in names if name not in result.unavailable}
     return result

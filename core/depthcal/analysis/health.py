@@ -8,9 +8,9 @@ from enum import Enum, auto
 import numpy as np
 from scipy.special import bdtr
 
-from depthcal import metrics
-from depthcal.methods.selection import LEVEL, beats_chance, chance_level
-from depthcal.records.texts import Tally
+from depthcal.calibration import metrics
+from depthcal.calibration.methods.selection import LEVEL, beats_chance, chance_level
+from depthcal.records.texts import ItemCounts
 from depthcal.records.trajectories import Trajectories
 
 LOW_MASS = 0.5
@@ -89,9 +89,9 @@ def _from_outcomes(data: Trajectories) -> Iterator[tuple[Problem, Sign]]:
         yield Problem.NOISE_FLOOR, Sign(len(data))
 
 
-def _from_tallies(tallies: Sequence[Tally]) -> Iterator[tuple[Problem, Sign]]:
+def _from_tallies(item_counts: Sequence[ItemCounts]) -> Iterator[tuple[Problem, Sign]]:
     def total(name: str) -> int:
-        return sum(getattr(tally, name) for tally in tallies)
+        return sum(getattr(tally, name) for tally in item_counts)
 
     for problem, part, whole, limit in (
         (Problem.UNKNOWN_TOKENS, "unknown_tokens", "tokens", UNKNOWN_SHARE),
@@ -120,7 +120,7 @@ def _unpaired(data: Trajectories) -> dict[str, Sign]:
 
 
 def check(
-    data: Trajectories, tallies: Sequence[Tally] = (), sizes: Mapping[str, int] | None = None
+    data: Trajectories, item_counts: Sequence[ItemCounts] = (), sizes: Mapping[str, int] | None = None
 ) -> list[Finding]:
     """Findings at the final layer. `sizes` are the items per language, where they ought to be alike."""
     found: dict[Problem, dict[str, Sign]] = defaultdict(dict)
@@ -131,7 +131,7 @@ def check(
             found[Problem.UNEVEN][code] = Sign(sizes.get(code, 0))
     if sizes and (unpaired := _unpaired(data)):
         found[Problem.UNPAIRED] = unpaired
-    for code in dict.fromkeys(tally.language for tally in tallies):
-        for problem, sign in _from_tallies([tally for tally in tallies if tally.language == code]):
+    for code in dict.fromkeys(tally.language for tally in item_counts):
+        for problem, sign in _from_tallies([tally for tally in item_counts if tally.language == code]):
             found[problem][code] = sign
     return [Finding(problem, found[problem]) for problem in Problem if problem in found]

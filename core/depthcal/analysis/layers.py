@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from depthcal import metrics
-from depthcal.fitting.arrays import about_mean, log_odds, softmax
-from depthcal.fitting.logistic import fit_temperatures
-from depthcal.methods.base import over_options
-from depthcal.methods.selection import LEVEL, beats_chance, chance_level, ranking_layers
+from depthcal.calibration import metrics
+from depthcal.calibration.fitting.arrays import about_mean, log_odds, softmax
+from depthcal.calibration.fitting.logistic import fit_temperatures
+from depthcal.calibration.methods.base import over_options
+from depthcal.calibration.methods.selection import LEVEL, beats_chance, chance_level, ranking_layers
 from depthcal.records.folds import sample, splits
 from depthcal.records.trajectories import Trajectories
 

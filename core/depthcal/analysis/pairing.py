@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from depthcal.analysis import scores
-from depthcal.metrics.bootstrap import Estimate, mean_of
+from depthcal.calibration.metrics.bootstrap import Estimate, mean_of
 from depthcal.records.texts import Texts
 from depthcal.records.trajectories import Trajectories
 
@@ -18,7 +18,7 @@ _COINCIDENCE = 1e-6
 
 
 @dataclass(frozen=True, slots=True)
-class Side:
+class PairedSide:
     """One of the runs to pair."""
 
     data: Trajectories
@@ -34,7 +34,7 @@ class Side:
 
 
 @dataclass(frozen=True, slots=True)
-class Shared:
+class PairedRuns:
     """Several runs on their shared questions. The tables are empty if they share none."""
 
     curves: pd.DataFrame  # each run's means over languages, by layer and relative depth
@@ -61,7 +61,7 @@ def _golds_prove_it(pairs: pd.DataFrame) -> bool:
     return bool((distinct["gold_x"].value_counts(normalize=True) ** 2).sum() ** len(distinct) < _COINCIDENCE)
 
 
-def _by_id(first: Side, second: Side, *, trust_ids: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _by_id(first: PairedSide, second: PairedSide, *, trust_ids: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The pairs with one id that are the same question, and those that may be."""
     pairs = first.frame().merge(second.frame(), on=["language", "item"])
     pairs = pairs[~pairs["item"].str.fullmatch(_MADE_UP_ID)]
@@ -79,7 +79,7 @@ def _by_id(first: Side, second: Side, *, trust_ids: bool) -> tuple[pd.DataFrame,
     return pairs[known], pairs[~known & ~contradicted]
 
 
-def _by_wording(first: Side, second: Side) -> pd.DataFrame:
+def _by_wording(first: PairedSide, second: PairedSide) -> pd.DataFrame:
     """The pairs whose wording is the same, and stands once in each run."""
     key = ["language", "wording"]
     left, right = (
@@ -89,7 +89,7 @@ def _by_wording(first: Side, second: Side) -> pd.DataFrame:
     return pairs[~_golds_differ(pairs) & ~_differ(pairs, "options")]
 
 
-def pair(first: Side, second: Side, *, trust_ids: bool = False) -> tuple[NDArray, int]:
+def pair(first: PairedSide, second: PairedSide, *, trust_ids: bool = False) -> tuple[NDArray, int]:
     """For each item of `first` its position in `second`, or -1; and how many more have only an id in common.
 
     With `trust_ids`, the user vouches that equal row numbers name the same questions.
@@ -102,14 +102,14 @@ def pair(first: Side, second: Side, *, trust_ids: bool = False) -> tuple[NDArray
     return partner, int((partner[doubtful["position_x"].to_numpy(int)] < 0).sum())
 
 
-def side_by_side(runs: Mapping[str, Side], *, trust_ids: bool = False) -> Shared:
+def side_by_side(runs: Mapping[str, PairedSide], *, trust_ids: bool = False) -> PairedRuns:
     """The runs on the items of the first that all the others have too."""
     first, *others = runs.values()
     paired = [pair(first, other, trust_ids=trust_ids) for other in others]
     partners = np.array([np.arange(len(first.data)), *(partner for partner, _ in paired)])
     partners, doubtful = partners[:, (partners >= 0).all(axis=0)], max(count for _, count in paired)
     if not partners.size:
-        return Shared(pd.DataFrame(), pd.DataFrame(), [], doubtful, partners)
+        return PairedRuns(pd.DataFrame(), pd.DataFrame(), [], doubtful, partners)
     curves, finals = [], []
     reference: dict[str, Estimate] = {}
     for (name, side), rows in zip(runs.items(), partners, strict=True):
@@ -124,6 +124,6 @@ def side_by_side(runs: Mapping[str, Side], *, trust_ids: bool = False) -> Shared
         changes = {f"{key}_change": means[key] - reference[key] for key in ("accuracy", "brier")}
         described = {"run": name, "n": len(data), "floor": curve["floor"].iloc[-1]}
         finals.append(described | scores.with_intervals(means | changes))
-    return Shared(
+    return PairedRuns(
         pd.concat(curves, ignore_index=True), pd.DataFrame(finals), data.languages, doubtful, partners
     )

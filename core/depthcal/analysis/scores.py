@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from depthcal import languages, metrics
-from depthcal.metrics.bootstrap import Estimate, mean_of
+from depthcal.calibration import metrics
+from depthcal.calibration.metrics.bootstrap import Estimate, mean_of
+from depthcal.records import languages
+from depthcal.records.settings import DEFAULT_BINS, Bins
 from depthcal.records.trajectories import Outcomes, Trajectories
-from depthcal.records.views import DEFAULT_BINS, Bins
 
 ALL = "all"  # the unweighted mean over languages
 

@@ -7,9 +7,9 @@ import pandas as pd
 from scipy.special import expit
 
 from depthcal.analysis import scores
-from depthcal.fitting.arrays import log_odds
+from depthcal.calibration.fitting.arrays import log_odds
+from depthcal.records.settings import Bins
 from depthcal.records.trajectories import Outcomes
-from depthcal.records.views import Bins
 
 _MANY = 4000
 TOO_SURE_BY = 2.5  # the temperature that mends the overconfident model

@@ -7,18 +7,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from depthcal import metrics
-from depthcal.analysis import questions, scores
+from depthcal.analysis import item_tables, scores
 from depthcal.analysis.crossfit import CrossFit, Training, applicable
+from depthcal.analysis.fit_context import FitContext
 from depthcal.analysis.scores import ALL, with_intervals
-from depthcal.analysis.workbench import Workbench
-from depthcal.methods import METHODS, Method, UnavailableError, selection
-from depthcal.methods.base import ANY, of_layer
-from depthcal.methods.mixes import MixMethod
-from depthcal.metrics.bootstrap import REFIT_WIDENING, mean_of
+from depthcal.calibration import metrics
+from depthcal.calibration.methods import METHODS, Method, UnavailableError, selection
+from depthcal.calibration.methods.base import ANY, of_layer
+from depthcal.calibration.methods.mixes import MixMethod
+from depthcal.calibration.metrics.bootstrap import REFIT_WIDENING, mean_of
 from depthcal.records.folds import question_ranks, sample, splits
+from depthcal.records.settings import Fitting
 from depthcal.records.trajectories import Trajectories
-from depthcal.records.views import Fitting
 
 
 def chosen_layers(data: Trajectories, fitting: Fitting) -> pd.DataFrame:
@@ -39,7 +39,7 @@ def chosen_layers(data: Trajectories, fitting: Fitting) -> pd.DataFrame:
 
 
 def transfer(
-    data: Trajectories, fitting: Fitting, method: str, bench: Workbench | None = None
+    data: Trajectories, fitting: Fitting, method: str, context: FitContext | None = None
 ) -> pd.DataFrame:
     """The change in answer loss when a method is fitted on one language and scored on another.
 
@@ -54,7 +54,7 @@ def transfer(
             train, test = data.take(~held_out), data.take(held_out)
             if source in train.slices:
                 prediction = (
-                    Training(train, replace(fitting, fit_on=(source,)), bench).fit(method).apply(test)
+                    Training(train, replace(fitting, fit_on=(source,)), context).fit(method).apply(test)
                 )
                 change[held_out] = (
                     metrics.item_losses(prediction.confidence, prediction.correct(test)) - final[held_out]
@@ -67,7 +67,7 @@ def transfer(
 
 
 def label_curve(
-    data: Trajectories, fitting: Fitting, methods: Sequence[str], bench: Workbench | None = None
+    data: Trajectories, fitting: Fitting, methods: Sequence[str], context: FitContext | None = None
 ) -> pd.DataFrame:
     """Each method's held-out change in answer loss against the number of labelled questions."""
     data = sample(data, fitting.seed)
@@ -81,7 +81,7 @@ def label_curve(
         changes = np.zeros((len(data), len(methods)))
         for held_out in masks:
             train = data.take(np.isin(ranks, np.unique(ranks[~held_out])[:size]))
-            test, training = data.take(held_out), Training(train, fitting, bench)
+            test, training = data.take(held_out), Training(train, fitting, context)
             final = metrics.item_losses(*test.outcomes())
             for column, method in enumerate(methods):
                 prediction = training.fit(method).apply(test)
@@ -96,7 +96,7 @@ def label_curve(
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Hand:
+class ManualMix:
     """Settings of the paper's mixes that a person chose. Layers are given by their numbers."""
 
     best: int
@@ -105,17 +105,17 @@ class Hand:
     beta: float
 
 
-def by_hand(data: Trajectories, fitting: Fitting, bench: Workbench | None, hand: Hand) -> CrossFit:
+def by_hand(data: Trajectories, fitting: Fitting, context: FitContext | None, hand: ManualMix) -> CrossFit:
     """The paper's mixes at a person's settings. Nothing is held out, so it proves nothing."""
     result = CrossFit(fitting, data, {"final": of_layer(data, -1)})
     layers = {"best": data.index_of(hand.best), "good": [data.index_of(number) for number in hand.good]}
     for name, kind in METHODS.items():
         if issubclass(kind, MixMethod):
-            method = kind(fitting, bench.mix if bench else None)
+            method = kind(fitting, context.mix if context else None)
             method.params = {ANY: layers | {"strength": hand.alpha if name == "contrastive" else hand.beta}}
             try:
                 method.check(data)
-                if bench and bench.head:  # so that the sliders find their other positions cached
+                if context and context.head:  # so that the sliders find their other positions cached
                     method.compute_grid(data, method.params[ANY])
                 result.predictions[name] = method.apply(data)
             except UnavailableError as error:
@@ -143,7 +143,7 @@ def one_question(fits: CrossFit, position: int) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "method": list(fits.predictions),
-            "answer": questions.labels(answers) if fits.data.has_options else None,
+            "answer": item_tables.labels(answers) if fits.data.has_options else None,
             "confidence": [prediction.confidence[position] for prediction in fits.predictions.values()],
             "correct": [prediction.correct(fits.data)[position] for prediction in fits.predictions.values()],
         }

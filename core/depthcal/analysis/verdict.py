@@ -12,11 +12,11 @@ import numpy as np
 
 from depthcal.analysis.comparison import REFERENCE, Comparison, Saving
 from depthcal.analysis.scores import ALL
-from depthcal.fitting.logistic import is_at_bound
-from depthcal.methods import METHODS
-from depthcal.methods.base import ANY
-from depthcal.methods.baselines import final_temperature
-from depthcal.records.keys import JsonObject
+from depthcal.calibration.fitting.logistic import is_at_bound
+from depthcal.calibration.methods import METHODS
+from depthcal.calibration.methods.base import ANY
+from depthcal.calibration.methods.baselines import final_temperature
+from depthcal.records.hashing import JsonObject
 
 
 class Advice(StrEnum):

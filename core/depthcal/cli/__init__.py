@@ -9,8 +9,8 @@ import typer
 
 from depthcal.cli import checking, exporting, measuring, results, serving, storing
 from depthcal.cli.groups import WarnsOfRepeats, with_groups
-from depthcal.commands import as_flag
-from depthcal.errors import DepthcalError, worded
+from depthcal.records.commands import as_flag
+from depthcal.records.errors import DepthcalError, worded
 
 app = typer.Typer(
     help="Measure how well every layer of a language model is calibrated, language by language.\n\n"

@@ -32,12 +32,12 @@ def check(
 
     Example: depthcal check calibrator.json 3fa9
     """
-    from depthcal import languages
-    from depthcal.calibrator import load_calibrator
+    from depthcal.api.calibrator import load_calibrator
+    from depthcal.api.checking import check as checked
+    from depthcal.api.run import open_run
     from depthcal.cli import output
-    from depthcal.reports import columns
-    from depthcal.run import open_run
-    from depthcal.run.checking import check as checked
+    from depthcal.display import columns
+    from depthcal.records import languages
 
     frozen, opened = load_calibrator(calibrator).frozen, open_run(run, store=store)
     table = checked(frozen, opened.viewed, output.Bar("Checking"))
@@ -74,15 +74,15 @@ def doctor(
     """
     import math
 
-    from depthcal.backends.base import has_engine, no_engine
     from depthcal.cli import output
+    from depthcal.models.base import has_engine, no_engine
 
     versions, found = _versions(), None
     if not json:
         for name, version in versions.items():
             print(f"{name:<14}{version or 'not installed'}")
     if has_engine():
-        from depthcal.engine.checkup import check_up
+        from depthcal.models.engine.checkup import check_up
 
         found = check_up(device, dtype)
     else:

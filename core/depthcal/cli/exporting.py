@@ -9,8 +9,8 @@ from typer import Argument, Option
 
 from depthcal.cli import options as o
 from depthcal.cli.results import viewed
-from depthcal.commands import as_flag
-from depthcal.errors import worded
+from depthcal.records.commands import as_flag
+from depthcal.records.errors import worded
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,9 @@ def export(
 
     Example: depthcal export --format calibrator --out calibrator.json
     """
+    from depthcal.api.exports import writing
+    from depthcal.api.exports.settings import Export
     from depthcal.cli import output
-    from depthcal.reports import exports
-    from depthcal.reports.settings import Export
     from depthcal.store.demo import open_store
 
     opened = open_store(store)
@@ -75,9 +75,9 @@ def export(
     )
     if to.kind == "bundle" and not (view.languages or view.subjects):
         # A whole run needs no reading, so even one without a single result can be written.
-        written = exports.write_bundles(opened, infos, settings, to.out)
+        written = writing.write_bundles(opened, infos, settings, to.out)
     else:
-        written = exports.write(
+        written = writing.write(
             [viewed(opened, info, view, fitting.preset) for info in infos], settings, to.out
         )
     for line in written.lines:

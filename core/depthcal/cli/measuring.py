@@ -8,7 +8,7 @@ from typer import Option
 
 from depthcal.cli import options as o
 from depthcal.records.runs import Dtype, KeepStates, Scoring
-from depthcal.records.views import Tail
+from depthcal.records.settings import RecordedLens
 
 _PROMPT, _MACHINE, _SHORT = "The prompt", "The machine", "Short answers"
 
@@ -51,7 +51,8 @@ class WhatFlags:
     languages: o.Languages = None
     limit: Annotated[int | None, Option(help="Questions per language. Default: all.")] = None
     lens: Annotated[
-        Tail | None, Option(help="The run's own lens: through the final norm (default), or without it.")
+        RecordedLens | None,
+        Option(help="The run's own lens: through the final norm (default), or without it."),
     ] = None
     states: Annotated[KeepStates, Option(help="Keep hidden states and attention; auto does within 8 GB.")] = (
         "auto"
@@ -148,11 +149,11 @@ def run(
 
     Example: depthcal run --model google/flan-t5-base --languages en,de,sw --limit 200
     """
-    from depthcal.backends import sources
-    from depthcal.backends.base import Machine
     from depthcal.cli import output
-    from depthcal.measuring import runner
-    from depthcal.measuring.request import Request, parse_shard
+    from depthcal.ingest.measuring import runner
+    from depthcal.ingest.measuring.request import Request, parse_shard
+    from depthcal.models import sources
+    from depthcal.models.base import DeviceOptions
     from depthcal.store.demo import open_store
 
     request = Request(
@@ -179,7 +180,7 @@ def run(
         dtype=machine.dtype,
         shard=parse_shard(machine.shard),
         file=replace(file.options, labels=o.names("--labels", prompt.labels)),
-        machine=Machine(
+        machine=DeviceOptions(
             device=machine.device,
             trust_remote_code=machine.trust_remote_code,
             ray=machine.ray,
@@ -188,7 +189,7 @@ def run(
     )
     opened, models, reports = open_store(store), list(dict.fromkeys(what.model)), []
     for model in models if len(models) > 1 else ():  # a misspelt one is found now, and not after hours
-        sources.identify(replace(request.whereabouts, model=model), opened.recall, request.revision)
+        sources.identify(replace(request.model_ref, model=model), opened.get_metadata, request.revision)
     for model in models:
         name = f"{what.name}: {Path(model).name}" if what.name and len(models) > 1 else what.name
         with output.Bar("Measuring") as bar:
@@ -218,13 +219,13 @@ def fetch(
     Example: depthcal fetch --model Qwen/Qwen2.5-7B-Instruct --benchmark mmmlu
     """
     from depthcal import questions
-    from depthcal.backends import models
+    from depthcal.models import locating
     from depthcal.questions.selection import choose_languages
     from depthcal.store import Store
 
     opened = questions.open_benchmark(benchmark)
     chosen = choose_languages(opened, o.names("--languages", languages))
     count = sum(len(opened.questions(code) + opened.examples(code)) for code in chosen)
-    source = models.locate(model, Store(store).recall, revision)
-    models.fetch(source)
+    source = locating.locate(model, Store(store).get_metadata, revision)
+    locating.fetch(source)
     print(f"{source.name} at {source.revision} and {count:,} questions are on this machine.")

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from depthcal.errors import InputError
-from depthcal.records.files import FIELDS, Duplicates, FileOptions, Missing, Numbering, ScoreKind
-from depthcal.records.views import (
+from depthcal.records.errors import InputError
+from depthcal.records.file_options import FIELDS, Duplicates, FileOptions, Missing, Numbering, ScoreKind
+from depthcal.records.settings import (
     MOST_FOLDS,
     AnswerMode,
     Confidence,

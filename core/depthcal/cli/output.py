@@ -17,17 +17,17 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 from typing_extensions import override
 
-from depthcal.commands import as_flag
-from depthcal.errors import worded
-from depthcal.jobs.queue import PROGRESS_VARIABLE, write_json
-from depthcal.jobs.queue import Progress as JobProgress
-from depthcal.records.keys import JsonObject
+from depthcal.dashboard.job_queue import PROGRESS_VARIABLE, write_json
+from depthcal.dashboard.job_queue import Progress as JobProgress
+from depthcal.records.commands import as_flag
+from depthcal.records.errors import worded
+from depthcal.records.hashing import JsonObject
 from depthcal.records.listeners import Listener
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from depthcal.reports.columns import Column
+    from depthcal.display.columns import Column
 
 _PLAIN: JsonObject = {"markup": False, "highlight": False, "emoji": False}
 _LOG_EVERY = 30.0  # seconds between progress lines when stderr is a file

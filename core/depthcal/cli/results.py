@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from depthcal.cli import options as o
-from depthcal.commands import as_flag
-from depthcal.errors import worded
+from depthcal.records.commands import as_flag
+from depthcal.records.errors import worded
 from depthcal.records.runs import RunInfo
-from depthcal.records.views import Binning, Bins, View
+from depthcal.records.settings import Binning, Bins, View
 
 if TYPE_CHECKING:
-    from depthcal.run import Run
-    from depthcal.run.methods import Methods
+    from depthcal.api.methods import Methods
+    from depthcal.api.run import Run
     from depthcal.store import Store
 
 _METRICS_KEYS = "language layer n accuracy ece brier auroc entropy floor gap"
@@ -24,9 +24,9 @@ _COMPARE_KEYS = (
 
 def viewed(store: "Store", info: RunInfo, flags: o.ViewFlags, preset: str | None = None) -> "Run":
     """A stored run, read as the flags say."""
-    from depthcal import lenses
+    from depthcal.api.run import Run, paper_view
+    from depthcal.calibration import lenses
     from depthcal.cli import output
-    from depthcal.run.run import Run, paper_view
 
     view = flags.over(paper_view(info, View()) if preset else View())
     if preset and not flags.lens and view.lens != "raw" and not (info.imported or info.served):
@@ -45,7 +45,7 @@ def _open(store: str | None, run: str | None, flags: o.ViewFlags, preset: str | 
 
 def _warn(run: "Run", methods: "Methods | None" = None) -> None:
     from depthcal.cli import output
-    from depthcal.sentences import health, verdict
+    from depthcal.display.sentences import health, verdict
 
     of_methods = verdict.warnings(methods.verdict()) if methods else []
     for warning in [*of_methods, *map(health.warning, run.scores.findings())]:
@@ -66,7 +66,7 @@ def metrics(
     Example: depthcal metrics --layer all --lens centred --json
     """
     from depthcal.cli import output
-    from depthcal.reports import columns
+    from depthcal.display import columns
 
     opened = _open(store, run, view)
     table = opened.scores.at_layers(layer, Bins(bins, binning))
@@ -80,8 +80,8 @@ def metrics(
 
 def _print_comparison(run: "Run", methods: "Methods", target: float) -> None:
     from depthcal.cli import output
-    from depthcal.reports import columns
-    from depthcal.sentences import verdict
+    from depthcal.display import columns
+    from depthcal.display.sentences import verdict
 
     rows = methods.rows()
     caption = f"{run.info.title}: held-out means over languages, in percent, with 95% intervals."
@@ -117,8 +117,8 @@ def compare(
 
     Example: depthcal compare --scope language --target 0.1
     """
+    from depthcal.api import opening
     from depthcal.cli import output
-    from depthcal.run import opening
 
     opened = _open(store, run, view, fitting.preset)
     with output.Bar("Fitting") as bar:
@@ -140,8 +140,8 @@ def claims(
     Example: depthcal claims --lens raw
     """
     from depthcal.cli import output
-    from depthcal.reports import columns
-    from depthcal.sentences.claims import table
+    from depthcal.display import columns
+    from depthcal.display.sentences.claims import table
 
     opened = _open(store, run, view, fitting.preset)
     with output.Bar("Fitting") as bar:
@@ -166,9 +166,9 @@ def precompute(
     store: o.Store = None,
 ) -> None:
     """Fill the store's cache for a page that cannot wait. Only the dashboard's jobs call this."""
-    from depthcal.analysis.studies import Hand
+    from depthcal.analysis.studies import ManualMix
+    from depthcal.api import opening
     from depthcal.cli import output
-    from depthcal.run import opening
 
     opened = _open(store, run, view)
     with output.Bar("Computing") as bar:
@@ -176,7 +176,9 @@ def precompute(
         if what == "lenses":
             opened.scores.compute_lenses()
         elif what == "hand":
-            methods.by_hand(Hand(best=best, good=tuple(map(int, o.names("--good", good))), alpha=0, beta=0))
+            methods.by_hand(
+                ManualMix(best=best, good=tuple(map(int, o.names("--good", good))), alpha=0, beta=0)
+            )
         else:
             opening.keep_headline(methods)
             methods.half_fit(method)

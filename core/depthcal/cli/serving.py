@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
-from depthcal import shipped
 from depthcal.cli import options as o
+from depthcal.records import shipped
 
 
 def serve(
@@ -35,9 +35,9 @@ def serve(
 
     Example, for a class: depthcal serve --host 0.0.0.0
     """
-    from depthcal.jobs import shown
-    from depthcal.jobs.dashboard import free_port
-    from depthcal.jobs.sharing import Sharing
+    from depthcal.api.serving import free_port
+    from depthcal.dashboard import shown
+    from depthcal.dashboard.sharing import Sharing
     from depthcal.store import Store
 
     own = Store(store)

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from depthcal.cli import options as o
 
 if TYPE_CHECKING:
-    from depthcal.importers.imported import Imported
+    from depthcal.ingest.importers.imported import Imported
 
 _IMPORTED = ("run", "imported", "skipped")
 _LISTED = ("run", "model", "benchmark", "languages", "layers", "items")
@@ -28,7 +28,7 @@ def runs(store: o.Store = None, json: o.Json = False) -> None:
     elif not found:
         print("The store holds no runs. Measure one with `depthcal run`, or try `depthcal demo`.")
     else:
-        from depthcal.reports.columns import Column
+        from depthcal.display.columns import Column
 
         shown = [Column(key, key.title(), kind="count" if key in _LISTED[4:] else "text") for key in _LISTED]
         if any(info.name for info in infos):
@@ -38,7 +38,7 @@ def runs(store: o.Store = None, json: o.Json = False) -> None:
 
 def _report(done: Sequence["Imported"], *, json: bool) -> None:
     from depthcal.cli import output
-    from depthcal.sentences.imports import outcome
+    from depthcal.display.sentences.imports import outcome
 
     for entry in done:
         for notice in entry.notices:
@@ -63,7 +63,7 @@ def import_(
     Example: depthcal import predictions.xlsx results/ server.depthcal
     """
     from depthcal.cli import output
-    from depthcal.importers.importing import import_files
+    from depthcal.ingest.importers.importing import import_files
     from depthcal.store.demo import open_store
 
     done = import_files(open_store(store), files, file.options, output.Bar("Importing"), name)
@@ -72,7 +72,7 @@ def import_(
 
 def demo(store: o.Store = None, json: o.Json = False) -> None:
     """Load the shipped runs into a store. The default store gets them by itself."""
-    from depthcal.importers.imported import Imported
+    from depthcal.ingest.importers.imported import Imported
     from depthcal.store import Store
     from depthcal.store import demo as shipped
 
@@ -85,7 +85,7 @@ def attach(file: o.FileFlags, run: o.Run = None, data: o.Data = None, store: o.S
 
     Example: depthcal attach 3fa9 --data MMMLU/
     """
-    from depthcal.measuring import attaching
+    from depthcal.ingest.measuring import attaching
     from depthcal.store.demo import open_store
 
     opened = open_store(store)

@@ -7,9 +7,9 @@ import sys
 import psutil
 import segno
 
-from depthcal.commands import as_flag
-from depthcal.errors import setting, worded
-from depthcal.jobs.sharing import ALL, DEMO, KEY_PARAMETER, Sharing, is_loopback
+from depthcal.dashboard.sharing import ALL, DEMO, KEY_PARAMETER, Sharing, is_loopback
+from depthcal.records.commands import as_flag
+from depthcal.records.errors import setting, worded
 
 _EVERY_INTERFACE = ("", "0.0.0.0", "::")
 _WHITE_ON_BLACK = "\033[97;40m{}\033[0m"  # a terminal with a light theme would otherwise invert the code
@@ -62,7 +62,7 @@ def _what_is_shared(sharing: Sharing) -> str:
         if sharing.share == (ALL,):
             said += " and delete your runs."
         else:
-            from depthcal.jobs.shown import visitors_path  # here, because it imports DuckDB
+            from depthcal.dashboard.shown import visitors_path  # here, because it imports DuckDB
 
             said += f". Their runs are kept in {visitors_path()}."
     return worded(said, as_flag)

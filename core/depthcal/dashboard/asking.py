@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from depthcal import languages
-from depthcal.backends import asking, models, sources
 from depthcal.dashboard import cache, show
 from depthcal.dashboard.launching import SUGGESTED_MODELS
+from depthcal.models import asking, locating, sources
+from depthcal.records import languages
 from depthcal.records.results import Generated, Item, Scored
 from depthcal.records.runs import RunInfo
 
@@ -18,11 +18,11 @@ def pick_model(info: RunInfo) -> str:
 
 
 def _cost(model: str, of_run: RunInfo | None) -> str:
-    recall = (cache.store_of(of_run) if of_run else cache.store()).recall
-    source = sources.find_again(of_run, recall=recall) if of_run else models.locate(model, recall)
-    if not isinstance(source, models.ModelSource):
+    lookup = (cache.store_of(of_run) if of_run else cache.store()).get_metadata
+    source = sources.find_again(of_run, lookup=lookup) if of_run else locating.locate(model, lookup)
+    if not isinstance(source, locating.ModelSource):
         return "The question goes to the server through which this run was measured."
-    if missing := models.sizes(source).missing:
+    if missing := locating.sizes(source).missing:
         return f"The first question downloads {missing / 1e9:.1f} GB."
     return "The model is on this machine, and loads with the first question."
 

@@ -6,22 +6,22 @@ from collections.abc import Callable, Sequence
 import pandas as pd
 import streamlit as st
 
-from depthcal import languages
+from depthcal.api.items import ItemTrace
+from depthcal.api.run import Run
 from depthcal.dashboard import frame, show, url
+from depthcal.display import columns
+from depthcal.display.columns import Column
+from depthcal.display.sentences import runs
+from depthcal.display.sentences.words import layer_name
+from depthcal.records import languages
 from depthcal.records.runs import Kind
-from depthcal.records.views import Bins
-from depthcal.reports import columns
-from depthcal.reports.columns import Column
-from depthcal.run import Run
-from depthcal.run.questions import Case
-from depthcal.sentences import runs
-from depthcal.sentences.words import layer_name
+from depthcal.records.settings import Bins
 
 PAGE_SIZE = 100
 _LABEL_LENGTH = 110
 
 
-def card(case: Case, layer: int | None = None) -> None:
+def card(case: ItemTrace, layer: int | None = None) -> None:
     """A question, with the option that a layer and the last chose, and how surely."""
     numbers, remarks = case.data.layer_numbers, defaultdict(list)
     for number in dict.fromkeys([numbers[-1] if layer is None else layer, numbers[-1]]):
@@ -35,7 +35,7 @@ def pick_layer(numbers: Sequence[int], default: int, label: str = "Layer") -> in
     return url.slider(label, "layer", numbers, default, width=520) if len(numbers) > 1 else default
 
 
-def detail(run: Run, case: Case, layer: int, name: str, *, translation: bool = True) -> None:
+def detail(run: Run, case: ItemTrace, layer: int, name: str, *, translation: bool = True) -> None:
     """A question beside its path through the layers, and in English where the run has that."""
     question = case.item.question
     left, right = st.columns([2, 3], gap="medium")
@@ -96,7 +96,7 @@ def answer_columns(run: Run) -> list[Column]:
     return [columns.text("gold", "Right"), columns.text("answer", "Answer")]
 
 
-def any_question(run: Run) -> Case:
+def any_question(run: Run) -> ItemTrace:
     """Menus for any question of the run."""
     left, right = st.columns([1, 3])
     with left:

@@ -6,7 +6,7 @@ from importlib.resources import files
 
 import streamlit as st
 
-from depthcal.reports import markup
+from depthcal.display import markup
 
 _SCRIPT = files(__package__).joinpath("browser.js").read_text(encoding="utf-8")
 _SCRIPT += markup.TEMPLATES.get_template("player.js").render()

@@ -6,20 +6,21 @@ from collections.abc import Callable, Hashable
 from functools import partial
 from typing import TypeVar
 
-from depthcal import charts
-from depthcal.errors import InputError
-from depthcal.jobs.live import LiveModel
-from depthcal.jobs.queue import Queue
-from depthcal.jobs.sharing import Sharing
-from depthcal.jobs.shown import Shown, open_shown, without_paths
+from depthcal.api import opening
+from depthcal.api.figures import Chart
+from depthcal.api.run import Run
+from depthcal.api.stored import StoredRun
+from depthcal.api.viewed import ViewedRun
+from depthcal.dashboard.job_queue import Queue
+from depthcal.dashboard.live_model import LiveModel
+from depthcal.dashboard.sharing import Sharing
+from depthcal.dashboard.shown import Shown, open_shown, without_paths
+from depthcal.display import charts
+from depthcal.display.sentences.titles import titles
+from depthcal.records.caching import Memo
+from depthcal.records.errors import InputError
 from depthcal.records.runs import RunInfo
-from depthcal.records.views import View
-from depthcal.run import Run, opening
-from depthcal.run.figures import Chart
-from depthcal.run.memo import Memo
-from depthcal.run.stored import StoredRun
-from depthcal.run.viewed import ViewedRun
-from depthcal.sentences.titles import titles
+from depthcal.records.settings import View
 from depthcal.store import Store
 
 T = TypeVar("T")
@@ -123,7 +124,7 @@ def stored(info: RunInfo) -> StoredRun:
 def opened(info: RunInfo, view: View | None = None) -> Run:
     """That run under a view."""
     run = stored(info)
-    return Run(ViewedRun(run, view or run.plainest_view))
+    return Run(ViewedRun(run, view or run.default_view))
 
 
 def first_picture(info: RunInfo, view: View) -> Chart:

@@ -3,11 +3,11 @@
 import pandas as pd
 import streamlit as st
 
+from depthcal.api import opening
 from depthcal.dashboard import cache, show, url
+from depthcal.display import columns
+from depthcal.display.sentences import runs, verdict
 from depthcal.records.runs import Kind, RunInfo
-from depthcal.reports import columns
-from depthcal.run import opening
-from depthcal.sentences import runs, verdict
 from depthcal.store import demo
 
 

@@ -10,8 +10,8 @@ from typing import ParamSpec
 import streamlit as st
 
 from depthcal.dashboard import browser, show, url
-from depthcal.errors import DepthcalError
-from depthcal.reports import markup
+from depthcal.display import markup
+from depthcal.records.errors import DepthcalError
 
 Arguments = ParamSpec("Arguments")
 

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import streamlit as st
 
-from depthcal import languages
 from depthcal.analysis import simulations
 from depthcal.dashboard import cache, show, teaching, url
 from depthcal.questions import atlas
+from depthcal.records import languages
 from depthcal.records.questions import Question, option_label
-from depthcal.records.views import Bins
+from depthcal.records.settings import Bins
 
 ROUNDS = 10
 _LEVELS = (0.25, 0.4, 0.6, 0.8, 0.95)

@@ -9,9 +9,9 @@ from starlette.responses import HTMLResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from depthcal.commands import as_flag
-from depthcal.errors import setting, worded
-from depthcal.jobs.sharing import KEY_PARAMETER, is_loopback
+from depthcal.dashboard.sharing import KEY_PARAMETER, is_loopback
+from depthcal.records.commands import as_flag
+from depthcal.records.errors import setting, worded
 
 _PAGE = """<!doctype html><html lang="en"><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>depthcal</title><body style="font: 1.1rem/1.5 sans-serif; max-width: 34rem; margin: 15vh auto;

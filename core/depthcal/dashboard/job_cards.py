@@ -5,8 +5,8 @@ import shlex
 import streamlit as st
 
 from depthcal.dashboard import cache, show
-from depthcal.jobs.queue import ACTIVE, Job
-from depthcal.sentences.words import duration
+from depthcal.dashboard.job_queue import ACTIVE, Job
+from depthcal.display.sentences.words import duration
 
 
 def _job(job: Job) -> None:

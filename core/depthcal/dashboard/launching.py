@@ -8,20 +8,21 @@ from typing import Any, get_args
 import pandas as pd
 import streamlit as st
 
-from depthcal import commands, languages, questions
-from depthcal.backends.base import has_engine
-from depthcal.dashboard import cache, jobs, show, uploads
+from depthcal import questions
+from depthcal.api.run import as_names
+from depthcal.dashboard import cache, job_buttons, show, uploads
 from depthcal.dashboard.naming import WIDGETS
-from depthcal.measuring.estimate import Estimate, estimate
-from depthcal.measuring.request import Request
+from depthcal.display import columns
+from depthcal.display.sentences.words import counted, duration
+from depthcal.ingest.measuring.estimate import Estimate, estimate
+from depthcal.ingest.measuring.request import Request
+from depthcal.models.base import has_engine
 from depthcal.questions.layouts import LAYOUT
 from depthcal.questions.own_file import QuestionFile, as_read
 from depthcal.questions.source import Benchmark
-from depthcal.records.files import FileOptions
+from depthcal.records import commands, languages
+from depthcal.records.file_options import FileOptions
 from depthcal.records.runs import Dtype, KeepStates, Scoring
-from depthcal.reports import columns
-from depthcal.run.run import as_names
-from depthcal.sentences.words import counted, duration
 
 SUGGESTED_MODELS = (
     "HuggingFaceTB/SmolLM2-135M-Instruct",
@@ -200,7 +201,7 @@ def _is_estimated(request: Request, arguments: list[str]) -> bool:
 def form() -> None:
     """Choose a model and questions, see an estimate, and start the run."""
     if not has_engine():
-        jobs.show_missing_engine()
+        job_buttons.show_missing_engine()
     if (picked := _pick_request()) is None:
         return
     request, benchmark = picked

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from depthcal import languages
 from depthcal.analysis import simulations
+from depthcal.api.figures import case_chart
+from depthcal.api.run import Run
 from depthcal.dashboard import game, show, url
 from depthcal.dashboard.teaching import diagram, model_run
-from depthcal.run import Run
-from depthcal.run.figures import case_chart
-from depthcal.sentences import runs
+from depthcal.display.sentences import runs
+from depthcal.records import languages
 
 
 def _needed_run() -> Run:

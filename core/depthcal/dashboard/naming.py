@@ -1,7 +1,7 @@
 """Settings by the names of the widgets that set them."""
 
-from depthcal.commands import as_flag
-from depthcal.errors import Setting
+from depthcal.records.commands import as_flag
+from depthcal.records.errors import Setting
 
 _OF_A_NEW_RUN = {
     "model": "Model",

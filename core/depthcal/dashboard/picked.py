@@ -6,18 +6,19 @@ from functools import cached_property
 
 import streamlit as st
 
-from depthcal import commands
-from depthcal.analysis.workbench import NeedsJobError
-from depthcal.dashboard import cache, jobs, show
+from depthcal.analysis.fit_context import NeedsJobError
+from depthcal.api import opening
+from depthcal.api.methods import Methods
+from depthcal.api.provenance import changed_settings
+from depthcal.api.run import Run
+from depthcal.calibration.lenses import LENSES
+from depthcal.dashboard import cache, job_buttons, show
 from depthcal.dashboard.naming import WIDGETS
-from depthcal.lenses import LENSES
+from depthcal.display.sentences import health, verdict
+from depthcal.display.sentences.words import counted
+from depthcal.records import commands
 from depthcal.records.runs import Kind, RunInfo
-from depthcal.records.views import DEFAULT_BINS, Bins, Fitting, View
-from depthcal.run import Run, opening
-from depthcal.run.methods import Methods
-from depthcal.run.provenance import changed_settings
-from depthcal.sentences import health, verdict
-from depthcal.sentences.words import counted
+from depthcal.records.settings import DEFAULT_BINS, Bins, Fitting, View
 from depthcal.store import database
 
 
@@ -29,7 +30,7 @@ def show_health(run: Run) -> None:
 
 
 @dataclass(frozen=True)
-class Picked:
+class Selection:
     """Verdicts read `run`, and so agree with the command line. It is read from the store on first use."""
 
     info: RunInfo
@@ -44,7 +45,7 @@ class Picked:
             return cache.opened(self.info, self.view)
         except NeedsJobError as error:
             show.note(error.message)
-            jobs.offer("Compute the lenses", self.info, View(), what="lenses")
+            job_buttons.offer("Compute the lenses", self.info, View(), what="lenses")
             show.stop()
 
     @cached_property
@@ -101,13 +102,13 @@ class Picked:
                 "real output."
             )
 
-    def show_caveats(self, found: opening.Headline) -> None:
+    def show_caveats(self, found: opening.MethodSummary) -> None:
         """What to know of a verdict, and the way to the methods that are yet to run."""
         if warnings := verdict.warnings(found.verdict):
             show.folded(f"⚠ {counted(len(warnings), 'caution')}: {warnings[0]}", warnings, kind="warning")
         if waiting := found.waiting_for_job:
             show.small(f"This leaves out {', '.join(waiting)}, which have yet to be computed.")
-            jobs.offer(f"Compute {len(waiting)} more", self.info, self.run.read_as, self.fitting)
+            job_buttons.offer(f"Compute {len(waiting)} more", self.info, self.run.read_as, self.fitting)
 
     def show_code(
         self,

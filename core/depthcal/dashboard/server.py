@@ -11,7 +11,7 @@ from starlette.types import ASGIApp
 from streamlit.cli_util import open_browser
 
 from depthcal.dashboard import announcing, guard, warming
-from depthcal.jobs.sharing import Sharing
+from depthcal.dashboard.sharing import Sharing
 
 _KEY = secrets.token_hex(16)
 

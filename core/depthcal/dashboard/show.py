@@ -10,15 +10,16 @@ from typing import Literal, NoReturn
 import pandas as pd
 import streamlit as st
 
-from depthcal import charts, languages
+from depthcal.api.exports import spreadsheets
+from depthcal.api.figures import Chart
 from depthcal.dashboard import browser, cache, url
 from depthcal.dashboard.naming import as_widget
-from depthcal.errors import worded
+from depthcal.display import charts, markup
+from depthcal.display.columns import Column
+from depthcal.display.sentences import terms
+from depthcal.records import languages
+from depthcal.records.errors import worded
 from depthcal.records.questions import Question, option_label
-from depthcal.reports import markup, tables
-from depthcal.reports.columns import Column
-from depthcal.run.figures import Chart
-from depthcal.sentences import terms
 
 _TEMPLATES = markup.environment("depthcal.dashboard")
 
@@ -118,7 +119,9 @@ def download(table: pd.DataFrame, name: str) -> None:
     """A button that saves every row of a table."""
     st.download_button(
         "CSV",
-        lambda: codecs.BOM_UTF8 + tables.to_csv(table),  # without that mark, Excel garbles other scripts
+        lambda: (
+            codecs.BOM_UTF8 + spreadsheets.to_csv(table)
+        ),  # without that mark, Excel garbles other scripts
         f"{name}.csv",
         "text/csv",
         key=f"download-{name}",

@@ -6,14 +6,17 @@ from typing import get_args
 
 import streamlit as st
 
-from depthcal import languages
+from depthcal.api.run import paper_view
+from depthcal.api.stored import StoredRun
+from depthcal.calibration.lenses import LENSES
 from depthcal.dashboard import cache, show, url
 from depthcal.dashboard.naming import WIDGETS
-from depthcal.dashboard.picked import Picked
-from depthcal.lenses import LENSES
+from depthcal.dashboard.picked import Selection
+from depthcal.display.sentences.words import counted
 from depthcal.questions.atlas import GIVEAWAY
+from depthcal.records import languages
 from depthcal.records.runs import Kind, RunInfo
-from depthcal.records.views import (
+from depthcal.records.settings import (
     DEFAULT_BINS,
     DEFAULT_FITTING,
     PAPER_FITTING,
@@ -29,9 +32,6 @@ from depthcal.records.views import (
     Scope,
     View,
 )
-from depthcal.run.run import paper_view
-from depthcal.run.stored import StoredRun
-from depthcal.sentences.words import counted
 
 _READOUTS: dict[Readout, str] = {"options": "Options", "vocabulary": "Vocabulary"}
 _MATCHES: dict[Match, str] = {
@@ -74,7 +74,7 @@ def _pick_confidence(stored: StoredRun) -> Confidence:
         "default factor simply halves it. p-true and verbalized ask the model. self-consistency is "
         "the share of samples that agree, and needs a run with samples."
     )
-    usual = stored.plainest_view.confidence
+    usual = stored.default_view.confidence
     kinds: dict[Confidence, str] = {kind: kind for kind in stored.confidence_kinds or [usual]}
     return url.choice(WIDGETS["confidence"], "confidence", kinds, usual, menu=True, help=explained)
 
@@ -148,7 +148,7 @@ def _pick_fitting(info: RunInfo, names: dict[str, str]) -> Fitting:
     return Fitting(rule=rule, scope=scope, answer=answer, folds=folds, fit_on=tuple(fit_on))
 
 
-def pick(*, bins: bool = False, fitting: bool = False, among: Sequence[RunInfo] | None = None) -> Picked:
+def pick(*, bins: bool = False, fitting: bool = False, among: Sequence[RunInfo] | None = None) -> Selection:
     """Draw the sidebar, with the parts that a page asks for. `among` are the runs that it can show."""
     info = _pick_run(among)
     stored = cache.stored(info)
@@ -164,4 +164,4 @@ def pick(*, bins: bool = False, fitting: bool = False, among: Sequence[RunInfo] 
             view = replace(view, subjects=_pick_subjects(stored.subjects))
             chosen_bins = _pick_bins() if bins else DEFAULT_BINS
             chosen_fitting = _pick_fitting(info, names) if fitting else DEFAULT_FITTING
-    return Picked(info, view, chosen_bins, chosen_fitting)
+    return Selection(info, view, chosen_bins, chosen_fitting)

@@ -1,13 +1,12 @@
 """What the game and the lessons share: a real run to look at, and a diagram with its figures."""
 
-from depthcal import charts
 from depthcal.analysis import scores, simulations
+from depthcal.api.figures import Chart
+from depthcal.api.run import Run
 from depthcal.dashboard import cache, show
+from depthcal.display import charts, columns
+from depthcal.records.settings import Bins
 from depthcal.records.trajectories import Outcomes
-from depthcal.records.views import Bins
-from depthcal.reports import columns
-from depthcal.run import Run
-from depthcal.run.figures import Chart
 
 _FIGURES = (
     columns.text("who", ""),

@@ -13,21 +13,21 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from depthcal.dashboard import cache, show
 from depthcal.dashboard.naming import WIDGETS
-from depthcal.errors import DepthcalError, InputError
 from depthcal.files import tables
 from depthcal.files.columns import Layout
 from depthcal.files.writing import replacing
-from depthcal.records.files import (
+from depthcal.records.errors import DepthcalError, InputError
+from depthcal.records.file_options import (
     FIELDS,
     Duplicates,
     FileOptions,
     Missing,
     Numbering,
+    ParseReport,
     ScoreKind,
-    Understood,
     columns_text,
 )
-from depthcal.records.keys import fingerprint
+from depthcal.records.hashing import fingerprint
 
 T = TypeVar("T")
 _NONE = "(no column)"
@@ -118,7 +118,7 @@ def read(
         return None
 
 
-def show_understood(understood: Understood, *notices: str) -> None:
+def show_understood(understood: ParseReport, *notices: str) -> None:
     """Which column became which field, and what else the user should know."""
     first, *details = understood.notice.splitlines()
     show.note(first, *(line.strip() for line in details), *notices)

@@ -4,7 +4,7 @@ import threading
 from contextlib import suppress
 from importlib import import_module
 
-from depthcal.errors import DepthcalError
+from depthcal.records.errors import DepthcalError
 
 _IMPORTING = threading.Lock()
 
@@ -23,4 +23,4 @@ def warm() -> None:
 
     with suppress(DepthcalError):  # the page will say what is wrong
         for info in [info for info in cache.runs() if info.items][:1]:
-            cache.first_picture(info, cache.stored(info).plainest_view).figure.to_json()
+            cache.first_picture(info, cache.stored(info).default_view).figure.to_json()

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from depthcal.errors import InputError, setting
 from depthcal.files import cells
 from depthcal.files.formats import cell_text
+from depthcal.records.errors import InputError, setting
 
 Shape = Literal["plain", "flat object", "nested"]  # "plain" is text, or a list of texts
 _DEEPEST = 4
@@ -22,7 +22,7 @@ def squeezed(name: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Column:
+class FileColumn:
     """A column of the file, or what a dotted name reaches inside its objects."""
 
     name: str
@@ -56,7 +56,7 @@ def _objects(value: object) -> list[dict[str, object]]:
     return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]
 
 
-def _with_insides(column: Column, values: list[object]) -> Iterator[Column]:
+def _with_insides(column: FileColumn, values: list[object]) -> Iterator[FileColumn]:
     """A column with its shape, and the columns within it. `values` are some of its cells, parsed."""
     filled = [value for value in values if value not in ("", None, [], {})]
     if not filled or not all(map(_objects, filled)):
@@ -65,18 +65,18 @@ def _with_insides(column: Column, values: list[object]) -> Iterator[Column]:
     objects = [found for value in filled for found in _objects(value)]
     has_depth = any(isinstance(entry, list | dict) for found in objects for entry in found.values())
     is_flat = not has_depth and all(isinstance(value, dict) for value in filled)
-    yield Column(column.name, column.position, column.keys, "flat object" if is_flat else "nested")
+    yield FileColumn(column.name, column.position, column.keys, "flat object" if is_flat else "nested")
     keys = list(dict.fromkeys(key for found in objects for key in found))
     for key in keys[:_MOST_KEYS] if len(column.keys) < _DEEPEST else ():
-        inner = Column(f"{column.name}.{key}", column.position, (*column.keys, key))
+        inner = FileColumn(f"{column.name}.{key}", column.position, (*column.keys, key))
         yield from _with_insides(inner, [_inside(value, key) for value in filled])
 
 
-def of_file(header: Sequence[str], sample: Sequence[Sequence[str]] = ()) -> list[Column]:
+def of_file(header: Sequence[str], sample: Sequence[Sequence[str]] = ()) -> list[FileColumn]:
     """The header's columns, each followed by those that the first rows show inside it."""
-    found: list[Column] = []
+    found: list[FileColumn] = []
     for position, name in enumerate(header):
-        column = Column(name.strip(), position)
+        column = FileColumn(name.strip(), position)
         texts = [column.cell(row) for row in sample]
         found += _with_insides(
             column, [text if (parsed := cells.structure(text)) is None else parsed for text in texts]
@@ -99,21 +99,21 @@ class Layout:
         listed = self.aliases[name].split()
         return [squeezed(spelling) for spelling in (listed if name in listed else [name, *listed])]
 
-    def takes(self, name: str, column: Column) -> bool:
+    def takes(self, name: str, column: FileColumn) -> bool:
         """Whether a field can come from a column of this shape. No prompt is to hold raw JSON."""
         return column.shape == "plain" or (column.shape == "flat object" and name in self.objects)
 
 
-Mapped = dict[str, list[Column]]
+Mapped = dict[str, list[FileColumn]]
 
 
 def _rank(mark: str) -> int:
     return int(mark) if mark.isdecimal() else ord(mark) - ord("a")
 
 
-def _series(path: Path, pattern: str, columns: Sequence[Column]) -> list[Column]:
+def _series(path: Path, pattern: str, columns: Sequence[FileColumn]) -> list[FileColumn]:
     """The longest run of columns such as A, B, C or p_1, p_2. A lone "x" or "n" is no option."""
-    families: dict[tuple[str, bool], dict[int, Column]] = defaultdict(dict)
+    families: dict[tuple[str, bool], dict[int, FileColumn]] = defaultdict(dict)
     for column in columns:
         if not column.keys and (match := re.fullmatch(pattern, name := squeezed(column.name))):
             at = match.lastindex or 0
@@ -134,17 +134,17 @@ def _series(path: Path, pattern: str, columns: Sequence[Column]) -> list[Column]
     return max(runs, key=len, default=[])
 
 
-def _named(path: Path, names: str, columns: Sequence[Column]) -> list[Column]:
+def _named(path: Path, names: str, columns: Sequence[FileColumn]) -> list[FileColumn]:
     """The columns that a user joined with +."""
 
-    def find(name: str) -> Column | None:
+    def find(name: str) -> FileColumn | None:
         exact = [column for column in columns if column.name == name]
         loose = [column for column in columns if squeezed(column.name) == squeezed(name) != ""]
         if exact or loose:
             return (exact or loose)[0]
         outer, dot, key = name.rpartition(".")
         parent = find(outer) if dot and key.isdecimal() else None
-        return Column(name, parent.position, (*parent.keys, key)) if parent else None
+        return FileColumn(name, parent.position, (*parent.keys, key)) if parent else None
 
     found = []
     for name in [names] if any(column.name == names for column in columns) else names.split("+"):
@@ -157,14 +157,14 @@ def _named(path: Path, names: str, columns: Sequence[Column]) -> list[Column]:
     return found
 
 
-def listed(columns: Sequence[Column]) -> str:
+def listed(columns: Sequence[FileColumn]) -> str:
     """The first few names, for a message."""
     return ", ".join(repr(column.name[:40]) for column in columns[:24]) + (
         ", ..." if len(columns) > 24 else ""
     )
 
 
-def match(path: Path, columns: Sequence[Column], layout: Layout, told: Mapping[str, str]) -> Mapped:
+def match(path: Path, columns: Sequence[FileColumn], layout: Layout, told: Mapping[str, str]) -> Mapped:
     """Each field's columns: those that the user named, and for the other fields the known names."""
     mapped = {name: _named(path, names, columns) for name, names in told.items() if names}
     for name, found in mapped.items():
@@ -174,7 +174,7 @@ def match(path: Path, columns: Sequence[Column], layout: Layout, told: Mapping[s
             inner = [column for column in columns if column.name.startswith(f"{unfit[0]}.")]
             raise InputError(f"{unfit[0]!r} holds objects. Give {setting('columns')} one of {listed(inner)}.")
 
-    def free() -> list[Column]:
+    def free() -> list[FileColumn]:
         return [column for column in columns if not any(column in found for found in mapped.values())]
 
     for name, pattern in layout.series.items():
@@ -193,15 +193,15 @@ def match(path: Path, columns: Sequence[Column], layout: Layout, told: Mapping[s
     return {name: found for name, found in mapped.items() if found}
 
 
-def unused(columns: Sequence[Column], mapped: Mapped) -> list[Column]:
+def unused(columns: Sequence[FileColumn], mapped: Mapped) -> list[FileColumn]:
     """The outermost columns of which nothing is read."""
     used = [column for found in mapped.values() for column in found]
 
-    def lies_in(inner: Column, outer: Column) -> bool:
+    def lies_in(inner: FileColumn, outer: FileColumn) -> bool:
         return inner.position == outer.position and inner.keys[: len(outer.keys)] == outer.keys
 
     untouched = [c for c in columns if not any(lies_in(c, read) or lies_in(read, c) for read in used)]
-    outermost: list[Column] = []
+    outermost: list[FileColumn] = []
     for column in untouched:
         if column.name and not (outermost and lies_in(column, outermost[-1])):
             outermost.append(column)

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from depthcal.errors import InputError, setting
 from depthcal.files import private_notes
 from depthcal.files.writing import replacing
+from depthcal.records.errors import InputError, setting
 
 
 def _note_key(path: Path) -> str:

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from depthcal.errors import InputError
 from depthcal.files import limits, parquet
 from depthcal.files.text import damaged
+from depthcal.records.errors import InputError
 
 if TYPE_CHECKING:
     from openpyxl.cell import ReadOnlyCell

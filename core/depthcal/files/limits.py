@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from depthcal.errors import InputError
+from depthcal.records.errors import InputError
 
 FILE_BYTES = 1_000_000_000  # a table, as it is and once unpacked
 BUNDLE_BYTES = 4_000_000_000  # a bundle's tables, unpacked; its hidden states are streamed

@@ -6,8 +6,8 @@ from functools import partial
 
 import pandas as pd
 
-from depthcal.errors import InputError, setting
 from depthcal.files.formats import Rows, cell_text
+from depthcal.records.errors import InputError, setting
 
 
 @dataclass(frozen=True, slots=True)

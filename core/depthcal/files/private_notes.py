@@ -10,7 +10,7 @@ from pathlib import Path
 from platformdirs import user_state_path
 
 from depthcal.files.writing import replacing
-from depthcal.records.keys import fingerprint
+from depthcal.records.hashing import fingerprint
 
 
 def _path(key: str) -> Path:

@@ -13,14 +13,14 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from depthcal.errors import InputError, setting
 from depthcal.files import columns, formats, limits
-from depthcal.files.columns import Column, Layout, Mapped
+from depthcal.files.columns import FileColumn, Layout, Mapped
 from depthcal.files.formats import Row
 from depthcal.files.json_rows import json_rows, looks_like_json
 from depthcal.files.memory import InMemory
 from depthcal.files.text import decode, read_bytes, unfenced
-from depthcal.records.files import FileOptions, Understood
+from depthcal.records.errors import InputError, setting
+from depthcal.records.file_options import FileOptions, ParseReport
 
 _HEADER_WITHIN = 50  # non-empty rows; what comes before the header is a title
 _SAMPLE = 200  # rows by which the unused columns are judged
@@ -35,7 +35,7 @@ class Table:
 
     path: Path
     cells: pd.DataFrame  # text, indexed by the row number that an editor shows
-    columns: list[Column]  # all that the file has
+    columns: list[FileColumn]  # all that the file has
     mapped: Mapped
     sample: dict[int, list[str]]  # its first rows, whole
     overlong: list[int] = field(default_factory=list)  # rows with more cells than the header
@@ -48,7 +48,7 @@ class Table:
         return {name: "+".join(column.name for column in found) for name, found in self.mapped.items()}
 
     @property
-    def unused(self) -> list[Column]:
+    def unused(self) -> list[FileColumn]:
         """The columns of which nothing is read."""
         return columns.unused(self.columns, self.mapped)
 
@@ -56,7 +56,7 @@ class Table:
         """The columns of `cells` that hold a field: one, or one for each that was joined, or none."""
         return [part for part in self.cells if part == name or part.startswith(f"{name} ")]
 
-    def first_cells(self, column: Column) -> list[str]:
+    def first_cells(self, column: FileColumn) -> list[str]:
         """Any column's cells in the first rows."""
         return [column.cell(row) for row in self.sample.values()]
 
@@ -64,10 +64,10 @@ class Table:
         """Each row's cells, by its number."""
         return self.cells.to_dict("index")
 
-    def understood(self, kind: str, example: dict[str, str]) -> Understood:
+    def understood(self, kind: str, example: dict[str, str]) -> ParseReport:
         """An account of how it was read."""
         unused = [column.name for column in self.unused]
-        return Understood(
+        return ParseReport(
             file=self.path.name, kind=kind, columns=self.headers, unused=unused, example=example
         )
 
@@ -173,7 +173,7 @@ class _Finder:
         return header, (row for row in chain(start, rows) if row[0] > number and row[1] != header)
 
 
-def _texts(name: str, found: Sequence[Column], rows: Iterable[list[str]]) -> dict[str, list[str]]:
+def _texts(name: str, found: Sequence[FileColumn], rows: Iterable[list[str]]) -> dict[str, list[str]]:
     each = [[column.cell(row) for row in rows] for column in found]
     if len(found) == 1:
         return {name: each[0]}

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import chardet
 
-from depthcal.errors import InputError, setting
 from depthcal.files import limits
+from depthcal.records.errors import InputError, setting
 
 
 def damaged(path: Path, kind: str, cause: object) -> InputError:

@@ -6,9 +6,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from depthcal.errors import InputError, setting
 from depthcal.questions.source import Benchmark
-from depthcal.records.files import FileOptions
+from depthcal.records.errors import InputError, setting
+from depthcal.records.file_options import FileOptions
 
 if TYPE_CHECKING:
     from depthcal.files.memory import InMemory

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from typing_extensions import override
 
-from depthcal.languages import PAPER_LANGUAGES
 from depthcal.questions.published import Published, checked_gold, read_records
-from depthcal.records.keys import fingerprint
+from depthcal.records.hashing import fingerprint
+from depthcal.records.languages import PAPER_LANGUAGES
 from depthcal.records.questions import Question
 
 _OPTIONS = [f"mc_answer{number}" for number in (1, 2, 3, 4)]

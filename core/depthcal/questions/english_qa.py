@@ -4,7 +4,7 @@ from pathlib import Path
 
 from depthcal.questions import HUB_PREFIX
 from depthcal.questions.hub import HubDataset
-from depthcal.records.files import FileOptions
+from depthcal.records.file_options import FileOptions
 
 
 class _OnHub(HubDataset):

@@ -7,11 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import get_args
 
-from depthcal.errors import InputError, setting
 from depthcal.files.cells import number, truth
-from depthcal.files.columns import Column, squeezed
+from depthcal.files.columns import FileColumn, squeezed
 from depthcal.files.tables import Table
-from depthcal.records.files import Numbering
+from depthcal.records.errors import InputError, setting
+from depthcal.records.file_options import Numbering
 from depthcal.records.questions import LETTERS, option_label
 
 # Names that can only mean the right answer, and names that may as well mean the model's, or a category.
@@ -63,7 +63,7 @@ def is_label(answer: str, n_options: int) -> bool:
     return bool(_readings(answer, [""] * n_options))
 
 
-def rivals(table: Table) -> list[Column]:
+def rivals(table: Table) -> list[FileColumn]:
     """The unused columns whose names make them as likely to be the gold as the one that was taken."""
     sure, likely = ([squeezed(name) for name in names.split()] for names in (SURE_NAMES, LIKELY_NAMES))
     equals = sure if squeezed(table.headers["answer"]) in sure else likely
@@ -86,7 +86,7 @@ def says_otherwise(
     )
 
 
-def which_is_gold(table: Table, rival: Column, because: str = "they disagree") -> InputError:
+def which_is_gold(table: Table, rival: FileColumn, because: str = "they disagree") -> InputError:
     """The error for a file in which two columns could be the gold."""
     own = table.headers["answer"]
     return InputError(

@@ -9,15 +9,15 @@ from typing import Any
 
 from typing_extensions import override
 
-from depthcal import languages
-from depthcal.errors import InputError, needs_extra, setting
 from depthcal.files.memory import InMemory
 from depthcal.files.tables import read_table
 from depthcal.questions import HUB_PREFIX
 from depthcal.questions.layouts import LABELLED, LAYOUT
 from depthcal.questions.own_file import QuestionFile
 from depthcal.questions.source import Benchmark
-from depthcal.records.files import FileOptions
+from depthcal.records import languages
+from depthcal.records.errors import InputError, needs_extra, setting
+from depthcal.records.file_options import FileOptions
 from depthcal.records.questions import Question
 
 _SPLITS = ("test", "validation", "dev", "val", "train")  # the first that has answers is taken

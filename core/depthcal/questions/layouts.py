@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Collection
 
-from depthcal.errors import InputError, setting
 from depthcal.files import cells
-from depthcal.files.columns import Column, Layout, squeezed
+from depthcal.files.columns import FileColumn, Layout, squeezed
 from depthcal.files.tables import Table
 from depthcal.questions import golds
+from depthcal.records.errors import InputError, setting
 from depthcal.records.questions import LETTERS
 
 # Shared with tables of predictions.
@@ -69,7 +69,7 @@ def _points_at(answers: list[str], candidates: list[list[str]]) -> bool:
     return sum(hits) >= 0.9 * len(hits)
 
 
-def _rows(table: Table, columns: list[Column]) -> list[list[str]]:
+def _rows(table: Table, columns: list[FileColumn]) -> list[list[str]]:
     return [list(filter(None, row)) for row in zip(*map(table.first_cells, columns), strict=True)]
 
 
@@ -87,7 +87,7 @@ def numbered_answers_are_options(table: Table) -> bool:
     return True
 
 
-def _unclear_options(table: Table, columns: list[Column]) -> InputError:
+def _unclear_options(table: Table, columns: list[FileColumn]) -> InputError:
     names = "+".join(column.name for column in columns)
     return InputError(
         f"In {table.path.name}, {names} may hold the options of multiple-choice questions. If so, say "

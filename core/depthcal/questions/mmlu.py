@@ -8,7 +8,6 @@ from pathlib import Path
 
 from typing_extensions import override
 
-from depthcal.errors import InputError, setting
 from depthcal.files import cells, formats
 from depthcal.files.columns import Layout
 from depthcal.files.tables import read_table
@@ -22,6 +21,7 @@ from depthcal.questions.published import (
     requiring,
 )
 from depthcal.questions.source import Benchmark, Files
+from depthcal.records.errors import InputError, setting
 from depthcal.records.questions import Question
 
 Row = tuple[str, str, tuple[str, ...], int]  # subject, question, options, gold

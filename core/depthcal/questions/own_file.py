@@ -7,15 +7,15 @@ from pathlib import Path
 
 from typing_extensions import override
 
-from depthcal import languages
-from depthcal.errors import setting
 from depthcal.files.memory import InMemory
 from depthcal.files.tables import Table, read_table
 from depthcal.questions.layouts import LABELLED, LAYOUT, NO_IDS
 from depthcal.questions.rows import QuestionRows, refuse
 from depthcal.questions.source import Benchmark
-from depthcal.records.files import FileOptions, Understood
-from depthcal.records.keys import fingerprint
+from depthcal.records import languages
+from depthcal.records.errors import setting
+from depthcal.records.file_options import FileOptions, ParseReport
+from depthcal.records.hashing import fingerprint
 from depthcal.records.questions import Question, option_label
 
 
@@ -36,7 +36,7 @@ class QuestionFile(Benchmark):
     """The questions of one file, of one sheet of a workbook, or of a table in memory."""
 
     parallel = False
-    understood: Understood
+    understood: ParseReport
 
     def __init__(self, source: Path | InMemory, options: FileOptions | None = None) -> None:
         super().__init__()

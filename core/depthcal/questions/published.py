@@ -10,11 +10,11 @@ from pathlib import Path
 
 from typing_extensions import override
 
-from depthcal import languages
-from depthcal.errors import InputError, setting
 from depthcal.files.columns import Layout
 from depthcal.files.tables import read_table
 from depthcal.questions.source import Benchmark, Files
+from depthcal.records import languages
+from depthcal.records.errors import InputError, setting
 from depthcal.records.questions import Question
 
 

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from depthcal import languages
-from depthcal.errors import InputError, setting
 from depthcal.files import cells
 from depthcal.files.columns import squeezed
 from depthcal.files.tables import Table, name_rows
 from depthcal.questions import golds, layouts, yes_no
-from depthcal.records.files import FileOptions
+from depthcal.records import languages
+from depthcal.records.errors import InputError, setting
+from depthcal.records.file_options import FileOptions
 from depthcal.records.questions import MOST_OPTIONS, Question, option_label
 
 _FEWEST_FOR_A_HABIT = 12  # so many questions with one gold letter are no coincidence

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from depthcal import languages
-from depthcal.errors import InputError, setting
 from depthcal.questions.source import Benchmark
-from depthcal.records.keys import fingerprint
+from depthcal.records import languages
+from depthcal.records.errors import InputError, setting
+from depthcal.records.hashing import fingerprint
 from depthcal.records.questions import Question, Task
 
 

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from depthcal import languages
-from depthcal.errors import InputError, setting
 from depthcal.files.json_rows import read_json
 from depthcal.files.writing import replacing
 from depthcal.questions.published import official_layout
 from depthcal.questions.source import Benchmark, Files
-from depthcal.records.keys import JsonObject
+from depthcal.records import languages
+from depthcal.records.errors import InputError, setting
+from depthcal.records.hashing import JsonObject
 from depthcal.records.questions import Question
 
 GITHUB = "https://github.com"

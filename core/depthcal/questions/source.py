@@ -4,10 +4,10 @@ import os
 from abc import ABC, abstractmethod
 from pathlib import Path
 
-from depthcal.errors import InputError, setting
-from depthcal.records.files import Understood
+from depthcal.records.errors import InputError, setting
+from depthcal.records.file_options import ParseReport
 from depthcal.records.questions import Question
-from depthcal.records.views import Match
+from depthcal.records.settings import Match
 
 
 class Files:
@@ -72,7 +72,7 @@ class Benchmark(ABC):
     lists_options = False  # whether a short-answer question names its candidate answers
     labels: tuple[str, ...] = ()  # the options that all its questions share
     columns: str | None = None  # that the user had to name
-    understood: Understood | None = None  # how it was read, unless its layout is a known one
+    understood: ParseReport | None = None  # how it was read, unless its layout is a known one
     incomplete = False  # whether languages may be missing, for lack of a network
 
     def __init__(self, folder: Path | None = None) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from typing_extensions import override
 
-from depthcal.prompts import phrase
+from depthcal.questions.prompts import phrase
 from depthcal.questions.published import Published, checked_gold, read_records
 from depthcal.records.questions import Question
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from depthcal.errors import InputError
-from depthcal.records.keys import fingerprint
+from depthcal.records.errors import InputError
+from depthcal.records.hashing import fingerprint
 from depthcal.records.trajectories import Trajectories
 
 

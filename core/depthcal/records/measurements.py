@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from depthcal.records.results import Generated, Item, Scored
-from depthcal.records.views import Match, Tail
+from depthcal.records.settings import Match, RecordedLens
 
 
 class SideFiles(Protocol):
@@ -72,14 +72,14 @@ class ShortAnswers(_Items):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stated(_Items):
+class StatedConfidences(_Items):
     """Imported confidences, each with whether its answer was right."""
 
     confidence: NDArray  # (items, layers)
     correct: NDArray  # (items, layers)
 
 
-Measurements = Choices | ShortAnswers | Stated
+Measurements = Choices | ShortAnswers | StatedConfidences
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,14 +101,14 @@ class _HeldInMemory:
         return self.result.attention[None, list(layers)]
 
 
-def of_item(item: Item, tail: Tail) -> Choices | ShortAnswers:
+def of_item(item: Item, recorded_lens: RecordedLens) -> Choices | ShortAnswers:
     """The measurements of one question that has just been asked."""
-    question, result, marks = item.question, item.result, item.marks
+    question, result, matches = item.question, item.result, item.matches
     language, ids, subject = (
         np.array([text], dtype=object) for text in (question.language, question.id, question.subject)
     )
     if isinstance(result, Scored):
-        reading = result.readings[tail]
+        reading = result.readings[recorded_lens]
         return Choices(
             layer_numbers=tuple(range(1, len(reading.entropy) + 1)),
             language=language,
@@ -117,13 +117,15 @@ def of_item(item: Item, tail: Tail) -> Choices | ShortAnswers:
             gold=np.array([-1 if question.gold is None else question.gold]),
             n_options=np.array([len(question.options)]),
             logprobs=reading.logprobs[None],
-            rotated=np.array([[each[tail].logprobs] for each in result.rotated]) if result.rotated else None,
+            rotated=np.array([[each[recorded_lens].logprobs] for each in result.rotated])
+            if result.rotated
+            else None,
             entropy=reading.entropy[None],
             top_label=reading.top_label[None],
             top_prob=reading.top_probs[None, :, 0],
             side_files=_HeldInMemory(result),
         )
-    assert isinstance(result, Generated) and marks is not None
+    assert isinstance(result, Generated) and matches is not None
     return ShortAnswers(
         layer_numbers=tuple(range(1, len(result.entropy) + 1)),
         language=language,
@@ -133,13 +135,13 @@ def of_item(item: Item, tail: Tail) -> Choices | ShortAnswers:
         logprob=result.token_logprobs.sum(axis=1, dtype=float)[None],
         entropy=result.entropy[None],
         p_true=result.p_true[None],
-        verbalized=np.array([marks.verbalized], dtype=float),
-        consistency=np.array([marks.consistency], dtype=float),
+        verbalized=np.array([matches.verbalized], dtype=float),
+        consistency=np.array([matches.consistency], dtype=float),
         right_by={
-            "exact": np.array([marks.exact]),
-            "prem": np.array([marks.prem]),
-            "unicode": np.array([marks.unicode]),
+            "exact": np.array([matches.exact]),
+            "prem": np.array([matches.prem]),
+            "unicode": np.array([matches.unicode]),
         },
-        f1=np.array([marks.f1]),
+        f1=np.array([matches.f1]),
         grade=np.array([np.nan]),
     )

@@ -6,7 +6,7 @@ import string
 import unicodedata
 from dataclasses import dataclass
 
-from depthcal.records.keys import JsonObject, fingerprint
+from depthcal.records.hashing import JsonObject, fingerprint
 
 LETTERS = string.ascii_uppercase
 MOST_OPTIONS = 200

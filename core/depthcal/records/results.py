@@ -6,7 +6,7 @@ from typing import Literal
 from numpy.typing import NDArray
 
 from depthcal.records.questions import Question
-from depthcal.records.views import Tail
+from depthcal.records.settings import RecordedLens
 
 # The places of an option to which attention is recorded.
 PLACES = ("label", "last token", "line end", "span")
@@ -15,7 +15,7 @@ SMALLEST = 1e-30  # stands for a probability of 0, whose logarithm could not be 
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Reading:
+class LayerReadings:
     """What every layer believed about a multiple-choice prompt, under one tail."""
 
     logprobs: NDArray  # (layers, options), under the full vocabulary
@@ -45,8 +45,10 @@ class Scored:
     prompt: str
     tokens: int
     unknown_tokens: int
-    readings: dict[Tail, Reading]
-    rotated: tuple[dict[Tail, Reading], ...] = ()  # under the further orders, with the options put back
+    readings: dict[RecordedLens, LayerReadings]
+    rotated: tuple[
+        dict[RecordedLens, LayerReadings], ...
+    ] = ()  # under the further orders, with the options put back
     states: States | None = None
     attention: NDArray | None = None  # (layers, heads, options, places), as float16 logarithms
 
@@ -78,7 +80,7 @@ Result = Scored | Generated | Skipped
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Marks:
+class MatchResults:
     """How a short answer fares under every rule. A bundle without text could not be graded again."""
 
     exact: bool
@@ -96,4 +98,4 @@ class Item:
 
     question: Question
     result: Scored | Generated | None = None
-    marks: Marks | None = None
+    matches: MatchResults | None = None

@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from enum import StrEnum
 from typing import Literal, get_args
 
-from depthcal.records.keys import JsonObject, fingerprint
+from depthcal.records.hashing import JsonObject, fingerprint
 from depthcal.records.privacy import public_address, public_name
-from depthcal.records.views import Match, Tail
+from depthcal.records.settings import Match, RecordedLens
 
 # Raise this when a change to the engine moves stored numbers by more than rounding.
 MEASUREMENT_VERSION = 1
@@ -65,7 +65,7 @@ class RunSpec:
     scoring: Literal["text"] | None = None  # None scores the options' letters
     labels: tuple[str, ...] | None = None  # the options that all questions share
     orders: int | None = None  # set from 2 on
-    lens: Tail | None = None  # the one tail, where a second is dear or absent; None records both
+    lens: RecordedLens | None = None  # the one tail, where a second is dear or absent; None records both
     dtype: Dtype = "float32"
     max_new_tokens: int | None = None  # set for short answers only
     version: int = MEASUREMENT_VERSION
@@ -103,7 +103,7 @@ class RunSpec:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Facts:
+class ModelInfo:
     """What was learnt about a model when it was loaded. An import has `versions` alone."""
 
     versions: dict[str, str] = field(default_factory=dict)  # of the libraries
@@ -121,17 +121,17 @@ class Facts:
     tokenizer: str = ""  # the name of a tokenizer that is not the model's own
 
     @staticmethod
-    def from_json(saved: JsonObject) -> Facts:
+    def from_json(saved: JsonObject) -> ModelInfo:
         """Keys that are no fact are passed over."""
-        return Facts(**{fact.name: saved[fact.name] for fact in fields(Facts) if fact.name in saved})
+        return ModelInfo(**{fact.name: saved[fact.name] for fact in fields(ModelInfo) if fact.name in saved})
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Recording:
     """How some measurements were taken: all that a lens must know beside their arrays."""
 
-    tail: Tail = "normed"
-    facts: Facts = field(default_factory=Facts)
+    recorded_lens: RecordedLens = "normed"
+    model_info: ModelInfo = field(default_factory=ModelInfo)
     state_form: StateForm | None = "block"
     match: Match = "unicode"  # the benchmark's rule for short answers
     by_text: bool = False  # whether the options' own words were scored
@@ -147,9 +147,9 @@ class RunInfo:
     benchmark: str
     layer_numbers: tuple[int, ...]
     spec: RunSpec | None = None  # None for an import
-    facts: Facts = field(default_factory=Facts)
+    model_info: ModelInfo = field(default_factory=ModelInfo)
     name: str = ""  # the user's own
-    lens: Tail = "normed"  # under which it is read unless another lens is asked for
+    lens: RecordedLens = "normed"  # under which it is read unless another lens is asked for
     match: Match | None = None  # the benchmark's rule for short answers
     # The rest belongs to one store, and does not travel in a bundle.
     place: str | None = None  # identifies the file and sheet whose edits update this run
@@ -202,26 +202,27 @@ class RunInfo:
         return self.kind is Kind.CHOICE and self.spec is not None and not (self.by_text or self.spec.orders)
 
     @property
-    def tails(self) -> tuple[Tail, ...]:
+    def recorded_lenses(self) -> tuple[RecordedLens, ...]:
         """The tails under which its layers were recorded."""
-        return get_args(Tail) if self.spec and self.spec.lens is None else (self.lens,)
+        return get_args(RecordedLens) if self.spec and self.spec.lens is None else (self.lens,)
 
     @property
     def state_form(self) -> StateForm | None:
         """Which states its side files hold; None if it can have none."""
         if self.spec is None or not self.spec.reads_one_state:
             return None
-        return "head" if len(self.tails) == 1 else "block"
+        return "head" if len(self.recorded_lenses) == 1 else "block"
 
     def listed(self) -> JsonObject:
         """Its row in a list of runs."""
-        return {name: getattr(self, name) for name in LISTED} | {"kind": self.kind.value}
+        renamed = {"kind": self.kind.value, "tails": self.recorded_lenses}
+        return {name: renamed[name] if name in renamed else getattr(self, name) for name in LISTED}
 
-    def recording(self, tail: Tail) -> Recording:
+    def recording(self, recorded_lens: RecordedLens) -> Recording:
         """How its measurements under one of its tails were taken."""
         return Recording(
-            tail=tail,
-            facts=self.facts,
+            recorded_lens=recorded_lens,
+            model_info=self.model_info,
             state_form=self.state_form,
             match=self.match or "unicode",
             by_text=self.by_text,
@@ -236,7 +237,7 @@ class RunInfo:
             "benchmark": self.benchmark,
             "layer_numbers": list(self.layer_numbers),
             "spec": self.spec.to_json() if self.spec else None,
-            "facts": asdict(self.facts),
+            "facts": asdict(self.model_info),
             "name": self.name,
             "lens": self.lens,
             "match": self.match,
@@ -252,7 +253,7 @@ class RunInfo:
             benchmark=saved["benchmark"],
             layer_numbers=tuple(saved["layer_numbers"]),
             spec=RunSpec.from_json(saved["spec"]) if saved["spec"] else None,
-            facts=Facts.from_json(saved["facts"]),
+            model_info=ModelInfo.from_json(saved["facts"]),
             name=saved["name"],
             lens=saved["lens"],
             match=saved["match"],

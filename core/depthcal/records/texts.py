@@ -22,7 +22,7 @@ class Texts:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Tally:
+class ItemCounts:
     """Counts for the items of one language and subject."""
 
     language: str

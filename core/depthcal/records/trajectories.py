@@ -11,9 +11,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from depthcal.errors import InputError
+from depthcal.records.errors import InputError
 from depthcal.records.measurements import SideFiles
-from depthcal.records.views import Readout
+from depthcal.records.settings import Readout
 
 MixKind = Literal["prob", "log", "hidden"]
 Outcomes = tuple[NDArray, NDArray]  # each item's confidence, and whether its answer is right
@@ -29,7 +29,7 @@ class Mix:
 
 
 @dataclass(frozen=True, slots=True)
-class Inside:
+class Activations:
     """A run's side files, and which layers' stored states have yet to pass the final norm."""
 
     files: SideFiles
@@ -70,7 +70,7 @@ class Trajectories:
     readout: Readout = "options"
     same_answer: bool = False  # whether the layers only re-score one answer, as for short answers
     linear: bool = False  # whether a mix of hidden states gives the same mix of these log-probabilities
-    inside: Inside | None = None
+    activations: Activations | None = None
 
     row: NDArray  # (items,) position among the run's measurements
     language: NDArray  # (items,)
@@ -111,12 +111,12 @@ class Trajectories:
     @property
     def has_states(self) -> bool:
         """Whether all these items have their hidden states."""
-        return self.inside is not None and self.inside.files.has_states(self.row)
+        return self.activations is not None and self.activations.files.has_states(self.row)
 
     @property
     def has_attention(self) -> bool:
         """Whether all these items have their attention to the options."""
-        return self.inside is not None and self.inside.files.has_attention(self.row)
+        return self.activations is not None and self.activations.files.has_attention(self.row)
 
     @cached_property
     def slices(self) -> dict[str, slice]:
@@ -178,7 +178,7 @@ class Trajectories:
         """The same items, with nothing of the layers before the last."""
         names = ("answer", "confidence", "correct", "entropy", "mass", "order_matters", "logprobs")
         last = {name: array[:, -1:] for name in names if (array := getattr(self, name)) is not None}
-        return replace(self, layer_numbers=self.layer_numbers[-1:], inside=None, **last)
+        return replace(self, layer_numbers=self.layer_numbers[-1:], activations=None, **last)
 
     def only(self, languages: Sequence[str] = (), subjects: Sequence[str] = ()) -> Trajectories:
         """The items in these languages and subjects; none named means all."""

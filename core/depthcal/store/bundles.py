@@ -16,12 +16,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from depthcal import languages
-from depthcal.errors import InputError
 from depthcal.files import limits, parquet
 from depthcal.files.writing import replacing
-from depthcal.records.keys import JsonObject
-from depthcal.records.measurements import Choices, Measurements, Stated
+from depthcal.records import languages
+from depthcal.records.errors import InputError
+from depthcal.records.hashing import JsonObject
+from depthcal.records.measurements import Choices, Measurements, StatedConfidences
 from depthcal.records.runs import RunInfo
 from depthcal.store import database, formats, merging, reading
 from depthcal.store.database import Connection
@@ -175,7 +175,7 @@ def _is_sound(found: Measurements) -> bool:
         exists = np.arange(found.logprobs.shape[-1]) < found.n_options[:, None, None]
         golds = (found.gold >= 0) & (found.gold < found.n_options)
         return bool(golds.all() and (np.isfinite(found.logprobs) == exists).all())
-    if isinstance(found, Stated):
+    if isinstance(found, StatedConfidences):
         probabilities = [found.confidence]
     else:
         stated = (np.nan_to_num(found.verbalized), np.nan_to_num(found.consistency))
@@ -192,8 +192,8 @@ def _check(connection: Connection, info: RunInfo) -> None:
         raise ValueError("it holds an item twice")
     if any(languages.with_region(code) != code for code in info.languages):
         raise ValueError("it has a malformed language code")
-    for tail in info.tails:
-        found = reading.read_measurements(connection, info, tail)
+    for recorded_lens in info.recorded_lenses:
+        found = reading.read_measurements(connection, info, recorded_lens)
         if len(found) != info.items or not _is_sound(found):
             raise ValueError("its measurements are malformed")
 

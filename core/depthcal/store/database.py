@@ -19,8 +19,8 @@ import duckdb
 from filelock import FileLock
 from platformdirs import user_data_path
 
-from depthcal.errors import DepthcalError, InputError, setting
 from depthcal.files.writing import clear_drafts, copy_permissions, replacing
+from depthcal.records.errors import DepthcalError, InputError, setting
 from depthcal.store import formats, journal
 
 PATIENCE = 60.0  # seconds to wait for a program that holds the file without queueing

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from depthcal import shipped
-from depthcal.records.keys import fingerprint
+from depthcal.records import shipped
+from depthcal.records.hashing import fingerprint
 from depthcal.store import bundles, database
 from depthcal.store.merging import Merged
 from depthcal.store.store import Store
@@ -29,14 +29,14 @@ def run_ids() -> list[str]:
 def load(store: Store) -> list[Merged]:
     """In reverse order of name, so that the first file is the run that the dashboard opens on."""
     loaded = [bundles.read(store, path) for path in reversed(_paths())]
-    store.remember({_LOADED: _edition()})
+    store.put_metadata({_LOADED: _edition()})
     return loaded
 
 
 def open_store(path: str | os.PathLike[str] | None = None) -> Store:
     """A store. The default one gets each release's demo once, so that a deleted demo run stays deleted."""
     store = Store(path)
-    if store.path == database.default_path().resolve() and store.recall(_LOADED) != _edition():
+    if store.path == database.default_path().resolve() and store.get_metadata(_LOADED) != _edition():
         last_used = store.runs()[:1]
         load(store)
         if last_used:  # a command without a run goes on meaning the same one

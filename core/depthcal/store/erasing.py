@@ -10,8 +10,8 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from depthcal.errors import DepthcalError
-from depthcal.records.keys import fingerprint
+from depthcal.records.errors import DepthcalError
+from depthcal.records.hashing import fingerprint
 from depthcal.records.runs import RunInfo
 from depthcal.store import database, formats
 from depthcal.store.database import Connection, sibling

@@ -22,8 +22,8 @@ from typing import BinaryIO
 
 import numpy as np
 
-from depthcal.errors import DepthcalError
 from depthcal.files.writing import replacing
+from depthcal.records.errors import DepthcalError
 
 HEADER_SIZE = 4096
 FIRST_BLOCK = 3 * HEADER_SIZE  # after the file's own header and the two that checkpoints take in turn

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from depthcal.errors import DepthcalError
 from depthcal.files.writing import clear_drafts
+from depthcal.records.errors import DepthcalError
 from depthcal.store import database
 from depthcal.store.database import sibling
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from depthcal.records.keys import fingerprint
+from depthcal.records.hashing import fingerprint
 from depthcal.records.runs import RunInfo
 from depthcal.store import formats, grades, reading
 from depthcal.store.database import Connection
@@ -43,7 +43,7 @@ def target_of(store: Store, staged: Connection, info: RunInfo) -> str:
     def clashes(old: RunInfo) -> bool:
         if (old.spec, old.kind, old.layer_numbers) != (info.spec, info.kind, info.layer_numbers):
             return True
-        listed = (held.key for held in reading.held(store, old.run).values() if held.listed)
+        listed = (held.key for held in reading.cached_items(store, old.run).values() if held.listed)
         return any(digests.get((language, item), digest) != digest for language, item, digest in listed)
 
     target = info.run

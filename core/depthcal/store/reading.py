@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from depthcal.records.keys import JsonObject
-from depthcal.records.measurements import Choices, Measurements, ShortAnswers, Stated
+from depthcal.records.hashing import JsonObject
+from depthcal.records.measurements import Choices, Measurements, ShortAnswers, StatedConfidences
 from depthcal.records.questions import ItemKey, Question
-from depthcal.records.results import Generated, Item, Marks, Reading, Scored, SkipReason
+from depthcal.records.results import Generated, Item, LayerReadings, MatchResults, Scored, SkipReason
 from depthcal.records.runs import Kind, RunInfo
-from depthcal.records.texts import Tally, Texts
-from depthcal.records.views import Match, Tail
+from depthcal.records.settings import Match, RecordedLens
+from depthcal.records.texts import ItemCounts, Texts
 from depthcal.store.database import Connection
 from depthcal.store.side_files import SideFolder, StoredSideFiles
 from depthcal.store.store import Store
@@ -41,7 +41,9 @@ def _per_layer_and_option(column: pa.ChunkedArray, layers: int) -> tuple[NDArray
     return padded, counts[:, 0]
 
 
-def _rotated(connection: Connection, info: RunInfo, tail: Tail, first: NDArray) -> NDArray | None:
+def _rotated(
+    connection: Connection, info: RunInfo, recorded_lens: RecordedLens, first: NDArray
+) -> NDArray | None:
     """The log-probabilities under each further order, in the shape of the `first`."""
     if not (info.spec and info.spec.orders):
         return None
@@ -49,7 +51,7 @@ def _rotated(connection: Connection, info: RunInfo, tail: Tail, first: NDArray) 
         "SELECT position, rotation, logprobs FROM (SELECT run, language, item, digest, "
         f"row_number() OVER ({_IN_ORDER}) - 1 AS position FROM items WHERE {_LISTED}) "
         f"JOIN choices {_SAME_ITEM} WHERE tail = $tail AND rotation > 0",
-        params={"run": info.run, "tail": tail},
+        params={"run": info.run, "tail": recorded_lens},
     ).to_arrow_table()
     orders = table["rotation"].to_numpy() - 1
     found = np.full((orders.max() + 1, *first.shape), np.nan, dtype=np.float32)
@@ -57,13 +59,15 @@ def _rotated(connection: Connection, info: RunInfo, tail: Tail, first: NDArray) 
     return found
 
 
-def _choices(connection: Connection, info: RunInfo, tail: Tail, folder: SideFolder | None) -> Choices:
+def _choices(
+    connection: Connection, info: RunInfo, recorded_lens: RecordedLens, folder: SideFolder | None
+) -> Choices:
     table = connection.sql(
         "SELECT language, item, subject, coalesce(gold, -1) AS gold, logprobs, entropy, top_label, "
         "list_transform(top_probs, lambda top: top[1]) AS top_prob, "
         "coalesce(side_file, '') AS side_file, coalesce(side_row, 0) AS side_row "
         f"FROM items JOIN choices {_SAME_ITEM} WHERE {_LISTED} AND tail = $tail AND rotation = 0 {_IN_ORDER}",
-        params={"run": info.run, "tail": tail},
+        params={"run": info.run, "tail": recorded_lens},
     ).to_arrow_table()
     logprobs, n_options = _per_layer_and_option(table["logprobs"], info.layers)
     side_files = None
@@ -82,7 +86,7 @@ def _choices(connection: Connection, info: RunInfo, tail: Tail, folder: SideFold
         gold=table["gold"].to_numpy(),
         n_options=n_options,
         logprobs=logprobs,
-        rotated=_rotated(connection, info, tail, logprobs),
+        rotated=_rotated(connection, info, recorded_lens, logprobs),
         entropy=optional("entropy"),
         top_label=optional("top_label"),
         top_prob=optional("top_prob"),
@@ -107,13 +111,13 @@ def _short_answers(connection: Connection, info: RunInfo) -> ShortAnswers:
     )
 
 
-def _stated(connection: Connection, info: RunInfo) -> Stated:
+def _stated(connection: Connection, info: RunInfo) -> StatedConfidences:
     table = connection.sql(
         "SELECT language, item, subject, confidence, correct "
         f"FROM items JOIN confidences {_SAME_ITEM} WHERE {_LISTED} {_IN_ORDER}",
         params={"run": info.run},
     ).to_arrow_table()
-    return Stated(
+    return StatedConfidences(
         layer_numbers=info.layer_numbers,
         **{name: table[name].to_numpy() for name in ("language", "item", "subject")},
         **{name: _per_layer(table[name], info.layers) for name in ("confidence", "correct")},
@@ -121,18 +125,18 @@ def _stated(connection: Connection, info: RunInfo) -> Stated:
 
 
 def read_measurements(
-    connection: Connection, info: RunInfo, tail: Tail, folder: SideFolder | None = None
+    connection: Connection, info: RunInfo, recorded_lens: RecordedLens, folder: SideFolder | None = None
 ) -> Measurements:
     """`measurements`, on a connection that is open."""
     if info.kind is Kind.CHOICE:
-        return _choices(connection, info, tail, folder)
+        return _choices(connection, info, recorded_lens, folder)
     return _short_answers(connection, info) if info.kind is Kind.SHORT_ANSWER else _stated(connection, info)
 
 
-def measurements(store: Store, info: RunInfo, tail: Tail) -> Measurements:
+def measurements(store: Store, info: RunInfo, recorded_lens: RecordedLens) -> Measurements:
     """The measurements of the questions on a run's list, under one of its tails."""
     with store.reading() as connection:
-        return read_measurements(connection, info, tail, store.side_folder(info.run))
+        return read_measurements(connection, info, recorded_lens, store.side_folder(info.run))
 
 
 def texts(store: Store, info: RunInfo, language: NDArray, item_ids: NDArray) -> Texts:
@@ -154,9 +158,9 @@ def texts(store: Store, info: RunInfo, language: NDArray, item_ids: NDArray) -> 
     return Texts(**{name: table[name].to_numpy() for name in table.column_names})
 
 
-def _reading(row: JsonObject) -> Reading:
+def _reading(row: JsonObject) -> LayerReadings:
     arrays = {name: np.array(row[name], dtype=float) for name in ("logprobs", "entropy", "top_probs")}
-    return Reading(top_tokens=row["top_tokens"], top_label=np.array(row["top_label"]), **arrays)
+    return LayerReadings(top_tokens=row["top_tokens"], top_label=np.array(row["top_label"]), **arrays)
 
 
 def item(store: Store, info: RunInfo, language: str, item_id: str) -> Item:
@@ -195,10 +199,12 @@ def item(store: Store, info: RunInfo, language: str, item_id: str) -> Item:
         samples=row["samples"] or [],
         **asked,
     )
-    return Item(question, generated, Marks(**{mark.name: row[mark.name] for mark in fields(Marks)}))
+    return Item(
+        question, generated, MatchResults(**{mark.name: row[mark.name] for mark in fields(MatchResults)})
+    )
 
 
-def tallies(store: Store, run: str) -> list[Tally]:
+def item_counts(store: Store, run: str) -> list[ItemCounts]:
     """The counts behind the health checks, per language and subject."""
     found = store.query(
         "SELECT language, subject, count(*) FILTER (skipped IS NULL) AS measured, coalesce(sum(tokens), "
@@ -209,11 +215,11 @@ def tallies(store: Store, run: str) -> list[Tally]:
         f"short_answers {_SAME_ITEM} WHERE run = ? AND listed GROUP BY ALL ORDER BY ALL",
         [run],
     )
-    return [Tally(**row) for row in found.to_pylist()]
+    return [ItemCounts(**row) for row in found.to_pylist()]
 
 
 @dataclass(frozen=True, slots=True)
-class Held:
+class CachedItem:
     """What a run has of one version of one question."""
 
     run: str
@@ -226,7 +232,7 @@ class Held:
     samples: int
 
 
-def held(store: Store, run: str) -> dict[ItemKey, Held]:
+def cached_items(store: Store, run: str) -> dict[ItemKey, CachedItem]:
     """All that a run has cached, whether it is on its list or not."""
     found = store.query(
         "SELECT language, item, digest, listed, subject, skipped, side_file, question IS NOT NULL, "
@@ -234,7 +240,7 @@ def held(store: Store, run: str) -> dict[ItemKey, Held]:
         [run],
     )
     rows = zip(*(column.to_pylist() for column in found.columns), strict=True)
-    return {row[:3]: Held(run, row[:3], *row[3:]) for row in rows}
+    return {row[:3]: CachedItem(run, row[:3], *row[3:]) for row in rows}
 
 
 def kinds_of_text(store: Store, run: str) -> tuple[bool, ...]:

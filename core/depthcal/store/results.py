@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from depthcal.errors import DepthcalError
+from depthcal.records.errors import DepthcalError
 from depthcal.store import database
 from depthcal.store.store import Store
 
@@ -23,7 +23,7 @@ class StoredResults:
         self._store, self._run = store, run
         self._held: dict[str, Arrays] = {}
 
-    def recall(self, keys: Sequence[str]) -> dict[str, Arrays]:
+    def get(self, keys: Sequence[str]) -> dict[str, Arrays]:
         """The results that are cached under any of these keys."""
         if unread := [key for key in keys if key not in self._held]:
             found = self._store.query(
@@ -35,7 +35,7 @@ class StoredResults:
                     self._held[row["key"]] = load(row["payload"])
         return {key: self._held[key] for key in keys if key in self._held}
 
-    def remember(self, results: Mapping[str, Arrays]) -> None:
+    def put(self, results: Mapping[str, Arrays]) -> None:
         """Cache results. A store that cannot be written to only means computing them again."""
         self._held |= results
         payloads = [

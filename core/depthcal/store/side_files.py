@@ -14,14 +14,16 @@ from safetensors.numpy import load_file, save, save_file
 
 from depthcal.files.writing import replacing
 from depthcal.records.results import PLACES, Scored
-from depthcal.records.runs import Facts
+from depthcal.records.runs import ModelInfo
 
 _BYTES_PER_VALUE = 2
 
 
-def bytes_per_item(facts: Facts, n_options: int) -> int:
+def bytes_per_item(model_info: ModelInfo, n_options: int) -> int:
     """What one item's states and attention take on disk."""
-    return _BYTES_PER_VALUE * facts.layers * (facts.width + facts.heads * n_options * len(PLACES))
+    return (
+        _BYTES_PER_VALUE * model_info.layers * (model_info.width + model_info.heads * n_options * len(PLACES))
+    )
 
 
 def _padded_attention(results: Sequence[Scored]) -> dict[str, NDArray]:

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from depthcal import languages
-from depthcal.errors import InputError, setting, worded
+from depthcal.records import languages
+from depthcal.records.errors import InputError, setting, worded
 from depthcal.records.privacy import ExportScope
 from depthcal.records.runs import RunInfo
 from depthcal.store import database, erasing, leftovers
@@ -46,9 +46,9 @@ def add_run(connection: Connection, info: RunInfo) -> None:
     """Add a run unless it is there already, and make it the one last used."""
     row = info.to_json() | {"place": info.place, "stamp": "", "used": now()}
     row |= {"spec": row["spec"] and json.dumps(row["spec"]), "facts": json.dumps(row["facts"])}
-    names, marks = ", ".join(f'"{name}"' for name in row), ", ".join("?" for _ in row)
+    names, matches = ", ".join(f'"{name}"' for name in row), ", ".join("?" for _ in row)
     connection.execute(
-        f"INSERT INTO runs ({names}) VALUES ({marks}) ON CONFLICT DO UPDATE SET used = excluded.used",
+        f"INSERT INTO runs ({names}) VALUES ({matches}) ON CONFLICT DO UPDATE SET used = excluded.used",
         list(row.values()),
     )
 
@@ -63,7 +63,7 @@ class Store:
         self.path = Path(chosen).expanduser().resolve()
         database.prepare(self.path)
         leftovers.clear(self.path)
-        if database.exists(self.path) and self.recall_all(erasing.NOTE):
+        if database.exists(self.path) and self.all_metadata(erasing.NOTE):
             # If the lock is held, the command that deletes may still be running.
             with suppress(OSError), leftovers.lock(self.path, blocking=False):
                 for notice in self._finish_deleting():
@@ -145,20 +145,20 @@ class Store:
             raise InputError(f"{problem} {run!r} in {self.path}. `depthcal runs` lists their ids.")
         return matching[0]
 
-    def recall(self, key: str) -> str | None:
+    def get_metadata(self, key: str) -> str | None:
         """What was remembered under a key."""
         found = self.query("SELECT value FROM remembered WHERE key = ?", [key])["value"]
         return found[0].as_py() if found else None
 
-    def recall_all(self, prefix: str) -> dict[str, str]:
+    def all_metadata(self, prefix: str) -> dict[str, str]:
         """What was remembered under keys that start in this way."""
         found = self.query("SELECT key, value FROM remembered WHERE starts_with(key, ?)", [prefix])
         return {row["key"]: row["value"] for row in found.to_pylist()}
 
-    def remember(self, facts: Mapping[str, str]) -> None:
+    def put_metadata(self, model_info: Mapping[str, str]) -> None:
         """Keep what is slow to find out again."""
         with database.writing(self.path) as connection:
-            for pair in facts.items():
+            for pair in model_info.items():
                 connection.execute("INSERT OR REPLACE INTO remembered VALUES (?, ?)", pair)
 
     def touch(self, run: str) -> None:
@@ -172,7 +172,7 @@ class Store:
             connection.execute("UPDATE runs SET name = ? WHERE run = ?", [name.strip(), run])
 
     def _finish_deleting(self) -> list[str]:
-        noted = [key.removeprefix(erasing.NOTE) for key in self.recall_all(erasing.NOTE)]
+        noted = [key.removeprefix(erasing.NOTE) for key in self.all_metadata(erasing.NOTE)]
         return erasing.finish(self.path, noted, self.runs()) if noted else []
 
     def delete(self, run: str) -> list[str]:

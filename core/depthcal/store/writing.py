@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from depthcal.errors import DepthcalError, setting
-from depthcal.records.measurements import Choices, Stated
+from depthcal.records.errors import DepthcalError, setting
+from depthcal.records.measurements import Choices, StatedConfidences
 from depthcal.records.questions import ItemKey, Task
-from depthcal.records.results import Generated, Marks, Reading, Result, Scored, Skipped
+from depthcal.records.results import Generated, LayerReadings, MatchResults, Result, Scored, Skipped
 from depthcal.records.runs import Kind, RunInfo
 from depthcal.store import database, formats, grades
 from depthcal.store.database import Connection
-from depthcal.store.reading import Held
+from depthcal.store.reading import CachedItem
 from depthcal.store.store import Store, add_run
 
 _KEY = ("language", "item", "digest")
@@ -29,7 +29,7 @@ class Outcome:
 
     task: Task
     result: Result
-    marks: Marks | None = None
+    matches: MatchResults | None = None
 
 
 def same(left: str, right: str, columns: Sequence[str] = _KEY) -> str:
@@ -54,7 +54,7 @@ def _nested(arrays: Sequence[NDArray]) -> pa.Array:
     return _lists(values, layers)
 
 
-def _top_tokens(readings: Sequence[Reading]) -> pa.Array:
+def _top_tokens(readings: Sequence[LayerReadings]) -> pa.Array:
     """Arrow takes one flat list of texts far faster than nested ones."""
     layers = [layer for reading in readings for layer in reading.top_tokens]
     texts = pa.array(list(chain.from_iterable(layers)), pa.string())
@@ -89,24 +89,24 @@ def _items(done: Sequence[Outcome], side_file: str | None) -> pa.Table:
 
 def _choices(done: Sequence[Outcome]) -> pa.Table:
     rows = [
-        (outcome.task.key, tail, rotation, reading)
+        (outcome.task.key, recorded_lens, rotation, reading)
         for outcome in done
         if isinstance(outcome.result, Scored)
         for rotation, by_tail in enumerate((outcome.result.readings, *outcome.result.rotated))
-        for tail, reading in by_tail.items()
+        for recorded_lens, reading in by_tail.items()
     ]
-    keys, tails, rotations, readings = zip(*rows, strict=True)
+    keys, recorded_lenses, rotations, readings = zip(*rows, strict=True)
     arrays = ("logprobs", "entropy", "top_probs", "top_label")
     return pa.table(
         _keys(keys)
-        | {"tail": tails, "rotation": rotations, "top_tokens": _top_tokens(readings)}
+        | {"tail": recorded_lenses, "rotation": rotations, "top_tokens": _top_tokens(readings)}
         | {name: _nested([getattr(found, name) for found in readings]) for name in arrays}
     )
 
 
 def _short_answers(done: Sequence[Outcome]) -> pa.Table:
     results = [outcome.result for outcome in done if isinstance(outcome.result, Generated)]
-    marks = pa.Table.from_pylist([asdict(outcome.marks) for outcome in done if outcome.marks])
+    matches = pa.Table.from_pylist([asdict(outcome.matches) for outcome in done if outcome.matches])
     texts = ("answer", "answer_tokens", "verbal_reply")
     arrays = ("token_logprobs", "entropy", "p_true")
     return pa.table(
@@ -114,7 +114,7 @@ def _short_answers(done: Sequence[Outcome]) -> pa.Table:
         | {name: [getattr(result, name) for result in results] for name in texts}
         | {name: _nested([getattr(result, name) for result in results]) for name in arrays}
         | {"samples": pa.array([result.samples or None for result in results], _TEXT_LISTS)}
-        | dict(zip(marks.column_names, marks.columns, strict=True))
+        | dict(zip(matches.column_names, matches.columns, strict=True))
     )
 
 
@@ -199,7 +199,7 @@ def _save_rows(store: Store, info: RunInfo, done: Sequence[Outcome], items: pa.T
         _add_examples(connection, info.run, [outcome.task for outcome in done])
 
 
-def _copy(connection: Connection, info: RunInfo, borrowed: Mapping[ItemKey, Held]) -> None:
+def _copy(connection: Connection, info: RunInfo, borrowed: Mapping[ItemKey, CachedItem]) -> None:
     """Copy measurements, with their grades, from where the store has them already."""
     donors = list(borrowed.values())
     origin = {"donor": [held.run for held in donors], "donor_item": [held.key[1] for held in donors]}
@@ -233,7 +233,7 @@ def update_list(
     info: RunInfo,
     *,
     listed: Sequence[Task] = (),
-    borrowed: Mapping[ItemKey, Held] | None = None,
+    borrowed: Mapping[ItemKey, CachedItem] | None = None,
     dropped: Sequence[ItemKey] = (),
 ) -> None:
     """Bring a run's description and list up to date, with no new measurement.
@@ -279,9 +279,9 @@ def attach_text(store: Store, run: str, tasks: Sequence[Task]) -> int:
     return count
 
 
-def _imported_rows(found: Choices | Stated) -> dict[str, pa.Array]:
+def _imported_rows(found: Choices | StatedConfidences) -> dict[str, pa.Array]:
     layers = np.full(len(found), len(found.layer_numbers))
-    if isinstance(found, Stated):
+    if isinstance(found, StatedConfidences):
         return {
             name: _lists(pa.array(getattr(found, name).ravel()), layers) for name in ("confidence", "correct")
         }
@@ -291,7 +291,9 @@ def _imported_rows(found: Choices | Stated) -> dict[str, pa.Array]:
     return constants | {"logprobs": _lists(options, layers)}
 
 
-def save_import(store: Store, info: RunInfo, found: Choices | Stated, texts: Mapping[str, Sequence]) -> int:
+def save_import(
+    store: Store, info: RunInfo, found: Choices | StatedConfidences, texts: Mapping[str, Sequence]
+) -> int:
     """Store imported predictions, and return how many are new.
 
     `texts` may hold each item's `question`, `options` and `prompt`. The run's id comes from its numbers, so

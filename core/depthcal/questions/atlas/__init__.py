@@ -12,12 +12,12 @@ from pathlib import Path
 
 from typing_extensions import override
 
-from depthcal.languages import PAPER_LANGUAGES
-from depthcal.prompts import WORDING_VERSION
 from depthcal.questions.atlas import names
 from depthcal.questions.atlas.facts import KINDS, Fact, QuestionKind, data_file, name, official_beyond_cldr
+from depthcal.questions.prompts import WORDING_VERSION
 from depthcal.questions.source import Benchmark
-from depthcal.records.keys import fingerprint
+from depthcal.records.hashing import fingerprint
+from depthcal.records.languages import PAPER_LANGUAGES
 from depthcal.records.questions import Question
 
 SEED = 0

@@ -8,8 +8,8 @@ from importlib.resources import files
 
 from babel import Locale
 
-from depthcal.languages import cldr
-from depthcal.records.keys import JsonObject
+from depthcal.records.hashing import JsonObject
+from depthcal.records.languages import cldr
 
 
 @dataclass(frozen=True, slots=True)

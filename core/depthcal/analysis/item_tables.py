@@ -1,0 +1,137 @@
+"""Single items: lists of them, the questions behind a bin, and one's path through the layers."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from depthcal.calibration import metrics
+from depthcal.records.questions import Question, option_label
+from depthcal.records.results import Generated, LayerReadings
+from depthcal.records.settings import Bins
+from depthcal.records.texts import Texts
+from depthcal.records.trajectories import Trajectories
+
+
+def labels(indices: NDArray) -> NDArray:
+    """The options' labels for their indices, and None for -1."""
+    names = [option_label(index) for index in range(int(indices.max(initial=0)) + 1)]
+    return np.array([*names, None], dtype=object)[indices]
+
+
+def _answers(data: Trajectories, texts: Texts) -> tuple[NDArray, NDArray]:
+    """Each item's right answer, and (items, layers) what the model said: labels, or else words."""
+    if not data.has_options:
+        return texts.gold, np.broadcast_to(texts.answer[:, None], data.answer.shape)
+    gold, said = labels(data.gold), labels(data.answer)
+    for row, options in enumerate(() if texts.option_texts is None else texts.option_texts):
+        if options is not None:
+            gold[row], said[row] = options[data.gold[row]], options[data.answer[row]]
+    return gold, said
+
+
+def option_probabilities(data: Trajectories) -> NDArray:
+    """(items, layers, options). Under the vocabulary read-out they sum to less than 1."""
+    probabilities = np.exp(data.option_logprobs, dtype=float)
+    if data.readout == "vocabulary" and data.mass is not None:
+        probabilities *= data.mass[..., None]
+    return probabilities
+
+
+def predictions(data: Trajectories, texts: Texts) -> pd.DataFrame:
+    """One row per item and layer, with the columns of the SQL view."""
+    count, each_layer = len(data) * data.layers, np.repeat(np.arange(len(data)), data.layers)
+
+    def per_item(values: NDArray) -> pa.Array:
+        return pa.array(values, pa.string()).take(each_layer)
+
+    option_probs = pa.nulls(count, pa.list_(pa.float64()))
+    if data.has_options:
+        offsets = np.concatenate([[0], data.n_options[each_layer].cumsum()])
+        values = option_probabilities(data)[np.isfinite(data.option_logprobs)]
+        option_probs = pa.LargeListArray.from_arrays(offsets, values)
+    gold, said = _answers(data, texts)
+    columns = {
+        "language": per_item(data.language_codes),
+        "item": per_item(data.item),
+        "layer": np.tile(data.layer_numbers, len(data)),
+        "prompt": pa.array(texts.prompt, pa.large_string()).take(each_layer),
+        "answer": pa.array(said.ravel(), pa.string()),
+        "gold": per_item(gold),
+        "correct": data.correct.ravel(),
+        "confidence": data.confidence.ravel(),
+        "option_probs": option_probs,
+        "entropy": pa.nulls(count, pa.float32()) if data.entropy is None else data.entropy.ravel(),
+        "subject": per_item(data.subject),
+    }
+    return pa.table(columns).to_pandas()
+
+
+def listing(data: Trajectories, texts: Texts, rows: NDArray, layer: int = -1) -> pd.DataFrame:
+    """These items at a layer and at the last. Where the run holds no text, the question is its id."""
+    gold, said = _answers(data, texts)
+    question = texts.question[rows]
+    return pd.DataFrame(
+        {
+            "language": data.language_codes[rows],
+            "item": data.item[rows],
+            "subject": data.subject[rows],
+            "question": np.where(pd.isna(question), data.item[rows], question),
+            "gold": gold[rows],
+            "answer": said[rows, layer],
+            "confidence": data.confidence[rows, layer],
+            "correct": data.correct[rows, layer],
+            "final_answer": said[rows, -1],
+            "final_confidence": data.confidence[rows, -1],
+        }
+    )
+
+
+def behind(data: Trajectories, layer: int, language: str | None, bin_: int | None, bins: Bins) -> NDArray:
+    """The items of one language and bin, or of all; the most confident wrong answers first."""
+    rows = data.slices.get(language, slice(0, 0)) if language else slice(0, len(data))
+    confidence, correct = data.confidence[rows, layer], data.correct[rows, layer]
+    order = np.lexsort((-confidence, correct))
+    if bin_ is not None and len(order):
+        order = order[metrics.bin_index(confidence, bins.count, bins.binning)[order] == bin_]
+    return rows.start + order
+
+
+def path(one: Trajectories, question: Question, reading: LayerReadings | None) -> pd.DataFrame:
+    """One item's probabilities, a row per layer and option."""
+    count = int(one.n_options[0])
+    tops = [layer[0] for layer in reading.top_tokens] if reading else [""] * one.layers
+    return pd.DataFrame(
+        {
+            "layer": np.repeat(one.layer_numbers, count),
+            "option": [option_label(index) for index in range(count)] * one.layers,
+            "text": list(question.options) * one.layers,
+            "probability": option_probabilities(one)[0, :, :count].ravel(),
+            "is_gold": np.tile(np.arange(count) == one.gold[0], one.layers),
+            "top_token": np.repeat(tops, count),
+        }
+    )
+
+
+def token_grid(result: Generated) -> pd.DataFrame:
+    """One short answer's probability per token and layer."""
+    layers, count = result.token_logprobs.shape
+    return pd.DataFrame(
+        {
+            "layer": np.repeat(np.arange(1, layers + 1), count),
+            "position": np.tile(np.arange(count), layers),
+            "token": result.answer_tokens * layers,
+            "probability": np.exp(result.token_logprobs, dtype=float).ravel(),
+        }
+    )
+
+
+def gold_paths(data: Trajectories, rows: NDArray) -> pd.DataFrame:
+    """The right option's probability among the options, per item and layer."""
+    return pd.DataFrame(
+        {
+            "language": np.repeat(data.language_codes[rows], data.layers),
+            "layer": np.tile(data.layer_numbers, len(rows)),
+            "probability": np.exp(data.option_logprobs[rows, :, data.gold[rows]], dtype=float).ravel(),
+        }
+    )

@@ -1,0 +1,1 @@
+"""What users and front ends call: `Run`, `Calibrator`, and the functions that measure, import and export."""

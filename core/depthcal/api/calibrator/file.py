@@ -1,0 +1,127 @@
+"""What a calibrator file holds. It is JSON, and nothing in it runs as code."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from depthcal.calibration import lenses
+from depthcal.calibration.lenses.base import Parameters
+from depthcal.calibration.methods import own
+from depthcal.records.hashing import JsonObject
+from depthcal.records.questions import Question
+from depthcal.records.runs import Kind, RunInfo
+from depthcal.records.settings import Fitting, RecordedLens, View
+
+FORMAT = 2
+KIND = "depthcal-calibrator"
+_PLAIN = (
+    "method",
+    "needs_model",
+    "data_fingerprint",
+    "target_error",
+    "status",
+    "thresholds",
+    "raw_thresholds",
+    "samples",
+    "same_answer",
+    "fitted_on",
+    "provenance",
+)
+
+
+def _from_format_1(content: JsonObject) -> JsonObject:
+    """Format 1 described its run as the store then did, and had no lens of its own."""
+    run, view = content["run"], content["view"]
+    spec, details = None if "imported" in run["spec"] else run["spec"], run["details"]
+    if spec is None:
+        # It did not say whether an import had options, but only those need more than a confidence.
+        kind = Kind.CHOICE if content["needs_model"] else Kind.STATED
+    else:
+        kind = Kind.SHORT_ANSWER if "max_new_tokens" in spec else Kind.CHOICE
+    described = run | {
+        "kind": kind.value,
+        "layer_numbers": details.get("layer_numbers") or range(1, run["layers"] + 1),
+        "spec": spec,
+        "facts": details,
+        "name": details.get("name", ""),
+        "lens": run["spec"].get("lens", "normed"),
+        "match": details.get("rule"),
+    }
+    read_as = {"readout": view["readout"], "confidence": view["confidence"], "match": view["rule"]}
+    return content | {
+        "run": described,
+        "view": read_as,
+        "lens_parameters": {},
+        "same_answer": kind is not Kind.CHOICE,
+        "fitted_on": [],
+    }
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CalibratorFile:
+    """A fitted method, how its run was asked and read, and its thresholds."""
+
+    method: str
+    params: JsonObject  # by language
+    needs_model: bool  # false if a confidence and a language are all that it needs
+    info: RunInfo
+    view: View
+    fitting: Fitting
+    lens_parameters: Parameters  # of a fitted lens
+    data_fingerprint: str
+    target_error: float
+    status: dict[str, str]
+    thresholds: dict[str, float]  # on the calibrated confidence
+    raw_thresholds: dict[str, float]  # where only the model's own confidence could be certified
+    samples: int
+    same_answer: bool  # whether its run's layers only re-scored one answer
+    fitted_on: list[str]  # the digests of its run's questions; none in format 1
+    shots: dict[str, dict[str, tuple[Question, ...]]]  # by language and subject
+    provenance: JsonObject
+
+    @property
+    def recorded_lens(self) -> RecordedLens:
+        """The recorded tail that its lens starts from."""
+        return lenses.lens_of(self.info, self.view).recorded_lens(self.info)
+
+    def to_json(self) -> JsonObject:
+        """The file's content."""
+        shots = {
+            code: {subject: [shot.to_json() for shot in found] for subject, found in by_subject.items()}
+            for code, by_subject in self.shots.items()
+        }
+        return (
+            {"format": KIND, "version": FORMAT, "run": self.info.to_json()}
+            | {"view": asdict(self.view), "settings": asdict(self.fitting), "shots": shots}
+            | {name: getattr(self, name) for name in _PLAIN}
+            | {"params": own.to_json(self.params, self.method)}
+            | {"lens_parameters": {name: array.tolist() for name, array in self.lens_parameters.items()}}
+        )
+
+    @staticmethod
+    def from_json(content: JsonObject) -> CalibratorFile:
+        """The content of a file of this format or an earlier one."""
+        if content["version"] == 1:
+            content = _from_format_1(content)
+        view, settings = content["view"], content["settings"]
+        return CalibratorFile(
+            params=content["params"],
+            info=RunInfo.from_json(content["run"]),
+            view=View(
+                lens=view.get("lens"),
+                readout=view["readout"],
+                confidence=view["confidence"],
+                match=view["match"],
+            ),
+            fitting=Fitting(**settings | {"fit_on": tuple(settings.get("fit_on", ()))}),
+            lens_parameters={name: np.array(values) for name, values in content["lens_parameters"].items()},
+            shots={
+                code: {
+                    subject: tuple(map(Question.from_json, found)) for subject, found in by_subject.items()
+                }
+                for code, by_subject in content["shots"].items()
+            },
+            **{name: content[name] for name in _PLAIN},
+        )

@@ -1,0 +1,88 @@
+"""A frozen calibrator, tried on a run of new questions."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from depthcal.analysis import checking
+from depthcal.api.calibrator.file import CalibratorFile
+from depthcal.api.calibrator.frozen import FittedCalibration
+from depthcal.api.viewed import ViewedRun
+from depthcal.records.errors import InputError
+from depthcal.records.listeners import Listener
+from depthcal.records.runs import Kind, RunInfo
+from depthcal.records.settings import View
+
+
+def _view(frozen: FittedCalibration, info: RunInfo) -> View:
+    """The calibrator's own reading, up to any fitted lens. The last layer is the same under every tail."""
+    file = frozen.file
+    if file.needs_model and (info.kind is Kind.CHOICE) != (file.info.kind is Kind.CHOICE):
+        raise InputError(
+            f"The calibrator was fitted on a {file.info.kind} run, and {info.run} is a {info.kind} run. "
+            "Name a run of the same kind."
+        )
+    if frozen.kind.uses_layers and (info.layers, info.model_info.width) != (
+        file.info.layers,
+        file.info.model_info.width,
+    ):
+        raise InputError(
+            f"The method {file.method} reads the {file.info.layers} layers of {file.info.model}, and the run "
+            f"{info.run} is of another build. Name a run of that model."
+        )
+    if frozen.kind.uses_layers and file.info.state_form != info.state_form and frozen.kind.slow:
+        raise InputError(
+            f"The run {info.run} keeps other hidden states than {file.method} was fitted on. Fit it again."
+        )
+    view = replace(file.view, lens=file.recorded_lens if frozen.kind.uses_layers else None)
+    return view if info.kind is Kind.SHORT_ANSWER else View(lens=view.lens, readout=view.readout)
+
+
+def _say_what_differs(file: CalibratorFile, info: RunInfo, listener: Listener) -> None:
+    own, other = file.info.spec, info.spec
+    if own and other and own.revision != other.revision:
+        listener.notice(
+            f"The calibrator was fitted on other weights ({file.info.model}) than this run measured."
+        )
+    elif own and other and not own.measures_like(other):
+        listener.notice(
+            "The calibrator was fitted under other settings than this run has, such as another prompt."
+        )
+
+
+def _new_rows(file: CalibratorFile, viewed: ViewedRun, listener: Listener) -> np.ndarray:
+    """The rows of the items that the calibrator was not fitted on."""
+    known, each = set(file.fitted_on), checking.digests(viewed.data, viewed.texts)
+    seen = np.array([bool(own & known) for own in each]) | (
+        viewed.whole.fingerprint == file.data_fingerprint and bool(file.fitted_on)
+    )
+    if seen.all():
+        raise InputError(
+            f"The calibrator was fitted on every question of the run {viewed.info.run}, so there is nothing "
+            "new to check it on. Measure or import other questions."
+        )
+    if seen.any():
+        listener.notice(
+            f"{seen.sum():,} of {len(seen):,} question(s) are left out: the calibrator was fitted on them."
+        )
+    if not known or not all(each):
+        listener.notice(
+            "Whether the calibrator was fitted on some of these questions cannot be told: it is of format 1, "
+            "or nothing identifies the questions. An overlap would flatter it."
+        )
+    return viewed.data.row[~seen]
+
+
+def check(frozen: FittedCalibration, viewed: ViewedRun, listener: Listener) -> pd.DataFrame:
+    """Per language of a view: what the calibrator answers, and whether its promise holds."""
+    view = replace(_view(frozen, viewed.info), languages=viewed.view.languages, subjects=viewed.view.subjects)
+    viewed = viewed.under(view)
+    _say_what_differs(frozen.file, viewed.info, listener)
+    data = viewed.data.take(np.isin(viewed.data.row, _new_rows(frozen.file, viewed, listener)))
+    data = replace(data, same_answer=frozen.file.same_answer) if viewed.info.kind is Kind.STATED else data
+    applied = {}
+    for code, part in data.by_language():
+        prediction, abstains = frozen.apply(part, viewed.stored.workbench(viewed.view).mix)
+        applied[code] = checking.Applied(prediction.confidence, prediction.correct(part), ~abstains)
+    return checking.table(applied, frozen.file.target_error)

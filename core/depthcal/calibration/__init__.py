@@ -1,0 +1,1 @@
+"""Metrics, lenses and calibration methods. All of it is arithmetic on arrays."""

@@ -1,0 +1,52 @@
+"""From measurements and a `View` to `Trajectories`. A new lens is a file and a line in `LENSES`."""
+
+from depthcal.calibration.lenses import confidences, readouts
+from depthcal.calibration.lenses.attention import Attention
+from depthcal.calibration.lenses.base import FittedLens, Lens
+from depthcal.calibration.lenses.centred import Centred
+from depthcal.calibration.lenses.normed import Normed
+from depthcal.calibration.lenses.raw import Raw
+from depthcal.calibration.lenses.tuned import Tuned
+from depthcal.records.errors import InputError, setting
+from depthcal.records.measurements import Choices, Measurements, ShortAnswers
+from depthcal.records.runs import Kind, Recording, RunInfo
+from depthcal.records.settings import View
+from depthcal.records.trajectories import Trajectories
+
+LENSES: dict[str, Lens] = {lens.id: lens for lens in (Normed(), Raw(), Centred(), Tuned(), Attention())}
+
+
+def lens_of(info: RunInfo, view: View) -> Lens:
+    """The lens that a view asks for, or else the run's own."""
+    return LENSES[view.lens or info.lens]
+
+
+def check(info: RunInfo, view: View) -> None:
+    """Refuse a view that this run cannot give, and say how to get it."""
+    lens = lens_of(info, view)
+    if lacking := lens.lacks(info):
+        raise InputError(f"This run cannot give the {lens.id} lens. {lacking}")
+    if view.readout == "vocabulary" and not info.has_top_token:
+        raise InputError(
+            "The vocabulary read-out needs a multiple-choice run that depthcal measured, by letters and in "
+            f"one order. Use {setting('readout', 'options')}."
+        )
+    if view.readout == "vocabulary" and isinstance(lens, FittedLens):
+        raise InputError(
+            f"The {lens.id} lens scores the options alone, and has no top token. "
+            f"Use {setting('readout', 'options')}, or {setting('lens', info.lens)}."
+        )
+    if info.kind is not Kind.SHORT_ANSWER and (view.match or view.confidence != View().confidence):
+        raise InputError(
+            f"{setting('confidence')} and {setting('match')} apply to short-answer runs only. Leave them out."
+        )
+
+
+def read(found: Measurements, view: View, recording: Recording | None = None) -> Trajectories:
+    """Measurements as they were recorded, by the view's read-out, confidence and match."""
+    recording = recording or Recording()
+    if isinstance(found, Choices):
+        return readouts.read(found, view.readout, recording)
+    if isinstance(found, ShortAnswers):
+        return confidences.of_short_answers(found, view, recording)
+    return confidences.of_stated(found)

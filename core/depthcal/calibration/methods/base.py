@@ -1,0 +1,216 @@
+"""What every calibration method is, and the ways in which one can see a run."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from depthcal.calibration.fitting.arrays import first_largest, log_odds, pick
+from depthcal.records.errors import InputError, setting
+from depthcal.records.settings import Fitting
+from depthcal.records.trajectories import Mix, Trajectories
+
+ANY = "*"  # the key of parameters that serve a language which the fitting data lacked
+NEEDS_STATES = f"It needs hidden states that were not kept. Repeat the run with {setting('states', 'all')}."
+NO_STATES = (
+    "It needs hidden states, which `depthcal run` keeps of a model's own weights, if it scores letters in "
+    "one order."
+)
+
+Params = TypeVar("Params")  # what a method learns for one language, as JSON values
+
+
+class UnavailableError(InputError):
+    """A method cannot run on this data. The message says what is missing and how to get it."""
+
+
+# Applies mixes of layers to one language's items, which takes hidden states and the model's head.
+# Each result holds top_label, top_prob and (items, options) label_logprobs.
+Mixer = Callable[[Trajectories, Sequence[Mix]], list[dict[str, NDArray]]]
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    """A method's answer to each item, and how sure it is."""
+
+    confidence: NDArray  # (items,)
+    # With options, the chosen one or -1. Without, the layer whose answer is given.
+    answer: NDArray
+
+    def correct(self, data: Trajectories) -> NDArray:
+        """Whether each answer is right."""
+        if data.has_options:
+            return self.answer == data.gold
+        return data.correct[np.arange(len(data)), self.answer]
+
+    def take(self, rows: NDArray) -> "Prediction":
+        """The predictions for some of the items."""
+        return Prediction(self.confidence[rows], self.answer[rows])
+
+    @staticmethod
+    def joined(parts: Sequence["Prediction"]) -> "Prediction":
+        """The predictions of several languages, one after another."""
+        confidence = np.concatenate([part.confidence for part in parts])
+        return Prediction(confidence, np.concatenate([part.answer for part in parts]))
+
+
+def of_layer(data: Trajectories, layer: int) -> Prediction:
+    """A layer's own answers and confidences."""
+    answer = data.answer[:, layer] if data.has_options else np.full(len(data), layer % data.layers)
+    return Prediction(data.confidence[:, layer], answer)
+
+
+def rescored(data: Trajectories, confidence: NDArray) -> Prediction:
+    """The final layer's answer with a new confidence."""
+    return Prediction(np.clip(confidence, 0, 1, dtype=float), of_layer(data, -1).answer)
+
+
+def over_options(data: Trajectories) -> bool:
+    """Whether confidence is one of several probabilities, and not a lone number."""
+    return data.has_options and data.readout == "options"
+
+
+def keeps_answer(data: Trajectories, fitting: Fitting) -> bool:
+    """Whether methods only re-score the final layer's answer."""
+    return data.same_answer or (fitting.answer == "keep" and data.has_options)
+
+
+def kept_confidence(data: Trajectories, layers: list[int] | slice = slice(None)) -> NDArray:
+    """(items, layers): each layer's probability for the final layer's answer."""
+    if data.logprobs is None:
+        return data.confidence[:, layers]
+    final = data.answer[:, -1]
+    kept = np.exp(pick(data.logprobs[:, layers], final), dtype=float)
+    if data.readout == "vocabulary" and data.mass is not None:
+        # A final token that is no label has no stored probability at other layers: it keeps its own.
+        kept = np.where(final[:, None] >= 0, kept * data.mass[:, layers], data.confidence[:, -1:])
+    agrees = data.answer[:, layers] == final[:, None]
+    return np.where(agrees & (final[:, None] >= 0), data.confidence[:, layers], kept)
+
+
+def as_choices(data: Trajectories, layers: Sequence[int]) -> tuple[NDArray, NDArray, NDArray]:
+    """(items, layers, choices) log-probabilities, the final layer's choice, and the right one.
+
+    A lone confidence is a choice between "this answer is right" and "it is wrong".
+    """
+    if over_options(data) and data.logprobs is not None:
+        return data.logprobs[:, list(layers)], data.answer[:, -1], data.gold
+    odds = log_odds(kept_confidence(data, list(layers)))
+    logprobs = -np.logaddexp(0, np.stack([-odds, odds], axis=-1))
+    return logprobs, np.zeros(len(data), dtype=int), (~data.correct[:, -1]).astype(int)
+
+
+def from_options(data: Trajectories, probabilities: NDArray, *, keep: bool) -> Prediction:
+    """A prediction from (items, options) probabilities."""
+    if not keep:
+        confidence, answer = first_largest(probabilities)
+        return Prediction(np.minimum(confidence, 1), answer)
+    final = data.answer[:, -1]
+    return rescored(data, np.where(final >= 0, pick(probabilities, final), data.confidence[:, -1]))
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """The layers (from 0) that a selection rule picked."""
+
+    best: int
+    good: tuple[int, ...]
+    accuracy: float  # the best layer's own, on the validation data
+    near_chance: bool
+
+
+Selector = Callable[[Fitting], dict[str, Choice]]  # on the fitting data, by language and ANY
+
+
+class Method(ABC, Generic[Params]):
+    """Fits on one set of questions and applies to another. All it learns is JSON in `params`."""
+
+    id: ClassVar[str]
+    title: ClassVar[str]
+    summary: ClassVar[str]
+    uses_layers: ClassVar[bool] = False
+    in_paper: ClassVar[bool] = False
+    slow: ClassVar[bool] = False  # reads the side files, so it runs as a job and is cached
+    needs_subject: ClassVar[bool] = False  # so a calibrator takes it only when asked to
+    cacheable: ClassVar[bool] = True
+    version: ClassVar[int] = 1  # raise it when results change, to retire cached ones
+
+    def __init__(self, fitting: Fitting, mixer: Mixer | None = None) -> None:
+        self.fitting, self.mixer = fitting, mixer
+        self.params: dict[str, Params] = {}
+        self.meets_other_languages = True  # without them, `fit` may leave out the parameters for `ANY`
+
+    @classmethod
+    def applies_to(cls, data: Trajectories) -> bool:
+        """Whether it belongs in this run's comparison at all."""
+        return True
+
+    @classmethod
+    def is_thread_safe(cls, data: Trajectories) -> bool:
+        """Whether it can be fitted beside others: it is depthcal's own, and works on the arrays alone."""
+        return cls.cacheable and not cls.slow
+
+    def require_side_files(self, data: Trajectories) -> None:
+        """For a slow method: raise UnavailableError if what it reads was not kept."""
+        if not data.has_states:
+            raise UnavailableError(NEEDS_STATES)
+
+    def check(self, data: Trajectories) -> None:
+        """Raise UnavailableError if the run lacks what the method needs."""
+        if self.uses_layers and data.layers < 2:
+            raise UnavailableError("It needs several layers, and this data has one.")
+
+    @abstractmethod
+    def fit(self, data: Trajectories, select: Selector) -> None:
+        """Put what is learnt into `params`, by language and under `ANY`."""
+
+    def adapt(self, unlabelled: Trajectories) -> None:
+        """After `fit`: learn what needs no labels about languages that had none."""
+
+    @abstractmethod
+    def apply_to(self, data: Trajectories, params: Params) -> Prediction:
+        """Predict one language's items from that language's parameters."""
+
+    def params_for(self, language: str) -> Params:
+        """A language's own parameters, or those for any."""
+        return self.params[language if language in self.params else ANY]
+
+    def apply(self, data: Trajectories) -> Prediction:
+        """Predict items of any languages, without seeing their gold."""
+        parts = [self.apply_to(part, self.params_for(code)) for code, part in data.blind().by_language()]
+        return Prediction.joined(parts)
+
+    def fit_each(self, data: Trajectories, fit: Callable[[Trajectories], Params]) -> None:
+        """Fit every language on its own, and all together for any other."""
+        self.params = {code: fit(part) for code, part in data.by_language()}
+        if self.meets_other_languages:
+            self.params[ANY] = fit(data) if len(self.params) > 1 else next(iter(self.params.values()))
+
+
+def need_options(data: Trajectories) -> None:
+    """Refuse a run without the options' probabilities."""
+    if not data.has_options:
+        raise UnavailableError("It needs a probability for every option, which this run lacks.")
+
+
+def need_side_files(data: Trajectories) -> None:
+    """Refuse a run that can have no hidden states."""
+    need_options(data)
+    if data.activations is None:
+        raise UnavailableError(NO_STATES)
+
+
+def head_inputs(data: Trajectories, layer: int) -> NDArray:
+    """(items, width): one layer's hidden states."""
+    if data.activations is None or not data.has_states:
+        raise UnavailableError(NEEDS_STATES)
+    return data.activations.head_inputs(data.row, layer)
+
+
+def need_one_answer(data: Trajectories) -> None:
+    """Refuse an import whose layers give answers that cannot be compared."""
+    if not (data.has_options or data.same_answer):
+        raise UnavailableError("It needs every option's probability at each layer: import p_A, p_B, ...")

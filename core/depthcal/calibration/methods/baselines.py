@@ -1,0 +1,167 @@
+"""Methods that use the final layer alone. The layers must beat these to be worth anything."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+from typing_extensions import override
+
+from depthcal.calibration.fitting.arrays import log_odds, pick, softmax
+from depthcal.calibration.fitting.logistic import fit_binary, fit_isotonic, fit_temperature
+from depthcal.calibration.methods.base import (
+    ANY,
+    Method,
+    Prediction,
+    Selector,
+    as_choices,
+    of_layer,
+    rescored,
+)
+from depthcal.records.hashing import JsonObject
+from depthcal.records.trajectories import Trajectories
+
+SUBJECT_PENALTY = 0.5
+
+
+class Final(Method[None]):
+    """p_L, unchanged."""
+
+    id = "final"
+    title = "Final layer"
+    summary = "The model's own answer and confidence."
+    in_paper = True
+
+    @override
+    def fit(self, data: Trajectories, select: Selector) -> None:
+        self.params = {ANY: None}
+
+    @override
+    def apply_to(self, data: Trajectories, params: None) -> Prediction:
+        return of_layer(data, -1)
+
+
+class BaseRate(Method[float]):
+    """The control that every useful confidence must beat."""
+
+    id = "base-rate"
+    title = "Base rate"
+    summary = "Always states the language's accuracy. Its ECE is near 0, and it is useless."
+
+    @override
+    def fit(self, data: Trajectories, select: Selector) -> None:
+        self.fit_each(data, lambda part: float(part.correct[:, -1].mean()))
+
+    @override
+    def apply_to(self, data: Trajectories, params: float) -> Prediction:
+        return rescored(data, np.full(len(data), params))
+
+
+def final_temperature(data: Trajectories) -> float:
+    """The temperature that suits the final layer of these items."""
+    logprobs, _, target = as_choices(data, [-1])
+    return fit_temperature(logprobs[:, 0], target)
+
+
+class Temperature(Method[float]):
+    """Logits divided by T; for a lone confidence c, sigmoid(logit(c) / T)."""
+
+    id = "temperature"
+    title = "Temperature"
+    summary = "Softens or sharpens the final layer by one factor for all languages."
+
+    @override
+    def fit(self, data: Trajectories, select: Selector) -> None:
+        self.params = {ANY: final_temperature(data)}
+
+    @override
+    def apply_to(self, data: Trajectories, params: float) -> Prediction:
+        logprobs, chosen, _ = as_choices(data, [-1])
+        return rescored(data, pick(softmax(logprobs[:, 0] / params), chosen))
+
+
+class TemperaturePerLanguage(Temperature):
+    """The reference against which savings are stated."""
+
+    id = "temperature-per-language"
+    title = "Temperature per language"
+    summary = "Softens or sharpens the final layer by one factor for each language."
+
+    @override
+    def fit(self, data: Trajectories, select: Selector) -> None:
+        self.fit_each(data, final_temperature)
+
+
+class PlattPerLanguage(Method[list[float]]):
+    """sigmoid(a * logit(c) + b)."""
+
+    id = "platt-per-language"
+    title = "Platt per language"
+    summary = "Fits a slope and an offset on the log-odds of the final confidence, per language."
+
+    @staticmethod
+    def _features(data: Trajectories) -> NDArray:
+        return np.column_stack([log_odds(data.confidence[:, -1]), np.ones(len(data))])
+
+    @override
+    def fit(self, data: Trajectories, select: Selector) -> None:
+        def fit_one(part: Trajectories) -> list[float]:
+            # The slight penalty only keeps the fit finite when all are right or all wrong.
+            return fit_binary(self._features(part), part.correct[:, -1], 0.01, np.zeros(2)).tolist()
+
+        self.fit_each(data, fit_one)
+
+    @override
+    def apply_to(self, data: Trajectories, params: list[float]) -> Prediction:
+        return rescored(data, expit(self._features(data) @ params))
+
+
+class PlattPerSubject(Method[JsonObject]):
+    """The fair baseline for layers that only re-score an answer.
+
+    Such layers can tell what kind of question was asked, and some kinds are answered far better than
+    others. A gain from that is no gain from looking inside, so this baseline is told the kind.
+    """
+
+    id = "platt-per-subject"
+    title = "Platt per subject"
+    summary = "Platt per language, with an offset for each kind of question."
+    needs_subject = True
+
+    @classmethod
+    @override
+    def applies_to(cls, data: Trajectories) -> bool:
+        return data.same_answer and data.layers > 1 and len(set(data.subject)) > 1
+
+    @staticmethod
+    def _features(data: Trajectories, subjects: list[str]) -> NDArray:
+        kinds = data.subject[:, None] == np.array(subjects, dtype=object)
+        return np.column_stack([log_odds(data.confidence[:, -1]), np.ones(len(data)), kinds])
+
+    @override
+    def fit(self, data: Trajectories, select: Selector) -> None:
+        def fit_one(part: Trajectories) -> JsonObject:
+            subjects = sorted(set(part.subject))
+            penalty = np.array([0.01, 0.01, *[SUBJECT_PENALTY] * len(subjects)])
+            weights = fit_binary(self._features(part, subjects), part.correct[:, -1], penalty, 0 * penalty)
+            return {"subjects": subjects, "weights": weights.tolist()}
+
+        self.fit_each(data, fit_one)
+
+    @override
+    def apply_to(self, data: Trajectories, params: JsonObject) -> Prediction:
+        return rescored(data, expit(self._features(data, params["subjects"]) @ params["weights"]))
+
+
+class Isotonic(Method[list[list[float]]]):
+    """Its parameters are the knots of the map."""
+
+    id = "isotonic"
+    title = "Isotonic"
+    summary = "Fits one rising map from the final confidence to accuracy."
+
+    @override
+    def fit(self, data: Trajectories, select: Selector) -> None:
+        self.params = {ANY: fit_isotonic(data.confidence[:, -1], data.correct[:, -1])}
+
+    @override
+    def apply_to(self, data: Trajectories, params: list[list[float]]) -> Prediction:
+        return rescored(data, np.interp(data.confidence[:, -1], params[0], params[1]))

@@ -1,0 +1,113 @@
+"""A bootstrap over questions, so that a question's translations are drawn together."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from depthcal.calibration.metrics.bins import Binning, bin_index
+from depthcal.calibration.metrics.formulas import auroc_influence
+
+# Cross-fitted predictions hide the variance of refitting. In simulation, paired intervals covered
+# 86-95% as they were and 92-99% when widened by this factor.
+REFIT_WIDENING = 1.25
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """A figure and its value in each resample. Estimates on one resampler are paired."""
+
+    value: float
+    draws: NDArray
+    wobble: NDArray | None = None  # for ECE: the summed absolute change of the bins' gaps
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.value - other.value, self.draws - other.draws)
+
+    def __add__(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.value + other.value, self.draws + other.draws)
+
+    def interval(self, widen: float = 1.0) -> tuple[float, float]:
+        """A 95% interval. ECE's is not a percentile interval, which misses small true values."""
+        if np.isnan(self.value):
+            return np.nan, np.nan
+        if self.wobble is not None:
+            low = self.value - np.quantile(self.wobble, 0.975)
+            return max(0.0, float(low)), min(1.0, self.value + 2.5 * float(self.draws.std()))
+        low, high = np.quantile(self.draws - self.value, [0.025, 0.975]) * widen
+        return self.value + min(float(low), 0.0), self.value + max(float(high), 0.0)
+
+
+def mean_of(estimates: list[Estimate]) -> Estimate:
+    """The unweighted mean of those that are defined."""
+    defined = [estimate for estimate in estimates if not np.isnan(estimate.value)] or estimates
+    wobbles = [estimate.wobble for estimate in defined if estimate.wobble is not None]
+    return Estimate(
+        float(np.mean([estimate.value for estimate in defined])),
+        np.mean([estimate.draws for estimate in defined], axis=0),
+        np.mean(wobbles, axis=0) if wobbles else None,
+    )
+
+
+@lru_cache(maxsize=2)
+def _draw_counts(n: int, n_resamples: int, seed: int) -> NDArray:
+    rng, counts = np.random.default_rng(seed), np.empty((n_resamples, n), dtype=np.uint8)
+    for row in counts:
+        row[:] = np.bincount(rng.integers(n, size=n), minlength=n)
+    return counts
+
+
+class Resampler:
+    """One matrix of how often each question is drawn, multiplied by per-item values."""
+
+    def __init__(self, question: NDArray, *, n_resamples: int = 1000, seed: int = 0) -> None:
+        distinct, self._question = np.unique(question, return_inverse=True)
+        self._counts = _draw_counts(len(distinct), n_resamples, seed)
+        # Parallel languages all have the same weights, so the last are kept.
+        self._last: tuple[NDArray, NDArray] = np.empty(0), np.empty(0)
+
+    def weights(self, rows: slice | NDArray) -> NDArray:
+        """(resamples, items) weights that sum to 1. A draw that misses every item takes them all."""
+        questions, weights = self._last
+        if not np.array_equal(questions, self._question[rows]):
+            weights = self._counts.take(self._question[rows], axis=1).astype(np.float32)
+            weights[~weights.any(axis=1)] = 1
+            weights /= weights.sum(axis=1, keepdims=True)
+            self._last = self._question[rows], weights
+        return weights
+
+    def means(self, rows: slice | NDArray, values: NDArray) -> list[Estimate]:
+        """The mean of each column of the (items, columns) values of these rows."""
+        centre = values.mean(axis=0)
+        draws = self.weights(rows) @ (values - centre).astype(np.float32)
+        return [Estimate(float(mean), mean + draws[:, i]) for i, mean in enumerate(centre)]
+
+    def scores(
+        self,
+        rows: slice | NDArray,
+        confidence: NDArray,
+        correct: NDArray,
+        *,
+        n_bins: int = 10,
+        binning: Binning = "width",
+    ) -> dict[str, Estimate]:
+        """Accuracy, Brier score, signed gap, AUROC and ECE, of these rows' outcomes."""
+        gap = confidence - correct
+        area, influence = auroc_influence(confidence, correct)
+        _, bins = np.unique(bin_index(confidence, n_bins, binning), return_inverse=True)
+        binned = np.zeros((len(gap), bins.max() + 1))
+        binned[np.arange(len(gap)), bins] = gap
+        values = np.column_stack([correct, gap**2, gap, influence, binned])
+        accuracy, brier, signed, shift, *gaps = self.means(rows, values)
+        return {
+            "accuracy": accuracy,
+            "brier": brier,
+            "gap": signed,
+            "auroc": Estimate(area, np.clip(area + shift.draws, 0, 1)),
+            "ece": Estimate(
+                sum(abs(each.value) for each in gaps),
+                np.sum([np.abs(each.draws) for each in gaps], axis=0),
+                np.sum([np.abs(each.draws - each.value) for each in gaps], axis=0),
+            ),
+        }

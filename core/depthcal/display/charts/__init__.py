@@ -1,0 +1,40 @@
+"""A DataFrame in, a Plotly figure out."""
+
+from depthcal.display.charts.depth import head_map, lens_grid, scale_and_information
+from depthcal.display.charts.grid import on_a_phone
+from depthcal.display.charts.layers import (
+    MOST_LINES,
+    confidence_against_accuracy,
+    grouped_bars,
+    heatmap,
+    layer_curves,
+)
+from depthcal.display.charts.methods import confidence_kinds, forest, label_curve, risk_coverage, transfer
+from depthcal.display.charts.reliability import reliability_diagram, reliability_grid, reliability_player
+from depthcal.display.charts.single_question import flip_counts, option_paths, token_heatmap
+from depthcal.display.charts.theme import CONFIG, words_of
+
+__all__ = [
+    "CONFIG",
+    "MOST_LINES",
+    "confidence_against_accuracy",
+    "confidence_kinds",
+    "flip_counts",
+    "forest",
+    "grouped_bars",
+    "head_map",
+    "heatmap",
+    "label_curve",
+    "layer_curves",
+    "lens_grid",
+    "on_a_phone",
+    "option_paths",
+    "reliability_diagram",
+    "reliability_grid",
+    "reliability_player",
+    "risk_coverage",
+    "scale_and_information",
+    "token_heatmap",
+    "transfer",
+    "words_of",
+]

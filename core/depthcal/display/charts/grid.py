@@ -1,0 +1,137 @@
+"""Figures of several panels, and their layout on a phone."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import plotly.graph_objects as go
+
+from depthcal.display.charts import theme
+from depthcal.display.charts.player import with_frames
+from depthcal.display.charts.theme import Spec
+
+_PHONE_WIDTH = 330  # pixels that a legend has
+_LEGEND_ROW, _LETTER, _LEGEND_MARK = 20, 6.5, 50  # pixels
+
+
+def _suffix(index: int) -> str:
+    return str(index + 1) if index else ""
+
+
+@dataclass(frozen=True)
+class _Places:
+    """Where equal panels lie. `gap` is in pixels, and `across` a share of the width."""
+
+    count: int
+    columns: int
+    panel_height: int
+    gap: int
+    across: float
+
+    @property
+    def rows(self) -> int:
+        return math.ceil(self.count / self.columns)
+
+    @property
+    def height(self) -> int:
+        return self.rows * (self.panel_height + self.gap) - self.gap
+
+    def domains(self, position: int) -> tuple[list[float], list[float]]:
+        row, column = divmod(position, self.columns)
+        down = self.gap / self.height
+        width, height = (1 + self.across) / self.columns - self.across, (1 + down) / self.rows - down
+        left, top = column * (width + self.across), 1 - row * (height + down)
+        return [left, min(1, left + width)], [max(0, top - height), top]
+
+
+class Grid:
+    """Equal panels in rows, each with a title."""
+
+    def __init__(
+        self, count: int, columns: int, panel_height: int, *, gap: int = 78, across: float | None = None
+    ) -> None:
+        self.columns = min(columns, count)
+        across = across or (0.075 if self.columns < 4 else 0.045)
+        self._places = _Places(count, self.columns, panel_height, gap, across)
+        self.rows, self.height = self._places.rows, self._places.height + gap + 40
+        # `on_a_phone` reads this, which travels with the figure.
+        self._phone: Spec = {"columns": 2 if self.columns > 2 else 1, "order": list(range(count))}
+        self._phone |= {"panel_height": panel_height, "titles": None}
+        self.layout: Spec = {"annotations": [], "meta": self._phone}
+
+    def panel(self, index: int, title: str, x: Spec, y: Spec) -> dict[str, str]:
+        """Add a panel, and return what places a trace on it."""
+        across, down = self._places.domains(index)
+        suffix = _suffix(index)
+        self.layout[f"xaxis{suffix}"] = x | {"domain": across, "anchor": f"y{suffix}"}
+        self.layout[f"yaxis{suffix}"] = y | {"domain": down, "anchor": f"x{suffix}"}
+        corner = {"x": across[0], "y": down[1], "xref": "paper", "yref": "paper"}
+        look = {"showarrow": False, "align": "left", "xanchor": "left", "yanchor": "bottom"}
+        self.layout["annotations"].append({"text": title} | corner | look)
+        return {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"}
+
+    def pair_on_a_phone(self, order: Sequence[int], titles: Sequence[str]) -> None:
+        """There, two panels to a row in this order. Their titles stand in for the vertical axes'."""
+        self._phone |= {"columns": 2, "order": list(order), "titles": list(titles)}
+
+    def figure(self, traces: list[Spec], **layout: Any) -> go.Figure:
+        """The panels with their traces."""
+        legend = {"orientation": "h", "y": 1, "yref": "container", "yanchor": "top", "x": 0}
+        base = {"legend": legend, "margin": {"l": 10, "r": 10, "t": 70, "b": 10}}
+        return theme.figure(traces, self.height, **(self.layout | base | layout))
+
+
+def _legend_height(traces: Sequence[Spec], layout: Spec) -> int:
+    """Plotly gives every entry the width of the longest."""
+    names = {str(trace["name"]) for trace in traces if trace.get("name") and trace.get("showlegend", True)}
+    if not names or layout.get("showlegend") is False:
+        return 0
+    in_a_row = max(1, _PHONE_WIDTH // (max(map(len, names)) * _LETTER + _LEGEND_MARK))
+    return _LEGEND_ROW * math.ceil(len(names) / in_a_row)
+
+
+def _axis_title(axes: Sequence[Spec]) -> str:
+    return next(filter(None, (axis.get("title", {}).get("text") for axis in axes)), "")
+
+
+def _restack(layout: Spec, phone: Spec) -> int:
+    """Move the panels into fewer columns, and return the height that they take."""
+    order, columns = phone["order"], phone["columns"]
+    panel_height = phone["panel_height"] if columns == 1 else 130
+    places = _Places(len(order), columns, panel_height, gap=84, across=0.17)
+    xs, ys = ([layout[f"{side}axis{_suffix(index)}"] for index in order] for side in "xy")
+    x_title, y_title = _axis_title(xs), "" if phone["titles"] else _axis_title(ys)
+    for position, (index, x, y) in enumerate(zip(order, xs, ys, strict=True)):
+        x["domain"], y["domain"] = places.domains(position)
+        y["showticklabels"] = True
+        if columns > 1:
+            x["title"] = {"text": x_title if position >= len(order) - columns else ""}
+            y["title"] = {"text": "" if position % columns else y_title}
+        title = layout["annotations"][index]
+        title |= {"x": x["domain"][0], "y": y["domain"][1], "font": {"size": 11}}
+        if phone["titles"]:
+            title["text"] = phone["titles"][position]
+    return places.height
+
+
+def on_a_phone(figure: go.Figure) -> go.Figure:
+    """The figure for a narrow screen: with fewer panels in a row, and room for the legend."""
+    spec = figure.to_dict()
+    layout = spec["layout"] | {
+        "font": {"size": 11},
+        "dragmode": False,
+    }  # a finger on a chart scrolls the page
+    for name in [name for name in layout if name.startswith(("xaxis", "yaxis"))]:
+        layout[name]["fixedrange"] = True
+    legend = _legend_height(spec["data"], layout)
+    if layout.get("meta"):
+        title_lines = 1 + layout["annotations"][0]["text"].count("<br>")
+        layout["margin"]["t"] = legend + 22 + 16 * title_lines
+        layout["height"] = (
+            _restack(layout, layout["meta"]) + layout["margin"]["t"] + max(layout["margin"]["b"], 50)
+        )
+    else:
+        layout["height"] += max(legend - _LEGEND_ROW, 0)
+    narrow = go.Figure({"data": spec["data"], "layout": layout}, _validate=False)
+    return with_frames(narrow, spec.get("frames", []))

@@ -1,0 +1,154 @@
+"""Charts that compare calibration methods."""
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from depthcal.display.charts import theme
+from depthcal.display.charts.grid import Grid
+from depthcal.display.charts.layers import colour_scale
+from depthcal.display.charts.theme import Spec
+from depthcal.records import languages
+
+_AGAINST = {"loss_change": "the final layer", "loss_vs_reference": "a temperature"}
+
+
+def _bars(rows: pd.DataFrame, key: str, colour: str) -> Spec:
+    above, below = rows[f"{key}_high"] - rows[key], rows[key] - rows[f"{key}_low"]
+    return {
+        "type": "data",
+        "array": above.tolist(),
+        "arrayminus": below.tolist(),
+        "color": colour,
+        "width": 0,
+        "thickness": 2,
+    }
+
+
+def forest(table: pd.DataFrame) -> go.Figure:
+    """Each method's change in answer loss with its paired interval, from one language's rows."""
+    table = table[table["unavailable"].isna()]
+    grid = Grid(2, 2, 24 * len(table), gap=60)
+    traces = []
+    for at, (key, against) in enumerate(_AGAINST.items()):
+        x = theme.percent("Points of answer loss (left is better)", showgrid=True, **theme.ZERO_LINE)
+        y = {
+            "range": [len(table) - 0.5, -0.5],
+            "showticklabels": at == 0,
+            "type": "category",
+            "dtick": 1,
+            "showgrid": False,
+        }
+        place = grid.panel(at, f"<b>Against {against}</b>", x, y)
+        for method, rows in table.groupby("method", sort=False):
+            colour, star = theme.method_colour(str(method)), rows["recommended"].iloc[0]
+            marker = {"color": colour, "size": 15 if star else 9, "symbol": "star" if star else "circle"}
+            point = {
+                "type": "scatter",
+                "x": rows[key].tolist(),
+                "y": [method],
+                "mode": "markers",
+                "marker": marker,
+            }
+            traces.append(
+                point
+                | place
+                | {"error_x": _bars(rows, key, colour), "hovertemplate": "%{y}: %{x:+.1%}<extra></extra>"}
+            )
+    return grid.figure(traces, showlegend=False, margin={"l": 10, "r": 10, "t": 34, "b": 10})
+
+
+def confidence_kinds(table: pd.DataFrame) -> go.Figure:
+    """Each kind of confidence's AUROC and ECE, with their intervals."""
+    grid = Grid(2, 2, 30 * len(table), gap=60)
+    traces = []
+    for at, (key, title) in enumerate({"auroc": "AUROC</b> (higher", "ece": "ECE</b> (lower"}.items()):
+        y = {"range": [len(table) - 0.5, -0.5], "showticklabels": at == 0, "type": "category", "dtick": 1}
+        place = grid.panel(at, f"<b>{title} is better)", theme.percent(range=[0, 1.02], showgrid=True), y)
+        points = {"type": "scatter", "x": table[key].tolist(), "y": table["confidence"].tolist()}
+        look = {"mode": "markers", "marker": {"color": theme.BLUE, "size": 11}, "hoverinfo": "x+y"}
+        traces.append(points | look | place | {"error_x": _bars(table, key, theme.BLUE)})
+    return grid.figure(traces, showlegend=False, margin={"l": 10, "r": 10, "t": 34, "b": 10})
+
+
+def transfer(table: pd.DataFrame) -> go.Figure:
+    """The change in answer loss, by the language fitted on and the language scored on."""
+    order = table["scored_on"].unique()
+    grid = table.pivot(index="fitted_on", columns="scored_on", values="change").loc[order, order]
+    names = [languages.label(code) for code in order]
+    trace = {
+        "type": "heatmap",
+        "z": grid.to_numpy().tolist(),
+        "x": names,
+        "y": names,
+        "xgap": 2,
+        "ygap": 2,
+        "texttemplate": "%{z:+.1%}" if len(names) < 13 else "",
+        "hovertemplate": "Fitted on %{y}, scored on %{x}: %{z:+.1%}<extra></extra>",
+    }
+    return theme.figure(
+        [trace | colour_scale(table["change"].min(), table["change"].max(), signed=True)],
+        140 + (40 if len(names) < 13 else 22) * len(names),
+        xaxis={"title": {"text": "Scored on"}},
+        yaxis={"title": {"text": "Fitted on"}, "autorange": "reversed", "showgrid": False, "dtick": 1},
+    )
+
+
+def label_curve(table: pd.DataFrame) -> go.Figure:
+    """Each method's change in answer loss against the number of labelled questions."""
+    traces = []
+    for method, rows in table.groupby("method", sort=False):
+        colour = theme.method_colour(str(method))
+        line = {"type": "scatter", "x": rows["labels"].tolist(), "y": rows["change"].tolist(), "name": method}
+        traces.append(
+            line
+            | {
+                "mode": "lines+markers",
+                "line": {"color": colour},
+                "error_y": _bars(rows, "change", theme.translucent(colour, 0.35)),
+            }
+        )
+    return theme.figure(
+        traces,
+        400,
+        xaxis={
+            "title": {"text": "Labelled questions per language"},
+            "type": "log",
+            "tickvals": table["labels"].unique().tolist(),
+        },
+        yaxis=theme.percent("Change in answer loss", **theme.ZERO_LINE),
+    )
+
+
+def risk_coverage(table: pd.DataFrame, target: float) -> go.Figure:
+    """A panel per language, with a line per method and one at the target error rate."""
+    grid = Grid(table["language"].nunique(), 4, 170)
+    top = max(table["risk"].max(), target) * 1.08
+    traces: list[Spec] = []
+    for at, (code, own) in enumerate(table.groupby("language", sort=False)):
+        x = theme.percent("Answered" if at // 4 == grid.rows - 1 else "", range=[0, 1.02], **theme.HALVES)
+        y = theme.percent("Error rate" if at % 4 == 0 else "", range=[0, top], showticklabels=at % 4 == 0)
+        place = grid.panel(at, f"<b>{languages.label(str(code))}</b>", x, y)
+        shared = place | {"type": "scatter", "mode": "lines", "showlegend": at == 0}
+        aim = {
+            "x": [0, 1],
+            "y": [target] * 2,
+            "name": "Target",
+            "line": {"color": theme.RED, "dash": "dot", "width": 1.5},
+        }
+        traces.append(shared | aim | {"legendgroup": "target", "hoverinfo": "skip"})
+        for method, rows in own.groupby("method", sort=False):
+            traces.append(
+                shared
+                | {
+                    "x": rows["coverage"].tolist(),
+                    "y": rows["risk"].tolist(),
+                    "name": method,
+                    "legendgroup": method,
+                    "mode": "lines" if len(rows) > 1 else "markers",
+                    "line": {"color": theme.method_colour(str(method)), "width": 2},
+                    "customdata": rows["threshold"].tolist(),
+                    "hovertemplate": "At %{customdata:.0%} confidence or more:<br>%{x:.0%} answered, "
+                    "%{y:.0%} wrong",
+                }
+            )
+    return grid.figure(traces)

@@ -1,0 +1,61 @@
+"""A slider and a play button inside a figure, which move through the layers in the browser alone."""
+
+from collections.abc import Mapping
+
+import plotly.graph_objects as go
+
+from depthcal.display.charts import theme
+from depthcal.display.charts.theme import Spec
+
+_ROOM = 75  # pixels, below the horizontal axis
+_PLAY_TIME = 6000  # milliseconds
+
+
+def _moving(duration: int) -> Spec:
+    return {
+        "mode": "immediate",
+        "frame": {"duration": duration, "redraw": True},
+        "transition": {"duration": 0},
+    }
+
+
+def with_frames(figure: go.Figure, frames: list[Spec]) -> go.Figure:
+    """Plotly's own setter validates every frame, which takes many times longer than computing it."""
+    figure._frame_objs = [go.Frame(frame, _validate=False) for frame in frames]
+    return figure
+
+
+def playable(figure: go.Figure, frames: Mapping[int, Spec], shown: int) -> go.Figure:
+    """Give a figure a frame for each layer. It stands at the layer `shown`."""
+    layout = figure.layout.to_plotly_json()
+    steps = [
+        {"label": str(layer), "method": "animate", "args": [[str(layer)], _moving(0)]} for layer in frames
+    ]
+    below = {"y": 0, "yanchor": "top", "x": 0, "xanchor": "left"}
+    slider = below | {
+        "steps": steps,
+        "active": list(frames).index(shown),
+        "pad": {"t": 48, "l": 56},
+        "currentvalue": {"prefix": "Layer ", "xanchor": "right", "offset": 2},
+        "transition": {"duration": 0},
+        "bgcolor": theme.SKY,
+        "activebgcolor": theme.BLUE,
+        "borderwidth": 0,
+        "tickcolor": theme.FAINT,
+    }
+    play = {"label": "▶", "method": "animate", "args": [None, _moving(max(60, _PLAY_TIME // len(frames)))]}
+    button = below | {
+        "type": "buttons",
+        "buttons": [play],
+        "showactive": False,
+        "pad": {"t": 62},
+        "bgcolor": "#DCEBF7",
+        "borderwidth": 0,
+        "font": {"color": "#111", "size": 16},
+    }
+    layout |= {"sliders": [slider], "updatemenus": [button], "height": layout["height"] + _ROOM}
+    layout["margin"] = layout["margin"] | {"b": _ROOM + 50}
+    whole = go.Figure(
+        {"data": [trace.to_plotly_json() for trace in figure.data], "layout": layout}, _validate=False
+    )
+    return with_frames(whole, [frame | {"name": str(layer)} for layer, frame in frames.items()])

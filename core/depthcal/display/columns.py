@@ -1,0 +1,169 @@
+"""How figures are named, explained and printed, the same in the dashboard, terminal and reports."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+from depthcal.records import languages
+from depthcal.records.hashing import JsonObject
+from depthcal.records.settings import Metric
+
+MISSING = "–"
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    """A key of a table's rows, and how it is shown."""
+
+    key: str
+    title: str
+    help: str = ""
+    kind: Literal["text", "language", "rate", "change", "count", "decimal", "verdict", "yes or no"] = "rate"
+    best: Literal["low", "high"] | None = None
+
+    @property
+    def numeric(self) -> bool:
+        """Whether it is aligned as a number."""
+        return self.kind in ("rate", "change", "count", "decimal")
+
+    def show(self, value: object) -> str:
+        """A value as it is printed. Rates are in percent."""
+        if value is None or value is pd.NA or value != value:
+            return MISSING
+        if self.kind == "language":
+            return languages.label(str(value))
+        if self.kind == "verdict":
+            return "right" if value else "wrong"
+        if self.kind == "yes or no":
+            return "yes" if value else "no"
+        if self.kind in ("rate", "change"):
+            return format(value, "+z.1%" if self.kind == "change" else "z.1%").removesuffix("%")
+        return format(value, {"count": ",.0f", "decimal": "z.2f", "text": ""}[self.kind])
+
+    def interval(self, row: JsonObject) -> str:
+        """The row's interval for this column, or nothing."""
+        low, high = row.get(f"{self.key}_low"), row.get(f"{self.key}_high")
+        return "" if low is None or low != low else f"{self.show(low)} to {self.show(high)}"
+
+
+def text(key: str, title: str) -> Column:
+    """A column of plain text."""
+    return Column(key, title, kind="text")
+
+
+LANGUAGE = Column("language", "Language", kind="language")
+N = Column("n", "n", "The number of questions.", "count")
+LAYER = Column("layer", "Layer", kind="count")
+ACCURACY = Column("accuracy", "Accuracy", "The share of answers that are right.", best="high")
+ECE = Column(
+    "ece",
+    "ECE",
+    "Expected calibration error: the average distance between stated confidence and real accuracy. "
+    "Lower is better.",
+    best="low",
+)
+FLOOR = Column(
+    "floor",
+    "Noise floor",
+    "The ECE that a perfectly calibrated model would show by chance with these confidences and this "
+    "many questions.",
+)
+SMOOTH = Column("smooth_ece", "Smooth ECE", "ECE with a smoothing kernel in place of bins.")
+BRIER = Column(
+    "brier", "Brier", "The mean squared distance between confidence and outcome. Lower is better.", best="low"
+)
+AUROC = Column(
+    "auroc",
+    "AUROC",
+    "How often a right answer is more confident than a wrong one. 50 is chance. Undefined when all are "
+    "right or all wrong.",
+    best="high",
+)
+GAP = Column(
+    "gap",
+    "Gap",
+    "Mean confidence minus accuracy: above 0 is overconfident, below 0 underconfident.",
+    "change",
+)
+ENTROPY = Column("entropy", "Entropy", "The spread over the whole vocabulary, in bits.", "decimal")
+LOSS = Column(
+    "loss", "Answer loss", "Brier score plus error rate. Unlike Brier, it never rewards guessing.", best="low"
+)
+CHANGE = Column("loss_change", "Change", "Answer loss minus the final layer's. Below 0 is better.", "change")
+CONFIDENCE = Column("confidence", "Confidence")
+VERDICT = Column("correct", "Verdict", kind="verdict")
+METHOD = text("method", "Method")
+METRICS: dict[Metric, Column] = {"ece": ECE, "brier": BRIER, "auroc": AUROC, "accuracy": ACCURACY, "gap": GAP}
+
+SUMMARY = (text("name", "Language"), N, ACCURACY, ECE, FLOOR, SMOOTH, GAP, BRIER, AUROC)
+BY_LAYER = (LANGUAGE, LAYER, N, ACCURACY, ECE, FLOOR, BRIER, AUROC, ENTROPY)
+METHODS = (METHOD, ACCURACY, ECE, FLOOR, BRIER, AUROC, LOSS, CHANGE)
+ACCURACY_SPLIT = (
+    Column(
+        "repaired",
+        "Tokens repaired",
+        "Accuracy gained where the final layer's top token was no option letter.",
+        "change",
+    ),
+    Column("changed", "Answers changed", "Accuracy gained by choosing another option.", "change"),
+)
+FLIPS = (
+    LAYER,
+    Column("lost", "Lost", "This layer is right, and the last is wrong.", "count"),
+    Column(
+        "lost_by_luck",
+        "By luck",
+        "So many would be lost by a layer that differs from the last at random.",
+        "count",
+    ),
+    Column("won", "Won", "This layer is wrong, and the last is right.", "count"),
+    Column("still_lost", "Still lost", "Lost even with the last layer's own letter bias taken off.", "count"),
+)
+CONFIDENCES = (text("confidence", "Confidence"), N, ECE, FLOOR, BRIER, AUROC)
+CLAIMS = (text("claim", "Claim"), text("result", "Result"), text("evidence", "Evidence"))
+ORDERS = (
+    LANGUAGE,
+    N,
+    Column(
+        "changes", "Answer changes", "The share of questions whose answer is not the same in every order."
+    ),
+    Column("accuracy_if_stable", "Accuracy where it stays"),
+    Column("accuracy_if_changing", "Accuracy where it changes"),
+)
+CHECK = (
+    LANGUAGE,
+    N,
+    Column("coverage", "Answered"),
+    Column("error", "Error seen"),
+    Column("target", "Target"),
+    ECE,
+    Column("holds", "Holds", kind="yes or no"),
+)
+ABSTENTION = (
+    LANGUAGE,
+    text("status", "Status"),
+    Column(
+        "threshold",
+        "Threshold",
+        "Answer at or above this confidence: the model's own where it is usable as it is, and otherwise the "
+        "calibrated one. Certified at 95%.",
+    ),
+    Column("coverage", "Coverage", "The share of test questions that are answered at that threshold."),
+    Column("risk", "Error seen", "The error rate among those answers."),
+    Column(
+        "calibrated_threshold",
+        "Calibrated threshold",
+        "The certified threshold on the calibrated confidence.",
+    ),
+    Column(
+        "raw_threshold", "Uncalibrated threshold", "The certified threshold on the model's own confidence."
+    ),
+    Column(
+        "labels_needed",
+        "Labels needed",
+        "About how many labelled questions would settle it. Given only where the error rate seen so far is "
+        "clearly below the target.",
+        "count",
+    ),
+)

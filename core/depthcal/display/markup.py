@@ -1,0 +1,60 @@
+"""HTML from templates, in which whatever is filled in stays text."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from depthcal.display import table_layout
+from depthcal.display.columns import Column
+from depthcal.records.commands import as_flag
+from depthcal.records.errors import Setting, worded
+from depthcal.records.hashing import JsonObject
+
+_CODE = re.compile(r"`((?:depthcal|pip|python3|hf) [^`]*|[a-z-]+(?: [\w.]+)?)`")
+
+
+def with_code(text: str) -> Markup:
+    """Escaped, with our own commands and names between backticks shown as code."""
+    return Markup(_CODE.sub(r"<code>\1</code>", str(escape(text))))
+
+
+def without_blanks(described: JsonObject) -> JsonObject:
+    """Without what does not apply, such as an import's revision."""
+    return {name: value for name, value in described.items() if value not in (None, {}, [])}
+
+
+def environment(package: str) -> Environment:
+    """The templates in a package's folder `templates`."""
+    templates = Environment(
+        loader=PackageLoader(package),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["with_code"] = with_code
+    templates.filters["without_blanks"] = without_blanks
+    templates.filters["json"] = partial(json.dumps, ensure_ascii=False)
+    return templates
+
+
+TEMPLATES = environment("depthcal.display")
+
+
+def table(
+    rows: pd.DataFrame,
+    columns: Sequence[Column],
+    *,
+    marked: str = "",
+    bold: bool = False,
+    naming: Callable[[Setting], str] = as_flag,
+) -> Markup:
+    """Rows with a true `marked` column are tinted, and `bold` marks the best of each column."""
+    laid_out = table_layout.rows_of(rows, columns, marked=marked, bold=bold)
+    template = TEMPLATES.get_template("table.html")
+    return Markup(template.render(rows=laid_out, columns=columns, worded=partial(worded, naming=naming)))

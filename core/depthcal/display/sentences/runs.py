@@ -1,0 +1,198 @@
+"""What a run is, and what its layers and languages show."""
+
+import pandas as pd
+
+from depthcal.analysis.claims import SMALLEST_GAP
+from depthcal.analysis.gaps import FEWEST_QUESTIONS, LanguageGap
+from depthcal.calibration.methods.selection import ACCURACY_SLACK
+from depthcal.display.sentences.words import counted, named, some_of
+from depthcal.records import languages
+from depthcal.records.runs import Kind, RunInfo
+from depthcal.records.settings import View
+
+
+def _scope(counts: dict[str, int], view: View) -> str:
+    least, most = min(counts.values()), max(counts.values())
+    size = counted(most, "question") if least == most else f"{least:,} to {most:,} questions"
+    if list(counts) != [languages.UNDETERMINED]:
+        size += f" each in {named(counts)}" if len(counts) > 1 else f" in {named(counts)}"
+    return f"{size}, of the subjects {', '.join(view.subjects)}" if view.subjects else size
+
+
+def _reading(info: RunInfo, view: View) -> str:
+    if info.kind is Kind.SHORT_ANSWER:
+        rule = view.match or info.match
+        return (
+            f"Answers are decoded greedily and scored by the {rule} rule; the confidence is "
+            f"{view.confidence}."
+        )
+    among = (
+        "whole vocabulary"
+        if view.readout == "vocabulary"
+        else "options' own texts"
+        if info.by_text
+        else "option letters"
+    )
+    mean = (
+        f", as the mean over up to {info.spec.orders} orders of the options"
+        if info.spec and info.spec.orders
+        else ""
+    )
+    return f"Confidence is the chosen answer's probability among the {among}{mean}."
+
+
+def set_up(info: RunInfo, view: View, counts: dict[str, int]) -> str:
+    """How a run was made and is read. `counts` are its items per language under the view."""
+    lens, scope = view.lens or info.lens, _scope(counts, view)
+    if info.spec is None:
+        layers = "" if info.layers == 1 else f", with {info.layers} layers"
+        through = "" if lens == info.lens else f", read through the {lens} lens"
+        return f"The predictions were imported from {info.benchmark}: {scope}{layers}{through}."
+    shots = f"{info.spec.shots}-shot" if info.spec.shots else "zero-shot"
+    if info.served:
+        return (
+            f"We measure the final layer of {info.model}, as a server ran it, on {info.benchmark}, {shots}: "
+            f"{scope}. {_reading(info, view)}"
+        )
+    adapted = f", an adapter of {info.model_info.base}," if info.model_info.base else ""
+    device = f" on {info.model_info.device}" if info.model_info.device else ""
+    return (
+        f"We measure all {info.layers} layers of {info.model}{adapted} on {info.benchmark}, {shots}, in "
+        f"{info.spec.dtype}{device} and through the {lens} lens: {scope}. {_reading(info, view)}"
+    )
+
+
+def _accuracy(gap: LanguageGap) -> str:
+    best, worst = f"{gap.best_accuracy:.0%}", f"{gap.worst_accuracy:.0%}"
+    if best == worst:
+        return f"The model is right {best} of the time"
+    if gap.accuracies_differ:
+        return (
+            f"The model is right {best} of the time in {named([gap.best])}, but {worst} in "
+            f"{named([gap.worst])}"
+        )
+    return f"Accuracy runs from {worst} to {best}, a spread within noise"
+
+
+def _leaning(gap: LanguageGap) -> str:
+    if gap.too_few == gap.languages:
+        return (
+            f"it takes {FEWEST_QUESTIONS} questions in a language to say whether it is too sure or too shy."
+        )
+    leanings = [
+        word if gap.languages == [languages.UNDETERMINED] else f"{word} in {some_of(codes, gap.languages)}"
+        for word, codes in (("overconfident", gap.overconfident), ("underconfident", gap.underconfident))
+        if codes
+    ]
+    if leanings:
+        return f"it is {', and '.join(leanings)}."
+    judged = "every language with enough questions" if gap.too_few else "every language"
+    return f"its mean confidence is within noise of its accuracy in {judged}."
+
+
+def language_gap(gap: LanguageGap) -> str:
+    """How accuracy and calibration differ between languages."""
+    return f"{_accuracy(gap)}; {_leaning(gap)}"
+
+
+def flips_lost(table: pd.DataFrame, layer: int) -> str:
+    """How many answers the last layer lost against this one, from `flips.counts`."""
+    if layer not in table["layer"].tolist():
+        return (
+            f"Layer {layer} does not beat chance through this lens, so whatever it has right is luck, and "
+            "no flip."
+        )
+    counts = table.set_index("layer").loc[layer]
+    n, lost = int(counts["n"]), int(counts["lost"])
+    return (
+        f"Layer {layer} is right and the last layer wrong on {lost:,} of {n:,} questions ({lost / n:.1%}), "
+        f"where luck alone would give about {counts['lost_by_luck']:,.0f}."
+    )
+
+
+def flips_in_perspective(table: pd.DataFrame, layer: int) -> str:
+    """How many of those the letter bias explains, and how many answers were won."""
+    if layer not in table["layer"].tolist():
+        return ""
+    counts = table.set_index("layer").loc[layer]
+    won = (
+        f"The last layer is right and layer {layer} wrong on {counts['won']:,.0f} questions "
+        f"({counts['won'] / counts['n']:.1%})."
+    )
+    if pd.isna(counts["still_lost"]):
+        return won
+    return (
+        f"With the last layer's own letter bias taken off, {counts['still_lost']:,.0f} of the lost answers "
+        f"stay lost. {won}"
+    )
+
+
+def best_calibrated(means: pd.DataFrame, layer: int | None, lens: str) -> str:
+    """The best calibrated layer before the last, beside the last. `means` are by layer."""
+    if layer is None:
+        return f"Through the {lens} lens, no layer before the last knows enough to be better calibrated."
+    own, last = means.loc[layer], means.iloc[-1]
+    if own["ece"] < last["ece"]:
+        said = f"an informed layer has a lower ECE than the last. The lowest, at layer {layer},"
+    else:
+        said = f"no informed layer has a lower ECE than the last. The closest, at layer {layer},"
+    return (
+        f"Through the {lens} lens, {said} is {own['ece']:.1%} against the last layer's {last['ece']:.1%}. "
+        f"That layer is right {own['accuracy']:.0%} of the time, and the last {last['accuracy']:.0%}."
+    )
+
+
+def best_calibrated_in_brief(means: pd.DataFrame, layer: int | None) -> str:
+    """`best_calibrated` for a table's cell. A bare "Yes" takes a lead of more than `SMALLEST_GAP`."""
+    if layer is None:
+        return "No: none knows enough"
+    own, last = means["ece"].loc[layer], means["ece"].iloc[-1]
+    figures = f"layer {layer} has an ECE of {own:.1%}, and the last {last:.1%}"
+    return f"Yes: {figures}" if own < last - SMALLEST_GAP else f"No: at best, {figures}"
+
+
+def _points(change: float) -> str:
+    return f"{'gains' if change > -5e-4 else 'loses'} {abs(100 * change):.1f}"
+
+
+def scale(table: pd.DataFrame, layer: int) -> str:
+    """How much of a layer's calibration is only scale, from `layers.scale_and_information`."""
+    own, last = table.set_index("layer").loc[layer], table.iloc[-1]
+    said = ""
+    if (temperature := own["implied_temperature"]) > 1.1:
+        said = (
+            f"Leaving out the norm divides this layer's scores by {temperature:.1f}, as a temperature would. "
+        )
+    elif temperature < 0.9:
+        said = f"Leaving out the norm multiplies this layer's scores by {1 / temperature:,.1f}. "
+    return (
+        f"{said}With a fitted temperature each, layer {layer} has an ECE of {own['fitted_ece']:.1%} and the "
+        f"last {last['fitted_ece']:.1%}. Against the last layer, it {_points(own['scale'])} points of answer "
+        f"loss by its scale, and {_points(own['information'])} by what it knows."
+    )
+
+
+def listed_items(items: pd.DataFrame) -> str:
+    """What a list of questions holds, from `questions.listing`."""
+    return (
+        f"{counted(len(items), 'question')} with a confidence from {items['confidence'].min():.0%} to "
+        f"{items['confidence'].max():.0%}, of which {items['correct'].mean():.0%} are right. The most "
+        "confident wrong answers come first."
+    )
+
+
+def where_it_knows(means: pd.DataFrame, able: list[int], lens: str) -> str:
+    """Where the answer forms. `means` are by layer, and `able` lists the layers that beat chance."""
+    last = means.index[-1]
+    earlier = [layer for layer in able if layer != last]
+    if not earlier:
+        return f"Through the {lens} lens, no layer before the last beats chance."
+    accuracy = means["accuracy"]
+    said = f"Through the {lens} lens, layer {earlier[0]} of {last} is the first to beat chance"
+    close = [layer for layer in earlier if accuracy[layer] >= accuracy[last] - ACCURACY_SLACK]
+    if not close:
+        return f"{said}, and none comes within 2 points of the last layer's accuracy, {accuracy[last]:.0%}."
+    return (
+        f"{said}, and by layer {close[0]} the model is right {accuracy[close[0]]:.0%} of the time, against "
+        f"{accuracy[last]:.0%} at the last."
+    )

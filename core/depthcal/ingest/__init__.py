@@ -1,0 +1,1 @@
+"""Fill the store, by measuring a model or by importing results."""

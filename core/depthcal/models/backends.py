@@ -1,0 +1,53 @@
+"""Where a batch is computed: in this process, on a Ray cluster, or by a server."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import groupby
+
+from depthcal.models import cluster, endpoint, local
+from depthcal.models.base import Backend, DeviceOptions
+from depthcal.models.orders import InOrders
+from depthcal.models.sources import Served, Source
+from depthcal.records.listeners import Listener
+from depthcal.records.questions import Task
+from depthcal.records.runs import Dtype, RunSpec
+
+
+def windows(tasks: Iterable[Task], size: int) -> Iterator[list[Task]]:
+    """Tasks that are sorted by language, in groups of one language and at most this size."""
+    for _, group in groupby(tasks, key=lambda task: task.question.language):
+        same = list(group)
+        yield from (same[start : start + size] for start in range(0, len(same), size))
+
+
+def in_orders(backend: Backend, spec: RunSpec) -> Backend:
+    """The backend, asking in as many orders as the run does."""
+    return InOrders(backend, spec.orders) if spec.orders else backend
+
+
+def here(source: Source, spec: RunSpec, machine: DeviceOptions) -> local.LocalBackend | endpoint.Endpoint:
+    """A backend for single questions, which needs no closing. It asks in one order."""
+    if isinstance(source, Served):
+        return endpoint.Endpoint(source, spec, machine)
+    return local.LocalBackend(source, spec, machine)
+
+
+@contextmanager
+def connect(source: Source, spec: RunSpec, machine: DeviceOptions, listener: Listener) -> Iterator[Backend]:
+    """The backend for a whole run, with the model loaded on it."""
+    connection: AbstractContextManager[Backend]
+    if isinstance(source, Served):
+        connection = endpoint.connect(source, spec, machine, listener)
+    elif machine.ray:
+        connection = cluster.connect(source, spec, machine)
+    else:
+        connection = nullcontext(local.LocalBackend(source, spec, machine))
+    with connection as backend:
+        yield in_orders(backend, spec)
+
+
+def native_dtype(machine: DeviceOptions) -> Dtype:
+    """The dtype that suits the device on which the model will run."""
+    if machine.ray and machine.ray != "local":
+        return cluster.native_dtype(machine)
+    return local.native_dtype(machine)

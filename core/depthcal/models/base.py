@@ -1,0 +1,62 @@
+"""What every backend offers."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Protocol
+
+from depthcal.models import installing
+from depthcal.records.errors import InputError
+from depthcal.records.questions import Task
+from depthcal.records.results import Result
+from depthcal.records.runs import ModelInfo
+
+Batch = list[tuple[Task, Result]]
+
+
+def has_engine() -> bool:
+    """Whether this installation can run a model."""
+    return installing.state() is None and bool(find_spec("torch") and find_spec("transformers"))
+
+
+def no_engine() -> str:
+    """Why it cannot, and what to do."""
+    if (state := installing.state()) is None:
+        return (
+            "This installation can show and import results, but cannot run a model. Add the engine with "
+            "`python3 start.py` in a checkout, or `pip install torch transformers accelerate sentencepiece`."
+        )
+    if state.is_running:
+        return f"The engine that runs models is still being installed. {state.last_line}"
+    return (
+        f"The engine that runs models could not be installed. {state.last_line} `python3 start.py` tries "
+        "again."
+    )
+
+
+def require_engine() -> None:
+    """Say how to get the engine, if it is not installed."""
+    if not has_engine():
+        raise InputError(no_engine())
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DeviceOptions:
+    """Where a model runs. None of this changes a run's identity."""
+
+    device: str | None = None
+    trust_remote_code: bool = False
+    ray: str | None = None  # a cluster's address, or "local"
+    workers: int | None = None  # Ray actors, or requests to a server that run side by side
+
+
+class Backend(Protocol):
+    """A loaded model that turns tasks into results."""
+
+    window: int  # how many tasks it likes at a time
+
+    def model_info(self) -> ModelInfo:
+        """What is known of the model."""
+
+    def work(self, windows: Iterable[Sequence[Task]], *, keep_states: bool, samples: int) -> Iterator[Batch]:
+        """Each task with its result, batch by batch and in any order."""

@@ -1,0 +1,148 @@
+"""Choose a device and load a Hugging Face model, with clear errors."""
+
+import json
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    AutoModelForSeq2SeqLM,
+    AutoTokenizer,
+)
+from transformers.models.auto import modeling_auto
+
+from depthcal.models.engine import adapters
+from depthcal.models.engine.batching import is_out_of_memory
+from depthcal.records.errors import InputError, setting
+from depthcal.records.runs import Dtype
+
+
+def pick_device(wanted: str | None = None) -> torch.device:
+    """The device that the user named, or else the best one present."""
+    if wanted is None:
+        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    try:
+        torch.empty(1, device=wanted)
+        return torch.device(wanted)  # without an index, cuda means every card
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(
+            f"The device {wanted!r} is not available here. Use cpu, cuda or mps, "
+            f"or leave {setting('device')} out to have one chosen."
+        ) from error
+
+
+def native_dtype(device: torch.device) -> Dtype:
+    """bfloat16 where the hardware computes in it. Emulated, it is several times slower."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    elif device.type == "mps":
+        native = torch.backends.mps.is_macos_or_newer(14, 0)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return "bfloat16" if native else "float32"
+
+
+def unsupported(name: str, cause: str) -> InputError:
+    """The error for a model that cannot be read layer by layer."""
+    return InputError(
+        f"The model {name} is not supported: {cause}. depthcal needs a causal or encoder-decoder "
+        "language model in the Transformers format, such as HuggingFaceTB/SmolLM2-135M-Instruct."
+    )
+
+
+def _family(name: str, config: Any) -> Any:
+    """The class that loads a checkpoint. Transformers would even load BERT as a causal model."""
+    saved_as = (config.architectures or [""])[0]
+    with_images = modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
+    causal = modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+    if config.model_type in with_images and (
+        saved_as == with_images[config.model_type] or config.model_type not in causal
+    ):
+        return AutoModelForImageTextToText
+    generating = ("CausalLM", "LMHeadModel", "ConditionalGeneration", "WithLMHeadModel")
+    if saved_as and not saved_as.endswith(generating) and saved_as != causal.get(config.model_type):
+        raise unsupported(name, f"it is a {saved_as}, which does not generate text")
+    return AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+
+
+def _config(folder: Path, *, trust_remote_code: bool) -> Any:
+    """Gemma 3n's vision tower needs the timm library, so only its text side is loaded."""
+    saved, _ = transformers.PreTrainedConfig.get_config_dict(folder)
+    if saved.get("model_type") == "gemma3n" and not find_spec("timm"):
+        return AutoConfig.for_model(**saved["text_config"])
+    return AutoConfig.from_pretrained(folder, trust_remote_code=trust_remote_code)
+
+
+def _no_tokenizer(name: str) -> InputError:
+    return InputError(
+        f"The model {name} has no tokenizer that fits it. Name the right one with {setting('tokenizer')}."
+    )
+
+
+def load_tokenizer(folder: Path, name: str, *, trust_remote_code: bool = False) -> Any:
+    """The tokenizer in a folder. A vision-language model may keep its chat template with its processor."""
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code)
+    except (OSError, ValueError, TypeError) as error:
+        if "trust_remote_code" in str(error):
+            raise
+        raise _no_tokenizer(name) from error
+    if not tokenizer.chat_template and (beside := folder / "chat_template.json").is_file():
+        tokenizer.chat_template = json.loads(beside.read_text(encoding="utf-8"))["chat_template"]
+    return tokenizer
+
+
+def check_fit(name: str, model: Any, tokenizer: Any) -> None:
+    """Refuse a tokenizer that is empty, or writes tokens which the model does not have."""
+    is_one = isinstance(tokenizer, transformers.PreTrainedTokenizerBase)
+    ids = tokenizer("A B. Question?", add_special_tokens=False).input_ids if is_one else []
+    if len(set(ids)) < 3 or max(ids) >= model.get_input_embeddings().weight.shape[0]:
+        raise _no_tokenizer(name)
+
+
+def load(
+    folder: Path,
+    name: str,
+    dtype: Dtype,
+    device: torch.device,
+    *,
+    trust_remote_code: bool = False,
+    adapter: Path | None = None,
+    tokenizer_folder: Path | None = None,
+) -> tuple[Any, Any]:
+    """Return the (model, tokenizer) saved in a folder. `name` is for messages."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        config = _config(folder, trust_remote_code=trust_remote_code)
+        family = _family(name, config)
+        tokenizer = load_tokenizer(tokenizer_folder or folder, name, trust_remote_code=trust_remote_code)
+        model, report = family.from_pretrained(
+            folder,
+            config=config,
+            dtype=getattr(torch, dtype),
+            device_map="auto" if device.type == "cuda" and device.index is None else device,
+            output_loading_info=True,
+            trust_remote_code=trust_remote_code,
+        )
+        if missing := sorted(report["missing_keys"]):
+            raise unsupported(name, f"its files lack {len(missing)} weight(s), such as {missing[0]}")
+        if adapter:
+            model = adapters.unwrapped(adapters.attach(model, tokenizer, adapter), name)
+        check_fit(name, model, tokenizer)
+    except Exception as error:  # the loaders of weights and tokenizers raise all kinds
+        if isinstance(error, InputError) or is_out_of_memory(error):
+            raise
+        if "trust_remote_code" in str(error):
+            raise InputError(
+                f"The model {name} needs to run Python code of its own. If you trust its "
+                f"authors, measure it with {setting('trust_remote_code', True)}."
+            ) from error
+        cause = str(error).strip().partition("\n")[0].rstrip(".")[:300]
+        raise unsupported(name, f"it could not be loaded ({cause})") from error
+    return model.eval().requires_grad_(False), tokenizer

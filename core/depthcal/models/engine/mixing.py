@@ -1,0 +1,131 @@
+"""Mixes of layers over the whole vocabulary, from saved hidden states and the model's head."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from depthcal.models.engine.scoring import Engine
+from depthcal.records.questions import spelled_label
+from depthcal.records.runs import StateForm
+from depthcal.records.settings import RecordedLens
+from depthcal.records.trajectories import Mix
+
+_ROWS_AT_ONCE = 128  # the head's weights are read from memory once for so many
+_ROWS_IN_CACHE = 2
+
+
+def layers_of(mixes: Sequence[Mix]) -> list[int]:
+    """The layers that any of the mixes takes."""
+    return sorted({layer for mix in mixes for layer in mix.layers})
+
+
+def _received(engine: Engine, states: Tensor, layer: int, recorded_lens: RecordedLens) -> Tensor:
+    """What the head receives from a block's output."""
+    anatomy = engine.anatomy
+    states = states.to(anatomy.model.dtype)
+    if recorded_lens == "raw" and layer < engine.layers - 1:
+        return anatomy.narrowed(states).float()
+    return anatomy.decode(states, anatomy.tensor([0]), only=True)[1].float()
+
+
+class _Chunk:
+    """Some items' states as the head receives them. The head's product is what takes the time."""
+
+    def __init__(self, engine: Engine, states: dict[int, Tensor], recorded_lens: RecordedLens) -> None:
+        self._engine, self._states, self._recorded_lens = engine, states, recorded_lens
+        self._logits = lru_cache(maxsize=2)(self._logits_of)  # a grid mixes two layers at many strengths
+
+    def _skips_tail(self, layer: int) -> bool:
+        return self._recorded_lens == "raw" and layer < self._engine.layers - 1
+
+    def _mean_state(self, weights: dict[int, float]) -> Tensor:
+        return sum(weight * self._states[layer] for layer, weight in weights.items()) / sum(weights.values())
+
+    def _head(self, states: Tensor, *, skips_tail: bool) -> Tensor:
+        anatomy = self._engine.anatomy
+        if skips_tail:
+            return anatomy.project(states.to(anatomy.model.dtype)).to(anatomy.device)
+        return anatomy.apply_head(states, self._engine.block_width).to(anatomy.device)
+
+    def _logits_of(self, layer: int) -> Tensor:
+        return self._head(self._states[layer], skips_tail=self._skips_tail(layer))
+
+    def _terms(self, mix: Mix) -> list[tuple[float, Tensor]]:
+        """Weights and logits whose sum is a mix of states or of log-probabilities, but for a constant."""
+        weights = dict(zip(mix.layers, mix.weights, strict=True))
+        if mix.kind == "hidden" and not self._engine.linear_head:
+            return [(1.0, self._head(self._mean_state(weights), skips_tail=False))]
+        if mix.kind == "log" or len(weights) <= 2:
+            return [(weight, self._logits(layer)) for layer, weight in weights.items()]
+        terms = []
+        for skips in {self._skips_tail(layer) for layer in weights}:  # a linear head is applied to their mean
+            own = {layer: weight for layer, weight in weights.items() if self._skips_tail(layer) == skips}
+            terms.append((sum(own.values()), self._head(self._mean_state(own), skips_tail=skips)))
+        return terms
+
+    def probabilities(self, mix: Mix) -> Iterator[Tensor]:
+        """The mix over the whole vocabulary, a few items at a time."""
+        rows = _ROWS_IN_CACHE if self._engine.anatomy.device.type == "cpu" else _ROWS_AT_ONCE
+        if mix.kind != "prob":
+            weights, logits = zip(*self._terms(mix), strict=True)
+            for pieces in zip(*(each.split(rows) for each in logits), strict=True):
+                yield _softmax(sum(weight * piece for weight, piece in zip(weights, pieces, strict=True)))
+            return
+        total = torch.zeros_like(self._logits(mix.layers[0]))
+        for layer, weight in zip(mix.layers, mix.weights, strict=True):
+            for summed, piece in zip(total.split(rows), self._logits(layer).split(rows), strict=True):
+                summed.add_(_softmax(piece), alpha=weight)
+        yield from total.split(rows)
+
+
+def _softmax(logits: Tensor) -> Tensor:
+    """The floor keeps exp clear of slow subnormal numbers."""
+    weights = (logits - logits.amax(-1, keepdim=True)).clamp_(min=-70).exp_()
+    return weights.div_(weights.sum(-1, keepdim=True))
+
+
+@torch.inference_mode()
+def apply(
+    engine: Engine,
+    states: NDArray,
+    mixes: Sequence[Mix],
+    labels: Sequence[int],
+    n_options: NDArray,
+    *,
+    recorded_lens: RecordedLens,
+    form: StateForm,
+) -> list[dict[str, NDArray]]:
+    """Each mix's top_label, top_prob and label_logprobs.
+
+    Args:
+        states: (items, `layers_of(mixes)`, width).
+        labels: The token of each option's label.
+        n_options: (items,) how many of the labels each item has.
+        tail: Under which the layers are read.
+        form: Which states these are.
+    """
+    layers = layers_of(mixes)
+    parts: list[dict[str, list[NDArray]]] = [defaultdict(list) for _ in mixes]
+    for chunk in torch.from_numpy(states).split(_ROWS_AT_ONCE):
+        own = dict(zip(layers, chunk.to(engine.anatomy.device).unbind(1), strict=True))
+        if form == "block":
+            own = {layer: _received(engine, state, layer, recorded_lens) for layer, state in own.items()}
+        mixing = _Chunk(engine, own, recorded_lens)
+        for mix, part in zip(mixes, parts, strict=True):
+            for piece in mixing.probabilities(mix):
+                mixed = piece.cpu().numpy()  # NumPy finds the largest several times faster
+                top = mixed.argmax(axis=-1)
+                spelled = [spelled_label(engine.token_text(token)) for token in top.tolist()]
+                part["top_label"].append(np.array(spelled, dtype=np.int8))
+                part["top_prob"].append(mixed[np.arange(len(top)), top].clip(max=1))
+                part["label_logprobs"].append(np.log(mixed[:, list(labels)]))
+    results = [{name: np.concatenate(arrays) for name, arrays in part.items()} for part in parts]
+    for result in results:
+        result["top_label"][result["top_label"] >= n_options] = -1
+        result["label_logprobs"][np.arange(len(labels)) >= n_options[:, None]] = -np.inf
+    return results

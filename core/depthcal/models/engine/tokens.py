@@ -1,0 +1,253 @@
+"""Prompts to token ids: chat templates, and the tokens that spell each option's label."""
+
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date
+from itertools import accumulate
+from typing import Any
+
+from jinja2 import TemplateError
+
+from depthcal.records.errors import InputError, setting
+from depthcal.records.questions import Prompt
+
+# Some chat templates print today's date, which would change a run's numbers from day to day.
+_TEMPLATE_DATE = date(2025, 1, 1)
+_TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
+SAMPLE = "The capital of France is Paris, and that of Kenya is Nairobi."
+_CONTEXT = 64  # characters before a continuation that can decide how it is tokenized
+
+Ids = tuple[int, ...]
+# Where an option stands among the tokens: its label, its last token and the end of its line.
+OptionPlaces = tuple[int, int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class TokenRow:
+    """The tokens of one prompt."""
+
+    encoder: Ids  # empty for a decoder-only model
+    decoder: Ids
+    reads: int = 1  # how many of the decoder's last positions are read
+    places: tuple[OptionPlaces, ...] = ()  # to which attention is recorded, if all rows have them
+
+
+@dataclass(frozen=True, slots=True)
+class Encoded:
+    """A prompt as the model reads it."""
+
+    text: str
+    encoder: Ids  # empty for a decoder-only model
+    decoder: Ids  # its last position predicts the answer
+    labels: tuple[Ids, ...]  # the tokens of each option's label
+    places: tuple[OptionPlaces, ...] = ()  # within `read`; empty if they were not asked for or not found
+
+    @property
+    def row(self) -> TokenRow:
+        """The ids that go to the encoder and to the decoder."""
+        return TokenRow(self.encoder, self.decoder, places=self.places)
+
+    @property
+    def read(self) -> Ids:
+        """The ids that hold the question."""
+        return self.encoder or self.decoder
+
+
+def common_length(sequences: Sequence[Ids]) -> int:
+    """The length of the start that all the sequences share."""
+    return len(os.path.commonprefix(sequences))  # noqa: RUF071
+
+
+def _option_places(
+    text: str, lines: Sequence[str], offsets: Sequence[tuple[int, int]], shift: int
+) -> tuple[OptionPlaces, ...]:
+    """`offsets` are the tokens' spans in `text`, and `shift` counts the tokens before them."""
+    at = text.rfind("\n".join(lines).rstrip())
+    if at < 0:  # a chat template that rewrites what the user says
+        return ()
+    ends = list(accumulate((end for _, end in offsets), max))  # a special token's span is (0, 0)
+    places = []
+    for line in lines:
+        label, last, after = (
+            min(bisect_right(ends, character), len(ends) - 1)
+            for character in (at, at + len(line) - 1, at + len(line))
+        )
+        last = max(last, after - 1)  # a character can take several tokens
+        places.append((shift + label, shift + last, shift + after))
+        at += len(line) + 1
+    return tuple(places)
+
+
+class Encoder:
+    """A model's tokenizer and chat template."""
+
+    def __init__(self, tokenizer: Any, model: Any, *, chat: bool) -> None:
+        self.tokenizer = tokenizer
+        self.chat = chat and bool(tokenizer.chat_template)
+        self._template = _TODAY.sub(
+            lambda call: repr(_TEMPLATE_DATE.strftime(call[2])),
+            tokenizer.get_chat_template() if self.chat else "",
+        )
+        self._wants_parts = False
+        self._wants_parts = self.chat and not self._prints_plain_text()
+        self._decoder_start: int | None = None
+        if model.config.is_encoder_decoder:
+            own = (model.generation_config, model.config, model.config.get_text_config(decoder=True))
+            starts = (
+                getattr(each, name, None)
+                for name in ("decoder_start_token_id", "bos_token_id")
+                for each in own
+            )
+            self._decoder_start = next((start for start in starts if start is not None), 0)
+        # A chat template already holds the start token. An end token is never wanted.
+        marked, bare = tokenizer("a").input_ids, self._ids(["a"])[0]
+        self._start: Ids = () if self.chat or not bare else tuple(marked[: marked.index(bare[0])])
+        self._endings: dict[tuple[Ids, str, tuple[str, ...]], tuple[int, Ids, tuple[Ids, ...]]] = {}
+
+    def _ids(self, texts: list[str], *, special: bool = False) -> list[Ids]:
+        batch = self.tokenizer(texts, add_special_tokens=special, return_attention_mask=False)
+        return [tuple(ids) for ids in batch.input_ids]
+
+    def _chat_text(self, messages: list[dict[str, str]], **settings: bool) -> str:
+        turns: list[Any] = messages
+        if self._wants_parts:
+            turns = [turn | {"content": [{"type": "text", "text": turn["content"]}]} for turn in messages]
+        own = {"chat_template": self._template, "tokenize": False, "enable_thinking": False}
+        return self.tokenizer.apply_chat_template(turns, **own, **settings)
+
+    def _prints_plain_text(self) -> bool:
+        """A vision-language model's template may want a list of parts, and print nothing for a string."""
+        try:
+            return SAMPLE in self._chat_text([{"role": "user", "content": SAMPLE}])
+        except (TemplateError, TypeError):
+            return False
+
+    @property
+    def sample(self) -> Ids:
+        """The tokens of some real text, on which the engine checks itself."""
+        marked = self.tokenizer(SAMPLE).input_ids
+        return tuple(marked[:8])
+
+    @property
+    def decoder_start(self) -> Ids:
+        """What an encoder-decoder's answer follows."""
+        return () if self._decoder_start is None else (self._decoder_start,)
+
+    def _apply_template(self, messages: list[dict[str, str]], prompt: Prompt) -> str:
+        if prompt.cue_in_turn:
+            with suppress(ValueError):  # the template does not print what an assistant says
+                begun = [*messages, {"role": "assistant", "content": prompt.cue}]
+                return self._chat_text(begun, continue_final_message=True)
+        text = self._chat_text(messages, add_generation_prompt=True)
+        if text.rstrip().endswith("<think>"):
+            text = f"{text.rstrip()}\n\n</think>\n\n"
+        return text + prompt.cue
+
+    def _checked(self, text: str, prompt: Prompt) -> str:
+        if self._wants_parts and prompt.question.strip()[-20:] not in text:
+            raise InputError(
+                f"The model's chat template does not print the question. Use {setting('chat', False)}."
+            )
+        return text
+
+    def render(self, prompt: Prompt) -> str:
+        """The exact text that the model sees. The cue opens the assistant's turn."""
+        if not self.chat:
+            return prompt.as_text()
+        try:
+            return self._checked(self._apply_template(prompt.as_messages(), prompt), prompt)
+        except TemplateError as error:
+            if not prompt.system:
+                raise InputError(
+                    f"The model's chat template failed ({error}). Use {setting('chat', False)}."
+                ) from error
+        # Some templates, such as Gemma 2's, refuse a system turn.
+        _, *messages = prompt.as_messages()
+        messages[0]["content"] = f"{prompt.system}\n\n{messages[0]['content']}"
+        return self._apply_template(messages, prompt)
+
+    def _split_labels(self, spelled: list[Ids]) -> tuple[Ids, tuple[Ids, ...]]:
+        """What all labels share, such as the prompt and a bare space token, and each one's rest."""
+        shared = common_length(spelled)
+        labels = tuple(ids[shared:] for ids in spelled)
+        if not all(labels) or len(set(labels)) < len(labels):
+            raise InputError(
+                "This model's tokenizer cannot tell the option letters apart. "
+                "Check that its tokenizer files are complete, or use another model."
+            )
+        return spelled[0][:shared], labels
+
+    def _ending(self, text: str, ids: Ids, prompt: Prompt) -> tuple[int, Ids, tuple[Ids, ...]]:
+        """Tokenize prompt + label and look: how many ids to drop, which to add, and the labels."""
+        words = prompt.labels
+        if self._decoder_start is not None:
+            if not words:
+                return 0, (self._decoder_start,), ()
+            if (key := ((), "", words)) not in self._endings:
+                lead, labels = self._split_labels(self._ids(list(words)))
+                self._endings[key] = 0, (self._decoder_start, *self._start, *lead), labels
+            return self._endings[key]
+        if not words:
+            return 0, (), ()
+        if (ending := (ids[-4:], prompt.gap, words)) not in self._endings:
+            context, labels = self._split_labels(self._ids([text + prompt.gap + word for word in words]))
+            kept = common_length([ids, context])
+            self._endings[ending] = len(ids) - kept, context[kept:], labels
+        return self._endings[ending]
+
+    def _continuations(self, text: str, prompt: Prompt) -> tuple[Ids, ...]:
+        if self._decoder_start is not None:
+            return tuple(self._ids(list(prompt.continuations)))
+        added = [prompt.gap + words for words in prompt.continuations]
+        before, *whole = self._ids([text[-_CONTEXT:] + more for more in ("", *added)])
+        # Where the prompt's last token would merge with the option's first, the option is tokenized alone.
+        return tuple(
+            ids[len(before) :] if ids[: len(before)] == before else self._ids([more])[0]
+            for ids, more in zip(whole, added, strict=True)
+        )
+
+    def encode_continuations(self, prompts: Sequence[Prompt]) -> list[Encoded]:
+        """`encode`, with the tokens of each option's own text as its label."""
+        found = [
+            replace(item, labels=self._continuations(item.text, prompt))
+            for item, prompt in zip(self.encode(prompts), prompts, strict=True)
+        ]
+        if not all(label for item in found for label in item.labels):
+            raise InputError(
+                "This model's tokenizer has no token for one of the options. Reword it, or use another model."
+            )
+        return found
+
+    def count_unknown(self, item: Encoded) -> int:
+        """Some tokenizers name their start or end token as the unknown one, and never need it."""
+        unknown = self.tokenizer.unk_token_id
+        matches = (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id)
+        return 0 if unknown in matches else item.read.count(unknown)
+
+    def encode(self, prompts: Sequence[Prompt], *, with_places: bool = False) -> list[Encoded]:
+        """Each prompt's tokens. `with_places` also finds its options among them."""
+        texts = [self.render(prompt) for prompt in prompts]
+        has_encoder = self._decoder_start is not None
+        batch = self.tokenizer(
+            texts,
+            add_special_tokens=has_encoder and not self.chat,
+            return_attention_mask=False,
+            return_offsets_mapping=with_places,
+        )
+        start = () if has_encoder else self._start
+        encoded = []
+        for index, (prompt, text) in enumerate(zip(prompts, texts, strict=True)):
+            ids = tuple(batch.input_ids[index])
+            drop, lead, labels = self._ending(text, ids, prompt)
+            places: tuple[OptionPlaces, ...] = ()
+            if with_places:
+                places = _option_places(text, prompt.option_lines, batch.offset_mapping[index], len(start))
+            if has_encoder:
+                encoded.append(Encoded(text, ids, lead, labels, places))
+            else:
+                encoded.append(Encoded(text, (), start + ids[: len(ids) - drop] + lead, labels, places))
+        return encoded

@@ -1,0 +1,152 @@
+"""A model in this process. torch is imported only when one is loaded."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+from numpy.typing import NDArray
+
+from depthcal.models import locating
+from depthcal.models.base import Batch, DeviceOptions, require_engine
+from depthcal.models.checkpoints import CONFIGS
+from depthcal.models.locating import ModelSource
+from depthcal.models.sources import Loaded, Source
+from depthcal.questions import prompts
+from depthcal.records.questions import LETTERS, Question, Task
+from depthcal.records.results import Result, Skipped
+from depthcal.records.runs import Dtype, ModelInfo, RunSpec
+from depthcal.records.settings import RecordedLens
+from depthcal.records.trajectories import Mix, Trajectories
+
+if TYPE_CHECKING:
+    from depthcal.models.engine.scoring import Engine
+
+
+def native_dtype(machine: DeviceOptions) -> Dtype:
+    """The dtype that suits the device which this process would use."""
+    require_engine()
+    from depthcal.models.engine import loading
+
+    return loading.native_dtype(loading.pick_device(machine.device))
+
+
+def load(source: ModelSource, dtype: Dtype, machine: DeviceOptions) -> tuple[object, object]:
+    """The model and its tokenizer. An adapter brings its own tokenizer, if it has one."""
+    require_engine()
+    own = locating.fetch(source)
+    folder = locating.fetch(source.base) if source.base else own
+    tokenizer = own if (own / CONFIGS["tokenizer"]).is_file() else folder
+    from depthcal.models.engine import loading
+
+    gc.collect()  # a model that was let go is held by reference cycles until then
+    return loading.load(
+        folder,
+        source.name,
+        dtype,
+        loading.pick_device(machine.device),
+        trust_remote_code=machine.trust_remote_code,
+        adapter=own if source.base else None,
+        tokenizer_folder=locating.fetch(source.tokenizer) if source.tokenizer else tokenizer,
+    )
+
+
+def _engine(source: Source, spec: RunSpec, machine: DeviceOptions) -> Engine:
+    require_engine()
+    from depthcal.models.engine import adapters, batching, loaded
+    from depthcal.models.engine.scoring import Engine
+
+    with batching.all_or_nothing(f"while loading {source.name}"):
+        if isinstance(source, Loaded):
+            model = adapters.unwrapped(loaded.twin(source.model), source.name)
+            return Engine(model, source.tokenizer, name=source.name, chat=spec.chat)
+        assert isinstance(source, ModelSource)
+        return Engine(*load(source, spec.dtype, machine), name=source.name, chat=spec.chat, pack=True)
+
+
+def _is_not_finite(result: Result) -> bool:
+    return isinstance(result, Skipped) and result.reason == "not finite"
+
+
+class LocalBackend:
+    """A `Backend` that asks as `spec` says. `spec` may be swapped for one of the same model and chat."""
+
+    window = 2048  # prompts tokenized and sorted together, which keeps memory flat
+
+    def __init__(self, source: Source, spec: RunSpec, machine: DeviceOptions | None = None) -> None:
+        self._source, self.spec = source, spec
+        self.engine = _engine(source, spec, machine or DeviceOptions())
+
+    def model_info(self) -> ModelInfo:
+        """What is known of the model."""
+        engine, both_lenses, source = self.engine, self.spec.lens is None, self._source
+        if self.spec.max_new_tokens:
+            _ = engine.decoder  # which tries its own shortcuts
+        base, tokenizer = (source.base, source.tokenizer) if isinstance(source, ModelSource) else (None, None)
+        return ModelInfo(
+            versions={name: version(name) for name in ("depthcal", "torch", "transformers")},
+            layers=engine.layers,
+            width=engine.block_width if both_lenses else engine.width,
+            vocabulary=engine.vocabulary,
+            heads=engine.heads if both_lenses else 0,
+            linear_head=engine.linear_head,
+            norm_centres=engine.norm_centres,
+            chat_template=engine.encoder.chat,
+            device=engine.devices,
+            shortcuts={check.name: check.passed for check in engine.trials.checks},
+            base=base.name if base else "",
+            tokenizer=tokenizer.name if tokenizer else "",
+        )
+
+    def _batches(self, tasks: Sequence[Task], *, keep_states: bool, samples: int) -> Iterator[Batch]:
+        from depthcal.models.engine import continuations
+        from depthcal.models.engine.answering import Answerer
+
+        spec, recorded_lens = self.spec, self.spec.lens or "normed"
+        asked = [prompts.of_task(task, spec) for task in tasks]
+        batches: Iterator[Sequence[tuple[int, Result]]]
+        if spec.max_new_tokens:
+            batches = Answerer(
+                self.engine,
+                max_new_tokens=spec.max_new_tokens,
+                recorded_lens=recorded_lens,
+                samples=samples,
+                seed=spec.seed,
+            ).answer(asked)
+        elif spec.by_text:
+            batches = continuations.measure(self.engine, asked, recorded_lens)
+        else:
+            batches = self.engine.measure(asked, recorded_lens=spec.lens, keep_states=keep_states)
+        return ([(tasks[index], result) for index, result in batch] for batch in batches)
+
+    def work(self, windows: Iterable[Sequence[Task]], *, keep_states: bool, samples: int) -> Iterator[Batch]:
+        """Each task with its result, batch by batch and in any order."""
+        for tasks in windows:
+            doubtful = []  # within a tree, one prompt's NaN reaches the others
+            for batch in self._batches(tasks, keep_states=keep_states, samples=samples):
+                doubtful += [task for task, result in batch if _is_not_finite(result)]
+                yield [(task, result) for task, result in batch if not _is_not_finite(result)]
+            for task in doubtful:
+                yield from self._batches([task], keep_states=keep_states, samples=samples)
+
+    def mix(
+        self, recorded_lens: RecordedLens, data: Trajectories, mixes: Sequence[Mix]
+    ) -> list[dict[str, NDArray]]:
+        """One language's items under each mix of their stored states, through the model's head."""
+        from depthcal.models.engine import mixing
+
+        assert data.activations is not None
+        options = tuple(LETTERS[: data.option_logprobs.shape[-1]])
+        any_question = Question(id="", language=data.languages[0], text="?", options=options)
+        [encoded] = self.engine.encoder.encode([prompts.of_task(Task(any_question), self.spec)])
+        return mixing.apply(
+            self.engine,
+            data.activations.files.states(data.row, mixing.layers_of(mixes)),
+            mixes,
+            [label[0] for label in encoded.labels],
+            data.n_options,
+            recorded_lens=recorded_lens,
+            form="head" if self.spec.lens else "block",
+        )

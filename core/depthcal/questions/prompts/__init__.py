@@ -1,0 +1,159 @@
+"""Turn a question into a prompt in the question's own language."""
+
+import re
+import tomllib
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from importlib.resources import files
+
+from depthcal.records import languages
+from depthcal.records.errors import InputError
+from depthcal.records.questions import Prompt, Question, Task, option_label
+from depthcal.records.runs import RunSpec
+
+WORDING_VERSION = 2
+VERBAL_TOKENS = 8  # of the reply in which a model states its confidence
+_FIELD = re.compile(r"\{(\w+)\}")
+_FIELDS = ("question", "options", "context", "subject", "instruction")
+
+
+@cache
+def _phrases() -> dict[str, dict[str, str]]:
+    return tomllib.loads(files(__name__).joinpath("wording.toml").read_text(encoding="utf-8"))
+
+
+def _own_phrases(language: str) -> dict[str, str]:
+    return _phrases().get(language) or _phrases().get(languages.normalise(language), {})
+
+
+def has_wording(language: str, *, short_answer: bool = False) -> bool:
+    """Whether an instruction is shipped in this language."""
+    return ("short" if short_answer else "choice") in _own_phrases(language)
+
+
+def phrase(language: str, name: str, wording: int = WORDING_VERSION) -> str:
+    """One piece of wording in this language, or in English where none is shipped."""
+    own = _own_phrases(language)
+    return own.get(f"{name}-{wording}") or own.get(name) or _phrases()["en"][name]
+
+
+def check_template(template: str, *, needs_options: bool = True) -> None:
+    """Refuse a user's template that could not show the model a question."""
+    used = set(_FIELD.findall(template))
+    known = ", ".join(f"{{{name}}}" for name in _FIELDS)
+    if unknown := sorted(used - set(_FIELDS)):
+        raise InputError(f"The template has the unknown field {{{unknown[0]}}}. Use {known}.")
+    for needed in ("question", "options") if needs_options else ("question",):
+        if needed not in used:
+            raise InputError(f"The template lacks {{{needed}}}. Add it where it should appear.")
+
+
+def shows_subject(template: str | None) -> bool:
+    """Whether a question's subject is part of its prompt."""
+    return template is not None and "{subject}" in template
+
+
+def _option_lines(question: Question) -> tuple[str, ...]:
+    return tuple(f"{option_label(at)}. {option.strip()}" for at, option in enumerate(question.options))
+
+
+def _default_template(question: Question, *, first: bool, by_text: bool, lists_labels: bool) -> str:
+    """Options that are scored by their text are not shown, unless they are a classifier's labels."""
+    paragraphs = []
+    if first and (lists_labels or not by_text):
+        paragraphs.append("{instruction}\n{options}" if by_text else "{instruction}")
+    if question.context:
+        paragraphs.append("{context}")
+    paragraphs.append("{question}\n{options}" if question.options and not by_text else "{question}")
+    return "\n\n".join(paragraphs)
+
+
+def _body(question: Question, template: str, wording: int, *, by_text: bool) -> str:
+    lines = [f"- {option.strip()}" for option in question.options] if by_text else _option_lines(question)
+    by_letter = question.options and not by_text
+    fields = {
+        "instruction": phrase(question.language, "choice" if by_letter else "short", wording),
+        "context": question.context.strip(),
+        "subject": question.subject.replace("_", " "),
+        "question": question.text.strip(),
+        "options": "\n".join(lines),
+    }
+    if question.context and "{context}" not in template:
+        template = template.replace("{question}", "{context}\n\n{question}", 1)
+    # One pass, so that braces inside a question are never taken for fields.
+    return _FIELD.sub(lambda match: fields[match[1]], template)
+
+
+def _split_cue(template: str | None, language: str, wording: int) -> tuple[str | None, str]:
+    """A template's last line is its answer cue, unless that line holds a field."""
+    if template is not None:
+        body, _, last = template.rstrip().rpartition("\n")
+        if not _FIELD.search(last):
+            return body, last
+        template = template.rstrip()
+    return template, phrase(language, "cue", wording)
+
+
+def build(
+    question: Question,
+    shots: Sequence[Question] = (),
+    *,
+    system: str | None = None,
+    template: str | None = None,
+    wording: int = WORDING_VERSION,
+    by_text: bool = False,
+    lists_labels: bool = False,
+) -> Prompt:
+    """The prompt for a question, after its solved examples.
+
+    With `by_text` the answer is an option's own words. `lists_labels` says that all questions have the same.
+    """
+    template, cue = _split_cue(template, question.language, wording)
+    gap = "" if wording > 1 and cue.endswith(("(", "[")) else " "
+
+    def body(asked: Question, *, first: bool) -> str:
+        default = _default_template(asked, first=first, by_text=by_text, lists_labels=lists_labels)
+        return _body(asked, default if template is None else template, wording, by_text=by_text)
+
+    def reply(shot: Question) -> str:
+        said = shot.options[shot.gold].strip() if by_text and shot.gold is not None else shot.right_answers[0]
+        return f"{cue}{gap}{said}"
+
+    prompt = Prompt(
+        system=system,
+        examples=tuple((body(shot, first=index == 0), reply(shot)) for index, shot in enumerate(shots)),
+        question=body(question, first=not shots),
+        cue=cue,
+        gap=gap,
+        cue_in_turn=wording > 1,
+    )
+    if not question.options:
+        asked = tuple(phrase(question.language, name, wording) for name in ("is_true", "how_sure"))
+        return replace(prompt, follow_ups=asked)
+    if by_text:
+        return replace(prompt, continuations=tuple(option.strip() for option in question.options))
+    labels = tuple(map(option_label, range(len(question.options))))
+    return replace(prompt, labels=labels, option_lines=_option_lines(question))
+
+
+def of_task(task: Task, spec: RunSpec) -> Prompt:
+    """How a run with these settings asks a task."""
+    return build(
+        task.question,
+        task.shots,
+        system=spec.system,
+        template=spec.template,
+        wording=spec.wording,
+        by_text=spec.by_text,
+        lists_labels=bool(spec.labels),
+    )
+
+
+def follow_ups(prompt: Prompt, answer: str) -> tuple[Prompt, Prompt]:
+    """Whether a short answer is true, and how likely. Both continue the conversation."""
+    asked = replace(
+        prompt, examples=(*prompt.examples, (prompt.question, f"{prompt.cue}{prompt.gap}{answer}"))
+    )
+    is_true, how_sure = prompt.follow_ups
+    return replace(asked, question=is_true, labels=("True", "False")), replace(asked, question=how_sure)
