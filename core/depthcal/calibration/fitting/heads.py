@@ -5,9 +5,9 @@ from numpy.typing import ArrayLike, NDArray
 
 
 def by_option(attention: NDArray, n_options: NDArray) -> NDArray:
-    """(items, layers, heads, options, places) to (items, options, features), about each item's mean.
+    """Turn (items, layers, heads, options, places) attention into (items, options, features).
 
-    An option that does not exist has zeros.
+    Features are centred on each item's mean. An option that does not exist has zeros.
     """
     features = np.moveaxis(attention, 3, 1).reshape(len(attention), attention.shape[3], -1)
     exists = (np.arange(features.shape[1]) < n_options[:, None])[..., None]
@@ -16,7 +16,7 @@ def by_option(attention: NDArray, n_options: NDArray) -> NDArray:
 
 
 def position_bias(features: NDArray, n_options: NDArray, weights: NDArray | None = None) -> NDArray:
-    """(options, features): how much attention each position draws, whatever stands there."""
+    """Return the (options, features) mean attention that each position draws, whatever its content."""
     counted = (np.arange(features.shape[1]) < n_options[:, None]).astype(np.float32)
     if weights is not None:
         counted *= weights[:, None]
@@ -24,7 +24,7 @@ def position_bias(features: NDArray, n_options: NDArray, weights: NDArray | None
 
 
 def without_position_bias(features: NDArray, n_options: NDArray, bias: ArrayLike) -> NDArray:
-    """The bias taken off. A position that the fitting data never had is taken to be unbiased."""
+    """Subtract the position bias. A position that the fitting data lacked counts as unbiased."""
     known = np.asarray(bias, dtype=np.float32)[: features.shape[1]]
     known = np.pad(known, [(0, features.shape[1] - len(known)), (0, 0)])
     return (features - known) * (np.arange(features.shape[1]) < n_options[:, None])[..., None]

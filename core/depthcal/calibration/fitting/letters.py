@@ -1,4 +1,4 @@
-"""A layer's liking for certain letters, whatever the question."""
+"""Letter bias: a layer's preference for certain option letters, whatever the question."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,7 +8,7 @@ _UNBALANCED_LEVEL = 0.01
 
 
 def balancing_weights(gold: NDArray, n_options: NDArray) -> NDArray:
-    """Weights under which every gold letter counts equally, among the items with as many options."""
+    """Return (items,) weights that balance the gold letters among items with the same number of options."""
     weights = np.empty(len(gold))
     for count in np.unique(n_options):
         rows = n_options == count
@@ -18,7 +18,7 @@ def balancing_weights(gold: NDArray, n_options: NDArray) -> NDArray:
 
 
 def is_unbalanced(gold: NDArray, n_options: NDArray) -> bool:
-    """Whether some letters are right more often than chance explains, by Pearson's test."""
+    """Return whether some letters are right more often than chance explains, by Pearson's test."""
     width = int(n_options.max())
     expected = ((np.arange(width) < n_options[:, None]) / n_options[:, None]).sum(axis=0)
     statistic = ((np.bincount(gold, minlength=width) - expected) ** 2 / expected).sum()
@@ -26,7 +26,7 @@ def is_unbalanced(gold: NDArray, n_options: NDArray) -> bool:
 
 
 def letter_bias(logprobs: NDArray, weights: NDArray | None = None) -> NDArray:
-    """Each letter's mean log-probability over the items that have it, about the mean of all letters.
+    """Return each letter's mean log-probability over the items that have it, centred over the letters.
 
     Args:
         logprobs: (items, ..., options), with -inf for an option that does not exist.
@@ -42,8 +42,8 @@ def letter_bias(logprobs: NDArray, weights: NDArray | None = None) -> NDArray:
 
 
 def without_bias(logprobs: NDArray, bias: ArrayLike) -> NDArray:
-    """The bias taken off. A letter that the fitting data never had is taken to be unbiased."""
+    """Subtract the letter bias. A letter that the fitting data lacked counts as unbiased."""
     bias, fitted = np.asarray(bias), np.zeros(logprobs.shape[1:])
     shared = min(bias.shape[-1], logprobs.shape[-1])
     fitted[..., :shared] = bias[..., :shared]
-    return np.subtract(logprobs, fitted, out=np.empty_like(logprobs, dtype=float))  # in the same order
+    return np.subtract(logprobs, fitted, out=np.empty_like(logprobs, dtype=float))  # same memory layout

@@ -12,7 +12,7 @@ TEMPERATURES = (0.01, 100.0)  # the bounds of the search
 
 
 def fit_temperature(logprobs: NDArray, target: NDArray) -> float:
-    """The divisor of (items, choices) log-probabilities that minimises log loss."""
+    """Return the temperature that minimises the log loss of (items, choices) log-probabilities."""
     shifted = np.ascontiguousarray((logprobs - logprobs.max(axis=1, keepdims=True)).T, dtype=float)
     right = float(pick(shifted.T, target).mean())
 
@@ -27,12 +27,15 @@ def fit_temperature(logprobs: NDArray, target: NDArray) -> float:
 
 
 def is_at_bound(temperature: float) -> bool:
-    """Whether the search ran into its end, as when no temperature can match the accuracy."""
+    """Return whether a temperature is at a bound of the search, as when none can match the accuracy."""
     return not 1.01 * TEMPERATURES[0] < temperature < 0.99 * TEMPERATURES[1]
 
 
 def fit_temperatures(logprobs: NDArray, target: NDArray) -> NDArray:
-    """`fit_temperature` for all layers at once, by bisection. `target` is (items, layers)."""
+    """Return (layers,) temperatures, fitted as by `fit_temperature` but all at once, by bisection.
+
+    `logprobs` is (items, layers, choices), and `target` is (items, layers).
+    """
     scores = (logprobs - logprobs.max(axis=-1, keepdims=True)).astype(np.float32)
     finite = np.where(np.isfinite(scores), scores, 0)
     right = np.take_along_axis(scores, target[..., None], axis=-1).mean(axis=(0, 2))
@@ -46,7 +49,7 @@ def fit_temperatures(logprobs: NDArray, target: NDArray) -> NDArray:
 
 
 def fit_isotonic(confidence: NDArray, correct: NDArray) -> list[list[float]]:
-    """The knots [x, y] of the best rising map from confidence to accuracy, for `np.interp`."""
+    """Return the knots [x, y] of the isotonic map from confidence to accuracy, for `np.interp`."""
     levels, index, counts = np.unique(confidence, return_inverse=True, return_counts=True)
     fitted = scipy.optimize.isotonic_regression(np.bincount(index, correct) / counts, weights=counts)
     knots = np.unique([*fitted.blocks[:-1], *(fitted.blocks[1:] - 1)])
@@ -59,7 +62,7 @@ def _newton(
     penalty: NDArray | float,
     prior: NDArray,
 ) -> NDArray:
-    """The weights that minimise a log loss plus penalty/2 * (weights - prior)^2.
+    """Return the weights that minimise a log loss plus penalty/2 * (weights - prior)^2.
 
     `evaluate` gives the loss and the probabilities under some weights, and `derivatives` gives the loss's
     gradient and Hessian from those probabilities.
@@ -86,7 +89,7 @@ def _newton(
 def fit_logit(
     features: NDArray, target: NDArray, penalty: NDArray | float, prior: NDArray, pad: NDArray | float = 0.0
 ) -> NDArray:
-    """A conditional logit: the weights by which (items, choices, features) score each choice.
+    """Fit a conditional logit, and return the weights by which (items, choices, features) score a choice.
 
     It minimises the summed log loss, shrunk towards `prior`. `pad` is added to the scores, and is -inf for
     choices that do not exist. scikit-learn has neither per-choice features nor shrinkage towards a prior.
@@ -109,15 +112,15 @@ def fit_logit(
 
 
 def fit_binary(features: NDArray, correct: NDArray, penalty: NDArray | float, prior: NDArray) -> NDArray:
-    """Logistic regression of `correct` on (items, features), shrunk towards `prior`."""
+    """Return the weights of a logistic regression of `correct` on (items, features), shrunk to `prior`."""
     signed = np.ascontiguousarray(features.T * np.where(correct, 1.0, -1.0))
 
     def evaluate(weights: NDArray) -> tuple[float, NDArray]:
-        of_outcome = 1 / (1 + np.exp(np.minimum(-weights @ signed, 690)))
-        return -np.log(of_outcome).sum(), of_outcome
+        likelihood = 1 / (1 + np.exp(np.minimum(-weights @ signed, 690)))
+        return -np.log(likelihood).sum(), likelihood
 
-    def derivatives(of_outcome: NDArray) -> tuple[NDArray, NDArray]:
-        return signed @ (of_outcome - 1), (signed * (of_outcome * (1 - of_outcome))) @ signed.T
+    def derivatives(likelihood: NDArray) -> tuple[NDArray, NDArray]:
+        return signed @ (likelihood - 1), (signed * (likelihood * (1 - likelihood))) @ signed.T
 
     return _newton(evaluate, derivatives, penalty, prior)
 
@@ -125,11 +128,10 @@ def fit_binary(features: NDArray, correct: NDArray, penalty: NDArray | float, pr
 def fit_wide_logit(
     features: NDArray, target: NDArray, penalty: NDArray | float, pad: NDArray, start: NDArray | None = None
 ) -> NDArray:
-    """`fit_logit` towards zero, for thousands of features, whose Hessian would cost too much."""
+    """Fit as `fit_logit` does with a zero prior, for thousands of features, whose Hessian costs too much."""
     flat = features.reshape(-1, features.shape[-1])
-    scale = 1 / np.sqrt(
-        np.broadcast_to(penalty, flat.shape[1]) + len(features) / 4
-    )  # evens out the curvature
+    # Rescaling the weights evens out the curvature.
+    scale = 1 / np.sqrt(np.broadcast_to(penalty, flat.shape[1]) + len(features) / 4)
 
     def loss_and_gradient(scaled: NDArray) -> tuple[float, NDArray]:
         weights = scaled * scale

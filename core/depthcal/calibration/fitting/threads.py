@@ -1,4 +1,7 @@
-"""NumPy's and SciPy's wheels each bring an OpenBLAS, whose idle threads spin and hold up other threads."""
+"""Limits on BLAS threads.
+
+NumPy's and SciPy's wheels each bring an OpenBLAS, whose idle threads spin and slow other threads down.
+"""
 
 from contextlib import AbstractContextManager
 from functools import cache
@@ -10,11 +13,12 @@ from threadpoolctl import ThreadpoolController
 
 @cache
 def _blas_of(packages: tuple[str, ...]) -> ThreadpoolController:
-    every = ThreadpoolController()
-    paths = [library["filepath"] for library in every.info()]
-    return every.select(filepath=[path for path in paths if Path(path).parent.stem in packages])
+    """Return a controller for the BLAS libraries that these packages bundle."""
+    controller = ThreadpoolController()
+    paths = [library["filepath"] for library in controller.info()]
+    return controller.select(filepath=[path for path in paths if Path(path).parent.stem in packages])
 
 
 def one_blas_thread(*packages: str) -> AbstractContextManager[object]:
-    """Hold these packages' own BLAS to one thread. One that they share, as under conda, is left alone."""
+    """Limit the BLAS that these packages bundle to one thread. A shared one, as in conda, is left alone."""
     return _blas_of(packages).limit(limits=1)

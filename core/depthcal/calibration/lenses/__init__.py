@@ -1,4 +1,4 @@
-"""From measurements and a `View` to `Trajectories`. A new lens is a file and a line in `LENSES`."""
+"""Lenses turn measurements and a `View` into `Trajectories`. To add one, write a file and extend `LENSES`."""
 
 from depthcal.calibration.lenses import confidences, readouts
 from depthcal.calibration.lenses.attention import Attention
@@ -17,15 +17,15 @@ LENSES: dict[str, Lens] = {lens.id: lens for lens in (Normed(), Raw(), Centred()
 
 
 def lens_of(info: RunInfo, view: View) -> Lens:
-    """The lens that a view asks for, or else the run's own."""
+    """Return the lens that the view asks for, or else the run's default lens."""
     return LENSES[view.lens or info.lens]
 
 
 def check(info: RunInfo, view: View) -> None:
-    """Refuse a view that this run cannot give, and say how to get it."""
+    """Raise InputError, with the way out, if the run cannot be read under this view."""
     lens = lens_of(info, view)
-    if lacking := lens.lacks(info):
-        raise InputError(f"This run cannot give the {lens.id} lens. {lacking}")
+    if reason := lens.lacks(info):
+        raise InputError(f"This run cannot give the {lens.id} lens. {reason}")
     if view.readout == "vocabulary" and not info.has_top_token:
         raise InputError(
             "The vocabulary read-out needs a multiple-choice run that depthcal measured, by letters and in "
@@ -42,11 +42,11 @@ def check(info: RunInfo, view: View) -> None:
         )
 
 
-def read(found: Measurements, view: View, recording: Recording | None = None) -> Trajectories:
-    """Measurements as they were recorded, by the view's read-out, confidence and match."""
+def read(measurements: Measurements, view: View, recording: Recording | None = None) -> Trajectories:
+    """Return the recorded measurements as trajectories, under the view's read-out, confidence and match."""
     recording = recording or Recording()
-    if isinstance(found, Choices):
-        return readouts.read(found, view.readout, recording)
-    if isinstance(found, ShortAnswers):
-        return confidences.of_short_answers(found, view, recording)
-    return confidences.of_stated(found)
+    if isinstance(measurements, Choices):
+        return readouts.read(measurements, view.readout, recording)
+    if isinstance(measurements, ShortAnswers):
+        return confidences.of_short_answers(measurements, view, recording)
+    return confidences.of_stated(measurements)

@@ -1,4 +1,4 @@
-"""A layer's answer, read from where its heads look."""
+"""The attention lens: a layer's answer is read from the options that its heads attend to."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from depthcal.calibration.fitting import heads
 from depthcal.calibration.fitting.arrays import about_mean, padding, thinned
 from depthcal.calibration.fitting.letters import letter_bias, without_bias
 from depthcal.calibration.fitting.logistic import fit_logit
-from depthcal.calibration.lenses.base import MEASURE_IN_FULL, FittedLens, Parameters, lacks_side_files
+from depthcal.calibration.lenses.base import REPEAT_THE_RUN, FittedLens, Parameters, lacks_side_files
 from depthcal.calibration.lenses.centred import item_weights
 from depthcal.records.errors import InputError, setting
 from depthcal.records.results import PLACES
@@ -23,28 +23,31 @@ _ANY = "*"
 
 
 def _features(data: Trajectories, layer: int) -> NDArray:
+    """Return one layer's (items, options, features) attention to the options."""
     assert data.activations is not None
     return heads.by_option(data.activations.files.attention(data.row, [layer]), data.n_options)
 
 
 def _centred_answer(data: Trajectories, weights: NDArray) -> NDArray:
-    """The last layer's answer once its letter bias is taken off."""
+    """Return the last layer's (items,) answers after its letter bias is removed."""
     final = about_mean(data.option_logprobs[:, -1])
-    scores = [without_bias(final[at], letter_bias(final[at], weights[at])) for at in data.slices.values()]
+    scores = [
+        without_bias(final[rows], letter_bias(final[rows], weights[rows])) for rows in data.slices.values()
+    ]
     return np.concatenate(scores).argmax(axis=1)
 
 
 def _centred_features(data: Trajectories, layer: int, weights: NDArray) -> tuple[NDArray, dict[str, NDArray]]:
-    """A layer's features without each language's position bias, and those biases."""
+    """Return a layer's features without each language's position bias, and those biases by language."""
     features, biases = _features(data, layer), {}
-    for code, at in data.slices.items():
-        biases[code] = heads.position_bias(features[at], data.n_options[at], weights[at])
-        features[at] = heads.without_position_bias(features[at], data.n_options[at], biases[code])
+    for code, rows in data.slices.items():
+        biases[code] = heads.position_bias(features[rows], data.n_options[rows], weights[rows])
+        features[rows] = heads.without_position_bias(features[rows], data.n_options[rows], biases[code])
     return features, biases
 
 
 class Attention(FittedLens):
-    """A conditional logit from a layer's attention to the options to the last layer's centred answer."""
+    """A conditional logit that predicts the last layer's debiased answer from a layer's attention."""
 
     id = "attention"
     summary = "Each layer's answer is read from the options that its attention heads look at."
@@ -52,10 +55,10 @@ class Attention(FittedLens):
 
     @override
     def lacks(self, info: RunInfo) -> str | None:
-        if lacking := super().lacks(info) or lacks_side_files(info, "the model's attention"):
-            return lacking
+        if reason := super().lacks(info) or lacks_side_files(info, "the model's attention"):
+            return reason
         if info.state_form == "head":
-            return f"An earlier depthcal measured it, and recorded no attention. {MEASURE_IN_FULL}"
+            return f"An earlier depthcal measured it, and recorded no attention. {REPEAT_THE_RUN}"
         if not info.model_info.heads:
             return "This model's attention could not be recorded. The other lenses do not need it."
         return None
@@ -80,7 +83,7 @@ class Attention(FittedLens):
             spread = np.sqrt((features**2).mean(axis=(0, 1))) + 1e-3
             slopes.append(fit_logit(features / spread, target, PENALTY, np.zeros(len(spread)), pad) / spread)
             biases.append(bias | {_ANY: np.mean(list(bias.values()), axis=0)})
-        # Only the score that a position's bias adds is kept: (layers, options) a language.
+        # Only the score that a position's bias adds is kept: (layers, options) per language.
         offsets = {
             f"bias {code}": np.array([bias[code] @ slope for bias, slope in zip(biases, slopes, strict=True)])
             for code in biases[0]
@@ -97,9 +100,10 @@ class Attention(FittedLens):
         return (scores + padding(data.n_options, scores.shape[-1])[:, None]).astype(np.float32)
 
     def head_answers(self, data: Trajectories) -> NDArray:
-        """(items, layers, heads): the option that each single head looks at most, beyond its habit.
+        """Return the (items, layers, heads) option that each head attends to most, without position bias.
 
-        Of an option's places, a head is read at the one where it agrees most with the last layer.
+        Attention is recorded at several places of an option. Each head is read at the place where it
+        agrees most with the last layer.
         """
         self.check(data)
         weights = item_weights(data, data.languages)

@@ -1,4 +1,4 @@
-"""What a lens is. Under every lens, the last layer is the model's real output."""
+"""The base classes of lenses. Under every lens, the last layer is the model's real output."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from depthcal.records.trajectories import Trajectories
 
 FOLDS = 5
 FEWEST_QUESTIONS = 12
-MEASURE_IN_FULL = f"Measure it again with {setting('full', True)}, which makes a full run beside it."
+REPEAT_THE_RUN = "Repeat its `depthcal run` command, which measures a current run beside it."
 MEASURE_THE_MODEL = "Measure the model's own weights with `depthcal run`."
 Parameters = dict[str, NDArray]
 
@@ -31,15 +31,15 @@ class Lens(ABC):
 
     @abstractmethod
     def lacks(self, info: RunInfo) -> str | None:
-        """Why a run cannot give this lens, and how to get it; None if it can."""
+        """Return why the run cannot give this lens and how to get it, or None if it can."""
 
     @abstractmethod
     def recorded_lens(self, info: RunInfo) -> RecordedLens:
-        """The recorded tail that it starts from."""
+        """Return the recorded lens whose measurements this lens starts from."""
 
 
 def lacks_recording(info: RunInfo, recorded_lens: RecordedLens) -> str | None:
-    """Why a run was not recorded under this tail."""
+    """Return why the run was not recorded under this lens, or None if it was."""
     if recorded_lens in info.recorded_lenses:
         return None
     if info.imported:
@@ -51,26 +51,26 @@ def lacks_recording(info: RunInfo, recorded_lens: RecordedLens) -> str | None:
         return (
             f"{what} are recorded under one lens. Measure them again with {setting('lens', recorded_lens)}."
         )
-    return f"An earlier depthcal recorded it under the {info.lens} lens alone. {MEASURE_IN_FULL}"
+    return f"An earlier depthcal recorded it under the {info.lens} lens alone. {REPEAT_THE_RUN}"
 
 
-def lacks_side_files(info: RunInfo, what: str) -> str | None:
-    """Why a run of several layers can have neither hidden states nor attention."""
+def lacks_side_files(info: RunInfo, needed: str) -> str | None:
+    """Return why a run of several layers cannot have `needed` (hidden states or attention), or None."""
     if info.imported:
-        return f"It reads {what}, which an import does not have. {MEASURE_THE_MODEL}"
+        return f"It reads {needed}, which an import does not have. {MEASURE_THE_MODEL}"
     if info.state_form is None:
-        return f"It reads {what}, which a run keeps only if it scores letters, in one order."
+        return f"It reads {needed}, which a run keeps only if it scores letters, in one order."
     return None
 
 
 class FittedLens(Lens):
-    """A lens that is fitted on a run's own items, though never to give the right answer."""
+    """A lens that is fitted on the run's items, but never trained to give the right answer."""
 
     version: ClassVar[int] = 1  # raise it when results change, to retire cached ones
     slow: ClassVar[bool] = False  # reads the side files, so its readings are cached
 
     def lacks(self, info: RunInfo) -> str | None:
-        """Every fitted lens needs the options' probabilities at several layers."""
+        """Return a reason unless the run has option probabilities at several layers."""
         if info.kind is not Kind.CHOICE:
             return "It scores a question's options, and this run has none. Measure multiple-choice questions."
         if info.layers < 2:
@@ -78,32 +78,32 @@ class FittedLens(Lens):
         return None
 
     def recorded_lens(self, info: RunInfo) -> RecordedLens:
-        """The normed one, where the run has it."""
+        """Return "normed" if the run recorded it, and otherwise the run's default lens."""
         return "normed" if "normed" in info.recorded_lenses else info.lens
 
     def check(self, data: Trajectories) -> None:
-        """Refuse items on which it cannot be fitted."""
-        most = max(rows.stop - rows.start for rows in data.slices.values())
-        if most < FEWEST_QUESTIONS:
+        """Raise InputError if the lens cannot be fitted on these items."""
+        largest = max(rows.stop - rows.start for rows in data.slices.values())
+        if largest < FEWEST_QUESTIONS:
             raise InputError(
                 f"The {self.id} lens is fitted on the run's own questions, and needs {FEWEST_QUESTIONS} in a "
-                f"language, where this run has {most}. Measure more, with a larger {setting('limit')}."
+                f"language, where this run has {largest}. Measure more, with a larger {setting('limit')}."
             )
 
     @abstractmethod
     def fit(self, data: Trajectories, labelled: Sequence[str]) -> Parameters:
-        """Learn from these items. Only the gold of the `labelled` languages may be looked at."""
+        """Return the fitted parameters. Gold answers may be used only in the `labelled` languages."""
 
     @abstractmethod
     def scores(self, data: Trajectories, parameters: Parameters) -> NDArray:
-        """(items, layers, options) scores of one language's items, whose gold is hidden."""
+        """Return (items, layers, options) scores for one language's items, whose gold answers are hidden."""
 
     def apply(self, data: Trajectories, parameters: Parameters) -> NDArray:
-        """`scores` for items of any languages."""
+        """Return (items, layers, options) scores for items of any languages."""
         return np.concatenate([self.scores(part, parameters) for _, part in data.blind().by_language()])
 
     def cross_fitted(self, data: Trajectories, labelled: Sequence[str]) -> NDArray:
-        """Each item's scores under a fit on the other folds of questions."""
+        """Return (items, layers, options) scores, each from a fit on the other folds of questions."""
         self.check(data)
         scores = np.empty(data.option_logprobs.shape, dtype=np.float32)
         for held_out in splits(data, FOLDS, seed=0):
@@ -112,7 +112,10 @@ class FittedLens(Lens):
 
 
 def with_scores(data: Trajectories, scores: NDArray, *, final_too: bool = False) -> Trajectories:
-    """The trajectories that these scores give. The last layer stays as it is, unless `final_too`."""
+    """Return `data` with the answers and confidences that (items, layers, options) scores give.
+
+    The last layer is left unchanged, unless `final_too` is set.
+    """
     answer, confidence, logprobs = among_options(scores)
     if not final_too:
         answer[:, -1], confidence[:, -1] = data.answer[:, -1], data.confidence[:, -1]

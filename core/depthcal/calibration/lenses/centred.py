@@ -1,4 +1,4 @@
-"""Each layer with its liking for certain letters taken off, as in batch calibration (arXiv 2309.17249)."""
+"""The centred lens removes each layer's letter bias, as in batch calibration (arXiv 2309.17249)."""
 
 from collections.abc import Sequence
 
@@ -16,9 +16,10 @@ _ANY = "*"
 
 
 def item_weights(data: Trajectories, labelled: Sequence[str]) -> NDArray:
-    """Every gold letter counts equally, or a file whose answer is mostly A would lose real signal.
+    """Return (items,) weights under which every gold letter counts equally.
 
-    This is the one use of labels in any lens. A language whose labels may not be used gets plain weights.
+    Without them, centring would remove real signal from a file whose answer is mostly A. This is the
+    only use of labels in any lens. Languages outside `labelled` get equal weights.
     """
     weights = [
         balancing_weights(part.gold, part.n_options) if code in labelled else np.ones(len(part))
@@ -28,7 +29,7 @@ def item_weights(data: Trajectories, labelled: Sequence[str]) -> NDArray:
 
 
 class Centred(FittedLens):
-    """Per language and layer, each letter's mean log-probability is subtracted."""
+    """A lens that subtracts each letter's mean log-probability, per language and layer."""
 
     id = "centred"
     summary = "Each layer's liking for certain letters is taken off, so that what it knows shows."
@@ -48,10 +49,9 @@ class Centred(FittedLens):
         biases = {code: letter_bias(scores[rows], weights[rows]) for code, rows in data.slices.items()}
         sizes = {code: rows.stop - rows.start for code, rows in data.slices.items()}
         overall = np.average(list(biases.values()), axis=0, weights=list(sizes.values()))
-        # A language with hardly any items takes the means of all.
-        return {code: bias for code, bias in biases.items() if sizes[code] >= FEWEST_QUESTIONS / 2} | {
-            _ANY: overall
-        }
+        # A language with very few items falls back on the mean over all languages.
+        reliable = {code: bias for code, bias in biases.items() if sizes[code] >= FEWEST_QUESTIONS / 2}
+        return reliable | {_ANY: overall}
 
     @override
     def scores(self, data: Trajectories, parameters: Parameters) -> NDArray:

@@ -9,19 +9,22 @@ from depthcal.records.measurements import Measurements
 from depthcal.records.trajectories import Trajectories
 
 
-def trajectories(found: Measurements, confidence: NDArray, correct: NDArray) -> Trajectories:
-    """These items with no options. A confidence with fewer layers than the run belongs to its last ones."""
-    codes = languages.in_order(pd.unique(found.language))
+def trajectories(measurements: Measurements, confidence: NDArray, correct: NDArray) -> Trajectories:
+    """Return trajectories without options, from (items, layers) confidences and outcomes.
+
+    If these have fewer layers than the run, they belong to its last layers.
+    """
+    codes = languages.in_order(pd.unique(measurements.language))
     return Trajectories(
         codes=tuple(codes),
-        layer_numbers=found.layer_numbers[-confidence.shape[1] :],
-        row=np.arange(len(found)),
-        language=pd.Index(codes).get_indexer(found.language),
-        item=found.item,
-        question=pd.factorize(found.item, sort=True)[0],
-        subject=found.subject,
-        gold=np.full(len(found), -1, dtype=np.int16),
-        n_options=np.zeros(len(found), dtype=np.int32),
+        layer_numbers=measurements.layer_numbers[-confidence.shape[1] :],
+        row=np.arange(len(measurements)),
+        language=pd.Index(codes).get_indexer(measurements.language),
+        item=measurements.item,
+        question=pd.factorize(measurements.item, sort=True)[0],
+        subject=measurements.subject,
+        gold=np.full(len(measurements), -1, dtype=np.int16),
+        n_options=np.zeros(len(measurements), dtype=np.int32),
         answer=np.full(confidence.shape, -1, dtype=np.int16),
         confidence=confidence,
         correct=correct,

@@ -1,4 +1,4 @@
-"""A layer's state goes through all that the model itself does after its last block."""
+"""The normed lens: a layer's state goes through everything that follows the model's last block."""
 
 from typing_extensions import override
 

@@ -18,6 +18,7 @@ _WIDEST_SCORE = 30  # an option that is all but ruled out must not dominate the 
 
 
 def _states(data: Trajectories, layer: int) -> NDArray:
+    """Return one layer's (items, width) hidden states."""
     assert data.activations is not None
     return data.activations.head_inputs(data.row, layer)
 

@@ -41,35 +41,37 @@ _ITEMS_AT_ONCE = 1_000
 def _require_attention(data: Trajectories) -> None:
     if not data.has_attention:
         raise UnavailableError(
-            "It needs the attention to the options, and this run has none. Repeat the run with "
-            f"{setting('states', 'all')}, and with {setting('full', True)} if an earlier depthcal began it."
+            "It needs the attention to the options, and this run has none. Repeat its `depthcal run` "
+            f"command with {setting('states', 'all')}."
         )
 
 
 def _attention(data: Trajectories) -> NDArray:
-    """(items, options, features) of all layers and heads."""
+    """Return the (items, options, features) attention of all layers and heads."""
     _require_attention(data)
     assert data.activations is not None
     return heads.by_option(data.activations.files.attention(data.row, range(data.layers)), data.n_options)
 
 
-def _path(features: NDArray, gold: NDArray, pad: NDArray, penalties: tuple[float, ...]) -> list[NDArray]:
-    """The weights under each penalty. The first feature is `stack`'s score; the rest are standardised."""
+def _regularisation_path(
+    features: NDArray, gold: NDArray, pad: NDArray, penalties: tuple[float, ...]
+) -> list[NDArray]:
+    """Return the weights under each penalty. Feature 0 is `stack`'s score; the rest are standardised."""
     skill = np.abs(pick(features.swapaxes(1, 2), gold).mean(axis=0))[1:]
     scale = np.concatenate([[1], skill / (np.sqrt((skill**2).mean()) + 1e-9)]).astype(np.float32)
-    scaled, weights, found = features * scale, None, []
+    scaled, weights, path = features * scale, None, []
     for penalty in penalties:
-        each = np.concatenate([[STACK_PENALTY], np.full(len(skill), penalty)])
-        weights = fit_wide_logit(scaled, gold, each, pad, start=weights)
-        found.append(weights * scale)
-    return found
+        per_feature = np.concatenate([[STACK_PENALTY], np.full(len(skill), penalty)])
+        weights = fit_wide_logit(scaled, gold, per_feature, pad, start=weights)
+        path.append(weights * scale)
+    return path
 
 
 def _fit_weights(features: NDArray, gold: NDArray, pad: NDArray, fold: NDArray) -> tuple[NDArray, float]:
-    """The weights and their penalty. The inner folds choose that, and a temperature for the weights."""
+    """Return the weights and their penalty. Inner folds choose the penalty and the weights' temperature."""
     held_out = np.zeros((len(PENALTIES), *pad.shape))
     for test in (fold == number for number in np.unique(fold)):
-        path = _path(features[~test], gold[~test], pad[~test], PENALTIES)
+        path = _regularisation_path(features[~test], gold[~test], pad[~test], PENALTIES)
         held_out[:, test] = np.moveaxis(features[test] @ np.array(path, np.float32).T, -1, 0) + pad[test]
     temperatures = [fit_temperature(scores, gold) for scores in held_out]
     losses = [
@@ -77,11 +79,16 @@ def _fit_weights(features: NDArray, gold: NDArray, pad: NDArray, fold: NDArray) 
         for scores, temperature in zip(held_out, temperatures, strict=True)
     ]
     best = int(np.argmin(losses))
-    return _path(features, gold, pad, PENALTIES[: best + 1])[-1] / temperatures[best], PENALTIES[best]
+    return _regularisation_path(features, gold, pad, PENALTIES[: best + 1])[-1] / temperatures[
+        best
+    ], PENALTIES[best]
 
 
 class AttentionHeads(Method[JsonObject]):
-    """The weights are shared, under `ANY`. Each language has its own `stack` and position bias."""
+    """A conditional logit on attention and `stack`'s score.
+
+    The weights are shared, under `ANY`. Each language has its own `stack` and position bias.
+    """
 
     id = "attention-heads"
     title = "Attention heads"
@@ -98,6 +105,7 @@ class AttentionHeads(Method[JsonObject]):
         _require_attention(data)
 
     def _stack_scores(self, data: Trajectories, params: JsonObject) -> NDArray:
+        """Return `stack`'s centred (items, options) scores, with 0 for options that do not exist."""
         scores = about_mean(Stack(self.fitting).option_scores(data, params))
         return np.where(np.isfinite(scores), scores, 0).astype(np.float32)
 
@@ -131,11 +139,11 @@ class AttentionHeads(Method[JsonObject]):
         self.params[ANY] |= {"penalty": penalty, "stack weight": weights[0], "weights": weights[1:].tolist()}
 
     def _attention_scores(self, data: Trajectories) -> NDArray:
-        """(items, options), before a language's position bias is taken off."""
+        """Return (items, options) scores, before the language's position bias is removed."""
         weights = np.array(self.params[ANY]["weights"], dtype=np.float32)
         starts = range(0, len(data), _ITEMS_AT_ONCE)
         return np.concatenate(
-            [_attention(data.take(slice(at, at + _ITEMS_AT_ONCE))) @ weights for at in starts]
+            [_attention(data.take(slice(start, start + _ITEMS_AT_ONCE))) @ weights for start in starts]
         )
 
     @override

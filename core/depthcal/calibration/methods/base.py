@@ -1,4 +1,4 @@
-"""What every calibration method is, and the ways in which one can see a run."""
+"""The base class of calibration methods, and the helpers with which they read trajectories."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -13,11 +13,11 @@ from depthcal.records.errors import InputError, setting
 from depthcal.records.settings import Fitting
 from depthcal.records.trajectories import Mix, Trajectories
 
-ANY = "*"  # the key of parameters that serve a language which the fitting data lacked
+ANY = "*"  # the key of the fallback parameters, for languages that the fitting data lacked
 NEEDS_STATES = f"It needs hidden states that were not kept. Repeat the run with {setting('states', 'all')}."
 NO_STATES = (
-    "It needs hidden states, which `depthcal run` keeps of a model's own weights, if it scores letters in "
-    "one order."
+    "It needs hidden states, which `depthcal run` keeps only when it runs a model's own weights and scores "
+    "letters in one order."
 )
 
 Params = TypeVar("Params")  # what a method learns for one language, as JSON values
@@ -37,64 +37,65 @@ class Prediction:
     """A method's answer to each item, and how sure it is."""
 
     confidence: NDArray  # (items,)
-    # With options, the chosen one or -1. Without, the layer whose answer is given.
+    # (items,) With options, the chosen option or -1. Without, the layer whose answer is given.
     answer: NDArray
 
     def correct(self, data: Trajectories) -> NDArray:
-        """Whether each answer is right."""
+        """Return whether each answer is right."""
         if data.has_options:
             return self.answer == data.gold
         return data.correct[np.arange(len(data)), self.answer]
 
     def take(self, rows: NDArray) -> "Prediction":
-        """The predictions for some of the items."""
+        """Return the predictions for these rows."""
         return Prediction(self.confidence[rows], self.answer[rows])
 
     @staticmethod
     def joined(parts: Sequence["Prediction"]) -> "Prediction":
-        """The predictions of several languages, one after another."""
+        """Concatenate the predictions of several languages."""
         confidence = np.concatenate([part.confidence for part in parts])
         return Prediction(confidence, np.concatenate([part.answer for part in parts]))
 
 
 def of_layer(data: Trajectories, layer: int) -> Prediction:
-    """A layer's own answers and confidences."""
+    """Return one layer's answers and confidences as a prediction."""
     answer = data.answer[:, layer] if data.has_options else np.full(len(data), layer % data.layers)
     return Prediction(data.confidence[:, layer], answer)
 
 
 def rescored(data: Trajectories, confidence: NDArray) -> Prediction:
-    """The final layer's answer with a new confidence."""
+    """Return the final layer's answers with new (items,) confidences."""
     return Prediction(np.clip(confidence, 0, 1, dtype=float), of_layer(data, -1).answer)
 
 
 def over_options(data: Trajectories) -> bool:
-    """Whether confidence is one of several probabilities, and not a lone number."""
+    """Return whether confidences come from a distribution over the options."""
     return data.has_options and data.readout == "options"
 
 
 def keeps_answer(data: Trajectories, fitting: Fitting) -> bool:
-    """Whether methods only re-score the final layer's answer."""
+    """Return whether methods must keep the final layer's answer, and change only its confidence."""
     return data.same_answer or (fitting.answer == "keep" and data.has_options)
 
 
 def kept_confidence(data: Trajectories, layers: list[int] | slice = slice(None)) -> NDArray:
-    """(items, layers): each layer's probability for the final layer's answer."""
+    """Return each layer's probability for the final layer's answer, as (items, layers)."""
     if data.logprobs is None:
         return data.confidence[:, layers]
     final = data.answer[:, -1]
     kept = np.exp(pick(data.logprobs[:, layers], final), dtype=float)
     if data.readout == "vocabulary" and data.mass is not None:
-        # A final token that is no label has no stored probability at other layers: it keeps its own.
+        # If the final top token is not an option letter, no other layer has a stored probability for it,
+        # so the final confidence is used.
         kept = np.where(final[:, None] >= 0, kept * data.mass[:, layers], data.confidence[:, -1:])
     agrees = data.answer[:, layers] == final[:, None]
     return np.where(agrees & (final[:, None] >= 0), data.confidence[:, layers], kept)
 
 
 def as_choices(data: Trajectories, layers: Sequence[int]) -> tuple[NDArray, NDArray, NDArray]:
-    """(items, layers, choices) log-probabilities, the final layer's choice, and the right one.
+    """Return (items, layers, choices) log-probabilities, the final layer's choice, and the right choice.
 
-    A lone confidence is a choice between "this answer is right" and "it is wrong".
+    A confidence that is not over options becomes two choices: "the answer is right" and "it is wrong".
     """
     if over_options(data) and data.logprobs is not None:
         return data.logprobs[:, list(layers)], data.answer[:, -1], data.gold
@@ -104,7 +105,7 @@ def as_choices(data: Trajectories, layers: Sequence[int]) -> tuple[NDArray, NDAr
 
 
 def from_options(data: Trajectories, probabilities: NDArray, *, keep: bool) -> Prediction:
-    """A prediction from (items, options) probabilities."""
+    """Return a prediction from (items, options) probabilities. `keep` keeps the final layer's answer."""
     if not keep:
         confidence, answer = first_largest(probabilities)
         return Prediction(np.minimum(confidence, 1), answer)
@@ -118,15 +119,15 @@ class Choice:
 
     best: int
     good: tuple[int, ...]
-    accuracy: float  # the best layer's own, on the validation data
+    accuracy: float  # of the best layer, on the validation data
     near_chance: bool
 
 
-Selector = Callable[[Fitting], dict[str, Choice]]  # on the fitting data, by language and ANY
+Selector = Callable[[Fitting], dict[str, Choice]]  # selects layers on the fitting data, by language and ANY
 
 
 class Method(ABC, Generic[Params]):
-    """Fits on one set of questions and applies to another. All it learns is JSON in `params`."""
+    """A calibration method, fitted on some questions and applied to others. `params` is its fit, as JSON."""
 
     id: ClassVar[str]
     title: ClassVar[str]
@@ -141,20 +142,20 @@ class Method(ABC, Generic[Params]):
     def __init__(self, fitting: Fitting, mixer: Mixer | None = None) -> None:
         self.fitting, self.mixer = fitting, mixer
         self.params: dict[str, Params] = {}
-        self.meets_other_languages = True  # without them, `fit` may leave out the parameters for `ANY`
+        self.meets_other_languages = True  # if False, `fit` may leave out the parameters for `ANY`
 
     @classmethod
     def applies_to(cls, data: Trajectories) -> bool:
-        """Whether it belongs in this run's comparison at all."""
+        """Return whether the method belongs in this run's comparison at all."""
         return True
 
     @classmethod
     def is_thread_safe(cls, data: Trajectories) -> bool:
-        """Whether it can be fitted beside others: it is depthcal's own, and works on the arrays alone."""
+        """Return whether the method can be fitted in a thread: it is built in, and reads only the arrays."""
         return cls.cacheable and not cls.slow
 
     def require_side_files(self, data: Trajectories) -> None:
-        """For a slow method: raise UnavailableError if what it reads was not kept."""
+        """Raise UnavailableError if the side files that a slow method reads were not kept."""
         if not data.has_states:
             raise UnavailableError(NEEDS_STATES)
 
@@ -165,17 +166,17 @@ class Method(ABC, Generic[Params]):
 
     @abstractmethod
     def fit(self, data: Trajectories, select: Selector) -> None:
-        """Put what is learnt into `params`, by language and under `ANY`."""
+        """Fit the method, and store the result in `params`, by language and under `ANY`."""
 
     def adapt(self, unlabelled: Trajectories) -> None:
-        """After `fit`: learn what needs no labels about languages that had none."""
+        """After `fit`, adapt to languages that have no labels, from their unlabelled items."""
 
     @abstractmethod
     def apply_to(self, data: Trajectories, params: Params) -> Prediction:
         """Predict one language's items from that language's parameters."""
 
     def params_for(self, language: str) -> Params:
-        """A language's own parameters, or those for any."""
+        """Return a language's parameters, or else the fallback under `ANY`."""
         return self.params[language if language in self.params else ANY]
 
     def apply(self, data: Trajectories) -> Prediction:
@@ -184,33 +185,33 @@ class Method(ABC, Generic[Params]):
         return Prediction.joined(parts)
 
     def fit_each(self, data: Trajectories, fit: Callable[[Trajectories], Params]) -> None:
-        """Fit every language on its own, and all together for any other."""
+        """Fit each language separately, and all together as the fallback under `ANY`."""
         self.params = {code: fit(part) for code, part in data.by_language()}
         if self.meets_other_languages:
             self.params[ANY] = fit(data) if len(self.params) > 1 else next(iter(self.params.values()))
 
 
 def need_options(data: Trajectories) -> None:
-    """Refuse a run without the options' probabilities."""
+    """Raise UnavailableError if the run has no option probabilities."""
     if not data.has_options:
         raise UnavailableError("It needs a probability for every option, which this run lacks.")
 
 
 def need_side_files(data: Trajectories) -> None:
-    """Refuse a run that can have no hidden states."""
+    """Raise UnavailableError if the run is of a kind that has no hidden states."""
     need_options(data)
     if data.activations is None:
         raise UnavailableError(NO_STATES)
 
 
 def head_inputs(data: Trajectories, layer: int) -> NDArray:
-    """(items, width): one layer's hidden states."""
+    """Return one layer's (items, width) hidden states."""
     if data.activations is None or not data.has_states:
         raise UnavailableError(NEEDS_STATES)
     return data.activations.head_inputs(data.row, layer)
 
 
 def need_one_answer(data: Trajectories) -> None:
-    """Refuse an import whose layers give answers that cannot be compared."""
+    """Raise UnavailableError for an import that has no options and whose layers answer differently."""
     if not (data.has_options or data.same_answer):
         raise UnavailableError("It needs every option's probability at each layer: import p_A, p_B, ...")

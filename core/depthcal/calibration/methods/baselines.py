@@ -23,7 +23,7 @@ SUBJECT_PENALTY = 0.5
 
 
 class Final(Method[None]):
-    """p_L, unchanged."""
+    """The final layer's probabilities p_L, unchanged."""
 
     id = "final"
     title = "Final layer"
@@ -56,13 +56,13 @@ class BaseRate(Method[float]):
 
 
 def final_temperature(data: Trajectories) -> float:
-    """The temperature that suits the final layer of these items."""
+    """Return the temperature fitted to the final layer of these items."""
     logprobs, _, target = as_choices(data, [-1])
     return fit_temperature(logprobs[:, 0], target)
 
 
 class Temperature(Method[float]):
-    """Logits divided by T; for a lone confidence c, sigmoid(logit(c) / T)."""
+    """Logits divided by T. A confidence c that is not over options becomes sigmoid(logit(c) / T)."""
 
     id = "temperature"
     title = "Temperature"
@@ -91,7 +91,7 @@ class TemperaturePerLanguage(Temperature):
 
 
 class PlattPerLanguage(Method[list[float]]):
-    """sigmoid(a * logit(c) + b)."""
+    """Platt scaling of the final confidence c: sigmoid(a * logit(c) + b)."""
 
     id = "platt-per-language"
     title = "Platt per language"
@@ -118,7 +118,7 @@ class PlattPerSubject(Method[JsonObject]):
     """The fair baseline for layers that only re-score an answer.
 
     Such layers can tell what kind of question was asked, and some kinds are answered far better than
-    others. A gain from that is no gain from looking inside, so this baseline is told the kind.
+    others. A gain from that is no gain from looking inside, so this baseline is given the subject.
     """
 
     id = "platt-per-subject"
@@ -152,7 +152,7 @@ class PlattPerSubject(Method[JsonObject]):
 
 
 class Isotonic(Method[list[list[float]]]):
-    """Its parameters are the knots of the map."""
+    """Isotonic regression on the final confidence. The parameters are the knots of the map."""
 
     id = "isotonic"
     title = "Isotonic"

@@ -1,4 +1,4 @@
-"""The final layer without its liking for certain letters: the control for what the layers add."""
+"""The final layer without its letter bias: the control for what other layers add."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,12 +23,12 @@ _SHARES = (0, 0.25, 0.5, 0.75, 1)
 
 
 def fair_weights(data: Trajectories) -> NDArray | None:
-    """Where some letters are right more often than others, weights that hide this from a letter's mean."""
+    """Return (items,) weights that balance the gold letters, or None if they are balanced already."""
     return balancing_weights(data.gold, data.n_options) if is_unbalanced(data.gold, data.n_options) else None
 
 
 def useful_share(logprobs: NDArray, bias: NDArray, gold: NDArray) -> float:
-    """How much of the bias to take off. A liking for the letter that is mostly right is worth keeping."""
+    """Return the share of the bias to remove. A bias towards a letter that is often right is useful."""
 
     def log_loss(share: float) -> float:
         scores = logprobs - share * bias
@@ -38,7 +38,7 @@ def useful_share(logprobs: NDArray, bias: NDArray, gold: NDArray) -> float:
 
 
 class Debiased(Method[JsonObject]):
-    """Each letter's mean log-probability in the language is subtracted, and a temperature is fitted."""
+    """A method that subtracts each letter's mean log-probability in the language, then fits a temperature."""
 
     id = "debiased"
     title = "Debiased letters"
@@ -63,7 +63,7 @@ class Debiased(Method[JsonObject]):
 
     @override
     def adapt(self, unlabelled: Trajectories) -> None:
-        if self.params[ANY]["balanced"]:  # or else a plain mean would take off real signal
+        if self.params[ANY]["balanced"]:  # otherwise an unweighted mean would remove real signal
             for code, part in unlabelled.by_language():
                 self.params[code] = self.params[ANY] | {
                     "bias": letter_bias(part.option_logprobs[:, -1]).tolist()

@@ -27,6 +27,7 @@ ISOTONIC_FROM = 1000  # items; with fewer, an isotonic map overfits and a temper
 
 
 def _pooled(data: Trajectories, layers: list[int]) -> tuple[NDArray, NDArray, NDArray]:
+    """Return the (items, choices) log of these layers' mean probability, the final choice and the target."""
     logprobs, chosen, target = as_choices(data, layers)
     if len(layers) == 1:
         return logprobs[:, 0].astype(float), chosen, target

@@ -30,6 +30,7 @@ _NEVER = -30.0  # the score of a letter that was never right in the fitting data
 
 
 def _train(data: Trajectories, layer: int) -> JsonObject:
+    """Fit a linear classifier from a layer's states to the gold letter, and return its parameters."""
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import GridSearchCV, GroupKFold
     from sklearn.preprocessing import StandardScaler

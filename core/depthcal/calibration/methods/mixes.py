@@ -1,4 +1,7 @@
-"""The paper's methods 1 to 5. Each is a weighted mix of the best or good layers and the last."""
+"""The paper's methods 1 to 5. Each is a weighted mix of the best or good layers and the last.
+
+In the formulas, p is a layer's probabilities and h its hidden state; b is the best layer and L the last.
+"""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -29,8 +32,8 @@ from depthcal.records.hashing import JsonObject
 from depthcal.records.trajectories import Mix, MixKind, Trajectories
 
 
-def _simplest(kind: MixKind, terms: Sequence[tuple[int, float]]) -> Mix:
-    """Equal layers merged and zero weights dropped, so that equal mixes are equal records."""
+def _canonical_mix(kind: MixKind, terms: Sequence[tuple[int, float]]) -> Mix:
+    """Return the mix with repeated layers merged and zero weights dropped, so equal mixes compare equal."""
     totals: dict[int, float] = {}
     for layer, weight in sorted(terms):
         totals[layer] = round(totals.get(layer, 0) + weight, 12)
@@ -39,20 +42,24 @@ def _simplest(kind: MixKind, terms: Sequence[tuple[int, float]]) -> Mix:
 
 
 def _weighted(mix: Mix, values: NDArray) -> NDArray:
-    """(items, options): the mix of (items, its layers, options) values."""
+    """Return the (items, options) weighted sum of (items, mixed layers, options) values."""
     return np.einsum("ilo,l->io", values, mix.weights, order="F")
 
 
 def needs_head(data: Trajectories, mix: Mix) -> bool:
-    """A linear head turns a mix of states into the same mix of the stored log-probabilities."""
+    """Return whether the mix must be computed from hidden states, with the model's head.
+
+    A linear head turns a mix of states into the same mix of the stored log-probabilities, so those are
+    enough, except under the vocabulary read-out.
+    """
     if mix.weights == (1,) or not data.has_options:
         return False
-    curved = mix.kind == "hidden" and not data.linear
-    return curved or data.readout == "vocabulary"
+    nonlinear = mix.kind == "hidden" and not data.linear
+    return nonlinear or data.readout == "vocabulary"
 
 
 class MixMethod(Method[JsonObject]):
-    """A method that is a weighted mix of layers, perhaps of a strength that is tuned."""
+    """A method that is a weighted mix of layers, optionally with a tuned strength."""
 
     uses_layers = in_paper = True
     kind: ClassVar[MixKind] = "prob"
@@ -65,11 +72,11 @@ class MixMethod(Method[JsonObject]):
 
     @abstractmethod
     def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:
-        """(layer, weight) pairs."""
+        """Return the (layer, weight) pairs of the mix."""
 
     def mix(self, data: Trajectories, params: JsonObject) -> Mix:
-        """The mix that these parameters make."""
-        return _simplest(
+        """Return the mix that these parameters describe."""
+        return _canonical_mix(
             self.kind, self.terms(params["best"], params["good"], data.layers - 1, params["strength"])
         )
 
@@ -80,7 +87,8 @@ class MixMethod(Method[JsonObject]):
         if self.kind == "hidden" and not data.has_options and not data.linear:
             raise UnavailableError("Without options, a mix of hidden states is defined for P(True) alone.")
 
-    def _stored(self, data: Trajectories, mix: Mix, *, keep: bool) -> Prediction:
+    def _from_logprobs(self, data: Trajectories, mix: Mix, *, keep: bool) -> Prediction:
+        """Predict from the stored log-probabilities, for a mix that does not need the head."""
         if mix.weights == (1,):
             if keep:
                 return rescored(data, kept_confidence(data, list(mix.layers))[:, 0])
@@ -98,22 +106,23 @@ class MixMethod(Method[JsonObject]):
         return rescored(data, probabilities[:, 0])
 
     def predict(self, data: Trajectories, mixes: Sequence[Mix]) -> list[Prediction]:
-        """One language's items under each mix."""
+        """Return a prediction of one language's items for each mix."""
         keep = keeps_answer(data, self.fitting)
-        found = {}
+        from_head = {}
         if slow := [mix for mix in mixes if needs_head(data, mix)]:
             if self.mixer is None:
                 raise UnavailableError("It needs the hidden states and the model's head.")
             for mix, result in zip(slow, self.mixer(data, slow), strict=True):
                 if over_options(data):
-                    found[mix] = from_options(data, softmax(result["label_logprobs"]), keep=keep)
+                    from_head[mix] = from_options(data, softmax(result["label_logprobs"]), keep=keep)
                 elif keep:
-                    found[mix] = from_options(data, np.exp(result["label_logprobs"]), keep=True)
+                    from_head[mix] = from_options(data, np.exp(result["label_logprobs"]), keep=True)
                 else:
-                    found[mix] = Prediction(result["top_prob"].astype(float), result["top_label"])
-        return [found.get(mix) or self._stored(data, mix, keep=keep) for mix in mixes]
+                    from_head[mix] = Prediction(result["top_prob"].astype(float), result["top_label"])
+        return [from_head.get(mix) or self._from_logprobs(data, mix, keep=keep) for mix in mixes]
 
     def _grid(self, data: Trajectories, params: JsonObject) -> list[Mix]:
+        """Return the mix at each strength of the grid."""
         return [self.mix(data, params | {"strength": strength}) for strength in self.grid]
 
     def compute_grid(self, data: Trajectories, params: JsonObject) -> None:
@@ -122,11 +131,12 @@ class MixMethod(Method[JsonObject]):
             self.predict(part, self._grid(part, params))
 
     def _grid_losses(self, data: Trajectories, params: JsonObject) -> list[float]:
+        """Return the loss at each strength of the grid."""
         loss = metrics.ece if self.fitting.rule == "paper" else metrics.answer_loss
         grid = self._grid(data, params)
         distinct = list(dict.fromkeys(grid))
         predictions = zip(distinct, self.predict(data, distinct), strict=True)
-        losses = {mix: loss(found.confidence, found.correct(data)) for mix, found in predictions}
+        losses = {mix: loss(predicted.confidence, predicted.correct(data)) for mix, predicted in predictions}
         return [losses[mix] for mix in grid]
 
     @override
@@ -146,7 +156,7 @@ class MixMethod(Method[JsonObject]):
 
 
 class BestLayer(MixMethod):
-    """p_b."""
+    """The best layer's probabilities, p_b."""
 
     id = "best-layer"
     title = "Best layer"
@@ -162,7 +172,7 @@ class BestLayer(MixMethod):
 
 
 class BestLastProb(MixMethod):
-    """(p_b + p_L) / 2."""
+    """The mean of two layers' probabilities, (p_b + p_L) / 2."""
 
     id = "best-last-prob"
     title = "Best + last, probabilities"
@@ -205,7 +215,7 @@ class GoodLayersHidden(GoodLayersProb):
 
 
 class Contrastive(MixMethod):
-    """softmax(log p_b - alpha log p_L)."""
+    """Contrastive decoding: softmax(log p_b - alpha log p_L)."""
 
     id = "contrastive"
     title = "Contrastive"

@@ -1,4 +1,4 @@
-"""A user's own method: the public `Method`, and what lets it stand among the built-in ones."""
+"""Users' methods: the public `Method`, and the adapter that runs one like a built-in method."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -21,9 +21,9 @@ _ROUNDING = 1e-4
 
 
 class Items:
-    """What a `Method` sees of some questions. The last layer has the index -1.
+    """The questions that a `Method` is fitted on or predicts. The last layer has the index -1.
 
-    Asking for what a run lacks is no fault: the comparison then lists the method as not run, and says why.
+    If a method asks for data that the run lacks, the comparison lists it as not run, and says why.
 
     Attributes:
         language: (items,) language codes.
@@ -48,13 +48,13 @@ class Items:
 
     @property
     def correct(self) -> NDArray:
-        """(items, layers) whether each layer's answer is right. Only `fit` may ask."""
+        """(items, layers) whether each layer's answer is right. Available only in `fit`."""
         self._check_labelled()
         return self._data.correct.copy()
 
     @property
     def gold(self) -> NDArray:
-        """(items,) the index of the right option. Only `fit` may ask."""
+        """(items,) the index of the right option. Available only in `fit`."""
         self._check_labelled()
         base.need_options(self._data)
         return self._data.gold.copy()
@@ -73,20 +73,20 @@ class Items:
         return self._data.entropy.copy()
 
     def states(self, layer: int) -> NDArray:
-        """(items, width) a layer's hidden states, scaled as the final norm does. Layers count from 1."""
+        """Return a layer's (items, width) hidden states, scaled as by the final norm. Layers count from 1."""
         base.need_side_files(self._data)
         return base.head_inputs(self._data, self._data.index_of(layer))
 
 
 class Method(ABC):
-    """Subclass this and give the class to `register`, and every comparison includes it.
+    """The base class of your own method. Pass a subclass to `register` to add it to every comparison.
 
     Each fold makes a new object with no arguments, fits it, and lets it predict the held-out questions.
-    A calibrator saves the object's attributes, which must then be numbers, texts, NumPy arrays, or lists
+    A calibrator saves the object's attributes, which must then be numbers, strings, NumPy arrays, or lists
     and dicts of them.
 
     Attributes:
-        id: Its name in tables, such as "my-method".
+        id: The method's name in tables, such as "my-method".
         uses_layers: Set it to False if the method reads the last layer alone. It then sees only that layer,
             and counts as a baseline that the layers must beat.
     """
@@ -100,11 +100,11 @@ class Method(ABC):
 
     @abstractmethod
     def predict(self, items: Items) -> ArrayLike:
-        """Either (items,) confidences in the last layer's answer, or (items, options) probabilities."""
+        """Return (items,) confidences in the last layer's answer, or (items, options) probabilities."""
 
 
 def to_json(value: object, method: str) -> object:
-    """What a method has learnt, in the form that a calibrator file holds."""
+    """Convert a method's fitted attributes to JSON values, for a calibrator file."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "biufUO":
         return {_ARRAY: to_json(value.tolist(), method)}
     if isinstance(value, np.generic):
@@ -117,25 +117,28 @@ def to_json(value: object, method: str) -> object:
         return value
     raise InputError(
         f"The method {method} keeps a {type(value).__name__} that a calibrator file cannot hold. Keep "
-        "numbers, texts and NumPy arrays, in lists or in dicts whose keys are texts."
+        "numbers, strings and NumPy arrays, in lists or in dicts whose keys are strings."
     )
 
 
 def from_json(saved: JsonObject) -> object:
-    """For `json.loads`: the reverse of `to_json`, one object at a time."""
+    """Restore an array that `to_json` saved. This is an `object_hook` for `json.loads`."""
     return np.array(saved[_ARRAY]) if list(saved) == [_ARRAY] else saved
 
 
 class Adapter(base.Method[JsonObject]):
     """A user's method as a built-in one. Its parameters are the attributes of the user's object."""
 
-    own: ClassVar[type[Method]]
+    user_class: ClassVar[type[Method]]
     is_plugin: ClassVar[bool]
     cacheable = False  # its code can change under the same name
 
     @contextmanager
-    def _contained(self) -> Iterator[None]:
-        """An installed package must not break every comparison. A user's own code shows its traceback."""
+    def _plugin_errors_caught(self) -> Iterator[None]:
+        """Turn a plugin's failure into UnavailableError, so that it cannot break every comparison.
+
+        A method that the user registered raises its error, with the traceback.
+        """
         try:
             yield
         except Exception as error:
@@ -149,6 +152,7 @@ class Adapter(base.Method[JsonObject]):
         return Items(data if self.uses_layers else data.last_layer(), labelled=labelled)
 
     def _prediction(self, data: Trajectories, predicted: ArrayLike) -> Prediction:
+        """Check what the user's `predict` returned, and convert it to a `Prediction`."""
         values = np.asarray(predicted, dtype=float)
         shapes = [(len(data),), *([data.option_logprobs[:, -1].shape] if data.has_options else [])]
         if values.shape not in shapes:
@@ -163,15 +167,15 @@ class Adapter(base.Method[JsonObject]):
 
     @override
     def fit(self, data: Trajectories, select: Selector) -> None:
-        with self._contained():
-            method = self.own()
+        with self._plugin_errors_caught():
+            method = self.user_class()
             method.fit(self._items(data, labelled=True))
         self.params = {ANY: vars(method)}
 
     @override
     def apply_to(self, data: Trajectories, params: JsonObject) -> Prediction:
-        with self._contained():
-            method = self.own()
+        with self._plugin_errors_caught():
+            method = self.user_class()
             vars(method).update(deepcopy(params))
             return self._prediction(data, method.predict(self._items(data, labelled=False)))
 
@@ -181,7 +185,7 @@ class Adapter(base.Method[JsonObject]):
 
 
 def adapted(method: type[Method], *, is_plugin: bool) -> type[Adapter]:
-    """The class that stands for a user's in the list of methods."""
+    """Return an `Adapter` subclass that wraps a user's method."""
     summary = (method.__doc__ or "A method of your own.").strip().partition("\n")[0]
     attributes = {
         "id": method.id,
@@ -189,4 +193,4 @@ def adapted(method: type[Method], *, is_plugin: bool) -> type[Adapter]:
         "summary": summary,
         "uses_layers": bool(method.uses_layers),
     }
-    return type(method.__name__, (Adapter,), attributes | {"own": method, "is_plugin": is_plugin})
+    return type(method.__name__, (Adapter,), attributes | {"user_class": method, "is_plugin": is_plugin})

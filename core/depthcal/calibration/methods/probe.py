@@ -1,4 +1,4 @@
-"""Whether the final answer is right, read from one middle layer's state (after arXiv 2605.31220)."""
+"""A probe that predicts from a middle layer whether the final answer is right (after arXiv 2605.31220)."""
 
 import warnings
 
@@ -23,14 +23,14 @@ from depthcal.records.folds import question_ranks
 from depthcal.records.hashing import JsonObject
 from depthcal.records.trajectories import Trajectories
 
-DEPTHS = (0.4, 0.5, 0.6, 0.7, 0.8, 0.9)  # the layers that are tried
+DEPTHS = (0.4, 0.5, 0.6, 0.7, 0.8, 0.9)  # relative depths of the layers that are tried
 STRENGTHS = (1e-4, 1e-3, 1e-2)  # scikit-learn's C
 FEWEST_QUESTIONS = 12
 MOST_ITEMS = 20_000
 
 
 def _train(states: NDArray, right: NDArray, strength: float) -> tuple[NDArray, float]:
-    """The weights and the offset of a logistic regression on standardised states."""
+    """Return the weights and the offset of a logistic regression on standardised states."""
     from sklearn.linear_model import LogisticRegression
     from sklearn.preprocessing import StandardScaler
 

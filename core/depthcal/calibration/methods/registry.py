@@ -11,7 +11,7 @@ from depthcal.calibration.methods import METHODS, base, own
 from depthcal.records.errors import InputError
 
 ENTRY_POINTS = "depthcal.calibration.methods"
-Own = TypeVar("Own", bound=type[own.Method])
+UserMethod = TypeVar("UserMethod", bound=type[own.Method])
 
 
 def _add(method: type[own.Method], *, is_plugin: bool) -> None:
@@ -39,15 +39,15 @@ def _add_installed() -> None:
 
 
 def every_method() -> dict[str, type[base.Method]]:
-    """The built-in methods, and then the users'."""
+    """Return all methods by id: the built-in ones, then those of users."""
     _add_installed()
     return METHODS
 
 
-def register(method: Own) -> Own:
+def register(method: UserMethod) -> UserMethod:
     """Add a subclass of `Method` to every comparison in this process. It also works as a decorator.
 
-    A class with the id of an earlier one of yours takes its place. To reach the command line and the
+    Registering the same id again replaces your earlier class. To reach the command line and the
     dashboard too, name the class in your package's entry points, under the group
     `depthcal.calibration.methods`.
     """

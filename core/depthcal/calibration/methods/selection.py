@@ -1,4 +1,4 @@
-"""Which layer is best, and which are good: the paper's rule, and the guarded one."""
+"""Selection of the best layer and the good layers, by the paper's rule or the guarded one."""
 
 from dataclasses import dataclass
 
@@ -20,31 +20,32 @@ LEVEL = 0.05
 
 @dataclass(frozen=True, slots=True)
 class LayerScores:
-    """Each array is (resamples, layers)."""
+    """The scores on which layers are selected. Arrays are (resamples, layers) unless noted."""
 
     ece: NDArray
     loss: NDArray
     accuracy: NDArray  # of the layer's own answers
     chance: float
     n: int  # questions: translations of one are not independent trials
-    ranks: NDArray  # (layers,) whether its confidence is higher for right answers, beyond noise
+    discriminates: NDArray  # (layers,) whether confidence is significantly higher for right answers
 
 
 def beats_chance(accuracy: NDArray, n: int, chance: float, level: float) -> NDArray:
-    """The exact binomial test. Without options there is no chance level, and any success passes."""
+    """Return whether accuracy beats chance, by the exact binomial test. At chance 0, any success passes."""
     return bdtrc(np.rint(accuracy * n) - 1, n, chance) <= level
 
 
 def chance_level(data: Trajectories) -> float:
-    """The accuracy of guessing; 0 where there are no options."""
+    """Return the accuracy of guessing, or 0 if there are no options."""
     return float((1 / data.n_options).mean()) if data.has_options else 0.0
 
 
 def ranking_layers(data: Trajectories) -> NDArray:
-    """Which layers' confidence in a shared answer tells right from wrong, within the languages.
+    """Return a (layers,) mask of those whose confidence in a shared answer separates right from wrong.
 
-    A layer that is near 0 on every answer has a low ECE and a low loss where few are right, and says
-    nothing. Layers that give their own answers are tested by `beats_chance`, and all pass here.
+    The test is made within languages. Where few answers are right, a layer that is always near 0 has a
+    low ECE and a low loss, but is useless. Layers that give their own answers all pass here, and are
+    tested by `beats_chance` instead.
     """
     if not data.same_answer:
         return np.ones(data.layers, dtype=bool)
@@ -59,7 +60,7 @@ def ranking_layers(data: Trajectories) -> NDArray:
 
 
 def layer_scores(data: Trajectories, weights: NDArray, *, keep: bool = False) -> LayerScores:
-    """One language's scores under (resamples, items) weights."""
+    """Return one language's scores under (resamples, items) weights."""
     confidence = kept_confidence(data) if keep else data.confidence
     correct = data.correct[:, -1:] if keep else data.correct
     gap = confidence - correct
@@ -75,48 +76,49 @@ def layer_scores(data: Trajectories, weights: NDArray, *, keep: bool = False) ->
 def _by_scope(
     data: Trajectories, fitting: Fitting, resampler: Resampler | None = None
 ) -> dict[str, LayerScores]:
-    """Scores per language, and under ANY their unweighted mean."""
-    found = {}
+    """Return the scores' unweighted mean under ANY, and each language's if the scope is "language"."""
+    by_language = {}
     for code, part in data.by_language():
         even = np.full((1, len(part)), 1 / len(part))
         weights = resampler.weights(data.slices[code]) if resampler else even
-        found[code] = layer_scores(part, weights, keep=keeps_answer(data, fitting))
-    each = list(found.values())
+        by_language[code] = layer_scores(part, weights, keep=keeps_answer(data, fitting))
+    all_scores = list(by_language.values())
     overall = LayerScores(
-        np.mean([scores.ece for scores in each], axis=0),
-        np.mean([scores.loss for scores in each], axis=0),
-        np.mean([scores.accuracy for scores in each], axis=0),
-        float(np.mean([scores.chance for scores in each])),
+        np.mean([scores.ece for scores in all_scores], axis=0),
+        np.mean([scores.loss for scores in all_scores], axis=0),
+        np.mean([scores.accuracy for scores in all_scores], axis=0),
+        float(np.mean([scores.chance for scores in all_scores])),
         data.n_questions,
         ranking_layers(data),
     )
-    return (found if fitting.scope == "language" else {}) | {ANY: overall}
+    return (by_language if fitting.scope == "language" else {}) | {ANY: overall}
 
 
 def _informative(scores: LayerScores) -> NDArray:
+    """Return a (resamples, layers) mask of the layers that beat chance, Bonferroni-corrected."""
     return beats_chance(scores.accuracy, scores.n, scores.chance, LEVEL / scores.ece.shape[1])
 
 
-def _rule(scores: LayerScores, fitting: Fitting, *, keep: bool) -> tuple[NDArray, NDArray]:
-    """The best layer of each resample, and a mask of its good layers."""
+def _apply_rule(scores: LayerScores, fitting: Fitting, *, keep: bool) -> tuple[NDArray, NDArray]:
+    """Return each resample's best layer, and a (resamples, layers) mask of its good layers."""
     admitted = np.ones(scores.ece.shape, dtype=bool)
     if fitting.rule == "guarded":
-        # A layer that only guesses, and says so, has an ECE near 0. These three keep it out.
+        # A layer that only guesses, and says so, has an ECE near 0. These conditions keep it out.
         admitted = scores.loss <= scores.loss[:, -1:] + 1e-12
-        admitted[:, :-1] &= scores.ranks[:-1]
+        admitted[:, :-1] &= scores.discriminates[:-1]
         if not keep:
             admitted &= scores.accuracy >= scores.accuracy[:, -1:] - ACCURACY_SLACK - 1e-12
             admitted &= _informative(scores)
     ece = np.where(admitted, scores.ece, np.inf)
-    best = ece.shape[1] - 1 - ece[:, ::-1].argmin(axis=1)  # of equals the deepest, and L if none
+    best = ece.shape[1] - 1 - ece[:, ::-1].argmin(axis=1)  # the deepest of a tie; the last if none
     return best, ece < scores.ece[:, -1:]
 
 
 def select(data: Trajectories, fitting: Fitting) -> dict[str, Choice]:
-    """The best layer and the good layers: under `ANY`, and by language if the scope says so."""
+    """Return the best and the good layers: under `ANY`, and per language if the scope is "language"."""
     choices = {}
     for code, scores in _by_scope(data, fitting).items():
-        [best], [good] = _rule(scores, fitting, keep=keeps_answer(data, fitting))
+        [best], [good] = _apply_rule(scores, fitting, keep=keeps_answer(data, fitting))
         skill = scores.accuracy[0] - scores.chance
         guesses = not _informative(scores)[0, best] or skill[best] < skill[-1] / 4
         choices[code] = Choice(
@@ -129,10 +131,10 @@ def select(data: Trajectories, fitting: Fitting) -> dict[str, Choice]:
 
 
 def stability(data: Trajectories, fitting: Fitting, n_resamples: int = 200) -> dict[str, NDArray]:
-    """The share of resamples of the questions in which each layer is picked as the best."""
+    """Return the (layers,) share of resamples in which each layer is the best, keyed as in `select`."""
     resampler = Resampler(data.question, n_resamples=n_resamples, seed=fitting.seed)
     keep = keeps_answer(data, fitting)
     return {
-        code: np.bincount(_rule(scores, fitting, keep=keep)[0], minlength=data.layers) / n_resamples
+        code: np.bincount(_apply_rule(scores, fitting, keep=keep)[0], minlength=data.layers) / n_resamples
         for code, scores in _by_scope(data, fitting, resampler).items()
     }

@@ -29,24 +29,25 @@ from depthcal.records.trajectories import Trajectories
 MOST_LAYERS = 12
 MOST_ITEMS = 30_000  # per fit; a few dozen weights gain nothing from more
 SHARED_PENALTY = 10.0
-# What a language may change cheaply: its overall sharpness, then its letters, and hardly its layers.
+# A language may easily change the overall scale, less easily the letter biases, and hardly the layer weights.
 SCALE_PENALTY, LETTER_PENALTY, LAYER_PENALTY = 2.0, 40.0, 300.0
 SECOND_PENALTY = 30.0
 Features = tuple[NDArray, NDArray]  # (items, options, layers), and the padding
 
 
 def late_layers(count: int) -> list[int]:
-    """Up to MOST_LAYERS, spread over the second half of the model; all of a shallow one."""
+    """Return up to MOST_LAYERS layers, spread over the model's second half, or all of a shallow model."""
     first = max(0, min(count // 2, count - MOST_LAYERS))
     return np.unique(np.linspace(first, count - 1, MOST_LAYERS).round().astype(int)).tolist()
 
 
 def _bias(data: Trajectories, weights: NDArray | None = None) -> list[list[float]]:
+    """Return the (layers, options) letter bias of the late layers."""
     return letter_bias(data.option_logprobs[:, late_layers(data.layers)], weights).tolist()
 
 
 def _centred(data: Trajectories, bias: ArrayLike) -> tuple[NDArray, NDArray]:
-    """(items, options, layers) debiased log-probabilities about each item's mean; and the padding."""
+    """Return (items, options, layers) debiased log-probabilities, centred per item, and the padding."""
     scores = without_bias(data.option_logprobs[:, late_layers(data.layers)], bias).swapaxes(1, 2)
     missing = np.isinf(scores[..., 0])
     scores[missing] = 0
@@ -56,23 +57,25 @@ def _centred(data: Trajectories, bias: ArrayLike) -> tuple[NDArray, NDArray]:
 
 
 def _option_features(data: Trajectories, params: JsonObject) -> tuple[NDArray, NDArray]:
+    """Return the centred log-probabilities divided by each layer's spread, and the padding."""
     centred, pad = _centred(data, params["bias"])
     centred /= params["spread"]
     return centred, pad
 
 
 def _favourites(features: NDArray, pad: NDArray) -> NDArray:
-    """(items, layers): the option that each layer scores highest."""
+    """Return the option that each layer scores highest, as (items, layers)."""
     return first_largest((features + pad[..., None]).swapaxes(1, 2))[1]
 
 
 def _scores(features: NDArray, pad: NDArray, params: JsonObject) -> NDArray:
+    """Return the first model's (items, options) scores."""
     weighed = np.einsum("iol,l->io", features, params["weights"], order="F")
     return without_bias(weighed, params["letters"]) + pad
 
 
 def _skill(parts: dict[str, Trajectories], centred: dict[str, Features]) -> NDArray:
-    """Per layer, from near 0 to 1: the square of its lead over chance, as a share of the best lead."""
+    """Return each layer's lead over chance as a share of the best lead, squared: from near 0 to 1."""
     leads = []
     for code, part in parts.items():
         right = _favourites(*centred[code]) == part.gold[:, None]
@@ -85,8 +88,8 @@ def _thinned(*arrays: NDArray) -> list[NDArray]:
     return [array[thinned(len(array), MOST_ITEMS)] for array in arrays]
 
 
-def _adapted(shared: NDArray, features: NDArray, pad: NDArray, gold: NDArray) -> dict[str, list[float]]:
-    """One language's layer weights and letter biases, shrunk towards the shared model."""
+def _fit_language(shared: NDArray, features: NDArray, pad: NDArray, gold: NDArray) -> dict[str, list[float]]:
+    """Return one language's layer weights and letter biases, shrunk towards the shared model."""
     count, options, layers = features.shape
     extended = np.empty((count, options, 1 + layers + options), order="F")
     extended[..., 0] = np.einsum("iol,l->io", features, shared)
@@ -99,7 +102,7 @@ def _adapted(shared: NDArray, features: NDArray, pad: NDArray, gold: NDArray) ->
 
 
 class Stack(Method[JsonObject]):
-    """Scores the options from the late layers, and then how likely its answer is to be right."""
+    """Two models: one scores options from the late layers, and one predicts if its answer is right."""
 
     id = "stack"
     title = "Stack"
@@ -130,19 +133,19 @@ class Stack(Method[JsonObject]):
             for name in ("bias", "spread")
         }
         for code, problem in problems.items():
-            self.params[code] |= _adapted(shared, *_thinned(*problem))
+            self.params[code] |= _fit_language(shared, *_thinned(*problem))
         return centred
 
     def _first_stage(
-        self, data: Trajectories, params: JsonObject, known: Features | None = None
+        self, data: Trajectories, params: JsonObject, precomputed: Features | None = None
     ) -> tuple[NDArray, NDArray]:
-        """The answer, and the (items, features) that say whether it is right."""
+        """Return the first model's answers, and the (items, features) input of the second model."""
         late, answer = late_layers(data.layers), of_layer(data, -1).answer
         if not data.has_options:
             odds = log_odds(data.confidence[:, late[::-1]])
             columns = [odds[:, 0], np.ones(len(data)), *((odds[:, 1:] - odds[:, :1]) / 4).T]
             return answer, np.column_stack(columns)
-        features, pad = known or _option_features(data, params)
+        features, pad = precomputed or _option_features(data, params)
         probabilities = softmax(_scores(features, pad, params))
         if not keeps_answer(data, self.fitting):
             answer = first_largest(probabilities)[1]
@@ -155,30 +158,33 @@ class Stack(Method[JsonObject]):
     def fit(self, data: Trajectories, select: Selector) -> None:
         parts = dict(data.by_language())
         self.params = {code: {} for code in (*parts, ANY)}
-        known = self._fit_options(parts) if data.has_options else {}
+        precomputed = self._fit_options(parts) if data.has_options else {}
         problems = {}
         for code, part in parts.items():
-            answer, features = self._first_stage(part, self.params[code], known.get(code))
+            answer, features = self._first_stage(part, self.params[code], precomputed.get(code))
             problems[code] = (features, Prediction(features[:, 0], answer).correct(part))
         features, correct = _thinned(*map(np.concatenate, zip(*problems.values(), strict=True)))
-        # The first stage is calibrated already, and is only corrected. A lone confidence is not.
+        # The first stage is calibrated already, and is only corrected. A confidence without options is
+        # not, so its slope and offset get weak penalties.
         unchanged = np.eye(features.shape[1])[0]
-        shared, own = np.full((2, len(unchanged)), SECOND_PENALTY)
+        shared_penalty, language_penalty = np.full((2, len(unchanged)), SECOND_PENALTY)
         if not data.has_options:
-            shared[:2], own[1] = 0.1, 1.0
-        weights = fit_binary(features, correct, shared, unchanged)
+            shared_penalty[:2], language_penalty[1] = 0.1, 1.0
+        weights = fit_binary(features, correct, shared_penalty, unchanged)
         self.params[ANY]["second"] = weights.tolist()
         for code, problem in problems.items():
             features, correct = _thinned(*problem)
-            self.params[code]["second"] = fit_binary(features, correct, own, weights).tolist()
+            self.params[code]["second"] = fit_binary(features, correct, language_penalty, weights).tolist()
 
     @override
     def adapt(self, unlabelled: Trajectories) -> None:
-        for code, part in unlabelled.by_language() if unlabelled.has_options else ():
+        if not unlabelled.has_options:
+            return
+        for code, part in unlabelled.by_language():
             self.params[code] = self.params[ANY] | {"bias": _bias(part)}
 
     def option_scores(self, data: Trajectories, params: JsonObject) -> NDArray:
-        """(items, options): the first model's scores, with -inf for an option that does not exist."""
+        """Return the first model's (items, options) scores, with -inf for options that do not exist."""
         return _scores(*_option_features(data, params), params)
 
     @override

@@ -1,4 +1,4 @@
-"""Expected calibration error, and what else is built on bins of confidence."""
+"""Expected calibration error, its noise floor, and reliability tables."""
 
 import math
 from typing import Literal
@@ -13,7 +13,7 @@ _FEW_BINS = 30  # up to here, counting the edges that are passed is quicker than
 
 
 def bin_index(confidence: NDArray, n_bins: int = 10, binning: Binning = "width") -> NDArray:
-    """Each confidence's bin. Bins are closed on the right, and 0 falls in the first.
+    """Return each confidence's bin. Bins are closed on the right, and 0 falls in the first.
 
     Equal-mass bins end at quantiles, so equal confidences always share a bin.
     """
@@ -29,14 +29,14 @@ def bin_index(confidence: NDArray, n_bins: int = 10, binning: Binning = "width")
 
 
 def ece(confidence: ArrayLike, correct: ArrayLike, *, n_bins: int = 10, binning: Binning = "width") -> float:
-    """Expected calibration error: each bin's |confidence - accuracy|, weighted by its size."""
+    """Return the expected calibration error: each bin's |confidence - accuracy|, weighted by its size."""
     confidence, correct = check_outcomes(confidence, correct)
     gaps = np.bincount(bin_index(confidence, n_bins, binning), weights=confidence - correct)
     return float(np.abs(gaps).sum() / confidence.size)
 
 
 def noise_floor(confidence: ArrayLike, *, n_bins: int = 10, binning: Binning = "width") -> float:
-    """The ECE to expect of a perfectly calibrated model with these confidences.
+    """Return the expected ECE of a perfectly calibrated model with these confidences.
 
     This is the mean ECE when correct ~ Bernoulli(confidence), in closed form: de Moivre's mean
     absolute deviation of each bin's binomial, scaled to the bin's true variance.
@@ -56,7 +56,7 @@ def noise_floor(confidence: ArrayLike, *, n_bins: int = 10, binning: Binning = "
 
 
 def smooth_ece(confidence: ArrayLike, correct: ArrayLike) -> float:
-    """The kernel-smoothed ECE of Błasiok and Nakkiran (arXiv 2309.12236), which has no bins."""
+    """Return the kernel-smoothed ECE of Błasiok and Nakkiran (arXiv 2309.12236), which has no bins."""
     confidence, correct = check_outcomes(confidence, correct)
     cells = 2048
     cell = np.minimum(confidence * cells, cells - 1).astype(int)
@@ -79,7 +79,7 @@ def smooth_ece(confidence: ArrayLike, correct: ArrayLike) -> float:
 def reliability(
     confidence: ArrayLike, correct: ArrayLike, *, n_bins: int = 10, binning: Binning = "width"
 ) -> dict[str, NDArray]:
-    """Columns for the non-empty bins: bin, n, confidence, accuracy and its 95% interval."""
+    """Return columns for the non-empty bins: bin, n, confidence, accuracy, and its 95% low and high."""
     confidence, correct = check_outcomes(confidence, correct)
     bins = bin_index(confidence, n_bins, binning)
     counts = np.bincount(bins)

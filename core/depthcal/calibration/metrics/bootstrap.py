@@ -16,11 +16,11 @@ REFIT_WIDENING = 1.25
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
-    """A figure and its value in each resample. Estimates on one resampler are paired."""
+    """A statistic and its value in each resample. Estimates from one resampler are paired."""
 
     value: float
     draws: NDArray
-    wobble: NDArray | None = None  # for ECE: the summed absolute change of the bins' gaps
+    gap_noise: NDArray | None = None  # for ECE: per resample, the summed absolute change of the bins' gaps
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         return Estimate(self.value - other.value, self.draws - other.draws)
@@ -29,29 +29,30 @@ class Estimate:
         return Estimate(self.value + other.value, self.draws + other.draws)
 
     def interval(self, widen: float = 1.0) -> tuple[float, float]:
-        """A 95% interval. ECE's is not a percentile interval, which misses small true values."""
+        """Return a 95% interval. ECE avoids the percentile interval, which misses small true values."""
         if np.isnan(self.value):
             return np.nan, np.nan
-        if self.wobble is not None:
-            low = self.value - np.quantile(self.wobble, 0.975)
+        if self.gap_noise is not None:
+            low = self.value - np.quantile(self.gap_noise, 0.975)
             return max(0.0, float(low)), min(1.0, self.value + 2.5 * float(self.draws.std()))
         low, high = np.quantile(self.draws - self.value, [0.025, 0.975]) * widen
         return self.value + min(float(low), 0.0), self.value + max(float(high), 0.0)
 
 
 def mean_of(estimates: list[Estimate]) -> Estimate:
-    """The unweighted mean of those that are defined."""
+    """Return the unweighted mean of the estimates that are not NaN."""
     defined = [estimate for estimate in estimates if not np.isnan(estimate.value)] or estimates
-    wobbles = [estimate.wobble for estimate in defined if estimate.wobble is not None]
+    gap_noises = [estimate.gap_noise for estimate in defined if estimate.gap_noise is not None]
     return Estimate(
         float(np.mean([estimate.value for estimate in defined])),
         np.mean([estimate.draws for estimate in defined], axis=0),
-        np.mean(wobbles, axis=0) if wobbles else None,
+        np.mean(gap_noises, axis=0) if gap_noises else None,
     )
 
 
 @lru_cache(maxsize=2)
 def _draw_counts(n: int, n_resamples: int, seed: int) -> NDArray:
+    """Return how often each of `n` questions is drawn, as (resamples, questions)."""
     rng, counts = np.random.default_rng(seed), np.empty((n_resamples, n), dtype=np.uint8)
     for row in counts:
         row[:] = np.bincount(rng.integers(n, size=n), minlength=n)
@@ -59,16 +60,16 @@ def _draw_counts(n: int, n_resamples: int, seed: int) -> NDArray:
 
 
 class Resampler:
-    """One matrix of how often each question is drawn, multiplied by per-item values."""
+    """A bootstrap that multiplies per-item values by one matrix of how often each question is drawn."""
 
     def __init__(self, question: NDArray, *, n_resamples: int = 1000, seed: int = 0) -> None:
         distinct, self._question = np.unique(question, return_inverse=True)
         self._counts = _draw_counts(len(distinct), n_resamples, seed)
-        # Parallel languages all have the same weights, so the last are kept.
+        # Parallel languages all have the same weights, so the latest are cached.
         self._last: tuple[NDArray, NDArray] = np.empty(0), np.empty(0)
 
     def weights(self, rows: slice | NDArray) -> NDArray:
-        """(resamples, items) weights that sum to 1. A draw that misses every item takes them all."""
+        """Return (resamples, items) weights that sum to 1. A draw that misses every item gets equal ones."""
         questions, weights = self._last
         if not np.array_equal(questions, self._question[rows]):
             weights = self._counts.take(self._question[rows], axis=1).astype(np.float32)
@@ -78,7 +79,7 @@ class Resampler:
         return weights
 
     def means(self, rows: slice | NDArray, values: NDArray) -> list[Estimate]:
-        """The mean of each column of the (items, columns) values of these rows."""
+        """Return an estimate of each column's mean, from the (items, columns) values of these rows."""
         centre = values.mean(axis=0)
         draws = self.weights(rows) @ (values - centre).astype(np.float32)
         return [Estimate(float(mean), mean + draws[:, i]) for i, mean in enumerate(centre)]
@@ -92,7 +93,7 @@ class Resampler:
         n_bins: int = 10,
         binning: Binning = "width",
     ) -> dict[str, Estimate]:
-        """Accuracy, Brier score, signed gap, AUROC and ECE, of these rows' outcomes."""
+        """Return estimates of accuracy, Brier score, signed gap, AUROC and ECE for these rows."""
         gap = confidence - correct
         area, influence = auroc_influence(confidence, correct)
         _, bins = np.unique(bin_index(confidence, n_bins, binning), return_inverse=True)
@@ -106,8 +107,8 @@ class Resampler:
             "gap": signed,
             "auroc": Estimate(area, np.clip(area + shift.draws, 0, 1)),
             "ece": Estimate(
-                sum(abs(each.value) for each in gaps),
-                np.sum([np.abs(each.draws) for each in gaps], axis=0),
-                np.sum([np.abs(each.draws - each.value) for each in gaps], axis=0),
+                sum(abs(bin_gap.value) for bin_gap in gaps),
+                np.sum([np.abs(bin_gap.draws) for bin_gap in gaps], axis=0),
+                np.sum([np.abs(bin_gap.draws - bin_gap.value) for bin_gap in gaps], axis=0),
             ),
         }

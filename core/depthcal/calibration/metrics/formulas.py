@@ -7,7 +7,7 @@ Z95 = 1.959964
 
 
 def check_outcomes(confidence: ArrayLike, correct: ArrayLike) -> tuple[NDArray, NDArray]:
-    """Both as arrays, or a ValueError if they are no confidences with their outcomes."""
+    """Return both as (items,) arrays. Raise ValueError for bad shapes or a confidence outside [0, 1]."""
     confidence, correct = np.asarray(confidence, dtype=float), np.asarray(correct, dtype=bool)
     if confidence.ndim != 1 or confidence.shape != correct.shape or not confidence.size:
         raise ValueError("confidence and correct must be non-empty lists of one length")
@@ -17,23 +17,23 @@ def check_outcomes(confidence: ArrayLike, correct: ArrayLike) -> tuple[NDArray, 
 
 
 def brier(confidence: ArrayLike, correct: ArrayLike) -> float:
-    """The mean squared distance between confidence and outcome."""
+    """Return the mean squared distance between confidence and outcome."""
     confidence, correct = check_outcomes(confidence, correct)
     return float(np.mean((confidence - correct) ** 2))
 
 
 def item_losses(confidence: NDArray, correct: NDArray) -> NDArray:
-    """Each item's answer loss, for arrays of any shape."""
+    """Return each item's answer loss, for arrays of any shape."""
     return (confidence - correct) ** 2 + ~correct
 
 
 def answer_loss(confidence: ArrayLike, correct: ArrayLike) -> float:
-    """Brier score plus error rate. Unlike Brier alone, it never pays for being wrong."""
+    """Return the Brier score plus the error rate. Unlike Brier alone, it never rewards being wrong."""
     return float(item_losses(*check_outcomes(confidence, correct)).mean())
 
 
 def auroc_influence(confidence: NDArray, correct: NDArray) -> tuple[float, NDArray]:
-    """AUROC, and each item's DeLong influence: a resample's AUROC is about AUROC + their mean."""
+    """Return AUROC and the (items,) DeLong influences. A resample's AUROC is about AUROC plus their mean."""
     n_right = int(correct.sum())
     n_wrong = correct.size - n_right
     if not n_right or not n_wrong:
@@ -48,15 +48,15 @@ def auroc_influence(confidence: NDArray, correct: NDArray) -> tuple[float, NDArr
 
 
 def auroc(confidence: ArrayLike, correct: ArrayLike) -> float:
-    """The chance that a right answer is more confident than a wrong one, ties at half.
+    """Return the chance that a right answer is more confident than a wrong one. Ties count half.
 
-    NaN when all are right or all wrong.
+    The result is NaN when the answers are all right or all wrong.
     """
     return auroc_influence(*check_outcomes(confidence, correct))[0]
 
 
 def wilson(rate: ArrayLike, n: ArrayLike) -> tuple[NDArray, NDArray]:
-    """The 95% Wilson interval of a proportion, which stays wide at 0 and 1."""
+    """Return the 95% Wilson interval of a proportion, which stays wide at 0 and 1."""
     rate, n = np.asarray(rate), np.asarray(n)
     centre = rate + Z95**2 / (2 * n)
     margin = Z95 * np.sqrt(rate * (1 - rate) / n + Z95**2 / (4 * n**2))
