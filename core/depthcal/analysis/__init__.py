@@ -1,1 +1,1 @@
-"""From `Trajectories` to numbers and typed verdicts."""
+"""Analyses that turn `Trajectories` into numbers and typed verdicts."""

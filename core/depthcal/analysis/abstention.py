@@ -41,7 +41,7 @@ class Status(StrEnum):
 
 
 def risk_coverage(fits: CrossFit, methods: list[str], points: int = 60) -> pd.DataFrame:
-    """The error rate among the most confident answers. These are estimates, with no guarantee."""
+    """Return the error rate among the most confident answers, by coverage. These carry no guarantee."""
     frames = []
     for method in methods:
         confidence, correct = fits.outcomes(method)
@@ -70,32 +70,32 @@ class Trial:
     n: int
 
     @staticmethod
-    def run(fitted: NDArray, confidence: NDArray, correct: NDArray) -> "Trial":
-        """The thresholds accept all, 90%, ... 10% of the fitting data's confidences."""
-        deciles = np.quantile(fitted, np.arange(THRESHOLDS) / THRESHOLDS, method="lower")
+    def run(train_confidence: NDArray, confidence: NDArray, correct: NDArray) -> "Trial":
+        """Test thresholds that accept 100%, 90%, ... 10% of `train_confidence` on the test outcomes."""
+        deciles = np.quantile(train_confidence, np.arange(THRESHOLDS) / THRESHOLDS, method="lower")
         # Just below, so that rounding in a later pass of the model cannot flip a tie.
         thresholds = np.maximum(deciles - 1e-9, 0) * (np.arange(THRESHOLDS) > 0)
         taken = confidence >= thresholds[:, None]
         return Trial(thresholds, taken.sum(axis=1), (taken & ~correct).sum(axis=1), len(correct))
 
     def certified(self, target: float) -> int | None:
-        """The passing threshold that accepts the most."""
+        """Return the index of the passing threshold that accepts the most items, or None."""
         passing = (self.accepted > 0) & (bdtr(self.wrong, self.accepted, target) <= LEVEL)
         return int(passing.argmax()) if passing.any() else None
 
     def is_hopeless(self, target: float) -> bool:
-        """Whether more labels would not help: no threshold looks good enough, on enough of them."""
+        """Return whether more labels would not help: there are enough, and no threshold meets the target."""
         accepted, wrong = self.accepted[self.accepted > 0], self.wrong[self.accepted > 0]
         if (wrong < target * accepted).any():
             return False
-        # So many items would let the top tenth pass, if it had no error.
+        # With this many items, the top tenth would pass if it had no errors.
         enough = THRESHOLDS * math.ceil(math.log(LEVEL) / math.log1p(-target))
         return self.n >= enough or bool(len(accepted) and (bdtrc(wrong - 1, accepted, target) <= 0.05).all())
 
     def items_needed(self, target: float) -> int | None:
-        """Test items with which a threshold would pass at the error rate seen.
+        """Return the number of test items with which a threshold would pass at the observed error rate.
 
-        None unless that rate is clearly below the target: just below it, the count is mostly noise.
+        Return None unless that rate is clearly below the target: just below it, the count is mostly noise.
         """
         promising = (self.accepted > 0) & (bdtr(self.wrong, self.accepted, target) <= _PROMISING)
         accepted, wrong = self.accepted[promising], self.wrong[promising]
@@ -131,13 +131,13 @@ class Evidence:
     gains: bool  # whether the method clearly lowers the answer loss
 
     def certify(self, target: float) -> Certificate:
-        """The status at this error rate, and the threshold that goes with it."""
+        """Return the status at this target error rate, with the threshold to use."""
         code, calibrated, raw = self.language, self.calibrated, self.raw
-        at, raw_at = calibrated.certified(target), raw.certified(target)
-        if at is not None and (raw_at is None or self.gains):
-            status, trial, chosen = Status.CALIBRATED, calibrated, at
-        elif raw_at is not None:
-            status, trial, chosen = Status.AS_IT_IS, raw, raw_at
+        calibrated_index, raw_index = calibrated.certified(target), raw.certified(target)
+        if calibrated_index is not None and (raw_index is None or self.gains):
+            status, trial, chosen = Status.CALIBRATED, calibrated, calibrated_index
+        elif raw_index is not None:
+            status, trial, chosen = Status.AS_IT_IS, raw, raw_index
         elif calibrated.is_hopeless(target) and raw.is_hopeless(target):
             return Certificate(code, Status.UNUSABLE, raw.n)
         else:
@@ -151,18 +151,20 @@ class Evidence:
             threshold=float(trial.thresholds[chosen]),
             coverage=trial.accepted[chosen] / trial.n,
             risk=trial.wrong[chosen] / trial.accepted[chosen],
-            calibrated_threshold=None if at is None else float(calibrated.thresholds[at]),
-            raw_threshold=None if raw_at is None else float(raw.thresholds[raw_at]),
+            calibrated_threshold=None
+            if calibrated_index is None
+            else float(calibrated.thresholds[calibrated_index]),
+            raw_threshold=None if raw_index is None else float(raw.thresholds[raw_index]),
         )
 
 
 def certify(evidence: Mapping[str, Evidence | None], target: float) -> list[Certificate]:
-    """A certificate for each language."""
+    """Return a certificate for each language."""
     if not 0 < target < 1:
         raise InputError(f"{setting('target')} is an error rate, and must lie between 0 and 1, such as 0.2.")
     return [
-        found.certify(target) if found else Certificate(code, Status.TOO_LITTLE)
-        for code, found in evidence.items()
+        trials.certify(target) if trials else Certificate(code, Status.TOO_LITTLE)
+        for code, trials in evidence.items()
     ]
 
 
@@ -172,11 +174,11 @@ class HalfFit:
 
     method: Method
     train: Trajectories
-    seen: NDArray  # its confidences on the fitting half
-    test: CrossFit  # it and the final layer, on the other half
+    train_confidence: NDArray  # the method's confidences on the fitting half
+    test: CrossFit  # the predictions of the method and of the final layer on the other half
 
     def evidence(self, scored: Trajectories) -> dict[str, Evidence | None]:
-        """For each language of `scored`, from its items in the test half. None where a half has no items."""
+        """Return evidence for each language of `scored`, from the test half. None if a half lacks it."""
         test, name = self.test.only(scored), self.method.id
         gains_in = Comparison(test).gains_in(name, "final") if len(test.data) else []
 
@@ -184,16 +186,17 @@ class HalfFit:
             confidence, correct = (array[test.data.slices[code]] for array in test.outcomes(method))
             return Trial.run(fitted[self.train.slices[code]], confidence, correct)
 
-        def of(code: str) -> Evidence | None:
+        def evidence_in(code: str) -> Evidence | None:
             if code not in test.data.slices or code not in self.train.slices:
                 return None
             raw = trial(code, self.train.confidence[:, -1], "final")
-            return Evidence(code, trial(code, self.seen, name), raw, gains=code in gains_in)
+            return Evidence(code, trial(code, self.train_confidence, name), raw, gains=code in gains_in)
 
-        return {code: of(code) for code in scored.languages}
+        return {code: evidence_in(code) for code in scored.languages}
 
 
 def _recommend(train: Trajectories, fitting: Fitting, context: FitContext | None) -> str:
+    """Return the method that cross-fitting on the fitting half recommends."""
     if train.n_questions < 2:
         return "final"
     names = [name for name in applicable(train) if not METHODS[name].needs_subject]
@@ -204,23 +207,30 @@ def _recommend(train: Trajectories, fitting: Fitting, context: FitContext | None
 def _fit(
     name: str, train: Trajectories, test: Trajectories, fitting: Fitting, context: FitContext | None
 ) -> tuple[Method, NDArray, Prediction]:
-    """The method, its confidences on `train` and its prediction for `test`. A slow one is cached whole."""
+    """Return the fitted method, its confidences on `train` and its prediction for `test`. Cache slow ones."""
     cache = context.results if context and METHODS[name].slow else None
     key = (
         context.key("half", train, fitting, test.fingerprint, name, METHODS[name].version) if context else ""
     )
-    if cache and (held := cache.get([key]).get(key)):
+    if cache and (cached := cache.get([key]).get(key)):
         method = METHODS[name](fitting)
-        method.params = json.loads(held["params"].tobytes())
-        return method, held["seen"], Prediction(held["confidence"], held["answer"])
+        method.params = json.loads(cached["params"].tobytes())
+        return method, cached["seen"], Prediction(cached["confidence"], cached["answer"])
     method = Training(train, fitting, context).fit(name)
-    seen, unseen = method.apply(train).confidence, method.apply(test)
+    train_confidence, test_prediction = method.apply(train).confidence, method.apply(test)
     if cache:
         params = np.frombuffer(json.dumps(method.params).encode(), dtype=np.uint8)
         cache.put(
-            {key: {"params": params, "seen": seen, "confidence": unseen.confidence, "answer": unseen.answer}}
+            {
+                key: {
+                    "params": params,
+                    "seen": train_confidence,
+                    "confidence": test_prediction.confidence,
+                    "answer": test_prediction.answer,
+                }
+            }
         )
-    return method, seen, unseen
+    return method, train_confidence, test_prediction
 
 
 def fit_half(
@@ -235,7 +245,12 @@ def fit_half(
         raise InputError(f"There is no method {name!r}. Choose from: {', '.join(METHODS)}.")
     name = name or _recommend(train, fitting, context)
     try:
-        method, seen, unseen = _fit(name, train, test, fitting, context)
+        method, train_confidence, test_prediction = _fit(name, train, test, fitting, context)
     except UnavailableError as error:
         raise type(error)(f"The method {name} cannot be fitted on this run. {error.message}") from error
-    return HalfFit(method, train, seen, CrossFit(fitting, test, {"final": of_layer(test, -1), name: unseen}))
+    return HalfFit(
+        method,
+        train,
+        train_confidence,
+        CrossFit(fitting, test, {"final": of_layer(test, -1), name: test_prediction}),
+    )

@@ -1,4 +1,4 @@
-"""Whether a calibrator keeps its promise on new questions."""
+"""Checks of whether a calibrator meets its target error rate on new questions."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _DIGITS = 12  # of a digest
 
 @dataclass(frozen=True, slots=True)
 class Applied:
-    """What a calibrator made of one language's items."""
+    """A calibrator's output for one language's items. Each array is (items,)."""
 
     confidence: NDArray
     correct: NDArray
@@ -32,38 +32,38 @@ def _numbers_tell_items_apart(data: Trajectories) -> bool:
 
 
 def digests(data: Trajectories, texts: Texts) -> list[set[str]]:
-    """For each item, the digests by which it is known in any run.
+    """Return, for each item, the digests that identify it in any run.
 
     An import without text has only ids, which two files may share by chance. Its items are known by their
     id and confidence together, unless the confidences are so coarse that those too agree by chance.
     """
     by_numbers = _numbers_tell_items_apart(data)
-    found = []
-    for at, code in enumerate(data.language_codes):
-        signs: list[object] = [texts.digest[at]] if texts.digest[at] else []
-        if texts.wording[at]:
-            signs.append([texts.wording[at], texts.options[at]])
-        if not signs and by_numbers:
-            signs.append([data.item[at], f"{data.confidence[at, -1]:.5f}"])
-        found.append({fingerprint(code, sign)[:_DIGITS] for sign in signs})
-    return found
+    result = []
+    for row, code in enumerate(data.language_codes):
+        identifiers: list[object] = [texts.digest[row]] if texts.digest[row] else []
+        if texts.wording[row]:
+            identifiers.append([texts.wording[row], texts.options[row]])
+        if not identifiers and by_numbers:
+            identifiers.append([data.item[row], f"{data.confidence[row, -1]:.5f}"])
+        result.append({fingerprint(code, identifier)[:_DIGITS] for identifier in identifiers})
+    return result
 
 
 def table(applied: Mapping[str, Applied], target: float) -> pd.DataFrame:
-    """A row per language. It fails where a Holm-corrected binomial test puts the error above the target."""
+    """Return a row per language. `holds` is False if a Holm-corrected binomial test shows too many errors."""
     rows, p_values = [], {}
-    for code, own in applied.items():
-        answered, wrong = int(own.answered.sum()), int((own.answered & ~own.correct).sum())
+    for code, output in applied.items():
+        answered, wrong = int(output.answered.sum()), int((output.answered & ~output.correct).sum())
         if answered:
             p_values[code] = float(bdtrc(wrong - 1, answered, target))
         rows.append(
             {
                 "language": code,
-                "n": len(own.correct),
-                "coverage": own.answered.mean(),
+                "n": len(output.correct),
+                "coverage": output.answered.mean(),
                 "error": wrong / answered if answered else np.nan,
                 "target": target,
-                "ece": metrics.ece(own.confidence, own.correct),
+                "ece": metrics.ece(output.confidence, output.correct),
             }
         )
     failing = holm(p_values, LEVEL)

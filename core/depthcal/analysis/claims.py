@@ -25,7 +25,7 @@ Interval = tuple[float, float]
 
 
 class Claim(Enum):
-    """What the paper says."""
+    """A claim of the paper."""
 
     MIDDLE_LAYER_IS_BETTER = auto()
     LOW_RESOURCE_IS_WORSE = auto()
@@ -37,7 +37,7 @@ class Claim(Enum):
 
 
 class Result(StrEnum):
-    """How a claim fares."""
+    """The result of testing a claim."""
 
     HOLDS = "holds"
     FAILS = "fails"
@@ -58,7 +58,7 @@ class Lack(Enum):
 
 @dataclass(frozen=True, slots=True)
 class GroupGap:
-    """The ECE of the group that is said to be worse, and of the other."""
+    """The ECEs of the group that the paper calls worse and of the other, and their difference's interval."""
 
     worse: float
     better: float
@@ -84,7 +84,7 @@ class Peak:
 
 @dataclass(frozen=True, slots=True)
 class Lead:
-    """By how much a method is ahead of a rival."""
+    """A method's lead over a rival, with its interval."""
 
     method: str
     rival: str
@@ -92,41 +92,44 @@ class Lead:
     interval: Interval
 
 
-Evidence = Lack | GroupGap | BestEarlier | Peak | Lead
+ClaimEvidence = Lack | GroupGap | BestEarlier | Peak | Lead
 
 
 @dataclass(frozen=True, slots=True)
 class ClaimTest:
-    """A claim, how it fares, and why."""
+    """A claim, the result of testing it, and the evidence."""
 
     claim: Claim
     result: Result
-    evidence: Evidence
+    evidence: ClaimEvidence
 
 
-def _normal(estimate: Estimate, level: float = LEVEL) -> Interval:
+def _normal_interval(estimate: Estimate, level: float = LEVEL) -> Interval:
     margin = float(ndtri(1 - level / 2) * estimate.draws.std())
     return estimate.value - margin, estimate.value + margin
 
 
 def _judge(interval: Interval, smallest: float) -> Result:
-    """An effect holds if it is surely positive, and fails if it is surely below the smallest."""
+    """Return HOLDS if the interval is above 0, FAILS if it is below `smallest`, and otherwise UNCLEAR."""
     if interval[0] > 0:
         return Result.HOLDS
     return Result.FAILS if interval[1] < smallest else Result.UNCLEAR
 
 
-def _gap(final: dict[str, dict[str, Estimate]], worse: str, better: str) -> tuple[Result, Evidence]:
+def _group_gap(
+    final: dict[str, dict[str, Estimate]], worse: str, better: str
+) -> tuple[Result, ClaimEvidence]:
+    """Test whether one group of languages has a higher final ECE than another."""
     groups = languages.groups(final)
     if worse not in groups or better not in groups:
         return Result.UNTESTABLE, Lack.BOTH_GROUPS
     first, second = (mean_of([final[code]["ece"] for code in groups[name]]) for name in (worse, better))
-    interval = _normal(first - second)
+    interval = _normal_interval(first - second)
     return _judge(interval, SMALLEST_GAP), GroupGap(first.value, second.value, interval)
 
 
 def _informed_eces(data: Trajectories, codes: list[str]) -> dict[int, Estimate] | Lack:
-    """By layer number, the mean ECE in these languages: of the last layer, and of the informed ones."""
+    """Return the mean ECE in these languages by layer number, for the informed layers and the last."""
     data = data.only(codes)
     informed = informed_layers(data)[:-1]
     if not informed.any():
@@ -135,35 +138,36 @@ def _informed_eces(data: Trajectories, codes: list[str]) -> dict[int, Estimate] 
     return {
         data.layer_numbers[layer]: mean_of(
             [
-                resampler.scores(at, data.confidence[at, layer], data.correct[at, layer])["ece"]
-                for at in data.slices.values()
+                resampler.scores(rows, data.confidence[rows, layer], data.correct[rows, layer])["ece"]
+                for rows in data.slices.values()
             ]
         )
         for layer in np.flatnonzero([*informed, True])
     }
 
 
-def _earlier_is_better(eces: dict[int, Estimate] | Lack) -> tuple[Result, Evidence]:
+def _earlier_is_better(eces: dict[int, Estimate] | Lack) -> tuple[Result, ClaimEvidence]:
+    """Test whether any earlier layer has a lower ECE than the last, Bonferroni-corrected."""
     if isinstance(eces, Lack):
         return Result.UNTESTABLE, eces
     *earlier, last = eces
     lows, highs = zip(
-        *(_normal(eces[last] - eces[layer], LEVEL / len(earlier)) for layer in earlier), strict=True
+        *(_normal_interval(eces[last] - eces[layer], LEVEL / len(earlier)) for layer in earlier), strict=True
     )
     best = min(earlier, key=lambda layer: eces[layer].value)
-    return _judge((max(lows), max(highs)), SMALLEST_GAP), BestEarlier(
-        eces[last].value, eces[best].value, best
-    )
+    result = _judge((max(lows), max(highs)), SMALLEST_GAP)
+    return result, BestEarlier(eces[last].value, eces[best].value, best)
 
 
-def _english(data: Trajectories) -> tuple[Result, Evidence]:
+def _english_peaks_last(data: Trajectories) -> tuple[Result, ClaimEvidence]:
     if "en" not in data.languages:
         return Result.UNTESTABLE, Lack.ENGLISH
     result, evidence = _earlier_is_better(_informed_eces(data, ["en"]))
     return {Result.HOLDS: Result.FAILS, Result.FAILS: Result.HOLDS}.get(result, result), evidence
 
 
-def _peak(eces: dict[int, Estimate] | Lack) -> tuple[Result, Evidence]:
+def _peak(eces: dict[int, Estimate] | Lack) -> tuple[Result, ClaimEvidence]:
+    """Test whether the lowest ECE lies within the relative depths `PEAK`."""
     if isinstance(eces, Lack):
         return Result.UNTESTABLE, eces
     depths = np.array(list(eces)) / max(eces)
@@ -174,14 +178,14 @@ def _peak(eces: dict[int, Estimate] | Lack) -> tuple[Result, Evidence]:
 
 
 def _ensembles(comparison: Comparison) -> list[str] | Lack:
-    """The ensembles that ran and are something other than the final layer."""
+    """Return the ensembles that ran and differ from the final layer, or why there are none."""
     ran = [name for name in _ENSEMBLES if name in comparison.methods]
     if not ran:
         return Lack.ENSEMBLES
     return [name for name in ran if not comparison.equals_final(name)] or Lack.ONLY_THE_FINAL_LAYER
 
 
-def _ensembles_are_best(comparison: Comparison) -> tuple[Result, Evidence]:
+def _ensembles_are_best(comparison: Comparison) -> tuple[Result, ClaimEvidence]:
     if isinstance(ensembles := _ensembles(comparison), Lack):
         return Result.UNTESTABLE, ensembles
     rivals = [name for name in comparison.methods if METHODS[name].in_paper and name not in _ENSEMBLES]
@@ -193,7 +197,7 @@ def _ensembles_are_best(comparison: Comparison) -> tuple[Result, Evidence]:
     return _judge(interval, 0.002), Lead(best, rival, saving.value, interval)
 
 
-def _accuracy_rises(comparison: Comparison) -> tuple[Result, Evidence]:
+def _accuracy_rises(comparison: Comparison) -> tuple[Result, ClaimEvidence]:
     if isinstance(ensembles := _ensembles(comparison), Lack):
         return Result.UNTESTABLE, ensembles
     if keeps_answer(comparison.data, comparison.fits.fitting):
@@ -204,15 +208,15 @@ def _accuracy_rises(comparison: Comparison) -> tuple[Result, Evidence]:
 
 
 def assess(data: Trajectories, comparison: Comparison) -> list[ClaimTest]:
-    """Every claim, on these items and this comparison of methods."""
+    """Test every claim on these items and this comparison of methods."""
     final = scores.estimates(data)
     not_english = [code for code in data.languages if code != "en"]
     others = _informed_eces(data, not_english) if not_english else Lack.OTHER_LANGUAGES
-    found = {
+    tests = {
         Claim.MIDDLE_LAYER_IS_BETTER: _earlier_is_better(others),
-        Claim.LOW_RESOURCE_IS_WORSE: _gap(final, "Low-resource", "High-resource"),
-        Claim.NON_LATIN_IS_WORSE: _gap(final, "Non-Latin script", "Latin script"),
-        Claim.ENGLISH_PEAKS_LAST: _english(data),
+        Claim.LOW_RESOURCE_IS_WORSE: _group_gap(final, "Low-resource", "High-resource"),
+        Claim.NON_LATIN_IS_WORSE: _group_gap(final, "Non-Latin script", "Latin script"),
+        Claim.ENGLISH_PEAKS_LAST: _english_peaks_last(data),
         Claim.OTHERS_PEAK_EARLIER: _peak(others),
         Claim.ENSEMBLES_ARE_BEST: _ensembles_are_best(comparison),
         Claim.ACCURACY_RISES: _accuracy_rises(comparison),
@@ -220,5 +224,5 @@ def assess(data: Trajectories, comparison: Comparison) -> list[ClaimTest]:
     too_few = data.n_questions < FEWEST_QUESTIONS
     return [
         ClaimTest(claim, Result.UNCLEAR if too_few and result is not Result.UNTESTABLE else result, evidence)
-        for claim, (result, evidence) in found.items()
+        for claim, (result, evidence) in tests.items()
     ]

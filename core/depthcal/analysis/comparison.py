@@ -1,4 +1,4 @@
-"""Score held-out predictions against each other."""
+"""Paired comparisons of the methods' held-out predictions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ REFERENCE = "temperature-per-language"
 
 
 def holm(p_values: dict[str, float], level: float) -> list[str]:
-    """The hypotheses that Holm's step-down procedure rejects."""
+    """Return the hypotheses that Holm's step-down procedure rejects."""
     rejected: list[str] = []
     for name in sorted(p_values, key=p_values.__getitem__):
         if p_values[name] > level / (len(p_values) - len(rejected)):
@@ -31,7 +31,7 @@ def holm(p_values: dict[str, float], level: float) -> list[str]:
 
 @dataclass(frozen=True, slots=True)
 class Saving:
-    """A share of an answer loss, with its 95% interval."""
+    """The share of an answer loss that a method saves, with its 95% interval."""
 
     share: float
     low: float
@@ -62,26 +62,27 @@ class Comparison:
             )
 
     def estimate(self, method: str, metric: str, language: str = ALL) -> Estimate:
-        """`metric` is accuracy, brier or loss, the answer loss."""
+        """Return a method's estimate of `metric`: "accuracy", "brier" or "loss" (the answer loss)."""
         if metric != "loss":
             return self._estimates[method, metric, language]
         difference = self.estimate(method, "brier", language) - self.estimate(method, "accuracy", language)
         return Estimate(difference.value + 1, difference.draws + 1)
 
     def change(self, method: str, against: str, metric: str, language: str = ALL) -> Estimate:
-        """A method's figure minus another's, paired."""
+        """Return the paired difference in a metric: `method` minus `against`."""
         return self.estimate(method, metric, language) - self.estimate(against, metric, language)
 
     def margin(self, against: str, language: str) -> float:
-        """The smallest change of answer loss that counts as a gain over a method."""
+        """Return the smallest drop in answer loss that counts as a gain over `against`."""
         return SMALLEST_GAIN * self.estimate(against, "brier", language).value
 
     def _lowers(self, method: str, against: str, metric: str) -> bool:
+        """Return whether the whole paired interval shows a drop in the metric beyond the margin."""
         _, high = self.change(method, against, metric).interval(REFIT_WIDENING)
         return high < -self.margin(against, ALL) - 1e-9
 
     def gains(self, method: str, against: str) -> bool:
-        """Whether the whole paired interval shows more than the smallest gain in answer loss.
+        """Return whether the whole paired interval shows a drop in answer loss beyond the margin.
 
         Among so many methods, one that only guesses can outguess the final layer by luck. So a gain
         that rests on better answers alone counts only if those answers beat chance.
@@ -94,7 +95,7 @@ class Comparison:
         return bool(able) or self._lowers(method, against, "brier")
 
     def gains_in(self, method: str, against: str) -> list[str]:
-        """The languages with a gain, Holm-corrected."""
+        """Return the languages in which `method` gains over `against`, Holm-corrected."""
         p_values = {}
         for code in self.data.languages:
             change = self.change(method, against, "loss", code)
@@ -103,62 +104,65 @@ class Comparison:
         return holm(p_values, 0.025)
 
     def less_accurate(self, method: str) -> bool:
-        """Whether a method is significantly less accurate than the final layer."""
+        """Return whether a method is significantly less accurate than the final layer."""
         # Not widened: here the cautious side is to see a loss too readily.
         return self.change(method, "final", "accuracy").interval()[1] < -1e-9
 
     def saving(self, method: str, against: str) -> Saving:
-        """The share of the other's answer loss that a method saves."""
+        """Return the share of the answer loss of `against` that `method` saves."""
         change, base = self.change(method, against, "loss"), self.estimate(against, "loss").value or 1
         low, high = change.interval(REFIT_WIDENING)
         return Saving(-change.value / base, -high / base, -low / base)
 
     def equals_final(self, method: str) -> bool:
-        """Whether a method came out as the final layer, as a mix does when no other layer is selected."""
+        """Return whether a method equals the final layer, as a mix does if no other layer is selected."""
         pairs = zip(self._outcomes[method], self._outcomes["final"], strict=True)
-        return all(np.allclose(own, final, rtol=0, atol=1e-9) for own, final in pairs)
+        return all(np.allclose(values, final, rtol=0, atol=1e-9) for values, final in pairs)
 
-    def _plain(self, method: str, rows: slice) -> dict[str, float]:
+    def _point_metrics(self, method: str, rows: slice) -> dict[str, float]:
+        """Return a method's metrics that have no interval in the table, for these rows."""
         confidence, correct = (array[rows] for array in self._outcomes[method])
         area = metrics.auroc(confidence, correct)
-        unlabelled = self.data.answer[rows, -1] < 0 if self.data.has_options else np.zeros(len(correct), bool)
+        no_letter = self.data.answer[rows, -1] < 0 if self.data.has_options else np.zeros(len(correct), bool)
         gained: NDArray = correct.astype(int) - self.data.correct[rows, -1]
         return {
             "ece": metrics.ece(confidence, correct),
             "floor": metrics.noise_floor(confidence),
             # A constant ranks nothing; across folds it only seems to.
             "auroc": 0.5 if method == "base-rate" and not np.isnan(area) else area,
-            "repaired": float((gained * unlabelled).mean()),
-            "changed": float((gained * ~unlabelled).mean()),
+            "repaired": float((gained * no_letter).mean()),
+            "changed": float((gained * ~no_letter).mean()),
         }
 
     def table(self, recommended: str) -> pd.DataFrame:
-        """A row per method and language, and for `all`. Changes are against `final`."""
+        """Return a row per method and language, and for `all`. Changes are against `final`."""
         rows = []
         for method in METHODS:
             if method not in self.methods and method not in self.fits.unavailable:
                 continue
             reason = self.fits.unavailable[method].message if method in self.fits.unavailable else None
             slices = {} if reason else self.data.slices
-            plain = pd.DataFrame({code: self._plain(method, at) for code, at in slices.items()})
-            plain[ALL] = plain.mean(axis=1)
+            points = pd.DataFrame({code: self._point_metrics(method, span) for code, span in slices.items()})
+            points[ALL] = points.mean(axis=1)
             for code in (*self.data.languages, ALL):
                 row = {"method": method, "language": code, "recommended": method == recommended}
                 if reason:
                     rows.append(row | {"unavailable": reason})
                     continue
-                at = self.data.slices.get(code, slice(0, len(self.data)))
+                span = self.data.slices.get(code, slice(0, len(self.data)))
                 names = ("accuracy", "brier", "loss")
-                found = {metric: self.estimate(method, metric, code) for metric in names}
-                found |= {f"{metric}_change": self.change(method, "final", metric, code) for metric in names}
+                estimates = {metric: self.estimate(method, metric, code) for metric in names}
+                estimates |= {
+                    f"{metric}_change": self.change(method, "final", metric, code) for metric in names
+                }
                 if REFERENCE in self.methods:
-                    found["loss_vs_reference"] = self.change(method, REFERENCE, "loss", code)
-                figures = with_intervals(found, REFIT_WIDENING) | plain[code].to_dict()
-                rows.append(row | {"unavailable": None, "n": at.stop - at.start} | figures)
+                    estimates["loss_vs_reference"] = self.change(method, REFERENCE, "loss", code)
+                figures = with_intervals(estimates, REFIT_WIDENING) | points[code].to_dict()
+                rows.append(row | {"unavailable": None, "n": span.stop - span.start} | figures)
         return pd.DataFrame(rows).astype({"n": "Int64"})
 
     def accuracies(self, methods: Sequence[str]) -> pd.DataFrame:
-        """The paper's Table 3: a row per language, and a column per method that could run."""
+        """Return the paper's Table 3: a row per language, and a column per method that could run."""
         codes = [*self.data.languages, ALL]
         return pd.DataFrame(
             {"language": code, "group": code == ALL}
@@ -169,10 +173,13 @@ class Comparison:
         )
 
     def intervals(self, method: str) -> dict[str, float]:
-        """ECE and AUROC with their intervals, as a mean over languages."""
+        """Return a method's ECE and AUROC with their intervals, as means over languages."""
         confidence, correct = self._outcomes[method]
-        each = [self._resampler.scores(at, confidence[at], correct[at]) for at in self.data.slices.values()]
+        by_language = [
+            self._resampler.scores(rows, confidence[rows], correct[rows])
+            for rows in self.data.slices.values()
+        ]
         names = ("ece",) if method == "base-rate" else ("ece", "auroc")
         return with_intervals(
-            {name: mean_of([found[name] for found in each]) for name in names}, REFIT_WIDENING
+            {name: mean_of([scores[name] for scores in by_language]) for name in names}, REFIT_WIDENING
         )

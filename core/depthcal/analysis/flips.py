@@ -9,17 +9,17 @@ from depthcal.records.trajectories import Trajectories
 
 
 def rows_of(data: Trajectories, layer: int) -> tuple[NDArray, NDArray]:
-    """The items that the last layer lost, and those that it won. The most confident come first."""
+    """Return the rows that the last layer lost against `layer`, and those it won, most confident first."""
     order = np.argsort(-data.confidence[:, layer] * data.confidence[:, -1], kind="stable")
     middle, final = data.correct[order, layer], data.correct[order, -1]
     return order[middle & ~final], order[~middle & final]
 
 
 def _lost_by_luck(data: Trajectories) -> NDArray:
-    """(layers,) how many of the last layer's wrong answers a layer would have right if it knew nothing more.
+    """Return how many of the last layer's wrong answers each layer would get right by luck, as (layers,).
 
-    Where it names another option than a wrong last layer, it hits the right one by one in the rest.
-    Without options, it is taken to be right as often there as anywhere.
+    A layer that picks another option than the wrong final one is assumed to pick at random among the
+    rest. Without options, it is assumed to be right on these items as often as on all.
     """
     wrong = ~data.correct[:, -1]
     if not data.has_options:
@@ -30,10 +30,10 @@ def _lost_by_luck(data: Trajectories) -> NDArray:
 
 
 def counts(data: Trajectories, wrong_without_bias: NDArray | None = None) -> pd.DataFrame:
-    """A row for each layer before the last that beats chance. The flips of one that guesses are all luck.
+    """Return a row of counts for each earlier layer that beats chance. A guessing layer's flips are luck.
 
-    `wrong_without_bias` says where the last layer is wrong once its own letter bias is off. `still_lost`
-    counts the lost answers that stay lost then.
+    `wrong_without_bias` is an (items,) mask of where the last layer is wrong once its letter bias is
+    removed. `still_lost` counts the lost answers among those items.
     """
     final = data.correct[:, -1:]
     lost = data.correct & ~final

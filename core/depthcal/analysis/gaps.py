@@ -1,4 +1,4 @@
-"""How the languages differ: in accuracy, and in being too sure or too shy."""
+"""How languages differ in accuracy, and in over- or underconfidence."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ FEWEST_QUESTIONS = 30  # with fewer, a bootstrap interval is far too narrow to c
 
 @dataclass(frozen=True, slots=True)
 class LanguageGap:
-    """Each list holds only the languages for which its interval says so."""
+    """The differences between languages. One is over- or underconfident only if its interval shows it."""
 
     languages: list[str]
     best: str
@@ -23,7 +23,7 @@ class LanguageGap:
 
 
 def language_gap(summary: pd.DataFrame) -> LanguageGap:
-    """From the table of `scores.summary`."""
+    """Return the differences between languages, from the table of `scores.summary`."""
     rows = summary[~summary["group"]].set_index("language")
     best, worst = rows["accuracy"].idxmax(), rows["accuracy"].idxmin()
     judged = rows[rows["n"] >= FEWEST_QUESTIONS]

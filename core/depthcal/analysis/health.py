@@ -45,7 +45,7 @@ class Problem(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Sign:
-    """The figure that shows a problem, and what it is measured against: chance, a total or an option."""
+    """The value that shows a problem, and what it is compared with: chance, a total or an option's index."""
 
     value: float
     against: float = 0
@@ -59,7 +59,8 @@ class Finding:
     where: dict[str, Sign]
 
 
-def _from_options(data: Trajectories) -> Iterator[tuple[Problem, Sign]]:
+def _option_problems(data: Trajectories) -> Iterator[tuple[Problem, Sign]]:
+    """Yield the problems that only multiple-choice items can have, for one language."""
     correct, chance = data.correct[:, -1], chance_level(data)
     if bdtr(correct.sum(), len(data), chance) <= LEVEL / 2:
         yield Problem.BELOW_CHANCE, Sign(correct.mean(), chance)
@@ -78,10 +79,11 @@ def _from_options(data: Trajectories) -> Iterator[tuple[Problem, Sign]]:
         yield Problem.OUTSIDE_TOP, Sign(data.unlisted.sum(), len(data))
 
 
-def _from_outcomes(data: Trajectories) -> Iterator[tuple[Problem, Sign]]:
+def _outcome_problems(data: Trajectories) -> Iterator[tuple[Problem, Sign]]:
+    """Yield the problems in one language's final answers and confidences."""
     confidence, correct = data.outcomes()
     if data.has_options:
-        yield from _from_options(data)
+        yield from _option_problems(data)
     elif correct.sum() < FEW_RIGHT and correct.mean() < 0.1:
         yield Problem.FEW_RIGHT, Sign(correct.sum(), len(data))
     floor = metrics.noise_floor(confidence)
@@ -89,9 +91,11 @@ def _from_outcomes(data: Trajectories) -> Iterator[tuple[Problem, Sign]]:
         yield Problem.NOISE_FLOOR, Sign(len(data))
 
 
-def _from_tallies(item_counts: Sequence[ItemCounts]) -> Iterator[tuple[Problem, Sign]]:
+def _count_problems(item_counts: Sequence[ItemCounts]) -> Iterator[tuple[Problem, Sign]]:
+    """Yield the problems in one language's counts of skipped items and unknown tokens."""
+
     def total(name: str) -> int:
-        return sum(getattr(tally, name) for tally in item_counts)
+        return sum(getattr(counts, name) for counts in item_counts)
 
     for problem, part, whole, limit in (
         (Problem.UNKNOWN_TOKENS, "unknown_tokens", "tokens", UNKNOWN_SHARE),
@@ -110,7 +114,7 @@ def _from_tallies(item_counts: Sequence[ItemCounts]) -> Iterator[tuple[Problem, 
 
 
 def _unpaired(data: Trajectories) -> dict[str, Sign]:
-    """The languages that share no question with any other."""
+    """Return the size of each language that shares no question with any other."""
     if len(data.languages) < 2:
         return {}
     translated = np.bincount(data.question)[data.question] > 1
@@ -122,16 +126,16 @@ def _unpaired(data: Trajectories) -> dict[str, Sign]:
 def check(
     data: Trajectories, item_counts: Sequence[ItemCounts] = (), sizes: Mapping[str, int] | None = None
 ) -> list[Finding]:
-    """Findings at the final layer. `sizes` are the items per language, where they ought to be alike."""
-    found: dict[Problem, dict[str, Sign]] = defaultdict(dict)
+    """Return the findings at the final layer. Pass `sizes` (items per language) if they should match."""
+    signs: dict[Problem, dict[str, Sign]] = defaultdict(dict)
     for code, part in data.by_language():
-        for problem, sign in _from_outcomes(part):
-            found[problem][code] = sign
+        for problem, sign in _outcome_problems(part):
+            signs[problem][code] = sign
         if sizes and sizes.get(code, 0) < max(sizes.values()) / 2:
-            found[Problem.UNEVEN][code] = Sign(sizes.get(code, 0))
+            signs[Problem.UNEVEN][code] = Sign(sizes.get(code, 0))
     if sizes and (unpaired := _unpaired(data)):
-        found[Problem.UNPAIRED] = unpaired
-    for code in dict.fromkeys(tally.language for tally in item_counts):
-        for problem, sign in _from_tallies([tally for tally in item_counts if tally.language == code]):
-            found[problem][code] = sign
-    return [Finding(problem, found[problem]) for problem in Problem if problem in found]
+        signs[Problem.UNPAIRED] = unpaired
+    for code in dict.fromkeys(counts.language for counts in item_counts):
+        for problem, sign in _count_problems([counts for counts in item_counts if counts.language == code]):
+            signs[problem][code] = sign
+    return [Finding(problem, signs[problem]) for problem in Problem if problem in signs]

@@ -1,4 +1,4 @@
-"""Single items: lists of them, the questions behind a bin, and one's path through the layers."""
+"""Tables of single items: listings, the items in a bin, and one item's path through the layers."""
 
 import numpy as np
 import pandas as pd
@@ -14,24 +14,24 @@ from depthcal.records.trajectories import Trajectories
 
 
 def labels(indices: NDArray) -> NDArray:
-    """The options' labels for their indices, and None for -1."""
+    """Return the labels of these option indices, with None for -1."""
     names = [option_label(index) for index in range(int(indices.max(initial=0)) + 1)]
     return np.array([*names, None], dtype=object)[indices]
 
 
 def _answers(data: Trajectories, texts: Texts) -> tuple[NDArray, NDArray]:
-    """Each item's right answer, and (items, layers) what the model said: labels, or else words."""
+    """Return the (items,) gold answers and the model's (items, layers) answers, as labels or as text."""
     if not data.has_options:
         return texts.gold, np.broadcast_to(texts.answer[:, None], data.answer.shape)
-    gold, said = labels(data.gold), labels(data.answer)
+    gold, answers = labels(data.gold), labels(data.answer)
     for row, options in enumerate(() if texts.option_texts is None else texts.option_texts):
         if options is not None:
-            gold[row], said[row] = options[data.gold[row]], options[data.answer[row]]
-    return gold, said
+            gold[row], answers[row] = options[data.gold[row]], options[data.answer[row]]
+    return gold, answers
 
 
 def option_probabilities(data: Trajectories) -> NDArray:
-    """(items, layers, options). Under the vocabulary read-out they sum to less than 1."""
+    """Return (items, layers, options) probabilities. Under the vocabulary read-out they sum to under 1."""
     probabilities = np.exp(data.option_logprobs, dtype=float)
     if data.readout == "vocabulary" and data.mass is not None:
         probabilities *= data.mass[..., None]
@@ -39,7 +39,7 @@ def option_probabilities(data: Trajectories) -> NDArray:
 
 
 def predictions(data: Trajectories, texts: Texts) -> pd.DataFrame:
-    """One row per item and layer, with the columns of the SQL view."""
+    """Return one row per item and layer, with the columns of the SQL view."""
     count, each_layer = len(data) * data.layers, np.repeat(np.arange(len(data)), data.layers)
 
     def per_item(values: NDArray) -> pa.Array:
@@ -50,13 +50,13 @@ def predictions(data: Trajectories, texts: Texts) -> pd.DataFrame:
         offsets = np.concatenate([[0], data.n_options[each_layer].cumsum()])
         values = option_probabilities(data)[np.isfinite(data.option_logprobs)]
         option_probs = pa.LargeListArray.from_arrays(offsets, values)
-    gold, said = _answers(data, texts)
+    gold, answers = _answers(data, texts)
     columns = {
         "language": per_item(data.language_codes),
         "item": per_item(data.item),
         "layer": np.tile(data.layer_numbers, len(data)),
         "prompt": pa.array(texts.prompt, pa.large_string()).take(each_layer),
-        "answer": pa.array(said.ravel(), pa.string()),
+        "answer": pa.array(answers.ravel(), pa.string()),
         "gold": per_item(gold),
         "correct": data.correct.ravel(),
         "confidence": data.confidence.ravel(),
@@ -68,8 +68,8 @@ def predictions(data: Trajectories, texts: Texts) -> pd.DataFrame:
 
 
 def listing(data: Trajectories, texts: Texts, rows: NDArray, layer: int = -1) -> pd.DataFrame:
-    """These items at a layer and at the last. Where the run holds no text, the question is its id."""
-    gold, said = _answers(data, texts)
+    """Return these items' answers at `layer` and at the last. A question without text is shown by its id."""
+    gold, answers = _answers(data, texts)
     question = texts.question[rows]
     return pd.DataFrame(
         {
@@ -78,17 +78,17 @@ def listing(data: Trajectories, texts: Texts, rows: NDArray, layer: int = -1) ->
             "subject": data.subject[rows],
             "question": np.where(pd.isna(question), data.item[rows], question),
             "gold": gold[rows],
-            "answer": said[rows, layer],
+            "answer": answers[rows, layer],
             "confidence": data.confidence[rows, layer],
             "correct": data.correct[rows, layer],
-            "final_answer": said[rows, -1],
+            "final_answer": answers[rows, -1],
             "final_confidence": data.confidence[rows, -1],
         }
     )
 
 
 def behind(data: Trajectories, layer: int, language: str | None, bin_: int | None, bins: Bins) -> NDArray:
-    """The items of one language and bin, or of all; the most confident wrong answers first."""
+    """Return the rows in a language and bin (None means all), the most confident wrong answers first."""
     rows = data.slices.get(language, slice(0, 0)) if language else slice(0, len(data))
     confidence, correct = data.confidence[rows, layer], data.correct[rows, layer]
     order = np.lexsort((-confidence, correct))
@@ -97,24 +97,24 @@ def behind(data: Trajectories, layer: int, language: str | None, bin_: int | Non
     return rows.start + order
 
 
-def path(one: Trajectories, question: Question, reading: LayerReadings | None) -> pd.DataFrame:
-    """One item's probabilities, a row per layer and option."""
-    count = int(one.n_options[0])
-    tops = [layer[0] for layer in reading.top_tokens] if reading else [""] * one.layers
+def path(item: Trajectories, question: Question, reading: LayerReadings | None) -> pd.DataFrame:
+    """Return one item's probabilities, a row per layer and option."""
+    count = int(item.n_options[0])
+    top_tokens = [layer[0] for layer in reading.top_tokens] if reading else [""] * item.layers
     return pd.DataFrame(
         {
-            "layer": np.repeat(one.layer_numbers, count),
-            "option": [option_label(index) for index in range(count)] * one.layers,
-            "text": list(question.options) * one.layers,
-            "probability": option_probabilities(one)[0, :, :count].ravel(),
-            "is_gold": np.tile(np.arange(count) == one.gold[0], one.layers),
-            "top_token": np.repeat(tops, count),
+            "layer": np.repeat(item.layer_numbers, count),
+            "option": [option_label(index) for index in range(count)] * item.layers,
+            "text": list(question.options) * item.layers,
+            "probability": option_probabilities(item)[0, :, :count].ravel(),
+            "is_gold": np.tile(np.arange(count) == item.gold[0], item.layers),
+            "top_token": np.repeat(top_tokens, count),
         }
     )
 
 
 def token_grid(result: Generated) -> pd.DataFrame:
-    """One short answer's probability per token and layer."""
+    """Return one short answer's probabilities, a row per layer and token."""
     layers, count = result.token_logprobs.shape
     return pd.DataFrame(
         {
@@ -127,7 +127,7 @@ def token_grid(result: Generated) -> pd.DataFrame:
 
 
 def gold_paths(data: Trajectories, rows: NDArray) -> pd.DataFrame:
-    """The right option's probability among the options, per item and layer."""
+    """Return the gold option's probability among the options, a row per item and layer."""
     return pd.DataFrame(
         {
             "language": np.repeat(data.language_codes[rows], data.layers),

@@ -1,4 +1,4 @@
-"""Which layers know anything, which is worth a look, and how much of its calibration is only scale."""
+"""Which layers beat chance, which is best, and how much of a layer's calibration is only scale."""
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ _FOLDS = 5
 
 
 def able_layers(data: Trajectories) -> NDArray:
-    """Which layers beat chance. A question's translations count as one trial."""
+    """Return a (layers,) mask of those that beat chance. A question's translations count as one trial."""
     level = LEVEL / data.layers
     return ranking_layers(data) & beats_chance(
         data.correct.mean(axis=0), data.n_questions, chance_level(data), level
@@ -24,7 +24,7 @@ def able_layers(data: Trajectories) -> NDArray:
 
 
 def informed_layers(data: Trajectories) -> NDArray:
-    """Which layers beat chance, and are at least halfway from it to the last layer's accuracy.
+    """Return a (layers,) mask of those that beat chance and are at least halfway to the final accuracy.
 
     Only these can count as better calibrated: one that knows little has a low ECE just by being unsure.
     """
@@ -33,9 +33,9 @@ def informed_layers(data: Trajectories) -> NDArray:
 
 
 def best_middle_layer(data: Trajectories) -> int:
-    """The layer before the last with the lowest answer loss, among those that beat chance if any do.
+    """Return the index of the earlier layer with the lowest answer loss, preferring those that beat chance.
 
-    A humble guess can have a lower loss than a layer that knows a little and is far too sure.
+    An unconfident guess can have a lower loss than a layer that knows a little and is far too sure.
     """
     if data.layers == 1:
         return 0
@@ -45,7 +45,7 @@ def best_middle_layer(data: Trajectories) -> int:
 
 
 def head_accuracies(data: Trajectories, answers: NDArray) -> pd.DataFrame:
-    """Per language, layer and head: how often the option that the head looks at most is the right one."""
+    """Return how often a head attends most to the right option, a row per language, layer and head."""
     frames = []
     for code, rows in data.slices.items():
         accuracy = (answers[rows] == data.gold[rows, None, None]).mean(axis=0)
@@ -58,21 +58,21 @@ def head_accuracies(data: Trajectories, answers: NDArray) -> pd.DataFrame:
 
 
 def best_heads(accuracies: pd.DataFrame, count: int = 10) -> pd.DataFrame:
-    """Per language: its best head, and how many of its `count` best are among the others' `count` best."""
+    """Return each language's best head, and how many of its top `count` are in the other languages' too."""
     wide = accuracies.pivot(index=["layer", "head"], columns="language", values="accuracy")
     rows = []
     for code in accuracies["language"].unique():
-        own, others = wide[code].nlargest(count), wide.drop(columns=code).mean(axis=1).nlargest(count)
-        shared = len(own.index.intersection(others.index)) if wide.shape[1] > 1 else np.nan
-        layer, head = own.index[0]
+        top, others = wide[code].nlargest(count), wide.drop(columns=code).mean(axis=1).nlargest(count)
+        shared = len(top.index.intersection(others.index)) if wide.shape[1] > 1 else np.nan
+        layer, head = top.index[0]
         rows.append(
-            {"language": code, "layer": layer, "head": head, "accuracy": own.iloc[0], "shared": shared}
+            {"language": code, "layer": layer, "head": head, "accuracy": top.iloc[0], "shared": shared}
         )
     return pd.DataFrame(rows)
 
 
 def _as_choices(data: Trajectories) -> tuple[NDArray, NDArray, NDArray]:
-    """(items, layers, choices) scores, with each layer's own choice and the right one for each layer."""
+    """Return (items, layers, choices) scores, each layer's choice, and the right choice for each layer."""
     if over_options(data):
         return data.option_logprobs, data.answer, np.broadcast_to(data.gold[:, None], data.answer.shape)
     odds = log_odds(data.confidence)
@@ -84,31 +84,31 @@ def _as_choices(data: Trajectories) -> tuple[NDArray, NDArray, NDArray]:
 
 
 def _with_fitted_temperatures(data: Trajectories) -> tuple[NDArray, NDArray]:
-    """Each layer's held-out confidences under a temperature per language, and those temperatures' mean."""
+    """Return held-out confidences under a temperature per language and layer, and each layer's mean one."""
     scores, chosen, target = _as_choices(data)
     spread = _spread(data)  # raw scores can be thousands of times too large for a temperature's range
     scores = scores / spread[:, None]
     confidence, logarithms = data.confidence.copy(), []
     for held_out in splits(data, _FOLDS, seed=0):
         for rows in data.slices.values():
-            own = np.arange(rows.start, rows.stop)
-            train, test = own[~held_out[rows]], own[held_out[rows]]
+            indices = np.arange(rows.start, rows.stop)
+            train, test = indices[~held_out[rows]], indices[held_out[rows]]
             if len(train) and len(test):
                 temperatures = fit_temperatures(scores[train], target[train])
-                cooled = softmax(scores[test] / temperatures[:, None])
-                confidence[test] = np.take_along_axis(cooled, chosen[test][..., None], axis=-1)[..., 0]
+                probabilities = softmax(scores[test] / temperatures[:, None])
+                confidence[test] = np.take_along_axis(probabilities, chosen[test][..., None], axis=-1)[..., 0]
                 logarithms.append(np.log(temperatures * spread))
     return confidence, np.exp(np.mean(logarithms, axis=0)) if logarithms else np.ones(data.layers)
 
 
 def _spread(data: Trajectories) -> NDArray:
-    """(layers,) how far a layer's scores lie from each other, in logits."""
+    """Return the (layers,) root mean square of the centred scores, in logits."""
     scores = about_mean(_as_choices(data)[0])
     return np.sqrt(np.mean(scores**2, axis=(0, 2), where=np.isfinite(scores))) + 1e-9
 
 
 def _mean_over_languages(data: Trajectories, confidence: NDArray) -> tuple[NDArray, NDArray]:
-    """Each layer's ECE and answer loss."""
+    """Return each layer's ECE and answer loss, as means over languages."""
     eces, losses = [], []
     for rows in data.slices.values():
         pairs = zip(confidence[rows].T, data.correct[rows].T, strict=True)
@@ -118,18 +118,17 @@ def _mean_over_languages(data: Trajectories, confidence: NDArray) -> tuple[NDArr
 
 
 def scale_and_information(data: Trajectories, normed: Trajectories | None = None) -> pd.DataFrame:
-    """Per layer: how it does as it stands, and once it and the last layer each have a fitted temperature.
+    """Return each layer's metrics as they are, and with a fitted temperature.
 
-    `saving` is the answer loss that it saves against the last layer. `information` is what remains of
-    that once both have their temperature, and `scale` is the rest. `implied_temperature` is the factor
-    by which this lens shrinks the layer's logits against the `normed` lens, where that is given.
+    `saving` is the answer loss that a layer saves against the last. `information` is what remains of it
+    once both layers have a temperature, and `scale` is the rest. `implied_temperature` is the factor by
+    which this lens shrinks the layer's logits against the `normed` lens, if that is given.
     """
     implied = np.nan if normed is None else _spread(normed) / _spread(data)
     data = sample(data, seed=0)
-    cooled, temperatures = _with_fitted_temperatures(data)
-    (ece, loss), (fitted_ece, fitted_loss) = (
-        _mean_over_languages(data, c) for c in (data.confidence, cooled)
-    )
+    calibrated, temperatures = _with_fitted_temperatures(data)
+    ece, loss = _mean_over_languages(data, data.confidence)
+    fitted_ece, fitted_loss = _mean_over_languages(data, calibrated)
     saving, information = loss[-1] - loss, fitted_loss[-1] - fitted_loss
     return pd.DataFrame(
         {

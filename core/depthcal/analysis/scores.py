@@ -16,7 +16,7 @@ ALL = "all"  # the unweighted mean over languages
 
 
 def plain(confidence: NDArray, correct: NDArray, bins: Bins = DEFAULT_BINS) -> dict[str, float]:
-    """The usual figures of some outcomes, without intervals."""
+    """Return the usual metrics of (items,) confidences and outcomes, without intervals."""
     confidence, correct = np.ascontiguousarray(confidence), np.ascontiguousarray(correct)
     return {
         "accuracy": correct.mean(),
@@ -32,35 +32,35 @@ def plain(confidence: NDArray, correct: NDArray, bins: Bins = DEFAULT_BINS) -> d
 def by_layer(
     data: Trajectories, layers: Sequence[int] | None = None, bins: Bins = DEFAULT_BINS
 ) -> pd.DataFrame:
-    """One row per language and layer. `layers` are indices; all by default."""
+    """Return the metrics, a row per language and layer. `layers` are indices, and default to all."""
     rows = []
     for code, part in data.by_language():
         for layer in range(data.layers) if layers is None else layers:
             entropy = np.nan if part.entropy is None else part.entropy[:, layer].mean(dtype=float)
-            place = {"language": code, "layer": data.layer_numbers[layer], "n": len(part), "entropy": entropy}
-            rows.append(place | plain(*part.outcomes(layer), bins))
+            row = {"language": code, "layer": data.layer_numbers[layer], "n": len(part), "entropy": entropy}
+            rows.append(row | plain(*part.outcomes(layer), bins))
     order = "language layer n accuracy ece brier auroc entropy confidence gap floor"
     return pd.DataFrame(rows, columns=order.split())
 
 
 def mean_by_layer(table: pd.DataFrame) -> pd.DataFrame:
-    """`by_layer` as the unweighted mean over its languages."""
+    """Average a `by_layer` table over its languages, unweighted."""
     return table.groupby("layer", as_index=False).mean(numeric_only=True).drop(columns="n")
 
 
 def by_group(table: pd.DataFrame) -> pd.DataFrame:
-    """`by_layer` as unweighted means, named in `group`: English, the paper's groups, and all."""
+    """Average a `by_layer` table within each `group`: English, the paper's groups, and all languages."""
     codes = list(table["language"].unique())
     members = ({"English": ["en"]} if "en" in codes else {}) | languages.groups(codes)
     means = (
-        mean_by_layer(table[table["language"].isin(found)]).assign(group=name)
-        for name, found in (members | {"All languages": codes}).items()
+        mean_by_layer(table[table["language"].isin(group_codes)]).assign(group=name)
+        for name, group_codes in (members | {"All languages": codes}).items()
     )
     return pd.concat(means, ignore_index=True)
 
 
 def with_intervals(estimates: Mapping[str, Estimate], widen: float = 1.0) -> dict[str, float]:
-    """Columns `name`, `name_low` and `name_high` for each estimate."""
+    """Return the columns `name`, `name_low` and `name_high` for each estimate."""
     row: dict[str, float] = {}
     for name, estimate in estimates.items():
         low, high = estimate.interval(widen)
@@ -71,7 +71,7 @@ def with_intervals(estimates: Mapping[str, Estimate], widen: float = 1.0) -> dic
 def estimates(
     data: Trajectories, layer: int = -1, bins: Bins = DEFAULT_BINS
 ) -> dict[str, dict[str, Estimate]]:
-    """Per language, each metric of one layer with its resamples."""
+    """Return one layer's bootstrap estimates, by language and metric."""
     resampler = metrics.Resampler(data.question)
     confidence, correct = data.outcomes(layer)
     return {
@@ -83,10 +83,10 @@ def estimates(
 def summary(
     data: Trajectories, layer: int = -1, bins: Bins = DEFAULT_BINS, *, paper_scripts: bool = False
 ) -> pd.DataFrame:
-    """The paper's Table 1 with 95% intervals: a row per language, then the groups' means."""
+    """Return the paper's Table 1 with 95% intervals: a row per language, then the groups' means."""
     confidence, correct = data.outcomes(layer)
-    found = estimates(data, layer, bins)
-    unpaired = {
+    estimated = estimates(data, layer, bins)
+    points = {
         code: {
             "floor": metrics.noise_floor(confidence[rows], n_bins=bins.count, binning=bins.binning),
             "smooth_ece": metrics.smooth_ece(confidence[rows], correct[rows]),
@@ -99,15 +99,17 @@ def summary(
         members |= languages.groups(data.languages, paper_scripts=paper_scripts) | {ALL: data.languages}
     rows = []
     for label, codes in members.items():
-        is_group = label not in found
+        is_group = label not in estimated
         n = sum(data.slices[code].stop - data.slices[code].start for code in codes)
-        row = with_intervals({name: mean_of([found[c][name] for c in codes]) for name in found[codes[0]]})
+        row = with_intervals(
+            {name: mean_of([estimated[c][name] for c in codes]) for name in estimated[codes[0]]}
+        )
         if len(codes) == 1:  # a bootstrap claims certainty when all are right; Wilson does not
             row["accuracy_low"], row["accuracy_high"] = map(float, metrics.wilson(row["accuracy"], n))
         name = label if is_group and label != ALL else languages.label(label)
         if list(members) == [languages.UNDETERMINED]:
             name = "All questions"
-        means = {key: float(np.mean([unpaired[code][key] for code in codes])) for key in unpaired[codes[0]]}
+        means = {key: float(np.mean([points[code][key] for code in codes])) for key in points[codes[0]]}
         rows.append({"language": label, "name": name, "group": is_group, "n": n} | row | means)
     return pd.DataFrame(rows)
 
@@ -115,26 +117,26 @@ def summary(
 def reliability(
     series: Mapping[str, Outcomes], slices: Mapping[str, slice] | None = None, bins: Bins = DEFAULT_BINS
 ) -> pd.DataFrame:
-    """The bins of each named series: for each language's slice, or else for all items together."""
+    """Return the reliability bins of each series: per language if `slices` is given, or else pooled."""
     parts = []
     for code, rows in (slices or {ALL: slice(None)}).items():
         for name, outcomes in series.items():
             confidence, correct = (np.ascontiguousarray(array[rows]) for array in outcomes)
-            found = metrics.reliability(confidence, correct, n_bins=bins.count, binning=bins.binning)
-            whole = {
+            binned = metrics.reliability(confidence, correct, n_bins=bins.count, binning=bins.binning)
+            overall = {
                 "language": code,
                 "series": name,
-                "ece": np.average(np.abs(found["confidence"] - found["accuracy"]), weights=found["n"]),
+                "ece": np.average(np.abs(binned["confidence"] - binned["accuracy"]), weights=binned["n"]),
                 "floor": metrics.noise_floor(confidence, n_bins=bins.count, binning=bins.binning),
                 "overall_accuracy": correct.mean(),
             }
-            parts.append(found | {key: np.repeat(value, len(found["n"])) for key, value in whole.items()})
+            parts.append(binned | {key: np.repeat(value, len(binned["n"])) for key, value in overall.items()})
     order = "language series bin n confidence accuracy low high ece floor overall_accuracy"
     return pd.DataFrame({key: np.concatenate([part[key] for part in parts]) for key in order.split()})
 
 
 def order_dependence(data: Trajectories, layer: int) -> pd.DataFrame:
-    """Per language: how often the answer changes with the options' order, and the accuracy if so or not."""
+    """Return per language how often the answer depends on the options' order, and the accuracy either way."""
     assert data.order_matters is not None
     items = pd.DataFrame(
         {
@@ -146,10 +148,10 @@ def order_dependence(data: Trajectories, layer: int) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "language": code,
-            "n": len(own),
-            "changes": own["changes"].mean(),
-            "accuracy_if_stable": own.loc[~own["changes"], "correct"].mean(),
-            "accuracy_if_changing": own.loc[own["changes"], "correct"].mean(),
+            "n": len(rows),
+            "changes": rows["changes"].mean(),
+            "accuracy_if_stable": rows.loc[~rows["changes"], "correct"].mean(),
+            "accuracy_if_changing": rows.loc[rows["changes"], "correct"].mean(),
         }
-        for code, own in items.groupby("language", sort=False)
+        for code, rows in items.groupby("language", sort=False)
     )

@@ -15,9 +15,9 @@ from depthcal.records.trajectories import Trajectories
 
 
 def listing(
-    data: Trajectories, texts: Texts, found: ShortAnswers, confidences: Mapping[Confidence, NDArray]
+    data: Trajectories, texts: Texts, measurements: ShortAnswers, confidences: Mapping[Confidence, NDArray]
 ) -> pd.DataFrame:
-    """A row per item of `data`. `confidences` are the last layer's, for all of `found`."""
+    """Return a row per item of `data`. `confidences` are the last layer's, for all of `measurements`."""
     described = {
         "language": data.language_codes,
         "item": data.item,
@@ -26,15 +26,15 @@ def listing(
         "gold": texts.accepted,
         "model_answer": texts.answer,
         "correct": data.correct[:, -1],
-        "graded": ~np.isnan(found.grade[data.row]),
-        "f1": found.f1[data.row],
+        "graded": ~np.isnan(measurements.grade[data.row]),
+        "f1": measurements.f1[data.row],
     }
     stated = {kind: values[data.row] for kind, values in confidences.items()}
     return pd.DataFrame(described | stated | {"verbal_reply": texts.verbal_reply})
 
 
 def by_confidence(readings: Mapping[Confidence, Trajectories]) -> pd.DataFrame:
-    """The final layer's figures per kind of confidence and language, with `all` their mean."""
+    """Return the final layer's metrics per kind of confidence and language, with their mean as `all`."""
     frames = []
     for confidence, data in readings.items():
         table = scores.summary(data)
@@ -47,9 +47,9 @@ def by_confidence(readings: Mapping[Confidence, Trajectories]) -> pd.DataFrame:
 
 
 def wide(table: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """`by_confidence` with a row per language, and a column per kind of confidence.
+    """Pivot a `by_confidence` table to a row per language and a column per kind of confidence.
 
-    The size, the accuracy and the noise floor are the first kind's.
+    The size, the accuracy and the noise floor are those of the first kind.
     """
     first = table[table["confidence"] == table["confidence"].iloc[0]]
     result = first[["language", "n", "accuracy", "accuracy_low", "accuracy_high", "floor"]]

@@ -1,4 +1,4 @@
-"""Simulated models for the lessons, and the figures of any confidences."""
+"""Simulated models for the lessons, and a table of their metrics."""
 
 from collections.abc import Mapping
 
@@ -11,30 +11,30 @@ from depthcal.calibration.fitting.arrays import log_odds
 from depthcal.records.settings import Bins
 from depthcal.records.trajectories import Outcomes
 
-_MANY = 4000
-TOO_SURE_BY = 2.5  # the temperature that mends the overconfident model
+_N_ITEMS = 4000
+TOO_SURE_BY = 2.5  # the temperature that calibrates the overconfident model
 
 
 def honest(n: int, seed: int = 0) -> Outcomes:
-    """A model that is right exactly as often as it says."""
+    """Simulate a calibrated model, which is right as often as it says."""
     rng = np.random.default_rng(seed)
     confidence = rng.uniform(0.05, 1, n)
     return confidence, rng.random(n) < confidence
 
 
 def overconfident(temperature: float) -> Outcomes:
-    """A model that is too sure, under a temperature."""
-    confidence, correct = honest(_MANY)
+    """Simulate an overconfident model, with this temperature applied."""
+    confidence, correct = honest(_N_ITEMS)
     return expit(TOO_SURE_BY * log_odds(confidence) / temperature), correct
 
 
 def blurred(percent: int) -> Outcomes:
-    """An honest model that states its overall accuracy for so many of its answers."""
-    confidence, correct = honest(_MANY)
-    chosen = np.random.default_rng(1).random(_MANY) < percent / 100
+    """Simulate a calibrated model that states only its overall accuracy for `percent` of its answers."""
+    confidence, correct = honest(_N_ITEMS)
+    chosen = np.random.default_rng(1).random(_N_ITEMS) < percent / 100
     return np.where(chosen, correct.mean(), confidence), correct
 
 
 def figures(series: Mapping[str, Outcomes], bins: Bins) -> pd.DataFrame:
-    """A row of the usual figures for each series, which `who` names."""
+    """Return a row of the usual metrics for each series, with its name in the column `who`."""
     return pd.DataFrame({"who": name} | scores.plain(*outcomes, bins) for name, outcomes in series.items())
