@@ -1,4 +1,4 @@
-"""How figures are named, explained and printed, the same in the dashboard, terminal and reports."""
+"""The titles, help texts and formats of table columns, shared by the dashboard, terminal and reports."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -14,7 +14,7 @@ MISSING = "–"
 
 @dataclass(frozen=True, slots=True)
 class Column:
-    """A key of a table's rows, and how it is shown."""
+    """A table column: its key in the rows, and how it is shown."""
 
     key: str
     title: str
@@ -24,11 +24,11 @@ class Column:
 
     @property
     def numeric(self) -> bool:
-        """Whether it is aligned as a number."""
+        """Whether the column is aligned as numbers."""
         return self.kind in ("rate", "change", "count", "decimal")
 
     def show(self, value: object) -> str:
-        """A value as it is printed. Rates are in percent."""
+        """Format a value for printing. Rates are in percent."""
         if value is None or value is pd.NA or value != value:
             return MISSING
         if self.kind == "language":
@@ -42,13 +42,13 @@ class Column:
         return format(value, {"count": ",.0f", "decimal": "z.2f", "text": ""}[self.kind])
 
     def interval(self, row: JsonObject) -> str:
-        """The row's interval for this column, or nothing."""
+        """Format the row's interval for this column, or return "" if it has none."""
         low, high = row.get(f"{self.key}_low"), row.get(f"{self.key}_high")
         return "" if low is None or low != low else f"{self.show(low)} to {self.show(high)}"
 
 
 def text(key: str, title: str) -> Column:
-    """A column of plain text."""
+    """Return a column of plain text."""
     return Column(key, title, kind="text")
 
 

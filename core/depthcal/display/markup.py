@@ -1,4 +1,4 @@
-"""HTML from templates, in which whatever is filled in stays text."""
+"""HTML from templates, with every inserted value escaped."""
 
 import json
 import re
@@ -19,17 +19,17 @@ _CODE = re.compile(r"`((?:depthcal|pip|python3|hf) [^`]*|[a-z-]+(?: [\w.]+)?)`")
 
 
 def with_code(text: str) -> Markup:
-    """Escaped, with our own commands and names between backticks shown as code."""
+    """Escape the text, and show our commands and names between backticks as code."""
     return Markup(_CODE.sub(r"<code>\1</code>", str(escape(text))))
 
 
 def without_blanks(described: JsonObject) -> JsonObject:
-    """Without what does not apply, such as an import's revision."""
+    """Drop the empty values, such as an import's revision."""
     return {name: value for name, value in described.items() if value not in (None, {}, [])}
 
 
 def environment(package: str) -> Environment:
-    """The templates in a package's folder `templates`."""
+    """Return the Jinja environment for a package's `templates` folder."""
     templates = Environment(
         loader=PackageLoader(package),
         autoescape=True,
@@ -54,7 +54,7 @@ def table(
     bold: bool = False,
     naming: Callable[[Setting], str] = as_flag,
 ) -> Markup:
-    """Rows with a true `marked` column are tinted, and `bold` marks the best of each column."""
+    """Render an HTML table. Rows whose `marked` column is true are tinted; `bold` marks each best value."""
     laid_out = table_layout.rows_of(rows, columns, marked=marked, bold=bold)
     template = TEMPLATES.get_template("table.html")
     return Markup(template.render(rows=laid_out, columns=columns, worded=partial(worded, naming=naming)))

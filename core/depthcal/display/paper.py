@@ -19,13 +19,13 @@ _MODELS = {
 
 
 def published() -> pd.DataFrame:
-    """The paper's Tables 1 to 11, a row per figure. `value` is a fraction."""
+    """Return the paper's Tables 1 to 11, a row per number. `value` is a fraction."""
     table = pd.read_csv(shipped.PUBLISHED, keep_default_na=False)
     return table.assign(value=table["percent"] / 100)
 
 
 def in_brief() -> dict[Claim, str]:
-    """For each claim, the published figures that it rests on. All are of Llama 3 on MMMLU."""
+    """Return the published numbers behind each claim. All are for Llama 3 on MMMLU."""
     figures = published().set_index(["table", "language", "method", "metric"])["percent"].to_dict()
 
     def groups(worse: str, better: str) -> str:
@@ -34,8 +34,8 @@ def in_brief() -> dict[Claim, str]:
         )
 
     def against_final(table: int, method: str, metric: str) -> str:
-        own, final = (figures[table, "all", name, metric] for name in (method, "final"))
-        return f"{own} against the final layer's {final} (Table {table})"
+        value, final = (figures[table, "all", name, metric] for name in (method, "final"))
+        return f"{value} against the final layer's {final} (Table {table})"
 
     return {
         Claim.MIDDLE_LAYER_IS_BETTER: f"ECE {against_final(2, 'best-layer', 'ece')}",
@@ -56,7 +56,7 @@ def _row_name(code: str) -> str:
 
 
 def arranged(rows: pd.DataFrame) -> pd.DataFrame:
-    """One published table's figures of one metric, with a `row` and a `series` for each."""
+    """Add the labels `row` and `series` to one metric's rows of a published table, for a bar chart."""
     names = rows["language"].map(_row_name)
     if names.nunique() == 1:
         return rows.assign(row=rows["method"], series=rows["model"])
@@ -65,18 +65,18 @@ def arranged(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def commands(rows: pd.DataFrame) -> list[str]:
-    """The commands that repeat a published table."""
+    """Return the commands that reproduce a published table."""
     lines = []
-    for (model, benchmark), own in rows.groupby(["model", "benchmark"], sort=False):
+    for (model, benchmark), group in rows.groupby(["model", "benchmark"], sort=False):
         measured = {"model": _MODELS[str(model)], "benchmark": benchmark}
         if benchmark != "mmmlu":
-            kinds = [kind for kind in own["method"].unique() if kind != "answer"]
+            kinds = [kind for kind in group["method"].unique() if kind != "answer"]
             lines += [
                 command_line("run", **measured),
                 *(command_line("metrics", confidence=kind) for kind in kinds),
             ]
             continue
-        by_method = own["method"].nunique() > 1
+        by_method = group["method"].nunique() > 1
         lines += [
             command_line("run", **measured, limit=1000, preset="paper"),
             command_line("compare", preset="paper")
@@ -87,12 +87,12 @@ def commands(rows: pd.DataFrame) -> list[str]:
 
 
 def titles(table: pd.DataFrame) -> dict[int, str]:
-    """What each published table is about, by its number."""
+    """Return each published table's title, by its number."""
     kinds = {2: ", by method", 3: ", accuracy by method"}
-    found = {}
+    by_number = {}
     for number in map(int, table["table"].unique()):
         models, benchmarks = (
             ", ".join(table[key][table["table"] == number].unique()) for key in ("model", "benchmark")
         )
-        found[number] = f"Table {number}: {models} on {benchmarks}{kinds.get(number, '')}"
-    return found
+        by_number[number] = f"Table {number}: {models} on {benchmarks}{kinds.get(number, '')}"
+    return by_number

@@ -33,6 +33,7 @@ _DASHES = {"solid": "-", "dash": "--", "dot": ":", "dashdot": "-."}
 
 @cache
 def _family_with(character: str) -> str | None:
+    """Return an installed font family that has this character, or None."""
     fonts = sorted(
         font_manager.fontManager.ttflist, key=lambda f: (f.name != _BASE_FONT, "Sans" not in f.name, f.name)
     )
@@ -48,7 +49,7 @@ def _family_with(character: str) -> str | None:
 
 @contextmanager
 def _drawing(text: str = "") -> Iterator[None]:
-    """With installed fonts that cover the text, and `$` as a plain sign."""
+    """Set Matplotlib up with installed fonts that cover the text, and with `$` as a plain sign."""
     # One character of each block of 128 stands for its script.
     samples = {ord(c) // 128: c for c in text if not c.isascii() and c.isprintable()}
     families = dict.fromkeys([_BASE_FONT, *filter(None, map(_family_with, samples.values()))])
@@ -72,12 +73,13 @@ def _pdf(figure: Figure, **settings: object) -> bytes:
 
 
 def _wrapped(text: str, width: int, lines: int) -> str:
+    """Wrap and shorten a text, with fewer characters per line for wide East Asian scripts."""
     wide = any(unicodedata.east_asian_width(character) in "WF" for character in text)
     return textwrap.fill(text, width * 3 // 5 if wide else width, max_lines=lines, placeholder=" …")
 
 
 def word(text: str) -> bytes:
-    """A few characters that pdfLaTeX cannot set, as a picture."""
+    """Return a PDF of a few characters that pdfLaTeX cannot set."""
     with _drawing(text):
         figure = Figure()
         figure.text(0, 0, text, fontsize=10)
@@ -85,7 +87,7 @@ def word(text: str) -> bytes:
 
 
 def flip(question: str, path: pd.DataFrame) -> bytes:
-    """One question's options through the layers."""
+    """Return a PDF of one question's option probabilities through the layers."""
     with _drawing(question + "".join(path["text"])):
         figure = Figure((WIDTH, 2.9), layout="constrained")
         axes = figure.subplots()
@@ -107,7 +109,7 @@ def flip(question: str, path: pd.DataFrame) -> bytes:
 
 
 def curves(table: pd.DataFrame, metrics: list[Metric]) -> bytes:
-    """Metrics against the layer, a line per language."""
+    """Return a PDF of metrics against the layer, a line per language."""
     with _drawing():
         count = table["language"].nunique()
         figure = Figure(
@@ -128,7 +130,10 @@ def curves(table: pd.DataFrame, metrics: list[Metric]) -> bytes:
 
 
 def against_entropy(means: pd.DataFrame, metrics: list[Metric]) -> bytes:
-    """A point per layer, shaded by its depth. Entropy does not fall steadily, so lines would only tangle."""
+    """Return a PDF of metrics against entropy, a point per layer, shaded by depth.
+
+    Entropy does not fall steadily, so lines between the points would tangle.
+    """
     with _drawing():
         figure = Figure((WIDTH, 0.55 + 1.25 * len(metrics)), layout="constrained")
         panels = figure.subplots(len(metrics), sharex=True, squeeze=False)[:, 0]

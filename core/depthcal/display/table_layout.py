@@ -21,7 +21,7 @@ class Cell:
 
 @dataclass(frozen=True, slots=True)
 class TableRow:
-    """Its cells; or its first cell, and why it has no figures."""
+    """A row of cells. If it has a `reason`, that is shown in place of all cells but the first."""
 
     cells: list[Cell]
     reason: str | None
@@ -30,12 +30,12 @@ class TableRow:
 
 
 def _competes(row: JsonObject) -> bool:
-    """A mean over a group is no rival of its members, and the base rate's low ECE is no achievement."""
+    """Return whether a row can be marked as best. Group means and the base rate cannot."""
     return not row.get("group") and row.get("method") != "base-rate"
 
 
 def _best(column: Column, rivals: Sequence[JsonObject]) -> str | None:
-    """The best value as it is printed; None if the column has no best, or all are alike."""
+    """Return the best value as printed, or None if the column has no best or all values print alike."""
     values = [row[column.key] for row in rivals if column.show(row.get(column.key)) != MISSING]
     if column.best is None or not values or column.show(min(values)) == column.show(max(values)):
         return None
@@ -60,7 +60,7 @@ def rows_of(
         rivals_by: The column whose equal values make a block, within which the best is found.
     """
     records = table.to_dict("records")
-    rows, before = [], None
+    rows, previous_block = [], None
     for record in records:
         block = (record.get("group"), record.get(rivals_by))
         competes = bold and _competes(record)
@@ -74,7 +74,9 @@ def rows_of(
         reason = record.get("unavailable")
         reason = reason if isinstance(reason, str) else None
         rows.append(
-            TableRow(cells, reason, bool(record.get(marked)), starts_block=before not in (None, block))
+            TableRow(
+                cells, reason, bool(record.get(marked)), starts_block=previous_block not in (None, block)
+            )
         )
-        before = block
+        previous_block = block
     return rows

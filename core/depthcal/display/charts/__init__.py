@@ -1,4 +1,4 @@
-"""A DataFrame in, a Plotly figure out."""
+"""Charts. Each takes a DataFrame and returns a Plotly figure."""
 
 from depthcal.display.charts.depth import head_map, lens_grid, scale_and_information
 from depthcal.display.charts.grid import on_a_phone

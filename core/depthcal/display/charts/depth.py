@@ -1,4 +1,4 @@
-"""Where the model knows, where it knows that it knows, and which heads find the answer."""
+"""Charts of accuracy and calibration by depth: per lens, with a temperature, and per attention head."""
 
 from collections.abc import Mapping
 
@@ -16,11 +16,12 @@ _UNBIASED = "Last layer without its letter bias"
 
 
 def _lines(rows: pd.DataFrame, metric: str, by: str, *, in_legend: bool) -> list[Spec]:
+    """Return a line per language or group, with a ring for its last layer without letter bias."""
     traces = []
-    for index, (key, own) in enumerate(rows.groupby(by, sort=False)):
+    for index, (key, group) in enumerate(rows.groupby(by, sort=False)):
         name, colour, dash = line_style(by, str(key), index)
         shared = {"type": "scatter", "name": name, "legendgroup": name}
-        layers, unbiased = own[~own["unbiased"]], own[own["unbiased"]]
+        layers, unbiased = group[~group["unbiased"]], group[group["unbiased"]]
         line = {
             "x": layers["layer"].tolist(),
             "y": layers[metric].tolist(),
@@ -42,7 +43,7 @@ def _lines(rows: pd.DataFrame, metric: str, by: str, *, in_legend: bool) -> list
 
 
 def lens_grid(table: pd.DataFrame, best: Mapping[str, int | None], *, by: str, chance: float) -> go.Figure:
-    """Accuracy above ECE, a column per lens, a line per language or group.
+    """Plot accuracy above ECE, with a column per lens and a line per language or group.
 
     Args:
         table: By `lens`, `by` and `layer`. An `unbiased` row is the last layer without its letter bias.
@@ -66,8 +67,8 @@ def lens_grid(table: pd.DataFrame, best: Mapping[str, int | None], *, by: str, c
             floor = rows[~rows["unbiased"]].groupby("layer")["floor"].mean()
             level = floor.tolist() if row else [chance] * len(floor)
             reference = reference_line(floor.index.tolist(), level, "Chance, and the noise floor")
-            own = [*_lines(rows, metric, by, in_legend=first), reference | {"showlegend": first}]
-            traces += [trace | place for trace in own]
+            panel_traces = [*_lines(rows, metric, by, in_legend=first), reference | {"showlegend": first}]
+            traces += [trace | place for trace in panel_traces]
             if (layer := best[lens]) is not None:
                 shapes.append(upright(layer, place))
     if table["unbiased"].any():
@@ -92,7 +93,7 @@ def lens_grid(table: pd.DataFrame, best: Mapping[str, int | None], *, by: str, c
 
 
 def scale_and_information(table: pd.DataFrame) -> go.Figure:
-    """For the layers that beat chance: ECE with and without a temperature, and what a saving is made of."""
+    """Plot ECE with and without a temperature, and the parts of the saving, for layers that beat chance."""
     rows = table[table["able"] | (table["layer"] == table["layer"].max())]
     layers = rows["layer"].tolist()
     grid = Grid(2, 2, 250, gap=96)
@@ -119,21 +120,21 @@ def scale_and_information(table: pd.DataFrame) -> go.Figure:
 
 
 def head_map(table: pd.DataFrame, chance: float) -> go.Figure:
-    """A panel per language: how often each head, by itself, looks most at the right option."""
+    """Plot how often each head attends most to the right option, a panel per language."""
     grid = Grid(table["language"].nunique(), 4, 170, gap=62)
     scale = colour_scale(chance, max(table["accuracy"].max(), chance + 0.01), signed=False)
     traces = []
-    for at, (code, rows) in enumerate(table.groupby("language", sort=False)):
+    for panel, (code, rows) in enumerate(table.groupby("language", sort=False)):
         cells = rows.pivot(index="head", columns="layer", values="accuracy")
-        x = {"title": {"text": "Layer" if at // grid.columns == grid.rows - 1 else ""}, "showgrid": False}
-        y = {"title": {"text": "" if at % grid.columns else "Head"}, "showgrid": False, "zeroline": False}
-        place = grid.panel(at, f"<b>{languages.label(str(code))}</b>", x, y)
+        x = {"title": {"text": "Layer" if panel // grid.columns == grid.rows - 1 else ""}, "showgrid": False}
+        y = {"title": {"text": "" if panel % grid.columns else "Head"}, "showgrid": False, "zeroline": False}
+        place = grid.panel(panel, f"<b>{languages.label(str(code))}</b>", x, y)
         heat = {
             "type": "heatmap",
             "z": cells.to_numpy().round(3).tolist(),
             "x": cells.columns.tolist(),
             "y": cells.index.tolist(),
-            "showscale": at == 0,
+            "showscale": panel == 0,
             "hovertemplate": "Layer %{x}, head %{y}: right %{z:.0%} of the time<extra></extra>",
         }
         traces.append(heat | scale | place)

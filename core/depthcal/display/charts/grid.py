@@ -11,23 +11,24 @@ from depthcal.display.charts import theme
 from depthcal.display.charts.player import with_frames
 from depthcal.display.charts.theme import Spec
 
-_PHONE_WIDTH = 330  # pixels that a legend has
+_PHONE_WIDTH = 330  # pixels available to a legend
 _LEGEND_ROW, _LETTER, _LEGEND_MARK = 20, 6.5, 50  # pixels
 
 
 def _suffix(index: int) -> str:
+    """Return the suffix of a panel's axis names in Plotly: "", "2", "3" and so on."""
     return str(index + 1) if index else ""
 
 
 @dataclass(frozen=True)
-class _Places:
-    """Where equal panels lie. `gap` is in pixels, and `across` a share of the width."""
+class _PanelLayout:
+    """The positions of equal panels. `gap` is between rows, in pixels; `across` is between columns."""
 
     count: int
     columns: int
     panel_height: int
     gap: int
-    across: float
+    across: float  # a share of the width
 
     @property
     def rows(self) -> int:
@@ -38,6 +39,7 @@ class _Places:
         return self.rows * (self.panel_height + self.gap) - self.gap
 
     def domains(self, position: int) -> tuple[list[float], list[float]]:
+        """Return a panel's horizontal and vertical extent, as shares of the figure."""
         row, column = divmod(position, self.columns)
         down = self.gap / self.height
         width, height = (1 + self.across) / self.columns - self.across, (1 + down) / self.rows - down
@@ -53,16 +55,16 @@ class Grid:
     ) -> None:
         self.columns = min(columns, count)
         across = across or (0.075 if self.columns < 4 else 0.045)
-        self._places = _Places(count, self.columns, panel_height, gap, across)
-        self.rows, self.height = self._places.rows, self._places.height + gap + 40
-        # `on_a_phone` reads this, which travels with the figure.
+        self._panels = _PanelLayout(count, self.columns, panel_height, gap, across)
+        self.rows, self.height = self._panels.rows, self._panels.height + gap + 40
+        # Stored in the figure's `meta`, where `on_a_phone` reads it.
         self._phone: Spec = {"columns": 2 if self.columns > 2 else 1, "order": list(range(count))}
         self._phone |= {"panel_height": panel_height, "titles": None}
         self.layout: Spec = {"annotations": [], "meta": self._phone}
 
     def panel(self, index: int, title: str, x: Spec, y: Spec) -> dict[str, str]:
-        """Add a panel, and return what places a trace on it."""
-        across, down = self._places.domains(index)
+        """Add a panel, and return the keys that place a trace on it."""
+        across, down = self._panels.domains(index)
         suffix = _suffix(index)
         self.layout[f"xaxis{suffix}"] = x | {"domain": across, "anchor": f"y{suffix}"}
         self.layout[f"yaxis{suffix}"] = y | {"domain": down, "anchor": f"x{suffix}"}
@@ -72,18 +74,18 @@ class Grid:
         return {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"}
 
     def pair_on_a_phone(self, order: Sequence[int], titles: Sequence[str]) -> None:
-        """There, two panels to a row in this order. Their titles stand in for the vertical axes'."""
+        """On a phone, show two panels per row in this order, with `titles` in place of y-axis titles."""
         self._phone |= {"columns": 2, "order": list(order), "titles": list(titles)}
 
     def figure(self, traces: list[Spec], **layout: Any) -> go.Figure:
-        """The panels with their traces."""
+        """Return the figure of these panels and traces."""
         legend = {"orientation": "h", "y": 1, "yref": "container", "yanchor": "top", "x": 0}
         base = {"legend": legend, "margin": {"l": 10, "r": 10, "t": 70, "b": 10}}
         return theme.figure(traces, self.height, **(self.layout | base | layout))
 
 
 def _legend_height(traces: Sequence[Spec], layout: Spec) -> int:
-    """Plotly gives every entry the width of the longest."""
+    """Estimate the legend's height on a phone, in pixels. Every entry is as wide as the longest."""
     names = {str(trace["name"]) for trace in traces if trace.get("name") and trace.get("showlegend", True)}
     if not names or layout.get("showlegend") is False:
         return 0
@@ -99,7 +101,7 @@ def _restack(layout: Spec, phone: Spec) -> int:
     """Move the panels into fewer columns, and return the height that they take."""
     order, columns = phone["order"], phone["columns"]
     panel_height = phone["panel_height"] if columns == 1 else 130
-    places = _Places(len(order), columns, panel_height, gap=84, across=0.17)
+    places = _PanelLayout(len(order), columns, panel_height, gap=84, across=0.17)
     xs, ys = ([layout[f"{side}axis{_suffix(index)}"] for index in order] for side in "xy")
     x_title, y_title = _axis_title(xs), "" if phone["titles"] else _axis_title(ys)
     for position, (index, x, y) in enumerate(zip(order, xs, ys, strict=True)):
@@ -116,12 +118,10 @@ def _restack(layout: Spec, phone: Spec) -> int:
 
 
 def on_a_phone(figure: go.Figure) -> go.Figure:
-    """The figure for a narrow screen: with fewer panels in a row, and room for the legend."""
+    """Return the figure for a narrow screen, with fewer panels per row and room for the legend."""
     spec = figure.to_dict()
-    layout = spec["layout"] | {
-        "font": {"size": 11},
-        "dragmode": False,
-    }  # a finger on a chart scrolls the page
+    # Without dragging, a finger on a chart scrolls the page.
+    layout = spec["layout"] | {"font": {"size": 11}, "dragmode": False}
     for name in [name for name in layout if name.startswith(("xaxis", "yaxis"))]:
         layout[name]["fixedrange"] = True
     legend = _legend_height(spec["data"], layout)

@@ -24,7 +24,7 @@ _X_AXES = {
     "entropy": {"title": {"text": "Entropy (bits)"}},
     "depth": theme.percent("Relative depth"),
 }
-# These fade to transparent, so that a low value recedes on a light ground and on a dark one.
+# These fade to transparent, so that a low value recedes on both light and dark backgrounds.
 _SEQUENTIAL = [[0, theme.translucent(theme.BLUE, 0.06)], [1, theme.translucent(theme.BLUE, 1)]]
 _DIVERGING = [
     [0, theme.translucent(theme.BLUE, 1)],
@@ -37,7 +37,7 @@ MOST_LINES = len(theme.PALETTE)  # more than these cannot be told apart at a gla
 
 
 def colour_scale(low: float, high: float, *, signed: bool, digits: int = 0) -> Spec:
-    """A heatmap's colours; if `signed`, blue below 0 and red above."""
+    """Return a heatmap's colour scale. If `signed`, it is blue below 0 and red above."""
     bar = {"colorbar": {"tickformat": f".{digits}%", "thickness": 12, "outlinewidth": 0}}
     if signed:
         reach = max(abs(low), abs(high), 1e-3)
@@ -46,7 +46,7 @@ def colour_scale(low: float, high: float, *, signed: bool, digits: int = 0) -> S
 
 
 def reference_line(x: list[float], y: list[float], name: str) -> Spec:
-    """A dotted line, such as chance or the noise floor."""
+    """Return a dotted line, such as chance or the noise floor."""
     line = {"color": theme.FAINT, "dash": "dot", "width": 2}
     return {
         "type": "scatter",
@@ -60,28 +60,28 @@ def reference_line(x: list[float], y: list[float], name: str) -> Spec:
 
 
 def upright(layer: int, place: Mapping[str, str]) -> Spec:
-    """A shape that marks a layer in one panel."""
+    """Return a vertical line that marks a layer in one panel."""
     line = {"type": "line", "x0": layer, "x1": layer, "y0": 0, "y1": 1, "layer": "below"}
     references = {"xref": place["xaxis"], "yref": f"{place['yaxis']} domain"}
     return line | references | {"line": {"color": theme.FAINT, "width": 1}}
 
 
 def line_style(by: str, key: str, index: int) -> tuple[str, str, str]:
-    """The name, colour and dash of a language's line, or of a group's or a run's."""
+    """Return the name, colour and dash of the line for a language, group or run."""
     if by == "language":
         return languages.label(key), *theme.language_style(key)
     return theme.plain(key), theme.option_colour(index), "solid"
 
 
 def layer_labels(rows: pd.DataFrame, metric: str, apart: float) -> list[str]:
-    """Each point's layer, from the last backwards, except where it would overprint another's."""
+    """Return each point's layer as a label, or "" within `apart` of a later layer's label."""
     points = rows[["entropy", metric]].to_numpy()
     points = points / (np.nanmax(points, axis=0) - np.nanmin(points, axis=0) + 1e-9)
     labelled: list[int] = []
-    for at in reversed(range(len(rows))):
-        if all(np.hypot(*(points[at] - points[other])) > apart for other in labelled):
-            labelled.append(at)
-    return [str(layer) if at in labelled else "" for at, layer in enumerate(rows["layer"])]
+    for index in reversed(range(len(rows))):
+        if all(np.hypot(*(points[index] - points[other])) > apart for other in labelled):
+            labelled.append(index)
+    return [str(layer) if index in labelled else "" for index, layer in enumerate(rows["layer"])]
 
 
 def layer_curves(
@@ -94,13 +94,13 @@ def layer_curves(
     marked: int | None = None,
     columns: int = 2,
 ) -> go.Figure:
-    """A panel per metric and a line per language or run. Against entropy, the last layer is a large point."""
+    """Plot a panel per metric and a line per language or run. Against entropy, the last point is large."""
     grid = Grid(len(metrics), columns, 270, gap=96)
     traces, shapes = [], []
-    for at, metric in enumerate(metrics):
-        linked = {"matches": "x"} if at else {}
+    for panel, metric in enumerate(metrics):
+        linked = {"matches": "x"} if panel else {}
         y_axis = theme.percent(rangemode="normal" if metric == "auroc" else "tozero")
-        place = grid.panel(at, f"<b>{_TITLES[metric]}</b>", _X_AXES[x] | linked, y_axis)
+        place = grid.panel(panel, f"<b>{_TITLES[metric]}</b>", _X_AXES[x] | linked, y_axis)
         for index, (key, rows) in enumerate(table.groupby(by, sort=False)):
             name, colour, dash = line_style(by, str(key), index)
             look: Spec = {"mode": "lines+markers" if len(rows) == 1 else "lines"}
@@ -123,7 +123,7 @@ def layer_curves(
                     "y": rows[metric].tolist(),
                     "name": name,
                     "legendgroup": name,
-                    "showlegend": at == 0,
+                    "showlegend": panel == 0,
                     "line": {"color": colour, "dash": dash, "width": 0.5 if x == "entropy" else 2},
                     "marker": {"size": [*sizes[:-1], 14], "opacity": 1, "line": {"width": 0}},
                     "customdata": rows[["layer", "accuracy", "floor"]].to_numpy().tolist(),
@@ -136,8 +136,8 @@ def layer_curves(
             shapes.append(upright(marked, place))
         span = [table[x].min(), table[x].max()]
         if metric == "ece" and x != "entropy":
-            alike = table if by == "language" else rows  # runs differ in their depths
-            floor = alike.groupby(x)["floor"].mean()
+            floor_rows = table if by == "language" else rows  # runs differ in their depths
+            floor = floor_rows.groupby(x)["floor"].mean()
             traces.append(
                 reference_line(floor.index.tolist(), floor.tolist(), "Noise floor or chance") | place
             )
@@ -149,7 +149,7 @@ def layer_curves(
 
 
 def heatmap(table: pd.DataFrame, metric: str) -> go.Figure:
-    """Language by layer. A heatmap emits no clicks, so an invisible scatter lies over it."""
+    """Plot a metric by language and layer. A heatmap emits no clicks, so an invisible scatter covers it."""
     grid = table.pivot(index="language", columns="layer", values=metric).loc[table["language"].unique()]
     names = [languages.label(code) for code in grid.index]
     cells = {
@@ -161,7 +161,7 @@ def heatmap(table: pd.DataFrame, metric: str) -> go.Figure:
         "ygap": 2,
     }
     extras = [name for name in ("accuracy", "floor") if name in table]
-    notes = "".join(f"<br>{name} %{{customdata[{3 + at}]:.1%}}" for at, name in enumerate(extras))
+    notes = "".join(f"<br>{name} %{{customdata[{3 + index}]:.1%}}" for index, name in enumerate(extras))
     points = {
         "type": "scatter",
         "x": table["layer"].tolist(),
@@ -191,11 +191,11 @@ def heatmap(table: pd.DataFrame, metric: str) -> go.Figure:
 
 
 def confidence_against_accuracy(summary: pd.DataFrame) -> go.Figure:
-    """Per language, how sure the model says it is and how often it is right."""
+    """Plot each language's mean confidence beside its accuracy."""
     rows = summary[~summary["group"]].sort_values("accuracy")
-    said, names = rows["confidence"], rows["name"].tolist()
+    confidence, names = rows["confidence"], rows["name"].tolist()
     links = {
-        "x": [x for pair in zip(rows["accuracy"], said, strict=True) for x in (*pair, None)],
+        "x": [x for pair in zip(rows["accuracy"], confidence, strict=True) for x in (*pair, None)],
         "y": [y for name in names for y in (name, name, None)],
         "mode": "lines",
         "line": {"color": theme.FAINT, "width": 3},
@@ -212,7 +212,7 @@ def confidence_against_accuracy(summary: pd.DataFrame) -> go.Figure:
         }
         for values, name, colour, symbol in (
             (rows["accuracy"], "How often it is right", theme.BLUE, "circle"),
-            (said, "How sure it says it is", theme.ORANGE, "diamond"),
+            (confidence, "How sure it says it is", theme.ORANGE, "diamond"),
         )
     ]
     traces = [trace | {"type": "scatter"} for trace in (links, *dots)]
@@ -222,16 +222,16 @@ def confidence_against_accuracy(summary: pd.DataFrame) -> go.Figure:
 
 
 def grouped_bars(table: pd.DataFrame, x: str, series: str, title: str) -> go.Figure:
-    """Bars of the column `value`, for the paper's published tables."""
+    """Plot bars of the column `value`, for the paper's published tables."""
     traces = [
         {
             "type": "bar",
             "x": rows[x].tolist(),
             "y": rows["value"].tolist(),
             "name": theme.plain(str(name)),
-            "marker": {"color": theme.option_colour(at)},
+            "marker": {"color": theme.option_colour(index)},
         }
-        for at, (name, rows) in enumerate(table.groupby(series, sort=False))
+        for index, (name, rows) in enumerate(table.groupby(series, sort=False))
     ]
     return theme.figure(
         traces, 380, xaxis={"type": "category"}, yaxis=theme.percent(title), showlegend=len(traces) > 1

@@ -12,7 +12,7 @@ from depthcal.records import languages
 _AGAINST = {"loss_change": "the final layer", "loss_vs_reference": "a temperature"}
 
 
-def _bars(rows: pd.DataFrame, key: str, colour: str) -> Spec:
+def _error_bars(rows: pd.DataFrame, key: str, colour: str) -> Spec:
     above, below = rows[f"{key}_high"] - rows[key], rows[key] - rows[f"{key}_low"]
     return {
         "type": "data",
@@ -25,20 +25,20 @@ def _bars(rows: pd.DataFrame, key: str, colour: str) -> Spec:
 
 
 def forest(table: pd.DataFrame) -> go.Figure:
-    """Each method's change in answer loss with its paired interval, from one language's rows."""
+    """Plot each method's change in answer loss with its paired interval, from one language's rows."""
     table = table[table["unavailable"].isna()]
     grid = Grid(2, 2, 24 * len(table), gap=60)
     traces = []
-    for at, (key, against) in enumerate(_AGAINST.items()):
+    for panel, (key, against) in enumerate(_AGAINST.items()):
         x = theme.percent("Points of answer loss (left is better)", showgrid=True, **theme.ZERO_LINE)
         y = {
             "range": [len(table) - 0.5, -0.5],
-            "showticklabels": at == 0,
+            "showticklabels": panel == 0,
             "type": "category",
             "dtick": 1,
             "showgrid": False,
         }
-        place = grid.panel(at, f"<b>Against {against}</b>", x, y)
+        place = grid.panel(panel, f"<b>Against {against}</b>", x, y)
         for method, rows in table.groupby("method", sort=False):
             colour, star = theme.method_colour(str(method)), rows["recommended"].iloc[0]
             marker = {"color": colour, "size": 15 if star else 9, "symbol": "star" if star else "circle"}
@@ -52,26 +52,29 @@ def forest(table: pd.DataFrame) -> go.Figure:
             traces.append(
                 point
                 | place
-                | {"error_x": _bars(rows, key, colour), "hovertemplate": "%{y}: %{x:+.1%}<extra></extra>"}
+                | {
+                    "error_x": _error_bars(rows, key, colour),
+                    "hovertemplate": "%{y}: %{x:+.1%}<extra></extra>",
+                }
             )
     return grid.figure(traces, showlegend=False, margin={"l": 10, "r": 10, "t": 34, "b": 10})
 
 
 def confidence_kinds(table: pd.DataFrame) -> go.Figure:
-    """Each kind of confidence's AUROC and ECE, with their intervals."""
+    """Plot the AUROC and ECE of each kind of confidence, with their intervals."""
     grid = Grid(2, 2, 30 * len(table), gap=60)
     traces = []
-    for at, (key, title) in enumerate({"auroc": "AUROC</b> (higher", "ece": "ECE</b> (lower"}.items()):
-        y = {"range": [len(table) - 0.5, -0.5], "showticklabels": at == 0, "type": "category", "dtick": 1}
-        place = grid.panel(at, f"<b>{title} is better)", theme.percent(range=[0, 1.02], showgrid=True), y)
+    for panel, (key, title) in enumerate({"auroc": "AUROC</b> (higher", "ece": "ECE</b> (lower"}.items()):
+        y = {"range": [len(table) - 0.5, -0.5], "showticklabels": panel == 0, "type": "category", "dtick": 1}
+        place = grid.panel(panel, f"<b>{title} is better)", theme.percent(range=[0, 1.02], showgrid=True), y)
         points = {"type": "scatter", "x": table[key].tolist(), "y": table["confidence"].tolist()}
         look = {"mode": "markers", "marker": {"color": theme.BLUE, "size": 11}, "hoverinfo": "x+y"}
-        traces.append(points | look | place | {"error_x": _bars(table, key, theme.BLUE)})
+        traces.append(points | look | place | {"error_x": _error_bars(table, key, theme.BLUE)})
     return grid.figure(traces, showlegend=False, margin={"l": 10, "r": 10, "t": 34, "b": 10})
 
 
 def transfer(table: pd.DataFrame) -> go.Figure:
-    """The change in answer loss, by the language fitted on and the language scored on."""
+    """Plot the change in answer loss, by the language fitted on and the language scored on."""
     order = table["scored_on"].unique()
     grid = table.pivot(index="fitted_on", columns="scored_on", values="change").loc[order, order]
     names = [languages.label(code) for code in order]
@@ -94,7 +97,7 @@ def transfer(table: pd.DataFrame) -> go.Figure:
 
 
 def label_curve(table: pd.DataFrame) -> go.Figure:
-    """Each method's change in answer loss against the number of labelled questions."""
+    """Plot each method's change in answer loss against the number of labelled questions."""
     traces = []
     for method, rows in table.groupby("method", sort=False):
         colour = theme.method_colour(str(method))
@@ -104,7 +107,7 @@ def label_curve(table: pd.DataFrame) -> go.Figure:
             | {
                 "mode": "lines+markers",
                 "line": {"color": colour},
-                "error_y": _bars(rows, "change", theme.translucent(colour, 0.35)),
+                "error_y": _error_bars(rows, "change", theme.translucent(colour, 0.35)),
             }
         )
     return theme.figure(
@@ -120,23 +123,25 @@ def label_curve(table: pd.DataFrame) -> go.Figure:
 
 
 def risk_coverage(table: pd.DataFrame, target: float) -> go.Figure:
-    """A panel per language, with a line per method and one at the target error rate."""
+    """Plot error rate against coverage: a panel per language, a line per method, and the target."""
     grid = Grid(table["language"].nunique(), 4, 170)
     top = max(table["risk"].max(), target) * 1.08
     traces: list[Spec] = []
-    for at, (code, own) in enumerate(table.groupby("language", sort=False)):
-        x = theme.percent("Answered" if at // 4 == grid.rows - 1 else "", range=[0, 1.02], **theme.HALVES)
-        y = theme.percent("Error rate" if at % 4 == 0 else "", range=[0, top], showticklabels=at % 4 == 0)
-        place = grid.panel(at, f"<b>{languages.label(str(code))}</b>", x, y)
-        shared = place | {"type": "scatter", "mode": "lines", "showlegend": at == 0}
-        aim = {
+    for panel, (code, language_rows) in enumerate(table.groupby("language", sort=False)):
+        x = theme.percent("Answered" if panel // 4 == grid.rows - 1 else "", range=[0, 1.02], **theme.HALVES)
+        y = theme.percent(
+            "Error rate" if panel % 4 == 0 else "", range=[0, top], showticklabels=panel % 4 == 0
+        )
+        place = grid.panel(panel, f"<b>{languages.label(str(code))}</b>", x, y)
+        shared = place | {"type": "scatter", "mode": "lines", "showlegend": panel == 0}
+        target_line = {
             "x": [0, 1],
             "y": [target] * 2,
             "name": "Target",
             "line": {"color": theme.RED, "dash": "dot", "width": 1.5},
         }
-        traces.append(shared | aim | {"legendgroup": "target", "hoverinfo": "skip"})
-        for method, rows in own.groupby("method", sort=False):
+        traces.append(shared | target_line | {"legendgroup": "target", "hoverinfo": "skip"})
+        for method, rows in language_rows.groupby("method", sort=False):
             traces.append(
                 shared
                 | {

@@ -11,7 +11,8 @@ _ROOM = 75  # pixels, below the horizontal axis
 _PLAY_TIME = 6000  # milliseconds
 
 
-def _moving(duration: int) -> Spec:
+def _animation(duration: int) -> Spec:
+    """Return Plotly's options for showing each frame for `duration` milliseconds."""
     return {
         "mode": "immediate",
         "frame": {"duration": duration, "redraw": True},
@@ -20,16 +21,16 @@ def _moving(duration: int) -> Spec:
 
 
 def with_frames(figure: go.Figure, frames: list[Spec]) -> go.Figure:
-    """Plotly's own setter validates every frame, which takes many times longer than computing it."""
+    """Attach frames without Plotly's validation, which takes many times longer than computing them."""
     figure._frame_objs = [go.Frame(frame, _validate=False) for frame in frames]
     return figure
 
 
 def playable(figure: go.Figure, frames: Mapping[int, Spec], shown: int) -> go.Figure:
-    """Give a figure a frame for each layer. It stands at the layer `shown`."""
+    """Return the figure with a frame per layer, a slider and a play button. It starts at layer `shown`."""
     layout = figure.layout.to_plotly_json()
     steps = [
-        {"label": str(layer), "method": "animate", "args": [[str(layer)], _moving(0)]} for layer in frames
+        {"label": str(layer), "method": "animate", "args": [[str(layer)], _animation(0)]} for layer in frames
     ]
     below = {"y": 0, "yanchor": "top", "x": 0, "xanchor": "left"}
     slider = below | {
@@ -43,7 +44,7 @@ def playable(figure: go.Figure, frames: Mapping[int, Spec], shown: int) -> go.Fi
         "borderwidth": 0,
         "tickcolor": theme.FAINT,
     }
-    play = {"label": "▶", "method": "animate", "args": [None, _moving(max(60, _PLAY_TIME // len(frames)))]}
+    play = {"label": "▶", "method": "animate", "args": [None, _animation(max(60, _PLAY_TIME // len(frames)))]}
     button = below | {
         "type": "buttons",
         "buttons": [play],
@@ -55,7 +56,7 @@ def playable(figure: go.Figure, frames: Mapping[int, Spec], shown: int) -> go.Fi
     }
     layout |= {"sliders": [slider], "updatemenus": [button], "height": layout["height"] + _ROOM}
     layout["margin"] = layout["margin"] | {"b": _ROOM + 50}
-    whole = go.Figure(
+    animated = go.Figure(
         {"data": [trace.to_plotly_json() for trace in figure.data], "layout": layout}, _validate=False
     )
-    return with_frames(whole, [frame | {"name": str(layer)} for layer, frame in frames.items()])
+    return with_frames(animated, [frame | {"name": str(layer)} for layer, frame in frames.items()])

@@ -13,7 +13,7 @@ from depthcal.display.charts.grid import Grid
 from depthcal.display.charts.theme import Spec
 from depthcal.records import languages
 
-Bins = dict[str, NDArray]  # one series, by column
+BinColumns = dict[str, NDArray]  # one series, by column
 
 _SERIES = (theme.BLUE, theme.ORANGE, theme.GREEN)
 _DIAGONAL: Spec = {
@@ -28,8 +28,8 @@ _DIAGONAL: Spec = {
 _UNIT = {"range": [-0.03, 1.03], "zeroline": False}
 
 
-def _points(rows: Bins, index: int, largest: int) -> Spec:
-    """A series' bins. A point's area shows its count, and its custom data names the bin."""
+def _points(rows: BinColumns, index: int, largest: int) -> Spec:
+    """Return the trace of a series' bins. A point's area shows its count; its custom data names the bin."""
     colour = _SERIES[index % len(_SERIES)]
     name = theme.plain(rows["series"][0])
     return {
@@ -60,41 +60,41 @@ def _points(rows: Bins, index: int, largest: int) -> Spec:
     }
 
 
-def _counts(points: Spec, rows: Bins, index: int, series: int) -> Spec:
-    """The bars below a series' points."""
+def _count_bars(points: Spec, rows: BinColumns, index: int, n_series: int) -> Spec:
+    """Return the bars of bin counts below a series' points."""
     return {name: points[name] for name in ("x", "legendgroup", "customdata")} | {
         "type": "bar",
         "y": rows["n"].tolist(),
         "yaxis": "y2",
         "width": 0.018,
-        "offset": 0.018 * (index - series / 2),
+        "offset": 0.018 * (index - n_series / 2),
         "showlegend": False,
         "marker": {"color": points["line"]["color"], "opacity": 0.75},
         "hovertemplate": "%{y} questions<extra></extra>",
     }
 
 
-def _diagram_traces(series: Sequence[Bins]) -> list[Spec]:
+def _diagram_traces(series: Sequence[BinColumns]) -> list[Spec]:
     traces = [_DIAGONAL]
     for index, rows in enumerate(series):
         points = _points(rows, index, 18)
         points["name"] += f": ECE {rows['ece'][0]:.1%}, right {rows['overall_accuracy'][0]:.0%}"
-        traces += [points, _counts(points, rows, index, len(series))]
+        traces += [points, _count_bars(points, rows, index, len(series))]
     return traces
 
 
-def _by_series(bins: pd.DataFrame) -> dict[str, list[Bins]]:
-    """Per language, each series' bins. A figure with frames has hundreds, so they are plain arrays."""
+def _by_series(bins: pd.DataFrame) -> dict[str, list[BinColumns]]:
+    """Return each language's series as plain arrays, for speed: an animated figure has hundreds."""
     columns = {name: bins[name].to_numpy() for name in bins}
-    found = defaultdict(list)
+    by_language = defaultdict(list)
     groups = bins.groupby(["language", "series"], sort=False).indices
     for (code, _), rows in sorted(groups.items(), key=lambda group: group[1][0]):
-        found[code].append({name: column[rows] for name, column in columns.items()})
-    return found
+        by_language[code].append({name: column[rows] for name, column in columns.items()})
+    return by_language
 
 
 def reliability_diagram(bins: pd.DataFrame, height: int = 500) -> go.Figure:
-    """One diagram, above the count of each bin."""
+    """Plot one reliability diagram, above the count of each bin."""
     [series] = _by_series(bins).values()
     notes = [(0.2, 0.93, "underconfident"), (0.82, 0.07, "overconfident")]
     return theme.figure(
@@ -111,7 +111,7 @@ def reliability_diagram(bins: pd.DataFrame, height: int = 500) -> go.Figure:
     )
 
 
-def _panel_title(code: str, series: Sequence[Bins]) -> str:
+def _panel_title(code: str, series: Sequence[BinColumns]) -> str:
     eces = " · ".join(
         f"<span style='color:{colour}'>{100 * rows['ece'][0]:.1f}</span>"
         for colour, rows in zip(_SERIES, series, strict=False)
@@ -120,23 +120,23 @@ def _panel_title(code: str, series: Sequence[Bins]) -> str:
 
 
 def reliability_grid(bins: pd.DataFrame) -> go.Figure:
-    """A small diagram per language."""
+    """Plot a small reliability diagram per language."""
     by_language = _by_series(bins)
     grid = Grid(len(by_language), 4, 190, gap=88)
     traces: list[Spec] = []
-    for at, (code, series) in enumerate(by_language.items()):
+    for panel, (code, series) in enumerate(by_language.items()):
         ticks: Spec = theme.HALVES | _UNIT
-        y = theme.percent(**ticks, showticklabels=at % 4 == 0)
-        place = grid.panel(at, _panel_title(code, series), theme.percent(**ticks), y)
+        y = theme.percent(**ticks, showticklabels=panel % 4 == 0)
+        place = grid.panel(panel, _panel_title(code, series), theme.percent(**ticks), y)
         traces.append(_DIAGONAL | place)
-        traces += [_points(rows, n, 13) | place | {"showlegend": at == 0} for n, rows in enumerate(series)]
+        traces += [_points(rows, n, 13) | place | {"showlegend": panel == 0} for n, rows in enumerate(series)]
     return grid.figure(traces, margin={"l": 10, "r": 10, "t": 84, "b": 10})
 
 
 def reliability_player(
     bins: pd.DataFrame, layers: Mapping[int, str], shown: int, *, pooled: bool
 ) -> go.Figure:
-    """The last layer beside one before it, with a slider for that one.
+    """Plot the last layer beside an earlier one, which a slider picks.
 
     Args:
         bins: The series of every layer, the last one first.
@@ -146,8 +146,8 @@ def reliability_player(
     """
     by_language = _by_series(bins)
     frames = {}
-    for at, layer in enumerate(layers, 1):
-        pairs = {code: [series[0], series[at]] for code, series in by_language.items()}
+    for index, layer in enumerate(layers, 1):
+        pairs = {code: [series[0], series[index]] for code, series in by_language.items()}
         if pooled:
             [pair] = pairs.values()
             frames[layer] = {"data": _diagram_traces(pair)[3:], "traces": [3, 4]}

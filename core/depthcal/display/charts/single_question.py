@@ -1,4 +1,4 @@
-"""One question through the layers."""
+"""Charts of one question through the layers, and of how many answers flip."""
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -9,6 +9,7 @@ from depthcal.display.charts.theme import Spec
 
 
 def _lines(path: pd.DataFrame) -> list[Spec]:
+    """Return a line per option, thicker for the right one."""
     traces = []
     for index, (letter, rows) in enumerate(path.groupby("option", sort=False)):
         gold, text = bool(rows["is_gold"].iloc[0]), rows["text"].iloc[0]
@@ -30,7 +31,7 @@ def _lines(path: pd.DataFrame) -> list[Spec]:
 
 
 def _up_to(traces: list[Spec], count: int) -> list[Spec]:
-    """The lines as far as a layer. Its likeliest option is labelled there."""
+    """Return the lines cut to their first `count` layers, with the likeliest option labelled at the end."""
     leader = max(traces, key=lambda trace: trace["y"][count - 1])
     frame = []
     for trace in traces:
@@ -46,7 +47,7 @@ def _up_to(traces: list[Spec], count: int) -> list[Spec]:
 def option_paths(
     path: pd.DataFrame, *, marked: int | None = None, guessing: int = 0, animated: bool = False
 ) -> go.Figure:
-    """The paper's Figure 1: each option's probability, layer by layer.
+    """Plot each option's probability by layer, as in the paper's Figure 1.
 
     The layers up to `guessing` are labelled as no better than chance, however sure they look.
     """
@@ -82,7 +83,7 @@ def option_paths(
 
 
 def flip_counts(table: pd.DataFrame) -> go.Figure:
-    """Per layer, the answers that the last layer lost and won against it, and those lost by luck."""
+    """Plot per layer the answers that the last layer lost and won against it, and those lost by luck."""
     layers = table["layer"].tolist()
     bars = [
         {"type": "bar", "x": layers, "y": table[key].tolist(), "name": name, "marker": {"color": colour}}
@@ -100,7 +101,7 @@ def flip_counts(table: pd.DataFrame) -> go.Figure:
 
 
 def token_heatmap(grid: pd.DataFrame) -> go.Figure:
-    """The probability that each layer gives each token of a short answer."""
+    """Plot the probability that each layer gives each token of a short answer."""
     cells = grid.pivot(index="position", columns="layer", values="probability")
     tokens = [theme.plain(token) for token in grid.drop_duplicates("position")["token"]]
     trace = {

@@ -1,4 +1,4 @@
-"""Colours and layout. The colours are colour-blind safe, and hold on light and dark grounds."""
+"""Colours and layout. The colours are colour-blind safe, and work on light and dark backgrounds."""
 
 import zlib
 from html import escape
@@ -43,40 +43,40 @@ _METHODS = {
 
 
 def language_style(code: str) -> tuple[str, str]:
-    """A language's colour and dash, the same in every chart."""
+    """Return a language's colour and dash, which are the same in every chart."""
     place = _LANGUAGES.index(code) if code in _LANGUAGES else zlib.crc32(code.encode())
     return PALETTE[place % len(PALETTE)], DASHES[place // len(PALETTE) % len(DASHES)]
 
 
 def method_colour(method: str) -> str:
-    """Methods of one family share a colour."""
+    """Return a method's colour. Methods of one family share it."""
     return _METHODS.get(method, ORANGE)  # the paper's mixes share one
 
 
 def option_colour(index: int) -> str:
-    """The colour of the option, run or series with this index."""
+    """Return the colour of the option, run or series with this index."""
     return PALETTE[index % len(PALETTE)]
 
 
 def plain(text: str, length: int = 60) -> str:
-    """A user's text for a label. Plotly would read tags in it."""
+    """Shorten and escape a user's text for a label, in which Plotly would otherwise read tags."""
     text = " ".join(text.split()) or repr(text)
     return escape(text if len(text) <= length else text[: length - 1] + "…", quote=False)
 
 
 def translucent(colour: str, opacity: float) -> str:
-    """A colour of the palette, through which the ground shows."""
+    """Return a hex colour as rgba, with this opacity."""
     red, green, blue = bytes.fromhex(colour[1:])
     return f"rgba({red},{green},{blue},{opacity})"
 
 
 def percent(title: str = "", **settings: Any) -> Spec:
-    """An axis of rates."""
+    """Return an axis that shows rates in percent."""
     return {"title": {"text": title}, "tickformat": ".0%", "hoverformat": ".1%"} | settings
 
 
 def figure(traces: list[Spec], height: int, **layout: Any) -> go.Figure:
-    """Traces are plain dicts, unvalidated: validation takes longer than all the analysis."""
+    """Return a figure from plain dicts, without validation, which takes longer than all the analysis."""
     base = {
         "height": height,
         "margin": {"l": 10, "r": 10, "t": 34, "b": 10},
@@ -90,7 +90,7 @@ def figure(traces: list[Spec], height: int, **layout: Any) -> go.Figure:
     return go.Figure({"data": traces, "layout": base | layout}, _validate=False)
 
 
-def words_of(drawn: go.Figure) -> str:
-    """A text that holds every title and legend entry of a figure."""
-    layout = {name: part for name, part in drawn.layout.to_plotly_json().items() if name != "template"}
-    return str([layout, *(trace.name for trace in drawn.data)])
+def words_of(chart: go.Figure) -> str:
+    """Return a text that holds every title and legend entry of a figure."""
+    layout = {name: part for name, part in chart.layout.to_plotly_json().items() if name != "template"}
+    return str([layout, *(trace.name for trace in chart.data)])

@@ -14,7 +14,7 @@ _FEWEST_IN_A_BIN = 10
 
 
 def reliability(bins: pd.DataFrame) -> str:
-    """From the last layer's pooled bins: what its word is worth near 80%, and over all."""
+    """Say how often the last layer is right near 80% confidence, and its ECE, from its pooled bins."""
     filled = bins[bins["n"] >= min(_FEWEST_IN_A_BIN, bins["n"].max())]
     near = filled.loc[(filled["confidence"] - 0.8).abs().idxmin()]
     return (
@@ -25,7 +25,7 @@ def reliability(bins: pd.DataFrame) -> str:
 
 
 def best_confidence(confidences: pd.DataFrame) -> str:
-    """From `Scores.confidences`: which kind ranks short answers best, and which is best calibrated."""
+    """Say which kind of confidence ranks short answers best, and which is best calibrated."""
     overall = confidences.drop_duplicates("confidence", keep="last").set_index("confidence")
     calibrated = overall["ece"].idxmin()
     ece = f"ECE {overall.loc[calibrated, 'ece']:.1%}"
@@ -40,37 +40,37 @@ def best_confidence(confidences: pd.DataFrame) -> str:
     return f"{highest}, and {lowest}."
 
 
-def shared(found: PairedRuns) -> str:
-    """How several runs do on the questions that they share, and in which languages those are."""
-    if not found.languages:
+def shared(paired: PairedRuns) -> str:
+    """Say how several runs do on the questions that they share, and in which languages."""
+    if not paired.languages:
         return "These runs share no question that is known to be the same, in any picked language."
-    each = [
+    clauses = [
         f"{row['run']} is right {row['accuracy']:.0%} of the time with an ECE of {row['ece']:.1%}"
-        for row in found.finals.to_dict("records")
+        for row in paired.finals.to_dict("records")
     ]
-    where = "" if found.languages == [languages.UNDETERMINED] else f", in {named(found.languages)}"
-    size = counted(int(found.finals["n"].iloc[0]), "question")
-    return f"On the {size} that they share{where}, {listed(each)}."
+    where = "" if paired.languages == [languages.UNDETERMINED] else f", in {named(paired.languages)}"
+    size = counted(int(paired.finals["n"].iloc[0]), "question")
+    return f"On the {size} that they share{where}, {listed(clauses)}."
 
 
 def abstention(thresholds: pd.DataFrame, target: float) -> str:
-    """From `Methods.thresholds`: where the model can be held to an error rate, and at what price."""
-    certified, every = thresholds.dropna(subset="threshold"), thresholds["language"].tolist()
+    """Say in which languages the target error rate is certified, and how many questions are answered."""
+    certified, all_codes = thresholds.dropna(subset="threshold"), thresholds["language"].tolist()
     promise = f"an error rate of {target:.0%}"
     if certified.empty:
         return f"No confidence is high enough to guarantee {promise} on these questions."
     least, most = (f"{share:.0%}" for share in (certified["coverage"].min(), certified["coverage"].max()))
     answered = f"by answering {most if least == most else f'{least} to {most}'} of the questions"
-    if len(every) == 1:
+    if len(all_codes) == 1:
         return f"It can be held to {promise}, {answered}."
     codes = certified["language"].tolist()
-    rest = "" if len(codes) == len(every) else "; elsewhere there is no such guarantee"
-    return f"It can be held to {promise} in {some_of(codes, every)}, {answered}{rest}."
+    rest = "" if len(codes) == len(all_codes) else "; elsewhere there is no such guarantee"
+    return f"It can be held to {promise} in {some_of(codes, all_codes)}, {answered}{rest}."
 
 
 def claims(tested: Sequence[ClaimTest]) -> str:
-    """How many of the paper's claims hold."""
-    counts = Counter(each.result for each in tested)
+    """Say how many of the paper's claims hold."""
+    counts = Counter(test.result for test in tested)
     verbs = {
         Result.HOLDS: ("holds", "hold"),
         Result.FAILS: ("fails", "fail"),

@@ -27,39 +27,40 @@ _LACKS = {
 
 
 def _points(value: float, interval: Interval) -> str:
+    """Format a difference and its interval in percentage points."""
     low, high = (100 * bound for bound in interval)
     return f"{100 * value:+z.1f} points (95% interval {low:+z.1f} to {high:+z.1f})"
 
 
 def evidence(tested: ClaimTest) -> str:
-    """The figures behind a claim's result."""
-    found = tested.evidence
-    if isinstance(found, Lack):
-        return _LACKS[found]
-    if isinstance(found, GroupGap):
-        gap = _points(found.worse - found.better, found.interval)
-        return f"ECE is {found.worse:.1%} against {found.better:.1%}: {gap}."
-    if isinstance(found, BestEarlier):
+    """Describe the numbers behind a claim's result."""
+    basis = tested.evidence
+    if isinstance(basis, Lack):
+        return _LACKS[basis]
+    if isinstance(basis, GroupGap):
+        gap = _points(basis.worse - basis.better, basis.interval)
+        return f"ECE is {basis.worse:.1%} against {basis.better:.1%}: {gap}."
+    if isinstance(basis, BestEarlier):
         return (
-            f"ECE is {found.last:.1%} at the last layer, and {found.earlier:.1%} at layer {found.layer}, the "
+            f"ECE is {basis.last:.1%} at the last layer, and {basis.earlier:.1%} at layer {basis.layer}, the "
             "best of the informed layers before it."
         )
-    if isinstance(found, Peak):
+    if isinstance(basis, Peak):
         return (
-            f"Among the informed layers, ECE is lowest at {found.depth:.0%} of the depth. It lies "
-            f"between {PEAK[0]:.0%} and {PEAK[1]:.0%} in {found.share:.0%} of resamples."
+            f"Among the informed layers, ECE is lowest at {basis.depth:.0%} of the depth. It lies "
+            f"between {PEAK[0]:.0%} and {PEAK[1]:.0%} in {basis.share:.0%} of resamples."
         )
     if tested.claim is Claim.ACCURACY_RISES:
-        return f"{found.method} changes accuracy by {_points(found.value, found.interval)}."
-    low, high = found.interval
+        return f"{basis.method} changes accuracy by {_points(basis.value, basis.interval)}."
+    low, high = basis.interval
     return (
-        f"The best ensemble, {found.method}, changes answer loss by {_points(-found.value, (-high, -low))} "
-        f"against {found.rival}, the best of the paper's other methods."
+        f"The best ensemble, {basis.method}, changes answer loss by {_points(-basis.value, (-high, -low))} "
+        f"against {basis.rival}, the best of the paper's other methods."
     )
 
 
 def table(claims: Sequence[ClaimTest]) -> pd.DataFrame:
-    """A row per claim, with the columns claim, result and evidence."""
+    """Return a row per claim, with the columns claim, result and evidence."""
     return pd.DataFrame(
         {"claim": CLAIMS[tested.claim], "result": tested.result.value, "evidence": evidence(tested)}
         for tested in claims
@@ -67,7 +68,7 @@ def table(claims: Sequence[ClaimTest]) -> pd.DataFrame:
 
 
 def side_by_side(recipes: Mapping[str, Sequence[ClaimTest]], published: Mapping[Claim, str]) -> pd.DataFrame:
-    """A row per claim: what the paper reports, and a column for each recipe under which it was tested."""
+    """Return a row per claim: what the paper reports, and a column for each recipe that tested it."""
     rows = {claim: {"Claim": text, "As published": published[claim]} for claim, text in CLAIMS.items()}
     for name, claims in recipes.items():
         for tested in claims:

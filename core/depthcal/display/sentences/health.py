@@ -98,12 +98,12 @@ _WORDINGS = {
 
 
 def headline(finding: Finding) -> str:
-    """What is wrong, in a few words."""
+    """Say what is wrong, in a few words."""
     return _WORDINGS[finding.problem].headline
 
 
 def fact(finding: Finding) -> str:
-    """What is wrong, and where."""
+    """Say what is wrong, and in which languages."""
     wording = _WORDINGS[finding.problem]
     if list(finding.where) == [languages.UNDETERMINED]:
         return f"{wording.headline} ({wording.figure(finding.where[languages.UNDETERMINED])})."
@@ -114,5 +114,5 @@ def fact(finding: Finding) -> str:
 
 
 def warning(finding: Finding) -> str:
-    """The fact with its advice, which may mention a setting."""
+    """Say what is wrong and what to do about it. The advice may mention a setting."""
     return f"{fact(finding)} {_WORDINGS[finding.problem].advice}"

@@ -1,4 +1,4 @@
-"""What an import understood."""
+"""Summaries of an import."""
 
 import pandas as pd
 
@@ -6,38 +6,39 @@ from depthcal.display.sentences.words import counted
 from depthcal.ingest.importers.imported import Imported, Predictions, item_as_read
 
 
-def summary(found: Predictions) -> str:
-    """How much a source holds."""
-    items = found.measurements
+def summary(predictions: Predictions) -> str:
+    """Say how many items, languages and layers a source holds, and how much is unusable."""
+    items = predictions.measurements
     return (
-        f"{found.benchmark}: {counted(len(items), 'item')} in "
+        f"{predictions.benchmark}: {counted(len(items), 'item')} in "
         f"{counted(len(set(items.language)), 'language')} and {counted(len(items.layer_numbers), 'layer')}; "
-        f"{found.skipped:,} cannot be used."
+        f"{predictions.skipped:,} cannot be used."
     )
 
 
-def outcome(done: Imported) -> str:
+def outcome(result: Imported) -> str:
     """Say what an import added, what it kept, and what is in conflict."""
-    if done.added is None:
-        items = f"{counted(done.imported, 'row')} read"
+    if result.added is None:
+        items = f"{counted(result.imported, 'row')} read"
     else:
-        known = done.imported - done.added
-        items = f"{done.added:,} imported" + (f", {known:,} already there" if known else "")
-    said = f"Run {done.run}: {items}, {done.skipped:,} skipped."
-    added, kept, conflicts = done.grades.added, done.grades.kept, done.grades.conflicts
-    if added or kept or conflicts or done.added is None:
-        said += f" Grades: {added:,} added, {kept:,} kept, {len(conflicts):,} in conflict."
+        known = result.imported - result.added
+        items = f"{result.added:,} imported" + (f", {known:,} already there" if known else "")
+    message = f"Run {result.run}: {items}, {result.skipped:,} skipped."
+    added, kept, conflicts = result.grades.added, result.grades.kept, result.grades.conflicts
+    if added or kept or conflicts or result.added is None:
+        message += f" Grades: {added:,} added, {kept:,} kept, {len(conflicts):,} in conflict."
     if conflicts:
         named = ", ".join(f"{item} ({language})" for language, item in conflicts[:10])
-        said += (
+        message += (
             f" The store's own grade stands for {named}{' and others' if len(conflicts) > 10 else ''}. To "
             "change one, export the answers again, edit its row and import that file."
         )
-    return said
+    return message
 
 
-def first_items(found: Predictions, count: int = 5) -> pd.DataFrame:
-    """The first few items at their last layer, as they were read."""
+def first_items(predictions: Predictions, count: int = 5) -> pd.DataFrame:
+    """Return the first few items at their last layer, as they were read."""
     return pd.DataFrame(
-        item_as_read(found.measurements, at) for at in range(min(count, len(found.measurements)))
+        item_as_read(predictions.measurements, row)
+        for row in range(min(count, len(predictions.measurements)))
     )

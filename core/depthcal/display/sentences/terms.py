@@ -1,4 +1,4 @@
-"""The terms of art, each in a few plain words."""
+"""A glossary of technical terms, in plain words."""
 
 import re
 from collections.abc import Collection
@@ -45,7 +45,7 @@ _TERMS = {
 
 
 def found_in(text: str, known: Collection[str] = ()) -> dict[str, str]:
-    """The terms in a text that are not yet known, each with the rest of the sentence that explains it."""
+    """Return the terms in a text that are not `known`, each with the words that explain it."""
     return {
         term: meaning
         for term, (pattern, meaning) in _TERMS.items()

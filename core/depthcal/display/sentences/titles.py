@@ -9,7 +9,7 @@ from depthcal.records.runs import RunInfo
 
 
 def _settings(info: RunInfo) -> dict[str, str]:
-    """A run's settings in a few words each. An unremarkable one is empty."""
+    """Return a run's settings in a few words each, with "" for an unremarkable one."""
     spec = info.spec
     if spec is None:
         return {"place": "imported"}
@@ -29,21 +29,22 @@ def _settings(info: RunInfo) -> dict[str, str]:
     }
 
 
-def _among(info: RunInfo, namesakes: Sequence[RunInfo]) -> str:
+def _distinct_title(info: RunInfo, namesakes: Sequence[RunInfo]) -> str:
+    """Return a run's title, with the settings in which it differs from runs of the same title."""
     others = [_settings(other) for other in namesakes]
-    own = [
+    differences = [
         words
         for name, words in _settings(info).items()
         if words and any(other.get(name, words) != words for other in others)
     ]
-    return f"{info.title} ({', '.join(own)})" if own else info.title
+    return f"{info.title} ({', '.join(differences)})" if differences else info.title
 
 
 def titles(infos: Sequence[RunInfo]) -> dict[str, str]:
-    """By run id. Runs of one title get the settings in which they differ, or else the start of their ids."""
+    """Return titles by run id. Equal titles get the settings that differ, or else the start of the id."""
     namesakes = defaultdict(list)
     for info in infos:
         namesakes[info.title].append(info)
-    found = {info.run: _among(info, namesakes[info.title]) for info in infos}
-    uses = Counter(found.values())
-    return {run: title if uses[title] == 1 else f"{title} ({run[:6]})" for run, title in found.items()}
+    by_run = {info.run: _distinct_title(info, namesakes[info.title]) for info in infos}
+    uses = Counter(by_run.values())
+    return {run: title if uses[title] == 1 else f"{title} ({run[:6]})" for run, title in by_run.items()}

@@ -10,17 +10,17 @@ def _share(saving: Saving) -> str:
 
 
 def advice(verdict: Verdict, *, opening: str = "Use") -> str:
-    """Which method to use, and why."""
+    """Say which method to use, and why."""
     method = verdict.recommended
     if verdict.advice is Advice.NO_USABLE_CONFIDENCE:
-        said = (
+        sentence = (
             "There is no usable confidence in this data: no method shows a gain over always stating each "
             "language's accuracy."
         )
         if method != "base-rate":
-            return f"{said} {method} does the least harm."
+            return f"{sentence} {method} does the least harm."
         hope = f" {verdict.promising} looks better, and more questions could show it."
-        return said + hope if verdict.promising else said
+        return sentence + hope if verdict.promising else sentence
     if verdict.advice is Advice.OWN_CONFIDENCE:
         return f"{opening} the model's own confidence: no method shows a gain over it."
     if verdict.advice is Advice.GAIN:
@@ -32,18 +32,20 @@ def advice(verdict: Verdict, *, opening: str = "Use") -> str:
 
 
 def layers(verdict: Verdict) -> str:
-    """Whether intermediate layers beat the best baseline that uses the final layer alone."""
+    """Say whether intermediate layers beat the best baseline that uses the final layer alone."""
     gain = verdict.layer_gain
     if gain is None:
         return "Whether intermediate layers help cannot be tested on this data."
     baseline, saving = f"the best final-layer baseline, {gain.baseline}", _share(gain.saving)
     if verdict.layers is Layers.HELP:
-        said = f"Intermediate layers help: {gain.method} lowers the answer loss of {baseline}, by {saving}."
+        sentence = (
+            f"Intermediate layers help: {gain.method} lowers the answer loss of {baseline}, by {saving}."
+        )
         if not verdict.several_languages:
-            return said
+            return sentence
         if gain.languages:
-            return f"{said} The gain holds in {named(gain.languages)}."
-        return f"{said} No single language has enough questions to show it alone."
+            return f"{sentence} The gain holds in {named(gain.languages)}."
+        return f"{sentence} No single language has enough questions to show it alone."
     if verdict.layers is Layers.HELP_IN_SOME_LANGUAGES:
         return (
             f"Intermediate layers help only in {named(gain.languages)}, where {gain.method} beats "
@@ -56,7 +58,7 @@ def layers(verdict: Verdict) -> str:
 
 
 def layers_in_brief(verdict: Verdict) -> str:
-    """What `layers` says, for a table's cell."""
+    """Say the same as `layers`, briefly enough for a table cell."""
     gain = verdict.layer_gain
     if gain is None:
         return "Untestable"
@@ -68,19 +70,19 @@ def layers_in_brief(verdict: Verdict) -> str:
 
 
 def warnings(verdict: Verdict) -> list[str]:
-    """What to know before trusting the table of methods."""
-    found = []
+    """Return the warnings to read before trusting the table of methods."""
+    messages = []
     if pick := verdict.guessing_pick:
         where = f" in {named([pick.language])}" if pick.language else ""
-        found.append(
+        messages.append(
             f"The paper's rule picked a layer that knows next to nothing: layer {pick.layer} is right "
             f"{pick.accuracy:.0%} of the time{where}. A layer that does not know, and says so, has a low ECE "
             "and no use. The guarded rule keeps it out."
         )
     if verdict.temperature_at_bound:
         where = f" in {named(verdict.temperature_at_bound)}" if verdict.several_languages else ""
-        found.append(
+        messages.append(
             f"The temperature is at the end of its range{where}. No temperature can match the accuracy "
             "there, so `platt-per-language` is the fairer baseline."
         )
-    return found
+    return messages

@@ -6,22 +6,22 @@ from depthcal.records import languages
 
 
 def counted(count: int, noun: str) -> str:
-    """Such as "1 layer" or "3,200 items"."""
+    """Return a count with its noun, such as "1 layer" or "3,200 items"."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def listed(names: Sequence[str]) -> str:
-    """Such as "a, b and c"."""
+    """Join names as in "a, b and c"."""
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]])) if names else ""
 
 
 def named(codes: Iterable[str]) -> str:
-    """The names of some languages, as a list."""
+    """Join the names of these languages as in "German, Swahili and Thai"."""
     return listed([languages.name(code) for code in codes])
 
 
 def some_of(codes: Sequence[str], among: Sequence[str]) -> str:
-    """`named`, with a long list put the shorter way round."""
+    """Name these languages, or say "every language but ..." if that is much shorter."""
     others = [code for code in among if code not in codes]
     if len(codes) < 5 or 3 * len(others) > len(codes):
         return named(codes)
@@ -29,12 +29,12 @@ def some_of(codes: Sequence[str], among: Sequence[str]) -> str:
 
 
 def layer_name(number: int, numbers: Sequence[int]) -> str:
-    """A layer by its number, among a run's."""
+    """Return "Layer N", or "Final layer" for the last of `numbers`."""
     return "Final layer" if number == numbers[-1] else f"Layer {number}"
 
 
 def duration(seconds: float) -> str:
-    """A time in the unit that suits it."""
+    """Format a duration in seconds, minutes or hours."""
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
