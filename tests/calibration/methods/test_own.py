@@ -97,7 +97,7 @@ def test_an_entry_point_reaches_the_command_line_and_cannot_break_it(run, tmp_pa
     (about := tmp_path / "plug-1.dist-info").mkdir()
     (about / "METADATA").write_text("Name: plug\nVersion: 1\n")
     (about / "entry_points.txt").write_text(
-        "[depthcal.calibration.methods]\na = plug:Half\nb = plug:Broken\nc = plug:Gone\n"
+        "[depthcal.methods]\na = plug:Half\nb = plug:Broken\nc = plug:Gone\n"
     )
     command = [sys.executable, "-m", "depthcal", "compare"]
     done = subprocess.run(

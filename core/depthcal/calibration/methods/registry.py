@@ -10,7 +10,7 @@ from typing import TypeVar
 from depthcal.calibration.methods import METHODS, base, own
 from depthcal.records.errors import InputError
 
-ENTRY_POINTS = "depthcal.calibration.methods"
+ENTRY_POINTS = "depthcal.methods"
 UserMethod = TypeVar("UserMethod", bound=type[own.Method])
 
 
@@ -49,7 +49,7 @@ def register(method: UserMethod) -> UserMethod:
 
     Registering the same id again replaces your earlier class. To reach the command line and the
     dashboard too, name the class in your package's entry points, under the group
-    `depthcal.calibration.methods`.
+    `depthcal.methods`.
     """
     _add(method, is_plugin=False)
     return method
