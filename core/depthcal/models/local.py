@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from numpy.typing import NDArray
 
-from depthcal.models import locating
+from depthcal.models import weights
 from depthcal.models.base import Batch, DeviceOptions, require_engine
-from depthcal.models.checkpoints import CONFIGS
 from depthcal.models.locating import ModelSource
 from depthcal.models.sources import Loaded, Source
 from depthcal.questions import prompts
@@ -33,26 +31,6 @@ def native_dtype(machine: DeviceOptions) -> Dtype:
     return loading.native_dtype(loading.pick_device(machine.device))
 
 
-def load(source: ModelSource, dtype: Dtype, machine: DeviceOptions) -> tuple[object, object]:
-    """The model and its tokenizer. An adapter brings its own tokenizer, if it has one."""
-    require_engine()
-    own = locating.fetch(source)
-    folder = locating.fetch(source.base) if source.base else own
-    tokenizer = own if (own / CONFIGS["tokenizer"]).is_file() else folder
-    from depthcal.models.engine import loading
-
-    gc.collect()  # a model that was let go is held by reference cycles until then
-    return loading.load(
-        folder,
-        source.name,
-        dtype,
-        loading.pick_device(machine.device),
-        trust_remote_code=machine.trust_remote_code,
-        adapter=own if source.base else None,
-        tokenizer_folder=locating.fetch(source.tokenizer) if source.tokenizer else tokenizer,
-    )
-
-
 def _engine(source: Source, spec: RunSpec, machine: DeviceOptions) -> Engine:
     require_engine()
     from depthcal.models.engine import adapters, batching, loaded
@@ -63,7 +41,8 @@ def _engine(source: Source, spec: RunSpec, machine: DeviceOptions) -> Engine:
             model = adapters.unwrapped(loaded.twin(source.model), source.name)
             return Engine(model, source.tokenizer, name=source.name, chat=spec.chat)
         assert isinstance(source, ModelSource)
-        return Engine(*load(source, spec.dtype, machine), name=source.name, chat=spec.chat, pack=True)
+        model, tokenizer = weights.load(source, spec.dtype, machine)
+        return Engine(model, tokenizer, name=source.name, chat=spec.chat, pack=True)
 
 
 def _is_not_finite(result: Result) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from weakref import WeakKeyDictionary
 
-from depthcal.models import locating
+from depthcal.models import locating, weights
 from depthcal.models.base import DeviceOptions, require_engine
 from depthcal.models.locating import Lookup, ModelSource
 from depthcal.records.errors import InputError, setting
@@ -139,9 +139,8 @@ def _loaded_again(info: RunInfo, spec: RunSpec, where: ModelRef, machine: Device
             f"is saved, as the {setting('model')}."
         )
     if name := _as_text(model):
-        from depthcal.models.local import load
-
-        model, own = load(locating.locate(name, tokenizer=_as_text(tokenizer)), spec.dtype, machine)
+        files = locating.locate(name, tokenizer=_as_text(tokenizer))
+        model, own = weights.load(files, spec.dtype, machine)
         tokenizer = own if tokenizer is None or _as_text(tokenizer) else tokenizer
     if (found := _loaded(model, tokenizer)).revision != spec.revision:
         raise InputError(
