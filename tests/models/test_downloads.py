@@ -124,7 +124,7 @@ SCRIPT = """
 import json, time
 from depthcal.questions import open_benchmark
 from depthcal.records.errors import InputError
-from depthcal.models import models
+from depthcal.models import locating
 
 def questions(name):
     benchmark = open_benchmark(name)
@@ -132,8 +132,8 @@ def questions(name):
     return found | ({"offline": benchmark.notices[0][-6:]} if benchmark.incomplete else {})
 
 def model(name):
-    source = models.locate(name)
-    return [source.revision, sorted(path.name for path in models.fetch(source).iterdir())]
+    source = locating.locate(name)
+    return [source.revision, sorted(path.name for path in locating.fetch(source).iterdir())]
 
 time.sleep = lambda seconds: None  # the Hub's client waits between its tries
 found = {}
@@ -147,7 +147,7 @@ print(json.dumps(found))
 
 
 def fetched(names, endpoint, home, **variables):
-    """The Hub's client reads its settings once, so each case takes a process."""
+    """Download each name in a new process, since the Hub's client reads its settings only once."""
     settings = {
         "HF_ENDPOINT": endpoint,
         "HF_HOME": str(home),

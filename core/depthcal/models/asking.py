@@ -1,4 +1,4 @@
-"""One new question, put to a model in the way that a run did."""
+"""Ask a model one new question, in the same way that a run asked its questions."""
 
 from collections.abc import Sequence, Sized
 
@@ -10,7 +10,7 @@ from depthcal.records.questions import LETTERS, MOST_OPTIONS, Question, Task
 from depthcal.records.results import Generated, Item, Result, Skipped
 from depthcal.records.runs import MEASUREMENT_VERSION, RunSpec
 
-_WHY_NONE = {
+_SKIP_MESSAGES = {
     "too long": "the prompt is too long. Try a shorter question",
     "not finite": "its output is not finite. Measure it in float32",
     "no option": "the server listed no option's letter among its likeliest tokens. Reword the question",
@@ -18,7 +18,7 @@ _WHY_NONE = {
 
 
 def check_repeatable(spec: RunSpec) -> None:
-    """Refuse a run that this depthcal would ask or measure in another way."""
+    """Refuse a run whose prompts or measurements this version of depthcal cannot reproduce."""
     if spec.wording > prompts.WORDING_VERSION or spec.version != MEASUREMENT_VERSION:
         raise InputError(
             "The run was measured with another prompt wording or engine than this depthcal has, so "
@@ -35,10 +35,10 @@ def question(
     subject: str = "",
     by_text: bool = False,
 ) -> Question:
-    """A question as a user typed it. It has no gold."""
+    """Check a user's input, and build a question from it that has no gold answer."""
     most_options = MOST_OPTIONS if by_text else len(LETTERS)
     if not isinstance(text, str) or not text.strip():
-        raise InputError("The question is empty, or is no text. Type one.")
+        raise InputError("The question is empty, or is not text. Type one.")
     is_list = isinstance(options, Sized) and not isinstance(options, str)
     if not is_list or len(options) == 1 or len(options) > most_options:
         raise InputError(
@@ -55,14 +55,14 @@ def question(
 
 
 def as_item(asked: Question, result: Result) -> Item:
-    """The question with its result, which it must have."""
+    """Pair a question with its result. Raise an InputError if the model skipped the question."""
     if isinstance(result, Skipped):
-        raise InputError(f"The model gave no result: {_WHY_NONE[result.reason]}.")
+        raise InputError(f"The model gave no result: {_SKIP_MESSAGES[result.reason]}.")
     return Item(asked, result, grading.mark(asked, result) if isinstance(result, Generated) else None)
 
 
 def ask(backend: Backend, task: Task, *, samples: int = 0, keep_states: bool = True) -> Item:
-    """One question, with its result."""
+    """Run one task on a backend, and return the question with its result."""
     batches = backend.work([[task]], keep_states=keep_states, samples=samples)
     [(_, result)] = [pair for batch in batches for pair in batch]
     return as_item(task.question, result)

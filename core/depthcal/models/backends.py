@@ -14,19 +14,19 @@ from depthcal.records.runs import Dtype, RunSpec
 
 
 def windows(tasks: Iterable[Task], size: int) -> Iterator[list[Task]]:
-    """Tasks that are sorted by language, in groups of one language and at most this size."""
+    """Split tasks that are sorted by language into lists of one language and at most `size` tasks."""
     for _, group in groupby(tasks, key=lambda task: task.question.language):
-        same = list(group)
-        yield from (same[start : start + size] for start in range(0, len(same), size))
+        same_language = list(group)
+        yield from (same_language[start : start + size] for start in range(0, len(same_language), size))
 
 
 def in_orders(backend: Backend, spec: RunSpec) -> Backend:
-    """The backend, asking in as many orders as the run does."""
+    """Wrap a backend so that it asks in as many option orders as the run does."""
     return InOrders(backend, spec.orders) if spec.orders else backend
 
 
 def here(source: Source, spec: RunSpec, machine: DeviceOptions) -> local.LocalBackend | endpoint.Endpoint:
-    """A backend for single questions, which needs no closing. It asks in one order."""
+    """Return a backend for single questions. It asks in one option order, and needs no closing."""
     if isinstance(source, Served):
         return endpoint.Endpoint(source, spec, machine)
     return local.LocalBackend(source, spec, machine)
@@ -34,7 +34,7 @@ def here(source: Source, spec: RunSpec, machine: DeviceOptions) -> local.LocalBa
 
 @contextmanager
 def connect(source: Source, spec: RunSpec, machine: DeviceOptions, listener: Listener) -> Iterator[Backend]:
-    """The backend for a whole run, with the model loaded on it."""
+    """Open the backend for a whole run: a server, a Ray cluster or this process."""
     connection: AbstractContextManager[Backend]
     if isinstance(source, Served):
         connection = endpoint.connect(source, spec, machine, listener)
@@ -47,7 +47,7 @@ def connect(source: Source, spec: RunSpec, machine: DeviceOptions, listener: Lis
 
 
 def native_dtype(machine: DeviceOptions) -> Dtype:
-    """The dtype that suits the device on which the model will run."""
+    """Return the dtype that suits the device on which the model will run."""
     if machine.ray and machine.ray != "local":
         return cluster.native_dtype(machine)
     return local.native_dtype(machine)

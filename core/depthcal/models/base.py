@@ -1,4 +1,4 @@
-"""What every backend offers."""
+"""The interface that every backend implements, and the check that the engine is installed."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,12 +15,12 @@ Batch = list[tuple[Task, Result]]
 
 
 def has_engine() -> bool:
-    """Whether this installation can run a model."""
+    """Return whether this installation can run a model."""
     return installing.state() is None and bool(find_spec("torch") and find_spec("transformers"))
 
 
 def no_engine() -> str:
-    """Why it cannot, and what to do."""
+    """Return a message that says why this installation cannot run a model, and what to do."""
     if (state := installing.state()) is None:
         return (
             "This installation can show and import results, but cannot run a model. Add the engine with "
@@ -35,7 +35,7 @@ def no_engine() -> str:
 
 
 def require_engine() -> None:
-    """Say how to get the engine, if it is not installed."""
+    """Raise an InputError that says how to install the engine, if it is missing."""
     if not has_engine():
         raise InputError(no_engine())
 
@@ -47,16 +47,16 @@ class DeviceOptions:
     device: str | None = None
     trust_remote_code: bool = False
     ray: str | None = None  # a cluster's address, or "local"
-    workers: int | None = None  # Ray actors, or requests to a server that run side by side
+    workers: int | None = None  # Ray actors, or concurrent requests to a server
 
 
 class Backend(Protocol):
     """A loaded model that turns tasks into results."""
 
-    window: int  # how many tasks it likes at a time
+    window: int  # the preferred number of tasks in each window given to `work`
 
     def model_info(self) -> ModelInfo:
-        """What is known of the model."""
+        """Return the model's dimensions and capabilities."""
 
     def work(self, windows: Iterable[Sequence[Task]], *, keep_states: bool, samples: int) -> Iterator[Batch]:
-        """Each task with its result, batch by batch and in any order."""
+        """Yield batches of (task, result) pairs, in any order."""

@@ -33,7 +33,7 @@ _WEIGHTS: dict[Part, tuple[str, ...]] = {  # in the order in which they are look
 
 
 def read_config(path: Path, key: str) -> object:
-    """One entry of a checkpoint's JSON file; None if it has none."""
+    """Return one entry of a checkpoint's JSON file, or None if it is absent."""
     try:
         return json.loads(path.read_text(encoding="utf-8")).get(key)
     except (OSError, ValueError, AttributeError) as error:
@@ -41,7 +41,7 @@ def read_config(path: Path, key: str) -> object:
 
 
 def weight_files(part: Part, names: Collection[str], open_file: Callable[[str], Path]) -> list[str]:
-    """One copy of the weights: a single file, or the shards that an index names."""
+    """Return the file names of one copy of the weights: a single file, or the shards in an index."""
     first = next((name for name in _WEIGHTS[part] if name in names), None)
     if first is None or not first.endswith(".json"):
         return [first] if first else []
@@ -50,17 +50,19 @@ def weight_files(part: Part, names: Collection[str], open_file: Callable[[str], 
 
 
 def _needed(part: Part, sizes: dict[str, int], open_file: Callable[[str], Path]) -> dict[str, int]:
+    """Keep, of all file sizes, those of the small top-level files and of one copy of the weights."""
     small = [name for name in sizes if "/" not in name and name.endswith(SMALL_FILES)]
     return {name: sizes.get(name, 0) for name in (*small, *weight_files(part, sizes, open_file))}
 
 
 def in_folder(part: Part, folder: Path) -> dict[str, int]:
-    """The sizes of the files that are read from a folder."""
+    """Return the size in bytes of each file that is read from a folder."""
     sizes = {path.name: path.stat().st_size for path in folder.iterdir() if path.is_file()}
     return _needed(part, sizes, folder.joinpath)
 
 
 def _explain(name: str, error: BaseException) -> InputError:
+    """Turn an error of the Hub's client into one that tells the user what to do."""
     from huggingface_hub import errors
 
     if not hasattr(error, "response") and error.__cause__:  # the refusal behind a cache miss
@@ -74,7 +76,7 @@ def _explain(name: str, error: BaseException) -> InputError:
         return InputError(f"The model {name} has no such revision. Check {setting('revision')}.")
     if isinstance(error, errors.RemoteEntryNotFoundError):
         return InputError(
-            f"{name} is no checkpoint in the Transformers format. Name one that is. {SERVE_GGUF}"
+            f"{name} is not a checkpoint in the Transformers format. Name one that is. {SERVE_GGUF}"
         )
     status = getattr(getattr(error, "response", None), "status_code", None)
     if status in (401, 403, 404) or isinstance(error, errors.HFValidationError):
@@ -100,14 +102,14 @@ def _from_hub(name: str) -> Iterator[None]:
 
 @dataclass(frozen=True, slots=True)
 class OnHub:
-    """A repository at a branch or a commit. Offline, an earlier download serves."""
+    """A Hub repository at a branch or a commit. Offline, an earlier download is used."""
 
     name: str
     revision: str | None
     part: Part
 
     def file(self, name: str) -> Path:
-        """A file on this machine, downloaded if need be."""
+        """Return the local path of a file, downloading it if necessary."""
         from huggingface_hub import hf_hub_download
 
         with _from_hub(self.name):
@@ -115,11 +117,11 @@ class OnHub:
 
     @property
     def config(self) -> Path:
-        """Its folder is named after the commit."""
+        """The local path of the config file, in a folder that is named after the commit."""
         return self.file(CONFIGS[self.part])
 
-    def is_there(self) -> bool:
-        """Whether the repository holds this part. Offline, whether it was downloaded, and without a wait."""
+    def exists(self) -> bool:
+        """Return whether the repository has this part. Offline, check the downloads without waiting."""
         from huggingface_hub import file_exists, try_to_load_from_cache
 
         name = CONFIGS[self.part]
@@ -130,7 +132,7 @@ class OnHub:
             return isinstance(try_to_load_from_cache(self.name, name, revision=self.revision), str)
 
     def files(self) -> dict[str, int]:
-        """The sizes of the files that are read."""
+        """Return the size in bytes of each file that is read."""
         from huggingface_hub import list_repo_tree
 
         folder = self.config.parent

@@ -15,16 +15,18 @@ from depthcal.records.errors import DepthcalError, InputError, needs_extra, sett
 from depthcal.records.questions import Task
 from depthcal.records.runs import Dtype, ModelInfo, RunSpec
 
-RESTARTS = 3  # of a worker that dies; what it was doing is done again
+RESTARTS = 3  # how often a dead worker is restarted; its unfinished work is repeated
 
 
 class _Actor:
+    """One Ray worker, with its own copy of the model."""
+
     def __init__(self, source: Source, spec: RunSpec, machine: DeviceOptions) -> None:
         self._arguments = source, spec, machine
 
     @cached_property
     def _backend(self) -> local.LocalBackend:
-        """Loaded in a call and not in the constructor, so that its errors reach the user whole."""
+        """The model. It loads on first use, since a constructor's errors do not reach the user intact."""
         return local.LocalBackend(*self._arguments)
 
     def model_info(self) -> ModelInfo:
@@ -36,6 +38,7 @@ class _Actor:
 
 
 def _get(ray: Any, reference: Any) -> Any:
+    """Wait for a remote result, and turn a worker's failure into a DepthcalError."""
     try:
         return ray.get(reference)
     except ray.exceptions.RayError as error:
@@ -48,7 +51,7 @@ def _get(ray: Any, reference: Any) -> Any:
 
 
 class Cluster:
-    """A `Backend` whose actors each hold the model."""
+    """A `Backend` of Ray actors, each with its own copy of the model."""
 
     def __init__(self, ray: Any, source: Source, spec: RunSpec, machine: DeviceOptions) -> None:
         self._ray = ray
@@ -57,17 +60,17 @@ class Cluster:
         count = machine.workers or gpus or max(2, len(ray.nodes()))
         if gpus and count > gpus:
             raise InputError(f"The cluster has {gpus} GPU(s), so {setting('workers')} can be {gpus} at most.")
-        share = {"num_gpus": gpus // count} if gpus else {"num_cpus": cpus // count or cpus / count}
-        remote = ray.remote(max_restarts=RESTARTS, max_task_retries=RESTARTS, **share)(_Actor)
+        per_actor = {"num_gpus": gpus // count} if gpus else {"num_cpus": cpus // count or cpus / count}
+        remote = ray.remote(max_restarts=RESTARTS, max_task_retries=RESTARTS, **per_actor)(_Actor)
         self.actors = [remote.remote(source, spec, machine) for _ in range(count)]
-        self.window = 512 if gpus else 64  # the most that a killed worker or driver loses
+        self.window = 512 if gpus else 64  # the most tasks that a killed worker or driver loses
 
     def model_info(self) -> ModelInfo:
-        """Load the model on every actor."""
+        """Load the model on every actor, and return its dimensions and capabilities."""
         return _get(self._ray, [actor.model_info.remote() for actor in self.actors])[0]
 
     def work(self, windows: Iterable[Sequence[Task]], *, keep_states: bool, samples: int) -> Iterator[Batch]:
-        """A window to each free actor, and its results as they arrive."""
+        """Give each free actor a window of tasks, and yield the results as they arrive."""
         waiting = iter(windows)
         free = deque(self.actors * 2)  # each has its next window queued while the driver writes
         running: dict[Any, Any] = {}
@@ -83,7 +86,7 @@ class Cluster:
 
 
 @contextmanager
-def _joined(address: str | None) -> Iterator[Any]:
+def _ray_session(address: str | None) -> Iterator[Any]:
     """Join a Ray cluster, or start a local one."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     settings: dict[str, Any] = {}
@@ -109,13 +112,13 @@ def _joined(address: str | None) -> Iterator[Any]:
 
 @contextmanager
 def connect(source: Source, spec: RunSpec, machine: DeviceOptions) -> Iterator[Cluster]:
-    """The actors of the cluster that `machine` names."""
-    with _joined(machine.ray) as ray:
+    """Start actors on the cluster that `machine` names, and disconnect afterwards."""
+    with _ray_session(machine.ray) as ray:
         yield Cluster(ray, source, spec, machine)
 
 
 def native_dtype(machine: DeviceOptions) -> Dtype:
-    """The dtype that suits a worker. The driver is often a machine without a GPU."""
-    with _joined(machine.ray) as ray:
+    """Return the dtype that suits a worker's device. The driver often has no GPU."""
+    with _ray_session(machine.ray) as ray:
         on_a_worker = ray.remote(num_gpus=1 if ray.cluster_resources().get("GPU") else 0)(local.native_dtype)
         return _get(ray, on_a_worker.remote(machine))

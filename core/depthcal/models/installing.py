@@ -1,4 +1,4 @@
-"""How far `start.py` has come with the engine, which it installs while the dashboard runs."""
+"""The progress of the engine's installation, which `start.py` runs while the dashboard is up."""
 
 import sys
 from dataclasses import dataclass
@@ -16,13 +16,13 @@ class Installing:
 
 
 def state() -> Installing | None:
-    """None unless an installation into this environment was begun and has not succeeded."""
+    """Return the running or failed installation into this environment, or None if there is none."""
     folder = Path(sys.prefix)
     if not (folder / "engine.unfinished").exists():
         return None
     log = folder / "engine.log"
-    said = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
-    last_line = said.strip().rpartition("\n")[2][:400]
+    output = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
+    last_line = output.strip().rpartition("\n")[2][:400]
     try:
         with FileLock(folder / "engine.lock", blocking=False):
             return Installing(False, last_line)

@@ -1,4 +1,4 @@
-"""A model in this process. torch is imported only when one is loaded."""
+"""The backend that runs a model in this process. torch is imported only when a model is loaded."""
 
 from __future__ import annotations
 
@@ -24,19 +24,19 @@ if TYPE_CHECKING:
 
 
 def native_dtype(machine: DeviceOptions) -> Dtype:
-    """The dtype that suits the device which this process would use."""
+    """Return the dtype that suits the device which this process would use."""
     require_engine()
     from depthcal.models.engine import loading
 
     return loading.native_dtype(loading.pick_device(machine.device))
 
 
-def _engine(source: Source, spec: RunSpec, machine: DeviceOptions) -> Engine:
+def _load_engine(source: Source, spec: RunSpec, machine: DeviceOptions) -> Engine:
     require_engine()
     from depthcal.models.engine import adapters, batching, loaded
     from depthcal.models.engine.scoring import Engine
 
-    with batching.all_or_nothing(f"while loading {source.name}"):
+    with batching.explain_out_of_memory(f"while loading {source.name}"):
         if isinstance(source, Loaded):
             model = adapters.unwrapped(loaded.twin(source.model), source.name)
             return Engine(model, source.tokenizer, name=source.name, chat=spec.chat)
@@ -50,19 +50,22 @@ def _is_not_finite(result: Result) -> bool:
 
 
 class LocalBackend:
-    """A `Backend` that asks as `spec` says. `spec` may be swapped for one of the same model and chat."""
+    """A `Backend` in this process, which builds its prompts from `spec`.
+
+    `spec` may be replaced by another with the same model and `chat` setting.
+    """
 
     window = 2048  # prompts tokenized and sorted together, which keeps memory flat
 
     def __init__(self, source: Source, spec: RunSpec, machine: DeviceOptions | None = None) -> None:
         self._source, self.spec = source, spec
-        self.engine = _engine(source, spec, machine or DeviceOptions())
+        self.engine = _load_engine(source, spec, machine or DeviceOptions())
 
     def model_info(self) -> ModelInfo:
-        """What is known of the model."""
+        """Return the model's dimensions and capabilities."""
         engine, both_lenses, source = self.engine, self.spec.lens is None, self._source
         if self.spec.max_new_tokens:
-            _ = engine.decoder  # which tries its own shortcuts
+            _ = engine.decoder  # creating it checks the generation shortcuts
         base, tokenizer = (source.base, source.tokenizer) if isinstance(source, ModelSource) else (None, None)
         return ModelInfo(
             versions={name: version(name) for name in ("depthcal", "torch", "transformers")},
@@ -80,11 +83,12 @@ class LocalBackend:
         )
 
     def _batches(self, tasks: Sequence[Task], *, keep_states: bool, samples: int) -> Iterator[Batch]:
+        """Measure tasks as `spec` says: by a short answer, the options' texts or their letters."""
         from depthcal.models.engine import continuations
         from depthcal.models.engine.answering import Answerer
 
         spec, recorded_lens = self.spec, self.spec.lens or "normed"
-        asked = [prompts.of_task(task, spec) for task in tasks]
+        task_prompts = [prompts.of_task(task, spec) for task in tasks]
         batches: Iterator[Sequence[tuple[int, Result]]]
         if spec.max_new_tokens:
             batches = Answerer(
@@ -93,27 +97,27 @@ class LocalBackend:
                 recorded_lens=recorded_lens,
                 samples=samples,
                 seed=spec.seed,
-            ).answer(asked)
+            ).answer(task_prompts)
         elif spec.by_text:
-            batches = continuations.measure(self.engine, asked, recorded_lens)
+            batches = continuations.measure(self.engine, task_prompts, recorded_lens)
         else:
-            batches = self.engine.measure(asked, recorded_lens=spec.lens, keep_states=keep_states)
+            batches = self.engine.measure(task_prompts, recorded_lens=spec.lens, keep_states=keep_states)
         return ([(tasks[index], result) for index, result in batch] for batch in batches)
 
     def work(self, windows: Iterable[Sequence[Task]], *, keep_states: bool, samples: int) -> Iterator[Batch]:
-        """Each task with its result, batch by batch and in any order."""
+        """Yield batches of (task, result) pairs, in any order."""
         for tasks in windows:
-            doubtful = []  # within a tree, one prompt's NaN reaches the others
+            retry_alone = []  # in a prefix tree, one prompt's NaN spreads to the others
             for batch in self._batches(tasks, keep_states=keep_states, samples=samples):
-                doubtful += [task for task, result in batch if _is_not_finite(result)]
+                retry_alone += [task for task, result in batch if _is_not_finite(result)]
                 yield [(task, result) for task, result in batch if not _is_not_finite(result)]
-            for task in doubtful:
+            for task in retry_alone:
                 yield from self._batches([task], keep_states=keep_states, samples=samples)
 
     def mix(
         self, recorded_lens: RecordedLens, data: Trajectories, mixes: Sequence[Mix]
     ) -> list[dict[str, NDArray]]:
-        """One language's items under each mix of their stored states, through the model's head."""
+        """Apply each layer mix to one language's stored hidden states, through the model's output head."""
         from depthcal.models.engine import mixing
 
         assert data.activations is not None

@@ -20,11 +20,11 @@ _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _IN_A_FOLDER = "(a folder)"
 _COMMIT = re.compile("[0-9a-f]{40}")
 
-Lookup = Callable[[str], str | None]  # what is remembered under a key, so that nothing is looked up twice
+Lookup = Callable[[str], str | None]  # reads the store's metadata, which caches revisions
 
 
 def nothing(key: str) -> None:
-    """A `Lookup` without a store."""
+    """Return None for every key. This is the `Lookup` to use without a store."""
     return
 
 
@@ -35,43 +35,55 @@ class ModelSource:
     name: str
     revision: str
     folder: Path | None  # None on the Hub
-    metadata_key: str  # under which the store remembers the revision
+    metadata_key: str  # the key under which the store keeps the revision
     part: Part = "model"
-    base: ModelSource | None = None  # the model under an adapter
-    tokenizer: ModelSource | None = None  # in the place of the model's own
+    base: ModelSource | None = None  # an adapter's base model
+    tokenizer: ModelSource | None = None  # replaces the model's own tokenizer
 
     @property
     def parts(self) -> list[ModelSource]:
-        """Itself, and all that is loaded with it."""
+        """This source, then its base model and its separate tokenizer if it has them."""
         return [part for part in (self, self.base, self.tokenizer) if part]
 
     @property
     def metadata(self) -> dict[str, str]:
-        """What lets `locate` and `relocate` find it again, with no network."""
-        found = {part.metadata_key: part.revision for part in self.parts}
+        """The entries to store so that `locate` and `relocate` find this source offline."""
+        entries = {part.metadata_key: part.revision for part in self.parts}
         if self.base:  # a base in a folder is looked up in the adapter's config again
-            found[f"base {self.revision}"] = _IN_A_FOLDER if self.base.folder else self.base.name
-        return found
+            entries[f"base {self.revision}"] = _IN_A_FOLDER if self.base.folder else self.base.name
+        return entries
 
     @property
     def on_hub(self) -> OnHub:
-        """Its repository."""
+        """The Hub repository at this revision."""
         return OnHub(self.name, self.revision, self.part)
 
 
 def _hashed_files(part: Part, folder: Path) -> list[Path]:
-    """All that is read, and any other weights beside it: released runs have those in their ids."""
-    beside = [path.name for path in folder.iterdir() if path.is_file()]
-    kinds = () if part == "tokenizer" else (".safetensors", ".bin")
-    weights = next((found for end in kinds if (found := [name for name in beside if name.endswith(end)])), [])
+    """Return the files whose hash is a folder's revision.
+
+    These are the files that are read, and any other weights in the folder, because the run ids of earlier
+    releases include those.
+    """
+    present = [path.name for path in folder.iterdir() if path.is_file()]
+    suffixes = () if part == "tokenizer" else (".safetensors", ".bin")
+    weights = next(
+        (
+            matching
+            for suffix in suffixes
+            if (matching := [name for name in present if name.endswith(suffix)])
+        ),
+        [],
+    )
     names = {*checkpoints.in_folder(part, folder), *weights}
     kept = {name for name in names if not name.startswith("consolidated")}
-    kept |= set(checkpoints.weight_files(part, beside, folder.joinpath))
+    kept |= set(checkpoints.weight_files(part, present, folder.joinpath))
     return [folder / name for name in sorted(kept) if (folder / name).is_file()]
 
 
 @cache
-def _hashed(paths: tuple[Path, ...], state: str) -> str:
+def _revision_of_files(paths: tuple[Path, ...], cache_key: str) -> str:
+    """Hash the files' contents. `cache_key` changes with their sizes and modification times."""
     digests = []
     for path in paths:
         with path.open("rb") as file:
@@ -79,7 +91,8 @@ def _hashed(paths: tuple[Path, ...], state: str) -> str:
     return f"files-{fingerprint(digests)}"
 
 
-def _local(folder: Path, lookup: Lookup, part: Part) -> ModelSource:
+def _in_folder(folder: Path, lookup: Lookup, part: Part) -> ModelSource:
+    """Identify the checkpoint in a folder, and note the folder privately for `relocate`."""
     if part == "model" and (folder / CONFIGS["adapter"]).is_file():
         part = "adapter"
     if not (folder / CONFIGS[part]).is_file():
@@ -91,19 +104,20 @@ def _local(folder: Path, lookup: Lookup, part: Part) -> ModelSource:
     paths = _hashed_files(part, folder)
     # Hashing the weights is slow, so it is done once for each state of the files.
     key = "folder " + fingerprint([(str(p), p.stat().st_size, p.stat().st_mtime_ns) for p in paths])
-    revision = lookup(key) or _hashed(tuple(paths), key)
+    revision = lookup(key) or _revision_of_files(tuple(paths), key)
     private_notes.put(f"place {revision}", str(folder))
     return ModelSource(folder.name, revision, folder, key, part)
 
 
 def _on_hub(name: str, lookup: Lookup, revision: str | None, part: Part) -> ModelSource:
+    """Pin a Hub id to a commit, from the store if it has one."""
     key = f"revision {name}" + (f"@{revision}" if revision else "")
     # A branch that the user names is looked up anew, and never changes the store's default.
     if (revision is None or _COMMIT.fullmatch(revision)) and (known := lookup(key)):
         return ModelSource(name, known, None, key, "adapter" if lookup(f"base {known}") else part)
     if revision and revision == lookup(f"revision {name}"):
         return replace(_on_hub(name, lookup, None, part), metadata_key=key)
-    if part == "model" and OnHub(name, revision, "adapter").is_there():
+    if part == "model" and OnHub(name, revision, "adapter").exists():
         part = "adapter"
     return ModelSource(name, OnHub(name, revision, part).config.parent.name, None, key, part)
 
@@ -111,10 +125,10 @@ def _on_hub(name: str, lookup: Lookup, revision: str | None, part: Part) -> Mode
 def find(
     given: str, lookup: Lookup = nothing, revision: str | None = None, part: Part = "model"
 ) -> ModelSource:
-    """One folder or Hub id, without its other parts."""
+    """Resolve one folder or Hub id, without its base model or separate tokenizer."""
     folder = Path(given).expanduser()
     if given and folder.is_dir():
-        return _local(folder.resolve(), lookup, part)
+        return _in_folder(folder.resolve(), lookup, part)
     if given.lower().endswith(".gguf"):
         raise InputError(SERVE_GGUF)
     if not _HUB_ID.fullmatch(given):
@@ -125,18 +139,19 @@ def find(
     return _on_hub(given, lookup, revision, part)
 
 
-def _base_of(adapter: ModelSource, lookup: Lookup, revision: str | None) -> ModelSource:
-    named: object = None if adapter.folder else lookup(f"base {adapter.revision}")
-    if named in (None, _IN_A_FOLDER):
+def _find_base(adapter: ModelSource, lookup: Lookup, revision: str | None) -> ModelSource:
+    """Find the base model that an adapter names."""
+    base_name: object = None if adapter.folder else lookup(f"base {adapter.revision}")
+    if base_name in (None, _IN_A_FOLDER):
         config = adapter.folder / CONFIGS["adapter"] if adapter.folder else adapter.on_hub.config
-        named = checkpoints.read_config(config, "base_model_name_or_path")
+        base_name = checkpoints.read_config(config, "base_model_name_or_path")
         revision = revision or str(checkpoints.read_config(config, "revision") or "") or None
     try:
-        base = find(str(named or ""), lookup, revision, "model")
+        base = find(str(base_name or ""), lookup, revision, "model")
     except InputError as error:
         raise InputError(
-            f"The adapter {adapter.name} names {named!r} as its base model, which cannot be had. Mend "
-            f"base_model_name_or_path in its adapter_config.json. {error.message}"
+            f"The adapter {adapter.name} names {base_name!r} as its base model, which is not available. "
+            f"Correct base_model_name_or_path in its adapter_config.json. {error.message}"
         ) from error
     if base.part == "adapter":
         raise InputError(f"The base of the adapter {adapter.name} is an adapter too. Merge that one first.")
@@ -146,16 +161,19 @@ def _base_of(adapter: ModelSource, lookup: Lookup, revision: str | None) -> Mode
 def locate(
     model: str, lookup: Lookup = nothing, revision: str | None = None, tokenizer: str | None = None
 ) -> ModelSource:
-    """A model or an adapter by folder or Hub id. A store keeps using the revision that it first saw."""
+    """Resolve a model or an adapter, by folder or Hub id, with its base model and tokenizer.
+
+    A store keeps using the revision that it first saw.
+    """
     source = find(model, lookup, revision, "model")
     return replace(
         source,
-        base=_base_of(source, lookup, None) if source.part == "adapter" else None,
+        base=_find_base(source, lookup, None) if source.part == "adapter" else None,
         tokenizer=None if tokenizer is None else find(tokenizer, lookup, None, "tokenizer"),
     )
 
 
-def _checked(source: ModelSource, name: str, revision: str) -> ModelSource:
+def _require_revision(source: ModelSource, name: str, revision: str) -> ModelSource:
     if source.revision != revision and not (source.folder and source.folder.name == revision):
         raise InputError(
             f"{source.folder or source.name} is not the {source.part} that was measured, {name} at revision "
@@ -167,15 +185,18 @@ def _checked(source: ModelSource, name: str, revision: str) -> ModelSource:
 def relocate(
     name: str, revision: str, lookup: Lookup = nothing, given: str | None = None, part: Part = "model"
 ) -> ModelSource:
-    """The very files that a run measured: where the user says they are, or where they were."""
+    """Find the exact files that a run measured: at `given`, or else where they were at the time."""
     if given or not revision.startswith("files-"):
-        where = given or name
-        return _checked(find(where, lookup, revision if where == name else None, part), name, revision)
-    # This message may be stored as the reason why a method could not run, so it names no folder.
-    for noted in (private_notes.get(f"place {revision}"), lookup(f"place {revision}")):
-        if noted and Path(noted).is_dir():
+        location = given or name
+        return _require_revision(
+            find(location, lookup, revision if location == name else None, part), name, revision
+        )
+    # The folder is kept in the user's private notes. Earlier releases kept it in the store.
+    for folder in (private_notes.get(f"place {revision}"), lookup(f"place {revision}")):
+        if folder and Path(folder).is_dir():
             with suppress(InputError):
-                return _checked(find(noted, lookup, None, part), name, revision)
+                return _require_revision(find(folder, lookup, None, part), name, revision)
+    # This message may be stored as the reason why a method could not run, so it names no folder.
     raise InputError(
         f"The {part} {name} was measured from a local folder whose place is not known here, or whose files "
         f"have changed since. Give that folder as the {part}."
@@ -183,9 +204,9 @@ def relocate(
 
 
 def relocate_base(adapter: ModelSource, name: str, revision: str, lookup: Lookup) -> ModelSource:
-    """The very model that lay under an adapter."""
-    return _checked(
-        _base_of(adapter, lookup, revision if _COMMIT.fullmatch(revision) else None), name, revision
+    """Find the exact base model with which an adapter was measured."""
+    return _require_revision(
+        _find_base(adapter, lookup, revision if _COMMIT.fullmatch(revision) else None), name, revision
     )
 
 
@@ -199,13 +220,14 @@ class Sizes:
 
 
 def _files(source: ModelSource) -> tuple[Path, dict[str, int]]:
+    """Return a source's folder, and the size in bytes of each file that is read from it."""
     if source.folder:
         return source.folder, checkpoints.in_folder(source.part, source.folder)
     return source.on_hub.config.parent, source.on_hub.files()
 
 
 def sizes(source: ModelSource) -> Sizes:
-    """What the model takes on disk, and how much of that is not here yet."""
+    """Return the model's size on disk, and how much of it is still to download."""
     parts = [_files(part) for part in source.parts]
     files = {folder / name: size for folder, wanted in parts for name, size in wanted.items()}
     missing = sum(size for path, size in files.items() if not path.exists())
@@ -213,7 +235,7 @@ def sizes(source: ModelSource) -> Sizes:
 
 
 def fetch(source: ModelSource) -> Path:
-    """The folder with its own files. They are downloaded if need be, and so are its other parts."""
+    """Download any missing files of a source and its other parts, and return the source's folder."""
     for other in source.parts[1:]:
         fetch(other)
     folder, wanted = _files(source)

@@ -1,4 +1,7 @@
-"""Requests to an OpenAI-compatible server. Servers differ in what they take, so refusals are learnt from."""
+"""Requests to an OpenAI-compatible server.
+
+Servers accept different settings, so a setting that one refuses is left out of later requests.
+"""
 
 import os
 import re
@@ -12,11 +15,11 @@ from depthcal.records.errors import DepthcalError, InputError, needs_extra, sett
 from depthcal.records.hashing import JsonObject
 from depthcal.records.questions import Prompt
 
-RETRIES = 10  # of one request, with a growing pause or the one that the server asks for
+RETRIES = 10  # per request, with a growing pause or the one that the server asks for
 TIMEOUT = 300.0  # seconds
 TOP_TOKENS, FEW_TOP_TOKENS = 20, 5
 KEY_VARIABLE = "OPENAI_API_KEY"
-_NONE_BELOW = -1000  # some servers write -9999 for a token that has no probability
+_LOGPROB_FLOOR = -1000  # some servers write -9999 for a token that has no probability
 _TOO_LONG = re.compile("context.(length|size|window)|too long|maximum.*tokens", re.IGNORECASE)
 
 
@@ -35,39 +38,44 @@ class Step:
 
 @dataclass(frozen=True, slots=True)
 class Completion:
-    """What a server said."""
+    """A server's reply."""
 
     text: str
-    steps: list[Step]  # none if it gives no log-probabilities
-    tokens: int  # read and written, by its own count
+    steps: list[Step]  # empty if the server gives no log-probabilities
+    tokens: int  # read and written, as the server counts them
 
 
 def _step(token: str, logprob: float | None, top: list[tuple[str, float]]) -> Step:
-    own = float("nan") if logprob is None or logprob < _NONE_BELOW else logprob
-    listed = top if any(text == token for text, _ in top) else [*top, (token, own)]
-    known = [pair for pair in listed if pair[1] is not None and pair[1] > _NONE_BELOW]
-    return Step(token, own, sorted(known, key=lambda pair: -pair[1]))
+    """Build a step whose `top` includes the generated token, and no token without a probability."""
+    token_logprob = float("nan") if logprob is None or logprob < _LOGPROB_FLOOR else logprob
+    listed = top if any(text == token for text, _ in top) else [*top, (token, token_logprob)]
+    known = [pair for pair in listed if pair[1] is not None and pair[1] > _LOGPROB_FLOOR]
+    return Step(token, token_logprob, sorted(known, key=lambda pair: -pair[1]))
 
 
 def _steps(logprobs: JsonObject) -> list[Step]:
-    """The chat API lists objects. The older completions API has a list for each field."""
+    """Parse a reply's log-probabilities, from the chat API's objects or the completions API's lists."""
     if "tokens" in logprobs:
         columns = (logprobs[name] or () for name in ("tokens", "token_logprobs", "top_logprobs"))
         return [
-            _step(token, own, list((top or {}).items())) for token, own, top in zip(*columns, strict=False)
+            _step(token, logprob, list((top or {}).items()))
+            for token, logprob, top in zip(*columns, strict=False)
         ]
     return [
         _step(
-            one["token"],
-            one["logprob"],
-            [(top["token"], top["logprob"]) for top in one.get("top_logprobs") or ()],
+            entry["token"],
+            entry["logprob"],
+            [(top["token"], top["logprob"]) for top in entry.get("top_logprobs") or ()],
         )
-        for one in logprobs.get("content") or ()
+        for entry in logprobs.get("content") or ()
     ]
 
 
 def as_sent(prompt: Prompt) -> list[dict[str, str]]:
-    """Not every server lets an assistant's turn be begun, so the cue ends the user's."""
+    """Return the prompt's chat messages, with the cue at the end of each user turn.
+
+    The cue cannot open the assistant's turn, because not every server continues a turn that is already begun.
+    """
     messages = prompt.as_messages()
     for message in messages:
         if message["role"] == "assistant":
@@ -78,7 +86,7 @@ def as_sent(prompt: Prompt) -> list[dict[str, str]]:
 
 
 class Server:
-    """One served model. It may be asked from several threads."""
+    """A client for one served model. Several threads may use it at once."""
 
     def __init__(self, source: Served, *, chat: bool) -> None:
         with needs_extra("endpoint", setting("endpoint")):
@@ -87,12 +95,14 @@ class Server:
         self._openai, self._source, self._chat = openai, source, chat
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
-            raise InputError(f"{KEY_VARIABLE} holds a character that no key has. Copy the key again.")
+            raise InputError(
+                f"{KEY_VARIABLE} holds a character that is not valid in a key. Copy the key again."
+            )
         self._client = openai.OpenAI(
             base_url=source.url, api_key=self._key or "none", max_retries=RETRIES, timeout=TIMEOUT
         )
         self._refused: set[str] = set()  # the optional settings that this server does not take
-        self._counting = threading.Lock()
+        self._count_lock = threading.Lock()
         self.requests = self.tokens_read = self.tokens_written = 0
         self.gave_logprobs = False
 
@@ -100,8 +110,8 @@ class Server:
         """End the requests that are under way."""
         self._client.close()
 
-    def check_it_answers(self) -> None:
-        """Fail at once, and not after all the retries, where nothing listens."""
+    def check_reachable(self) -> None:
+        """Raise an InputError at once, without retries, if nothing listens at the address."""
         try:
             self._client.with_options(max_retries=0, timeout=20).get("/models", cast_to=object)
         except self._openai.APIConnectionError:
@@ -111,7 +121,8 @@ class Server:
         except self._openai.APIError:
             return
 
-    def _optional(self, limit: int, seed: int | None, *, logprobs: bool) -> JsonObject:
+    def _optional_settings(self, limit: int, seed: int | None, *, logprobs: bool) -> JsonObject:
+        """Return a request's generation settings, without those that the server has refused."""
         wanted: JsonObject = {"max_tokens": limit, "temperature": 0}
         if seed is not None:
             wanted |= {"temperature": 1, "seed": seed, "top_p": 1, "top_k": 0, "min_p": 0}
@@ -122,33 +133,34 @@ class Server:
             wanted |= {"logprobs": True, "top_logprobs": count} if self._chat else {"logprobs": count}
         return {name: value for name, value in wanted.items() if name not in self._refused}
 
-    def _learn(self, said: str, sent: JsonObject) -> bool:
-        """Note the setting that a refusal names, and say whether the request can be made without it."""
-        if "logprobs" in sent and re.search("log.?prob", said, re.IGNORECASE):
+    def _drop_refused(self, message: str, sent: JsonObject) -> bool:
+        """Stop sending the settings that a refusal names. Return whether a retry is worthwhile."""
+        if "logprobs" in sent and re.search("log.?prob", message, re.IGNORECASE):
             asked_for_many = TOP_TOKENS in (sent["logprobs"], sent.get("top_logprobs"))
             self._refused.add("many logprobs" if asked_for_many else "logprobs")
             return True
-        named = {name for name in sent if name in said}
+        named = {name for name in sent if name in message}
         self._refused |= named
         return bool(named)
 
     def _failure(self, error: Any) -> DepthcalError:
+        """Turn the client's error into one for the user, with the API key removed."""
         url, status = self._source.address, getattr(error, "status_code", None)
-        said = str(error).replace(self._key or "\0", "[the key]")
-        said = " ".join(said.replace(urlsplit(self._source.url).path, urlsplit(url).path).split())[:300]
-        if status in (401, 403):  # its words may hold a part of the key
+        message = str(error).replace(self._key or "\0", "[the key]")
+        message = " ".join(message.replace(urlsplit(self._source.url).path, urlsplit(url).path).split())[:300]
+        if status in (401, 403):  # the server's message may quote a part of the key
             return InputError(
                 f"{url} refuses the request ({status}). Put a key that it takes into {KEY_VARIABLE}."
             )
         if status and status < 500 and status not in (408, 429):
             return InputError(
-                f"{url} refuses the request for the model {self._source.name} ({said}). Check "
+                f"{url} refuses the request for the model {self._source.name} ({message}). Check "
                 f"{setting('model')} and {setting('endpoint')}. A model without a chat template needs "
                 f"{setting('chat', False)}."
             )
         return DepthcalError(
-            f"{url} still fails after {RETRIES} retries ({said}). What was measured is saved: run it again "
-            f"to resume, perhaps with fewer {setting('workers')}."
+            f"{url} still fails after {RETRIES} retries ({message}). What was measured is saved: run it "
+            f"again to resume, perhaps with fewer {setting('workers')}."
         )
 
     def _post(self, prompt: Prompt, optional: JsonObject) -> JsonObject:
@@ -163,7 +175,7 @@ class Server:
         choice, usage = reply["choices"][0], reply.get("usage") or {}
         read, written = (int(usage.get(name) or 0) for name in ("prompt_tokens", "completion_tokens"))
         steps = _steps(choice.get("logprobs") or {})
-        with self._counting:
+        with self._count_lock:
             self.gave_logprobs |= bool(steps)
             self.requests += 1
             self.tokens_read += read
@@ -174,16 +186,16 @@ class Server:
     def complete(
         self, prompt: Prompt, limit: int, *, seed: int | None = None, logprobs: bool = False
     ) -> Completion:
-        """At most `limit` tokens: the likeliest, or with a `seed` a sample at temperature 1."""
+        """Generate at most `limit` tokens: greedily, or with a `seed` by sampling at temperature 1."""
         while True:
-            optional = self._optional(limit, seed, logprobs=logprobs)
+            optional = self._optional_settings(limit, seed, logprobs=logprobs)
             try:
                 return self._completion(self._post(prompt, optional))
             except self._openai.APIError as error:
                 is_refusal = getattr(error, "status_code", None) in (400, 403, 413, 422)
                 if is_refusal and _TOO_LONG.search(str(error)):
                     raise TooLongError from None
-                if not (is_refusal and self._learn(str(error), optional)):
+                if not (is_refusal and self._drop_refused(str(error), optional)):
                     raise self._failure(error) from None
             except (LookupError, TypeError, AttributeError, ValueError):
                 raise InputError(

@@ -30,30 +30,30 @@ class Loaded:
 
     @property
     def metadata(self) -> dict[str, str]:
-        """Nothing of it outlives the process."""
+        """Nothing to store, since a model in memory cannot be found from another process."""
         return {}
 
 
 @dataclass(frozen=True, slots=True)
 class Served:
-    """A model behind an OpenAI-compatible server, which says nothing of its weights."""
+    """A model behind an OpenAI-compatible server, which reveals nothing about its weights."""
 
     name: str
     url: str
 
     @property
     def revision(self) -> str:
-        """All that is known of it."""
+        """A hash of the model's name and URL."""
         return f"served-{fingerprint(self.name, self.url)}"
 
     @property
     def address(self) -> str:
-        """Its URL without any key in the path, for storing and showing."""
+        """The URL without any API key in its path, which is safe to store and show."""
         return public_address(self.url)
 
     @property
     def metadata(self) -> dict[str, str]:
-        """The URL, as a sign that the user of this store has named it. One that is private is not kept."""
+        """The URL to store, as proof that this store's user named the server. A private one is left out."""
         is_public = self.address == self.url and public_name(self.name) == self.name
         return {f"place {self.revision}": self.url} if is_public else {}
 
@@ -63,24 +63,26 @@ Source = ModelSource | Loaded | Served
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ModelRef:
-    """What a user says of where a model is."""
+    """Where a model is, as the user gave it."""
 
     model: object = None  # an id, a folder or a loaded model
-    tokenizer: object = None  # likewise
+    tokenizer: object = None  # an id, a folder or a loaded tokenizer
     endpoint: str | None = None
 
 
 def _as_text(given: object) -> str | None:
+    """Return an id or a path as a string, and None for anything else."""
     return os.fspath(given) if isinstance(given, str | os.PathLike) else None
 
 
 def _served(name: object, url: str) -> Served:
+    """Check a served model's name and URL, and normalise the URL."""
     try:
         parts = urlsplit(url)
         is_address = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
     except ValueError:
         is_address = False
-    # The address is stored with the run, so it must hold no secret. Nor is it repeated here.
+    # The address is stored with the run, so it must hold no secret. The error does not echo it.
     if not is_address or parts.username or parts.password or parts.query or parts.fragment:
         raise InputError(
             f"{setting('endpoint')} takes a plain address such as http://127.0.0.1:8000/v1. A key goes into "
@@ -93,24 +95,26 @@ def _served(name: object, url: str) -> Served:
         )
     if not isinstance(name, str) or not name:
         raise InputError(f"With {setting('endpoint')}, {setting('model')} is the name that the server knows.")
-    return Served(
-        name,
-        f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/chat/completions') or '/v1'}",
-    )
+    path = parts.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
+    return Served(name, f"{parts.scheme}://{parts.netloc}{path}")
 
 
 def _loaded(model: object, tokenizer: object) -> Loaded:
+    """Identify a model in memory by its weights, and load its tokenizer if none was given."""
     require_engine()
     from depthcal.models.engine import loaded, loading
 
-    name, dtype = loaded.described(model)
+    name, dtype = loaded.name_and_dtype(model)
     if tokenizer is None or _as_text(tokenizer):
         try:
             files = locating.find(_as_text(tokenizer) or name, part="tokenizer")
         except InputError as error:
             raise InputError(f"Give the loaded model's {setting('tokenizer')}. {error.message}") from error
         tokenizer = loading.load_tokenizer(locating.fetch(files), name)
-    name = Path(name).name if Path(name).is_dir() and name else name or type(model).__name__
+    if not name:
+        name = type(model).__name__
+    elif Path(name).is_dir():
+        name = Path(name).name
     loading.check_fit(name, model, tokenizer)
     revision = loaded.revision(model, tokenizer)
     _MEASURED[model] = tokenizer, revision
@@ -118,7 +122,7 @@ def _loaded(model: object, tokenizer: object) -> Loaded:
 
 
 def identify(where: ModelRef, lookup: Lookup, revision: str | None = None) -> Source:
-    """The model that a user names."""
+    """Resolve the model that a user names to its files, its server or its weights in memory."""
     if where.endpoint is not None:
         return _served(where.model, where.endpoint)
     if (name := _as_text(where.model)) is None:
@@ -128,10 +132,11 @@ def identify(where: ModelRef, lookup: Lookup, revision: str | None = None) -> So
     return locating.locate(name, lookup, revision, _as_text(where.tokenizer))
 
 
-def _loaded_again(info: RunInfo, spec: RunSpec, where: ModelRef, machine: DeviceOptions) -> Loaded:
+def _find_loaded_again(info: RunInfo, spec: RunSpec, where: ModelRef, machine: DeviceOptions) -> Loaded:
+    """Return a model that was measured in memory, after checking that it is unchanged."""
     model, tokenizer = where.model, where.tokenizer
     if model is None:
-        alive = ((model, own) for model, (own, revision) in _MEASURED.items() if revision == spec.revision)
+        alive = ((model, used) for model, (used, revision) in _MEASURED.items() if revision == spec.revision)
         model, tokenizer = next(alive, (None, None))
     if model is None:
         raise InputError(
@@ -140,14 +145,14 @@ def _loaded_again(info: RunInfo, spec: RunSpec, where: ModelRef, machine: Device
         )
     if name := _as_text(model):
         files = locating.locate(name, tokenizer=_as_text(tokenizer))
-        model, own = weights.load(files, spec.dtype, machine)
-        tokenizer = own if tokenizer is None or _as_text(tokenizer) else tokenizer
-    if (found := _loaded(model, tokenizer)).revision != spec.revision:
+        model, saved_tokenizer = weights.load(files, spec.dtype, machine)
+        tokenizer = saved_tokenizer if tokenizer is None or _as_text(tokenizer) else tokenizer
+    if (source := _loaded(model, tokenizer)).revision != spec.revision:
         raise InputError(
             f"This is not the {info.model} that was measured: its weights or its tokenizer have changed. Use "
             "that one, or measure and calibrate this one."
         )
-    return found
+    return source
 
 
 def find_again(
@@ -156,7 +161,7 @@ def find_again(
     lookup: Lookup = locating.nothing,
     machine: DeviceOptions | None = None,
 ) -> Source:
-    """The very model that a run measured."""
+    """Find the model that a run measured, at the same revision."""
     spec, where = info.spec, where or ModelRef()
     assert spec is not None
     if spec.endpoint:
@@ -168,7 +173,7 @@ def find_again(
             )
         return _served(where.model or info.model, url)
     if spec.revision.startswith("weights-"):
-        return _loaded_again(info, spec, where, machine or DeviceOptions())
+        return _find_loaded_again(info, spec, where, machine or DeviceOptions())
     if where.model is not None and _as_text(where.model) is None:
         raise InputError(
             f"{info.model} was measured from its files. Give {setting('model')} its id or folder."
@@ -178,10 +183,6 @@ def find_again(
         source = replace(source, base=locating.relocate_base(source, info.model_info.base, spec.base, lookup))
     if spec.tokenizer:
         given = _as_text(where.tokenizer)
-        source = replace(
-            source,
-            tokenizer=locating.relocate(
-                info.model_info.tokenizer, spec.tokenizer, lookup, given, "tokenizer"
-            ),
-        )
+        tokenizer = locating.relocate(info.model_info.tokenizer, spec.tokenizer, lookup, given, "tokenizer")
+        source = replace(source, tokenizer=tokenizer)
     return source

@@ -122,10 +122,10 @@ def test_out_of_memory_on_loading_is_a_message(cli, model, monkeypatch, where):
     assert result.status == 1 and "Out of memory while loading" in result.err
 
 
-def test_out_of_memory_on_a_shared_start_is_a_message(monkeypatch):
+def test_out_of_memory_on_a_shared_prefix_is_a_message(monkeypatch):
     engine = engine_for(tiny.model("mistral"))
     monkeypatch.setattr(engine.forward, "prefix_cache", lambda _: torch.empty(2**50))
-    with pytest.raises(DepthcalError, match="Out of memory on a shared start"):
+    with pytest.raises(DepthcalError, match="Out of memory on a shared prefix"):
         measure(engine, PROMPTS)
 
 
@@ -155,7 +155,7 @@ class OnSecondCard(torch.Tensor):
         return super().__torch_function__(function, types, args, kwargs)
 
 
-def test_the_raw_tail_with_its_head_on_a_second_card():
+def test_the_raw_lens_with_its_head_on_a_second_card():
     spread = tiny.model("opt")
     for module in (spread.model.decoder.project_out, spread.lm_head):
         module.register_forward_hook(lambda _, __, output: output.as_subclass(OnSecondCard))

@@ -19,19 +19,19 @@ WITH_IMAGES = ["mistral3", "qwen2_5_vl", "qwen3_vl", "gemma3", "aya_vision", "t5
     ("family", "kind"), [*(("image-text", kind) for kind in WITH_IMAGES), ("causal", "qwen4_text")]
 )
 def test_it_is_exact_at_every_layer(family, kind, tmp_path):
-    result, said = judge(family, kind, tmp_path)
-    assert result == "exact", said
+    result, details = judge(family, kind, tmp_path)
+    assert result == "exact", details
 
 
 @pytest.mark.parametrize(("kind", "caches"), [("jamba", True), ("qwen3_next", True), ("rwkv", False)])
 def test_a_recurrent_model_generates_with_its_cache_if_that_is_right(kind, caches, tmp_path):
-    result, said = judge("causal", kind, tmp_path)
-    assert (result, "generation cache" not in said) == ("exact", caches), said
+    result, details = judge("causal", kind, tmp_path)
+    assert (result, "generation cache" not in details) == ("exact", caches), details
 
 
 def test_t5gemma_is_exact_at_every_layer(tmp_path):
-    result, said = judge("encoder-decoder", "t5gemma", tmp_path)
-    assert result == "exact", said
+    result, details = judge("encoder-decoder", "t5gemma", tmp_path)
+    assert result == "exact", details
 
 
 def test_gemma_3n_needs_no_vision_library(tmp_path):

@@ -39,7 +39,7 @@ def test_every_layer_matches_the_model_cut_there(architecture):
                 assert normed(got).top_tokens[layer][0] == tokenizer.decode([everything.argmax()])
 
 
-def test_the_raw_tail_skips_the_final_norm_except_at_the_last_layer():
+def test_the_raw_lens_skips_the_final_norm_except_at_the_last_layer():
     model, tokenizer = tiny.model("llama"), tiny.tokenizer()
     got = measure(engine_for(model), PROMPTS[:1], keep_states=True)[0]
     ids = tokenizer(got.prompt, add_special_tokens=False, return_tensors="pt").input_ids
@@ -52,7 +52,7 @@ def test_the_raw_tail_skips_the_final_norm_except_at_the_last_layer():
     np.testing.assert_allclose(model.model.norm(before_norm[-1]), hidden[-1], atol=1e-4, rtol=1e-3)
 
 
-def test_a_run_of_format_1_gets_its_one_tail_and_what_the_head_received():
+def test_a_run_of_format_1_gets_its_one_lens_and_the_head_s_inputs():
     model = tiny.model("llama")
     [both], [one] = (
         measure(engine_for(model), PROMPTS[:1], recorded_lens=t, keep_states=True) for t in (None, "normed")
@@ -110,7 +110,7 @@ def test_a_prompt_longer_than_the_context_is_skipped():
     assert long == Skipped("too long") and short.tokens <= 128
 
 
-def test_a_model_whose_tail_needs_more_than_the_last_state_is_refused():
+def test_a_model_whose_unembedding_needs_more_than_the_last_state_is_refused():
     model, early = tiny.model("llama"), []
     model.model.embed_tokens.register_forward_hook(lambda _, __, output: early.append(output))
     model.model.norm.register_forward_pre_hook(lambda _, args: args[0] + 9 * early[-1])

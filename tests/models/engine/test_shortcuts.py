@@ -48,8 +48,10 @@ def test_a_tree_equals_the_plain_pass_on_long_prompts_and_computes_each_token_on
 
 
 def test_a_tree_reaches_no_further_than_a_sliding_window_and_never_over_attention_that_looks_ahead():
-    assert engine_for(tiny.model("mistral")).forward.tree_reach == 16
-    assert engine_for(tiny.model("gemma3_text", use_bidirectional_attention=True)).forward.tree_reach == 0
+    assert engine_for(tiny.model("mistral")).forward.max_tree_length == 16
+    assert (
+        engine_for(tiny.model("gemma3_text", use_bidirectional_attention=True)).forward.max_tree_length == 0
+    )
 
 
 @pytest.mark.parametrize("architecture", ["llama", "gpt2", "mixtral"])
@@ -71,7 +73,7 @@ def test_in_bfloat16_a_wrong_shortcut_is_still_dropped_and_the_run_says_so(run, 
     monkeypatch.setattr(
         tree,
         "_ancestors",
-        lambda found: np.tri(len(found.ids), found.inherited + len(found.ids), found.inherited, dtype=bool),
+        lambda rows: np.tri(len(rows.ids), rows.inherited + len(rows.ids), rows.inherited, dtype=bool),
     )
     run("--languages", "en", "--limit", 2, "--dtype", "bfloat16")
     assert "on cpu in bfloat16" in cli.last.err and "are dropped: prefix tree." in cli.last.err

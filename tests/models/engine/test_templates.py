@@ -1,4 +1,4 @@
-"""The prompt and a label are the very tokens with which a real assistant turn begins.
+"""The prompt and a label are exactly the tokens with which a real assistant turn begins.
 
 The templates are model-written, and imitate the turn structure of each family.
 """
@@ -61,10 +61,10 @@ def encoded(family, **settings):
 
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize(
-    ("own", "reply"), [(None, "Answer: B"), ("{question}\n{options}\nIt is (", "It is (B")]
+    ("own_template", "reply"), [(None, "Answer: B"), ("{question}\n{options}\nIt is (", "It is (B")]
 )
-def test_the_ids_are_those_of_a_real_turn(family, own, reply):
-    tokenizer, prompt, item = encoded(family, template=own)
+def test_the_ids_are_those_of_a_real_turn(family, own_template, reply):
+    tokenizer, prompt, item = encoded(family, template=own_template)
     real = tokenizer.apply_chat_template([*prompt.as_messages(), {"role": "assistant", "content": reply}])[
         "input_ids"
     ]

@@ -1,1 +1,1 @@
-"""The only code that imports torch. It turns prompts into measurements and knows no store."""
+"""Turn prompts into measurements. Only this package imports torch, and it never touches the store."""

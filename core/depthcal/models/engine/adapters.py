@@ -9,8 +9,8 @@ from safetensors import safe_open
 from depthcal.records.errors import InputError, needs_extra
 
 
-def _rows_saved(folder: Path, width: int) -> int:
-    """How many tokens the embeddings have that an adapter brings along; 0 if it brings none."""
+def _saved_vocabulary_size(folder: Path, width: int) -> int:
+    """Return the number of rows in the embeddings that an adapter saved, or 0 if it saved none."""
     if not (path := folder / "adapter_model.safetensors").is_file():
         return 0
     with safe_open(path, "pt") as file:
@@ -28,12 +28,12 @@ def _rows_saved(folder: Path, width: int) -> int:
 
 
 def attach(model: Any, tokenizer: Any, folder: Path) -> Any:
-    """The model under the adapter in this folder, with room for any tokens that the adapter added."""
+    """Apply the adapter in a folder to a model, and make room for any tokens that the adapter added."""
     with needs_extra("peft", "A PEFT adapter"):
         from peft import PeftModel
 
     rows, width = model.get_input_embeddings().weight.shape
-    if (wanted := _rows_saved(folder, width) or max(rows, len(tokenizer))) != rows:
+    if (wanted := _saved_vocabulary_size(folder, width) or max(rows, len(tokenizer))) != rows:
         with torch.random.fork_rng():  # any new row that the adapter does not fill must be the same each time
             torch.manual_seed(0)
             model.resize_token_embeddings(wanted)
@@ -41,7 +41,7 @@ def attach(model: Any, tokenizer: Any, folder: Path) -> Any:
 
 
 def unwrapped(model: Any, name: str) -> Any:
-    """The Transformers model inside a PEFT one. Its layers hold the adapter's weights, unmerged."""
+    """Return the Transformers model inside a PEFT one. Its layers keep the adapter's weights, unmerged."""
     if not hasattr(model, "get_base_model"):
         return model
     config = model.active_peft_config

@@ -1,8 +1,8 @@
-"""Find a model's blocks, and decode any block's state through the model's own tail.
+"""Find a model's blocks, and decode any block's state through the model's own unembedding.
 
-"Final norm, then lm_head" is wrong for many architectures: some scale the logits, cap them or
-project the state first. So the tail is never rebuilt here. The blocks are swapped for stubs that
-emit the wanted state, and the model's own forward does the rest.
+The unembedding is all that the model computes after its last block. "Final norm, then lm_head" is wrong for
+many architectures: some scale the logits, cap them or project the state first. So it is never rebuilt here.
+The blocks are swapped for stubs that emit the wanted state, and the model's own forward does the rest.
 """
 
 import inspect
@@ -16,12 +16,12 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from depthcal.records.settings import RecordedLens
 
-Where = tuple[Tensor, ...]  # the rows and the positions of some tokens
+TokenIndex = tuple[Tensor, ...]  # the rows and the positions of some tokens
 
 
 @contextmanager
 def swapped(model: nn.Module, path: str, module: nn.Module) -> Iterator[None]:
-    """Put `module` in the place of a submodule for a while."""
+    """Replace the submodule at `path` with `module` for the length of a `with` block."""
     original = model.get_submodule(path)
     model.set_submodule(path, module)
     try:
@@ -31,12 +31,12 @@ def swapped(model: nn.Module, path: str, module: nn.Module) -> Iterator[None]:
 
 
 def block_state(output: Any) -> Tensor:
-    """The hidden state among what a block returns."""
+    """Return the hidden state from a block's output, which may be a tuple."""
     return output if isinstance(output, Tensor) else output[0]
 
 
 class StandIn(nn.Module):
-    """Runs a function in a module's place, and answers for the module's attributes."""
+    """A stub that runs a function in place of a module, and exposes that module's attributes."""
 
     def __init__(self, original: nn.Module, function: Any) -> None:
         super().__init__()
@@ -52,7 +52,7 @@ class StandIn(nn.Module):
 
 
 def _find_blocks(model: Any) -> nn.ModuleList:
-    """The outermost list of modules under the decoder that holds the most weights."""
+    """Return the decoder's list of modules that has the most weights; on a tie, the outermost."""
     lists = [module for module in model.get_decoder().modules() if isinstance(module, nn.ModuleList)]
     if not lists:
         raise LookupError("it has no stack of blocks")
@@ -60,7 +60,7 @@ def _find_blocks(model: Any) -> nn.ModuleList:
 
 
 class Anatomy:
-    """A model seen as a stack of blocks and a tail."""
+    """A model seen as a stack of blocks and an unembedding, such as a final norm and output head."""
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -73,13 +73,12 @@ class Anatomy:
         self.has_encoder = bool(model.config.is_encoder_decoder)
         self.device = model.device
         self._shifts_logits = hasattr(model, "final_logits_bias")  # as BART does, token by token
-        self.cache_name = (
-            "state" if "state" in inspect.signature(model.forward).parameters else "cache"
-        )  # RWKV's
+        takes_state = "state" in inspect.signature(model.forward).parameters  # as RWKV does
+        self.cache_name = "state" if takes_state else "cache"
         self._learn_block_output()
 
     def tensor(self, ids: Any) -> Tensor:
-        """Integers on the model's device, sent without waiting for the work that is queued there."""
+        """Put integers on the model's device, without waiting for the work that is queued there."""
         return torch.as_tensor(ids, dtype=torch.long).to(self.device, non_blocking=self.device.type == "cuda")
 
     def _blank_inputs(self, rows: int) -> dict[str, Any]:
@@ -101,20 +100,20 @@ class Anatomy:
         return seen[0]
 
     def _learn_block_output(self) -> None:
-        """What a block returns beside its state, and which axes of that are the rows and the positions."""
+        """Find how many extra values a block returns, and its state's row and position axes."""
         output, larger = self._last_block_output(1, 1), self._last_block_output(2, 3)
         self._extra_outputs = None if isinstance(output, Tensor) else len(output) - 1
         sizes = list(zip(block_state(output).shape, block_state(larger).shape, strict=True))
         if (1, 2) not in sizes or (1, 3) not in sizes:
             raise LookupError("its blocks do not give one state for each token")
         self._axes = (sizes.index((1, 2)), sizes.index((1, 3)))
-        self._token_shape = [size for at, (size, _) in enumerate(sizes) if at not in self._axes]
+        self._token_shape = [size for axis, (size, _) in enumerate(sizes) if axis not in self._axes]
 
-    def run(self, where: Where, **inputs: Any) -> tuple[Tensor, Any]:
-        """One forward pass without the head.
+    def run(self, where: TokenIndex, **inputs: Any) -> tuple[Tensor, Any]:
+        """Run one forward pass without the output head.
 
-        Returns each block's output at some tokens, as (tokens, layers, width), and the model's output, for
-        its cache.
+        Returns every block's output at the tokens `where`, as (tokens, layers, width), and the model's
+        output, which has its cache.
         """
         states: list[Tensor] = []
 
@@ -124,30 +123,32 @@ class Anatomy:
 
         hooks = [block.register_forward_hook(keep) for block in self.blocks]
         try:
-            with self._head_as(lambda state: state[..., :1]):
+            with self._head_replaced_by(lambda state: state[..., :1]):
                 output = self.model(**inputs)
         finally:
             for hook in hooks:
                 hook.remove()
         return torch.stack(states, dim=1), output
 
-    def _head_as(self, function: Any) -> Any:
+    def _head_replaced_by(self, function: Any) -> Any:
         return swapped(self.model, self._head_path, StandIn(self.head, function))
 
-    def _through_tail(self, states: Tensor, head: Any) -> Tensor:
+    def _unembed(self, states: Tensor, head: Any) -> Tensor:
+        """Run the model's unembedding on (rows, width) block outputs, with `head` as its output head."""
         state = states.unflatten(1, self._token_shape)[:, None].movedim((0, 1), self._axes)
         output = state if self._extra_outputs is None else (state, *[None] * self._extra_outputs)
         stubs = nn.ModuleList(StandIn(block, lambda *_, **__: output) for block in self.blocks)
-        with swapped(self.model, self.blocks_path, stubs), self._head_as(head):
+        with swapped(self.model, self.blocks_path, stubs), self._head_replaced_by(head):
             inputs = self._blank_inputs(len(states))
             # Given no cache, Transformers looks for packed sequences, and waits for the device to do so.
             empty_cache = self._extra_outputs is None and not self.has_encoder
             return self.model(**inputs, use_cache=empty_cache).logits[:, 0].float()
 
     def project(self, state: Tensor, exact: Tensor | None = None, *, only: bool = False) -> Tensor:
-        """The head's logits in float32; with `only`, those of the `exact` tokens alone.
+        """Apply the output head alone to (..., width) states, and return float32 logits.
 
-        In 16 bits logits often tie, so the `exact` tokens' are computed in float32 throughout.
+        In 16 bits logits often tie, so those of the `exact` tokens are computed in float32 throughout. With
+        `only`, just those tokens' logits are returned.
         """
         weight, bias = self.head.weight, getattr(self.head, "bias", None)
         # A quantized, offloaded or adapted head cannot be read by row.
@@ -156,31 +157,38 @@ class Anatomy:
             logits = self.head(state).float()
             return logits[..., exact.to(logits.device)] if only and exact is not None else logits
         exact = exact.to(weight.device)
-        redone = state.to(weight.device).float() @ weight[exact].float().T
-        redone = redone if bias is None else redone + bias[exact].float()
-        return redone if only else self.head(state).float().to(weight.device).index_copy_(-1, exact, redone)
+        exact_logits = state.to(weight.device).float() @ weight[exact].float().T
+        exact_logits = exact_logits if bias is None else exact_logits + bias[exact].float()
+        return (
+            exact_logits
+            if only
+            else self.head(state).float().to(weight.device).index_copy_(-1, exact, exact_logits)
+        )
 
     def decode(
         self, states: Tensor, exact: Tensor | None = None, *, only: bool = False
     ) -> tuple[Tensor, Tensor]:
-        """(rows, width) block outputs to (rows, vocabulary) logits, and what the head received."""
-        received: list[Tensor] = []
+        """Turn (rows, width) block outputs into (rows, vocabulary) logits and the head's inputs.
+
+        See `project` for `exact` and `only`.
+        """
+        head_inputs: list[Tensor] = []
 
         def head(state: Tensor) -> Tensor:
-            received.append(state[:, 0].to(self.device))
+            head_inputs.append(state[:, 0].to(self.device))
             return self.project(state, exact, only=only and not self._shifts_logits)
 
-        logits = self._through_tail(states, head).to(self.device)
-        return logits[:, exact] if only and self._shifts_logits else logits, received[0]
+        logits = self._unembed(states, head).to(self.device)
+        return logits[:, exact] if only and self._shifts_logits else logits, head_inputs[0]
 
-    def apply_head(self, received: Tensor, width: int) -> Tensor:
-        """Logits for states that are already past the final norm."""
-        blank = torch.ones((len(received), width), dtype=self.model.dtype, device=self.device)
-        state = received.to(self.device, self.model.dtype)[:, None]
-        return self._through_tail(blank, lambda _: self.project(state))
+    def apply_head(self, head_inputs: Tensor, width: int) -> Tensor:
+        """Return (rows, vocabulary) logits for states past the final norm. `width` is the blocks'."""
+        blank = torch.ones((len(head_inputs), width), dtype=self.model.dtype, device=self.device)
+        state = head_inputs.to(self.device, self.model.dtype)[:, None]
+        return self._unembed(blank, lambda _: self.project(state))
 
-    def narrowed(self, states: Tensor) -> Tensor:
-        """Block outputs at the head's width, with no norm. OPT-350m's head is narrower than its blocks."""
+    def to_head_width(self, states: Tensor) -> Tensor:
+        """Bring block outputs to the head's width, with no norm. OPT-350m, for one, has a narrower head."""
         projection = getattr(self.model.get_decoder(), "project_out", None)
         if projection is not None:
             return projection(states).to(self.device)
@@ -194,11 +202,14 @@ class Anatomy:
     def decode_layers(
         self, states: Tensor, recorded_lens: RecordedLens, exact: Tensor | None = None, *, only: bool = False
     ) -> tuple[Tensor, Tensor]:
-        """`decode` for (rows, layers, width). The last layer is the real output under either tail."""
+        """Apply `decode` to (rows, layers, width) states, through the normed or the raw lens.
+
+        Under either lens, the last layer gives the model's real output.
+        """
         if recorded_lens == "normed":
-            logits, received = self.decode(states.flatten(0, 1), exact, only=only)
-            return logits.unflatten(0, states.shape[:2]), received.unflatten(0, states.shape[:2])
+            logits, head_inputs = self.decode(states.flatten(0, 1), exact, only=only)
+            return logits.unflatten(0, states.shape[:2]), head_inputs.unflatten(0, states.shape[:2])
         last_logits, last = self.decode(states[:, -1], exact, only=only)
-        early = self.narrowed(states[:, :-1])
+        early = self.to_head_width(states[:, :-1])
         logits = self.project(early, exact, only=only).to(self.device)
         return torch.cat([logits, last_logits[:, None]], 1), torch.cat([early, last[:, None]], 1)

@@ -1,7 +1,7 @@
 """The attention function that the model runs under, through Transformers' `AttentionInterface`.
 
-It is the model's own, with two additions: a `Recorder` may see each call, and a `TreePass` may say which
-token attends to which.
+It wraps the model's own attention, with two additions: a `Recorder` may record each call, and a `TreePass`
+may decide which token attends to which.
 """
 
 from functools import partial
@@ -17,10 +17,10 @@ from depthcal.models.engine import recording, tree
 WRAPPABLE = ("sdpa", "eager")
 
 
-def _grouped(
+def _grouped_sdpa(
     module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor, **settings: Any
 ) -> tuple[Tensor, None]:
-    """torch's fused kernel. The heads that share their keys go in as one longer run of queries."""
+    """Attend with torch's fused kernel. Heads that share their keys go in as one longer run of queries."""
     _, heads, length, width = query.shape
     groups = heads // key.shape[1]
     if settings.get("position_bias") is not None:
@@ -36,7 +36,7 @@ def _grouped(
 
 
 def _attend(
-    own: str,
+    implementation: str,
     module: Any,
     query: Tensor,
     key: Tensor,
@@ -44,31 +44,31 @@ def _attend(
     attention_mask: Tensor | None,
     **settings: Any,
 ) -> tuple[Tensor, Tensor | None]:
+    """Run one attention call: through the active tree, or else through the model's `implementation`."""
     if in_tree := tree.ACTIVE.get():
         if attention_mask is not None:
             raise NotImplementedError("this attention makes a mask of its own")
         in_tree.window = min(in_tree.window, settings.get("sliding_window") or in_tree.window)
-        kernel = recording.eager_function(module) if own == "eager" else _grouped
+        kernel = recording.eager_function(module) if implementation == "eager" else _grouped_sdpa
         return in_tree.attend(kernel, module, query, key, value, **settings), None
     arguments = (module, query, key, value, attention_mask)
     if recorder := recording.ACTIVE.get():
-        recorder.see(*arguments, **settings)
-    return (recording.eager_function(module) if own == "eager" else sdpa_attention_forward)(
-        *arguments, **settings
-    )
+        recorder.record(*arguments, **settings)
+    kernel = recording.eager_function(module) if implementation == "eager" else sdpa_attention_forward
+    return kernel(*arguments, **settings)
 
 
-def _mask(own: str, *arguments: Any, **settings: Any) -> Tensor | None:
-    """A tree brings its own masks, and only notes how far the model's would have reached."""
+def _mask(implementation: str, *arguments: Any, **settings: Any) -> Tensor | None:
+    """Build the model's attention mask. A tree has its own masks, and only notes the sliding window."""
     if in_tree := tree.ACTIVE.get():
         in_tree.window = min(in_tree.window, settings.get("local_size") or in_tree.window)
         return None
-    return AttentionMaskInterface()[own](*arguments, **settings)
+    return AttentionMaskInterface()[implementation](*arguments, **settings)
 
 
-def wrap(model: Any, own: str) -> None:
-    """Run the model's `own` implementation through `_attend`."""
-    name = f"depthcal_{own}"
-    AttentionInterface.register(name, partial(_attend, own))
-    AttentionMaskInterface.register(name, partial(_mask, own))
+def wrap(model: Any, implementation: str) -> None:
+    """Route the model's attention `implementation`, "sdpa" or "eager", through `_attend`."""
+    name = f"depthcal_{implementation}"
+    AttentionInterface.register(name, partial(_attend, implementation))
+    AttentionMaskInterface.register(name, partial(_mask, implementation))
     model.set_attn_implementation(name)

@@ -1,4 +1,4 @@
-"""Arrange token sequences into groups with a shared prefix, and into batches of like length."""
+"""Group token sequences by shared prefix, and batch them by similar length."""
 
 import re
 from collections import defaultdict
@@ -34,21 +34,21 @@ def share_prefixes(sequences: Sequence[Ids], overhead: int) -> list[tuple[int, l
         return depth * (len(members) - 1) - 2 * overhead
 
     def split(members: list[int]) -> list[tuple[int, list[int]]]:
-        own = [sequences[index] for index in members]
+        rows = [sequences[index] for index in members]
         # The last position is the one that is read, so it is never part of a prefix.
-        depth = min(common_length(own), min(map(len, own)) - 1)
+        depth = min(common_length(rows), min(map(len, rows)) - 1)
         branches = defaultdict(list)
         for index in members:
             branches[sequences[index][depth]].append(index)
         groups, rest = [], []
         for branch in branches.values():
-            found = split(branch) if 1 < len(branch) < len(members) else []
-            for group in found:
+            subgroups = split(branch) if 1 < len(branch) < len(members) else []
+            for group in subgroups:
                 if saving(*group) > depth * len(group[1]):
                     groups.append(group)
                 else:
                     rest += group[1]
-            rest += [] if found else branch
+            rest += [] if subgroups else branch
         return [*groups, (depth, rest)] if rest else groups
 
     groups = split(list(range(len(sequences)))) if sequences else []
@@ -56,7 +56,7 @@ def share_prefixes(sequences: Sequence[Ids], overhead: int) -> list[tuple[int, l
 
 
 def batches(lengths: dict[int, int], budget: Budget) -> Iterator[list[int]]:
-    """Indices in batches, longest first, so that a lack of memory shows at once."""
+    """Yield batches of indices, longest rows first, so that a lack of memory shows at once."""
     batch: list[int] = []
     padding = 0
     for index in sorted(lengths, key=lambda index: -lengths[index]):
@@ -72,7 +72,10 @@ def batches(lengths: dict[int, int], budget: Budget) -> Iterator[list[int]]:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """CUDA raises an error of its own. MPS, cuBLAS and the CPU's allocator only say so, each in its words."""
+    """Return whether an error means that memory ran out.
+
+    CUDA has an error class for this. MPS, cuBLAS and the CPU's allocator each say so only in the message.
+    """
     signs = "out of memory|invalid buffer size|(insufficient|not enough|allocate) memory|alloc_failed"
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or bool(
         re.search(signs, str(error).lower())
@@ -80,7 +83,7 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 
 def out_of_memory(where: str) -> DepthcalError:
-    """The error for work that cannot be made any smaller."""
+    """Return the error for running out of memory on work that cannot be split further."""
     return DepthcalError(
         f"Out of memory {where}. What was measured is saved. Use {setting('dtype', 'bfloat16')}, fewer "
         f"{setting('shots')}, a quantized checkpoint or a smaller model."
@@ -88,8 +91,8 @@ def out_of_memory(where: str) -> DepthcalError:
 
 
 @contextmanager
-def all_or_nothing(where: str) -> Iterator[None]:
-    """Around work that cannot be made any smaller."""
+def explain_out_of_memory(where: str) -> Iterator[None]:
+    """Turn running out of memory into an error for the user, around work that cannot be split."""
     try:
         yield
     except (RuntimeError, MemoryError) as error:
@@ -101,7 +104,7 @@ def all_or_nothing(where: str) -> Iterator[None]:
 def within_memory(
     lengths: dict[int, int], budget: Budget, run: Callable[[list[int]], Result]
 ) -> Iterator[tuple[list[int], Result]]:
-    """Run every batch. When one is out of memory, halve the budget for good and go on."""
+    """Run every batch. When one is out of memory, halve the budget from then on and retry."""
     waiting = dict(lengths)
     while waiting:
         for batch in batches(waiting, budget):

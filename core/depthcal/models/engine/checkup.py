@@ -15,7 +15,7 @@ from depthcal.records.runs import Dtype
 
 @dataclass(frozen=True, slots=True)
 class Checkup:
-    """What a run would use here, and how each shortcut fares."""
+    """The device and dtype that a run would use here, and the check of each shortcut."""
 
     device: str
     hardware: str
@@ -24,7 +24,7 @@ class Checkup:
 
 
 def _tokenizer() -> Any:
-    """Every byte is a token."""
+    """Build a tokenizer in which every byte is a token."""
     tokens = ["<s>", "</s>", *sorted(pre_tokenizers.ByteLevel.alphabet())]
     core = Tokenizer(models.BPE({token: index for index, token in enumerate(tokens)}, []))
     core.pre_tokenizer, core.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
@@ -56,11 +56,11 @@ def _hardware(device: torch.device) -> str:
 
 
 def check_up(device: str | None = None, dtype: Dtype | None = None) -> Checkup:
-    """By default, on the device and in the dtype that a new run would take."""
+    """Check every shortcut, by default on the device and in the dtype that a new run would use."""
     transformers.logging.set_verbosity_error()
     chosen, tokenizer = pick_device(device), _tokenizer()
     dtype = dtype or native_dtype(chosen)
     model = _model(len(tokenizer)).to(chosen, getattr(torch, dtype))
     engine = Engine(model, tokenizer, name="a tiny Llama", chat=False, pack=True)
-    _ = engine.decoder  # which tries its own shortcuts
+    _ = engine.decoder  # creating it checks the generation shortcuts
     return Checkup(engine.devices, _hardware(chosen), dtype, engine.trials.checks)

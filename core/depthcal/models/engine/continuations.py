@@ -20,10 +20,10 @@ _ROWS_AT_ONCE = 4096
 
 @dataclass(frozen=True, slots=True)
 class _Part:
-    """A prompt's own row, which gives every option's first token; or the row of one option's later tokens."""
+    """One row to run: a prompt, for every option's first token, or one option's later tokens."""
 
     item: int
-    option: int | None
+    option: int | None  # None for the prompt's row
     row: TokenRow
     targets: Ids
 
@@ -46,24 +46,28 @@ class _Totals:
         self._first: dict[int, LayerReadings] = {}
 
     def add(self, parts: list[_Part], states: Tensor) -> None:
-        each = states.split([part.row.reads for part in parts])
+        part_states = states.split([part.row.reads for part in parts])
         for part in parts:
             self._sums.setdefault(
                 part.item, np.zeros((self.engine.layers, len(self.items[part.item].labels)), np.float32)
             )
-        if first := [at for at, part in enumerate(parts) if part.option is None]:
-            asked = [self.items[parts[at].item] for at in first]
+        if first := [index for index, part in enumerate(parts) if part.option is None]:
+            items = [self.items[parts[index].item] for index in first]
             readings, _ = self.engine.first_tokens(
-                asked, torch.cat([each[at] for at in first]), self.recorded_lens
+                items, torch.cat([part_states[index] for index in first]), self.recorded_lens
             )
-            self._first |= {parts[at].item: reading for at, reading in zip(first, readings, strict=True)}
-        if later := [at for at, part in enumerate(parts) if part.option is not None]:
-            targets = [token for at in later for token in parts[at].targets]
-            found = self.engine.token_logprobs(
-                torch.cat([each[at] for at in later]), targets, self.recorded_lens
+            self._first |= {
+                parts[index].item: reading for index, reading in zip(first, readings, strict=True)
+            }
+        if later := [index for index, part in enumerate(parts) if part.option is not None]:
+            targets = [token for index in later for token in parts[index].targets]
+            logprobs = self.engine.token_logprobs(
+                torch.cat([part_states[index] for index in later]), targets, self.recorded_lens
             )
-            for at, steps in zip(later, found.split([len(parts[at].targets) for at in later]), strict=True):
-                self._sums[parts[at].item][:, parts[at].option] += steps.sum(0).numpy()
+            for index, steps in zip(
+                later, logprobs.split([len(parts[index].targets) for index in later]), strict=True
+            ):
+                self._sums[parts[index].item][:, parts[index].option] += steps.sum(0).numpy()
 
     def result(self, index: int) -> Scored | Skipped:
         first, item = self._first.pop(index), self.items[index]
@@ -94,7 +98,7 @@ def measure(
         parts = [part for index, item in enumerate(items) if fits[index] for part in _parts(index, item)]
         totals, waiting = _Totals(engine, items, recorded_lens), Counter(part.item for part in parts)
         for batch, (states, _) in engine.forward.passes([part.row for part in parts]):
-            totals.add([parts[at] for at in batch], states)
-            arrived = Counter(parts[at].item for at in batch)
+            totals.add([parts[position] for position in batch], states)
+            arrived = Counter(parts[position].item for position in batch)
             waiting.subtract(arrived)
             yield [(start + index, totals.result(index)) for index in arrived if not waiting[index]]

@@ -22,7 +22,7 @@ from depthcal.models.engine.tokens import Ids, TokenRow, common_length
 
 @dataclass(slots=True)
 class Reply:
-    """One row's generated tokens, and the (layers, width) states that chose each."""
+    """One row's generated tokens, and the (layers, width) hidden states that predicted each."""
 
     rng: np.random.Generator | None = None  # samples at temperature 1; None is greedy
     tokens: list[int] = field(default_factory=list)
@@ -30,14 +30,14 @@ class Reply:
 
 
 @dataclass(frozen=True, slots=True)
-class Start:
+class PromptCache:
     """A key-value cache of each row's first `length` tokens."""
 
     cache: Any = None
     length: int = 0
 
     def fork(self) -> Any:
-        """A cache to extend, leaving this one as it is. Its layers replace their tensors as they grow."""
+        """Return a copy to extend. A shallow one will do: layers replace their tensors as they grow."""
         if self.cache is None:
             return None
         cache = copy.copy(self.cache)
@@ -59,8 +59,11 @@ def _encoder_rows(encoder: dict[str, Any], rows: Tensor) -> dict[str, Any]:
     return {"encoder_outputs": encoded, "attention_mask": encoder["attention_mask"][rows]}
 
 
-def _choose(logits: Tensor, replies: Sequence[Reply]) -> list[int]:
-    """From raw logits: a model's own generation settings, such as penalties, play no part."""
+def _next_tokens(logits: Tensor, replies: Sequence[Reply]) -> list[int]:
+    """Pick each row's next token from (rows, vocabulary) logits.
+
+    The model's own generation settings, such as penalties, play no part.
+    """
     if replies[0].rng is None:
         return logits.argmax(-1).tolist()
     cumulative = logits.cpu().double().softmax(-1).cumsum(-1)
@@ -69,20 +72,23 @@ def _choose(logits: Tensor, replies: Sequence[Reply]) -> list[int]:
 
 
 class Decoder:
-    """Generates for a batch of rows."""
+    """A text generator for batches of rows, which caches keys and values where that is safe."""
 
     def __init__(self, trials: Trials) -> None:
         self.forward, self.anatomy = trials.forward, trials.forward.anatomy
         # A recurrent layer's cache is written in place, and may take only one token at a time.
-        self.steps = trials.passes("generation cache", partial(self._error_of_steps, trials))
-        self.continues = (
-            self.steps
+        self.can_cache = trials.passes("generation cache", partial(self._generation_cache_error, trials))
+        self.can_reuse_cache = (
+            self.can_cache
             and self.forward.shares_prefix
-            and trials.agrees("reused cache", partial(self._continued, trials))
+            and trials.agrees("reused cache", partial(self._states_from_reused_cache, trials))
         )
 
-    def _error_of_steps(self, trials: Trials) -> float:
-        """Three rows start, and two go on token by token. RWKV's cache, for one, mixes up a batch's rows."""
+    def _generation_cache_error(self, trials: Trials) -> float:
+        """Return how far cached generation lies from the plain pass.
+
+        Three rows start, and two go on token by token. RWKV's cache, for one, mixes up a batch's rows.
+        """
         text = trials.rows[0].encoder or trials.rows[0].decoder
         rows = [TokenRow(row.encoder, row.decoder[:2]) for row in (*trials.rows, trials.rows[0])]
         encoder = self._encode(rows)
@@ -95,40 +101,45 @@ class Decoder:
         whole = [TokenRow(row.encoder, row.decoder + end) for row, end in zip(rows[1:], endings, strict=True)]
         return distance(states, torch.cat([self.forward.padded([row])[0] for row in whole]).float())
 
-    def _continued(self, trials: Trials) -> Tensor:
-        start = self.start([row.decoder for row in trials.rows], 4)
-        self.last_states(trials.rows, start)
-        return self.last_states(trials.rows, start)
+    def _states_from_reused_cache(self, trials: Trials) -> Tensor:
+        """Continue twice from one cache, to show whether the first use changed it."""
+        prefix = self.cache_prompts([row.decoder for row in trials.rows], 4)
+        self.last_states(trials.rows, prefix)
+        return self.last_states(trials.rows, prefix)
 
     def _feed(self, ids: Sequence[Sequence[int]], cache: Any, **encoder: Any) -> tuple[Tensor, Any]:
+        """Run rows of equal length. Return their last (rows, layers, width) states and the new cache."""
         anatomy = self.anatomy
-        where = (anatomy.tensor(range(len(ids))), anatomy.tensor([len(ids[0]) - 1] * len(ids)))
+        last_tokens = (anatomy.tensor(range(len(ids))), anatomy.tensor([len(ids[0]) - 1] * len(ids)))
         inputs = {
             "decoder_input_ids" if encoder else "input_ids": anatomy.tensor(ids),
             anatomy.cache_name: cache,
         }
-        states, output = anatomy.run(where, **inputs, **encoder, use_cache=True)
+        states, output = anatomy.run(last_tokens, **inputs, **encoder, use_cache=True)
         return states, output[anatomy.cache_name]
 
-    def caches(self, longest: int) -> bool:
-        """Where a cache is not known to be safe, every step reads its whole sequence again."""
-        return self.steps and self.forward.budget.tokens > 1 and longest <= self.forward.rope_switch
+    def uses_cache(self, longest: int) -> bool:
+        """Return whether a cache is safe for rows of up to `longest` tokens.
 
-    def start(self, sequences: Sequence[Ids], length: int) -> Start:
-        """Read the rows' first `length` tokens, and what they all share only once."""
+        Without one, every step reads its whole sequence again.
+        """
+        return self.can_cache and self.forward.budget.tokens > 1 and longest <= self.forward.rope_switch
+
+    def cache_prompts(self, sequences: Sequence[Ids], length: int) -> PromptCache:
+        """Cache each row's first `length` tokens. The prefix that all share is computed once."""
         shared, cache = min(common_length(sequences), length), None
         if shared:
             cache = self._feed([sequences[0][:shared]], None)[1]
             cache.reorder_cache(self.anatomy.tensor([0] * len(sequences)))
         if length > shared:
             cache = self._feed([ids[shared:length] for ids in sequences], cache)[1]
-        return Start(cache, length)
+        return PromptCache(cache, length)
 
-    def last_states(self, rows: Sequence[TokenRow], start: Start | None) -> Tensor:
-        """(rows, layers, width) at each row's last position."""
-        if start is None or not start.length:
+    def last_states(self, rows: Sequence[TokenRow], prefix: PromptCache | None) -> Tensor:
+        """Return the (rows, layers, width) hidden states at each row's last position."""
+        if prefix is None or not prefix.length:
             return self.forward.states(rows)
-        return self.forward.padded(rows, start.fork(), start.length)[0]
+        return self.forward.padded(rows, prefix.fork(), prefix.length)[0]
 
     def _encode(self, rows: Sequence[TokenRow]) -> dict[str, Any]:
         if not self.anatomy.has_encoder:
@@ -141,36 +152,38 @@ class Decoder:
         self,
         rows: Sequence[TokenRow],
         replies: Sequence[Reply],
-        start: Start | None,
+        prefix: PromptCache | None,
         finished: Callable[[list[int]], bool],
     ) -> None:
-        """Extend each reply until it is finished. With no `start`, nothing is cached."""
+        """Extend each reply until it is finished. With no `prefix`, nothing is cached."""
         sequences = [list(row.decoder) for row in rows]
         active = list(range(len(rows)))
-        cache, fed = (start.fork(), start.length) if start else (None, 0)
-        encoder = self._encode(rows) if start else {}
+        cache, fed = (prefix.fork(), prefix.length) if prefix else (None, 0)
+        encoder = self._encode(rows) if prefix else {}
         while active:
-            if start is None:
+            if prefix is None:
                 ready = active
                 states = self.last_states(
                     [TokenRow(rows[i].encoder, tuple(sequences[i])) for i in active], None
                 )
             else:
-                stepwise = cache is not None and not self.continues
-                reach = fed + 1 if stepwise else min(len(sequences[i]) for i in active)
-                states, cache = self._feed([sequences[i][fed:reach] for i in active], cache, **encoder)
-                fed = reach
+                stepwise = cache is not None and not self.can_reuse_cache
+                end = fed + 1 if stepwise else min(len(sequences[i]) for i in active)
+                states, cache = self._feed([sequences[i][fed:end] for i in active], cache, **encoder)
+                fed = end
                 ready = [i for i in active if len(sequences[i]) == fed]
                 if not ready:
                     continue
                 states = states[self.anatomy.tensor([active.index(i) for i in ready])]
-            tokens = _choose(self.anatomy.decode(states[:, -1])[0], [replies[i] for i in ready])
+            tokens = _next_tokens(self.anatomy.decode(states[:, -1])[0], [replies[i] for i in ready])
             for index, token, state in zip(ready, tokens, states, strict=True):
                 sequences[index].append(token)
                 replies[index].tokens.append(token)
                 replies[index].states.append(state)
-            going = [at for at, i in enumerate(active) if i not in ready or not finished(replies[i].tokens)]
-            if going and len(going) < len(active) and cache is not None:
-                kept = self.anatomy.tensor(going)
+            unfinished = [
+                slot for slot, i in enumerate(active) if i not in ready or not finished(replies[i].tokens)
+            ]
+            if unfinished and len(unfinished) < len(active) and cache is not None:
+                kept = self.anatomy.tensor(unfinished)
                 cache, encoder = _keep_rows(cache, kept), _encoder_rows(encoder, kept)
-            active = [active[at] for at in going]
+            active = [active[slot] for slot in unfinished]

@@ -17,16 +17,16 @@ _LIBRARIES = ("transformers", "accelerate", "peft", "torch")
 
 
 def twin(model: Any) -> Any:
-    """A copy of the modules, their hooks and their configuration, on the very same weights.
+    """Copy a model's modules, hooks and configuration, and share its weights.
 
-    The engine may then switch modes, add hooks and wrap the attention, and the user's model never knows.
+    The engine can then switch modes, add hooks and wrap the attention without changing the user's model.
     """
     shared = {id(tensor): tensor for tensor in chain(model.parameters(), model.buffers())}
     return copy.deepcopy(model, shared).eval()
 
 
-def described(model: Any) -> tuple[str, Dtype]:
-    """The id or folder from which a model was loaded, or "", and its dtype."""
+def name_and_dtype(model: Any) -> tuple[str, Dtype]:
+    """Return the id or folder from which a model was loaded ("" if none), and its dtype."""
     if not (isinstance(model, torch.nn.Module) and hasattr(model, "config") and hasattr(model, "generate")):
         raise InputError(
             f"{setting('model')} must be an id, a folder or a loaded Transformers model that generates "
@@ -39,6 +39,7 @@ def described(model: Any) -> tuple[str, Dtype]:
 
 
 def _essential(settings: object) -> object:
+    """Drop the config entries that change no numbers, at any depth."""
     if not isinstance(settings, dict):
         return settings
     return {
@@ -48,7 +49,7 @@ def _essential(settings: object) -> object:
     }
 
 
-def _has_hooks_of_the_user(model: Any) -> bool:
+def _has_user_hooks(model: Any) -> bool:
     hooks = (
         hook
         for part in model.modules()
@@ -59,16 +60,19 @@ def _has_hooks_of_the_user(model: Any) -> bool:
 
 @torch.inference_mode()
 def revision(model: Any, tokenizer: Any) -> str:
-    """Identifies the weights, the configuration and the tokenizer. Two checkpoints of one training differ."""
-    described = [
+    """Return a hash of the weights, the configuration and the tokenizer.
+
+    Unlike a name, it tells two checkpoints of one training run apart.
+    """
+    description = [
         _essential(model.config.to_dict()),
         sorted(tokenizer.get_vocab().items()),
         tokenizer.chat_template,
     ]
-    digest = hashlib.sha256(json.dumps(described, sort_keys=True, default=str).encode())
+    digest = hashlib.sha256(json.dumps(description, sort_keys=True, default=str).encode())
     tensors = sorted(model.state_dict().items())
-    if _has_hooks_of_the_user(model) or hasattr(model, "peft_config"):
-        # What a hook or a switched-off adapter does shows in no weight, but in the output.
+    if _has_user_hooks(model) or hasattr(model, "peft_config"):
+        # A hook or a disabled adapter changes the output but no weight, so hash an output too.
         ids = torch.arange(1, 9, device=model.device)[None]
         inputs = {"input_ids": ids} | ({"decoder_input_ids": ids} if model.config.is_encoder_decoder else {})
         tensors.append(("output", twin(model)(**inputs).logits))

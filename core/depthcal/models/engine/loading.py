@@ -23,7 +23,7 @@ from depthcal.records.runs import Dtype
 
 
 def pick_device(wanted: str | None = None) -> torch.device:
-    """The device that the user named, or else the best one present."""
+    """Return the device that the user named, or else the best one present."""
     if wanted is None:
         return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     try:
@@ -37,7 +37,10 @@ def pick_device(wanted: str | None = None) -> torch.device:
 
 
 def native_dtype(device: torch.device) -> Dtype:
-    """bfloat16 where the hardware computes in it. Emulated, it is several times slower."""
+    """Return bfloat16 if the hardware computes in it, or else float32.
+
+    Emulated bfloat16 is several times slower.
+    """
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     elif device.type == "mps":
@@ -48,15 +51,18 @@ def native_dtype(device: torch.device) -> Dtype:
 
 
 def unsupported(name: str, cause: str) -> InputError:
-    """The error for a model that cannot be read layer by layer."""
+    """Return the error for a model that cannot be read layer by layer."""
     return InputError(
         f"The model {name} is not supported: {cause}. depthcal needs a causal or encoder-decoder "
         "language model in the Transformers format, such as HuggingFaceTB/SmolLM2-135M-Instruct."
     )
 
 
-def _family(name: str, config: Any) -> Any:
-    """The class that loads a checkpoint. Transformers would even load BERT as a causal model."""
+def _auto_class(name: str, config: Any) -> Any:
+    """Return the class that loads a checkpoint, and refuse one that does not generate text.
+
+    Transformers would load even BERT as a causal model.
+    """
     saved_as = (config.architectures or [""])[0]
     with_images = modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
     causal = modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
@@ -71,7 +77,7 @@ def _family(name: str, config: Any) -> Any:
 
 
 def _config(folder: Path, *, trust_remote_code: bool) -> Any:
-    """Gemma 3n's vision tower needs the timm library, so only its text side is loaded."""
+    """Read a checkpoint's config. Without timm, which its vision tower needs, Gemma 3n is text-only."""
     saved, _ = transformers.PreTrainedConfig.get_config_dict(folder)
     if saved.get("model_type") == "gemma3n" and not find_spec("timm"):
         return AutoConfig.for_model(**saved["text_config"])
@@ -85,22 +91,25 @@ def _no_tokenizer(name: str) -> InputError:
 
 
 def load_tokenizer(folder: Path, name: str, *, trust_remote_code: bool = False) -> Any:
-    """The tokenizer in a folder. A vision-language model may keep its chat template with its processor."""
+    """Load the tokenizer in a folder.
+
+    A vision-language model may keep its chat template in its processor's file, so that is read too.
+    """
     try:
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code)
     except (OSError, ValueError, TypeError) as error:
         if "trust_remote_code" in str(error):
             raise
         raise _no_tokenizer(name) from error
-    if not tokenizer.chat_template and (beside := folder / "chat_template.json").is_file():
-        tokenizer.chat_template = json.loads(beside.read_text(encoding="utf-8"))["chat_template"]
+    if not tokenizer.chat_template and (template_file := folder / "chat_template.json").is_file():
+        tokenizer.chat_template = json.loads(template_file.read_text(encoding="utf-8"))["chat_template"]
     return tokenizer
 
 
 def check_fit(name: str, model: Any, tokenizer: Any) -> None:
     """Refuse a tokenizer that is empty, or writes tokens which the model does not have."""
-    is_one = isinstance(tokenizer, transformers.PreTrainedTokenizerBase)
-    ids = tokenizer("A B. Question?", add_special_tokens=False).input_ids if is_one else []
+    is_tokenizer = isinstance(tokenizer, transformers.PreTrainedTokenizerBase)
+    ids = tokenizer("A B. Question?", add_special_tokens=False).input_ids if is_tokenizer else []
     if len(set(ids)) < 3 or max(ids) >= model.get_input_embeddings().weight.shape[0]:
         raise _no_tokenizer(name)
 
@@ -120,9 +129,9 @@ def load(
     transformers.logging.disable_progress_bar()
     try:
         config = _config(folder, trust_remote_code=trust_remote_code)
-        family = _family(name, config)
+        auto_class = _auto_class(name, config)
         tokenizer = load_tokenizer(tokenizer_folder or folder, name, trust_remote_code=trust_remote_code)
-        model, report = family.from_pretrained(
+        model, report = auto_class.from_pretrained(
             folder,
             config=config,
             dtype=getattr(torch, dtype),

@@ -1,4 +1,4 @@
-"""Mixes of layers over the whole vocabulary, from saved hidden states and the model's head."""
+"""Mix layers over the whole vocabulary, from saved hidden states and the model's output head."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,61 +15,63 @@ from depthcal.records.runs import StateForm
 from depthcal.records.settings import RecordedLens
 from depthcal.records.trajectories import Mix
 
-_ROWS_AT_ONCE = 128  # the head's weights are read from memory once for so many
-_ROWS_IN_CACHE = 2
+_ROWS_AT_ONCE = 128  # rows per product with the head, whose weights are then read once
+_ROWS_IN_CACHE = 2  # rows of logits that fit a CPU's cache
 
 
 def layers_of(mixes: Sequence[Mix]) -> list[int]:
-    """The layers that any of the mixes takes."""
+    """Return the sorted layers that any of the mixes uses."""
     return sorted({layer for mix in mixes for layer in mix.layers})
 
 
-def _received(engine: Engine, states: Tensor, layer: int, recorded_lens: RecordedLens) -> Tensor:
-    """What the head receives from a block's output."""
+def _head_input(engine: Engine, states: Tensor, layer: int, recorded_lens: RecordedLens) -> Tensor:
+    """Turn one layer's (items, width) block outputs into the output head's input, under a lens."""
     anatomy = engine.anatomy
     states = states.to(anatomy.model.dtype)
     if recorded_lens == "raw" and layer < engine.layers - 1:
-        return anatomy.narrowed(states).float()
+        return anatomy.to_head_width(states).float()
     return anatomy.decode(states, anatomy.tensor([0]), only=True)[1].float()
 
 
 class _Chunk:
-    """Some items' states as the head receives them. The head's product is what takes the time."""
+    """Some items' head inputs, by layer. Most of the time goes into the product with the head."""
 
     def __init__(self, engine: Engine, states: dict[int, Tensor], recorded_lens: RecordedLens) -> None:
         self._engine, self._states, self._recorded_lens = engine, states, recorded_lens
         self._logits = lru_cache(maxsize=2)(self._logits_of)  # a grid mixes two layers at many strengths
 
-    def _skips_tail(self, layer: int) -> bool:
+    def _is_raw(self, layer: int) -> bool:
+        """Return whether a layer goes straight to the head. The last is always the model's real output."""
         return self._recorded_lens == "raw" and layer < self._engine.layers - 1
 
     def _mean_state(self, weights: dict[int, float]) -> Tensor:
         return sum(weight * self._states[layer] for layer, weight in weights.items()) / sum(weights.values())
 
-    def _head(self, states: Tensor, *, skips_tail: bool) -> Tensor:
+    def _head(self, states: Tensor, *, raw: bool) -> Tensor:
+        """Return (items, vocabulary) logits. Unless `raw`, the model's scaling or soft cap applies."""
         anatomy = self._engine.anatomy
-        if skips_tail:
+        if raw:
             return anatomy.project(states.to(anatomy.model.dtype)).to(anatomy.device)
         return anatomy.apply_head(states, self._engine.block_width).to(anatomy.device)
 
     def _logits_of(self, layer: int) -> Tensor:
-        return self._head(self._states[layer], skips_tail=self._skips_tail(layer))
+        return self._head(self._states[layer], raw=self._is_raw(layer))
 
     def _terms(self, mix: Mix) -> list[tuple[float, Tensor]]:
-        """Weights and logits whose sum is a mix of states or of log-probabilities, but for a constant."""
+        """Return (weight, logits) pairs whose sum is a "hidden" or "log" mix, up to a constant."""
         weights = dict(zip(mix.layers, mix.weights, strict=True))
         if mix.kind == "hidden" and not self._engine.linear_head:
-            return [(1.0, self._head(self._mean_state(weights), skips_tail=False))]
+            return [(1.0, self._head(self._mean_state(weights), raw=False))]
         if mix.kind == "log" or len(weights) <= 2:
             return [(weight, self._logits(layer)) for layer, weight in weights.items()]
         terms = []
-        for skips in {self._skips_tail(layer) for layer in weights}:  # a linear head is applied to their mean
-            own = {layer: weight for layer, weight in weights.items() if self._skips_tail(layer) == skips}
-            terms.append((sum(own.values()), self._head(self._mean_state(own), skips_tail=skips)))
+        for raw in {self._is_raw(layer) for layer in weights}:  # a linear head is applied to their mean
+            group = {layer: weight for layer, weight in weights.items() if self._is_raw(layer) == raw}
+            terms.append((sum(group.values()), self._head(self._mean_state(group), raw=raw)))
         return terms
 
     def probabilities(self, mix: Mix) -> Iterator[Tensor]:
-        """The mix over the whole vocabulary, a few items at a time."""
+        """Yield the mix's (items, vocabulary) probabilities, a few items at a time."""
         rows = _ROWS_IN_CACHE if self._engine.anatomy.device.type == "cpu" else _ROWS_AT_ONCE
         if mix.kind != "prob":
             weights, logits = zip(*self._terms(mix), strict=True)
@@ -84,7 +86,7 @@ class _Chunk:
 
 
 def _softmax(logits: Tensor) -> Tensor:
-    """The floor keeps exp clear of slow subnormal numbers."""
+    """Return the softmax over the last axis. The floor keeps exp clear of slow subnormal numbers."""
     weights = (logits - logits.amax(-1, keepdim=True)).clamp_(min=-70).exp_()
     return weights.div_(weights.sum(-1, keepdim=True))
 
@@ -100,22 +102,24 @@ def apply(
     recorded_lens: RecordedLens,
     form: StateForm,
 ) -> list[dict[str, NDArray]]:
-    """Each mix's top_label, top_prob and label_logprobs.
+    """Return each mix's (items,) top_label and top_prob, and its (items, labels) label_logprobs.
 
     Args:
-        states: (items, `layers_of(mixes)`, width).
+        states: (items, `layers_of(mixes)`, width) saved hidden states.
         labels: The token of each option's label.
         n_options: (items,) how many of the labels each item has.
-        tail: Under which the layers are read.
-        form: Which states these are.
+        recorded_lens: Whether the layers are read through the normed or the raw lens.
+        form: Whether the states are block outputs ("block") or the head's inputs ("head").
     """
     layers = layers_of(mixes)
     parts: list[dict[str, list[NDArray]]] = [defaultdict(list) for _ in mixes]
     for chunk in torch.from_numpy(states).split(_ROWS_AT_ONCE):
-        own = dict(zip(layers, chunk.to(engine.anatomy.device).unbind(1), strict=True))
+        by_layer = dict(zip(layers, chunk.to(engine.anatomy.device).unbind(1), strict=True))
         if form == "block":
-            own = {layer: _received(engine, state, layer, recorded_lens) for layer, state in own.items()}
-        mixing = _Chunk(engine, own, recorded_lens)
+            by_layer = {
+                layer: _head_input(engine, state, layer, recorded_lens) for layer, state in by_layer.items()
+            }
+        mixing = _Chunk(engine, by_layer, recorded_lens)
         for mix, part in zip(mixes, parts, strict=True):
             for piece in mixing.probabilities(mix):
                 mixed = piece.cpu().numpy()  # NumPy finds the largest several times faster

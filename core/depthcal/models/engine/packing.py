@@ -17,7 +17,7 @@ def _product(layer: nn.Linear, state: Tensor) -> Tensor:
 
 
 def applies(model: nn.Module) -> bool:
-    """Whether this machine and dtype have the kernels."""
+    """Return whether oneDNN has kernels for this machine and the model's dtype."""
     on_x86 = platform.machine().lower() in ("x86_64", "amd64")
     if not (model.device.type == "cpu" and on_x86 and torch.backends.mkldnn.is_available()):
         return False
@@ -27,7 +27,10 @@ def applies(model: nn.Module) -> bool:
 
 
 def pack(model: nn.Module) -> None:
-    """The head's weights keep their layout: they are often the embeddings, and are read by row."""
+    """Send every linear layer through oneDNN, with its weights reordered for it.
+
+    The head's weights keep their layout: they are often the embeddings, and are read by row.
+    """
     head = model.get_output_embeddings()
     for layer in model.modules():
         if type(layer) is nn.Linear and "forward" not in vars(layer):

@@ -23,32 +23,35 @@ _SMALLEST = 1e-12
 
 
 def eager_function(module: nn.Module) -> Any:
-    """The plain attention function of the file that defines this attention module."""
+    """Return the eager attention function from the file that defines this attention module."""
     return sys.modules[type(module).__module__].eager_attention_forward
 
 
 def selectors(places: Sequence[Sequence[OptionPlaces]], paths: Sequence[NDArray], length: int) -> Tensor:
-    """(rows, tokens, options * places): ones on the tokens that make up each place of each option.
+    """Return a (rows, tokens, options * places) matrix with ones on each place of each option.
 
-    `paths` say where among the `length` tokens each row's own ones lie.
+    The places are those in `PLACES`. `paths` give the indices of each row's tokens among all `length`.
     """
-    chosen = np.zeros((len(places), length, max(map(len, places)), len(PLACES)), dtype=np.float32)
+    matrix = np.zeros((len(places), length, max(map(len, places)), len(PLACES)), dtype=np.float32)
     for row, (options, path) in enumerate(zip(places, paths, strict=True)):
         for option, (label, last, line_end) in enumerate(options):
             ends = (label, last, min(line_end, len(path) - 1))
-            for place, tokens in enumerate([*(path[at] for at in ends), path[label : last + 1]]):
-                chosen[row, tokens, option, place] = 1
-    return torch.from_numpy(chosen).flatten(2)
+            for place, tokens in enumerate([*(path[position] for position in ends), path[label : last + 1]]):
+                matrix[row, tokens, option, place] = 1
+    return torch.from_numpy(matrix).flatten(2)
 
 
 class Recorder:
-    """Collects one forward pass. A block's last attention call counts, which is any cross-attention."""
+    """The attention weights of one forward pass.
+
+    Only a block's last attention call is kept, which is the cross-attention if the block has one.
+    """
 
     def __init__(
-        self, layer_of: dict[nn.Module, int], chosen: Tensor, positions: Tensor | None = None
+        self, layer_of: dict[nn.Module, int], place_selectors: Tensor, positions: Tensor | None = None
     ) -> None:
-        """`chosen` comes from `selectors`. `positions` are the answer's, for rows that lie side by side."""
-        self._layer_of, self._chosen = layer_of, chosen
+        """Take the matrix from `selectors`, and for a padded batch each row's answer position."""
+        self._layer_of, self._selectors = layer_of, place_selectors
         self._positions = torch.empty(0) if positions is None else positions
         self.by_layer: dict[int, Tensor] = {}  # (rows, heads, options * places)
 
@@ -62,13 +65,16 @@ class Recorder:
             ACTIVE.reset(token)
 
     def _at_answer(self, values: Tensor) -> Tensor:
-        """(rows or 1, heads or 1, queries or 1, n) to (rows, heads or 1, 1, n)."""
+        """Select the answer's query from (rows or 1, heads or 1, queries or 1, n) values.
+
+        Returns (rows, heads or 1, 1, n).
+        """
         positions = self._positions.to(values.device).clamp(max=values.shape[2] - 1)
         rows = torch.arange(len(positions), device=values.device)
         return values.expand(len(rows), -1, -1, -1)[rows, :, positions][:, :, None]
 
     def _mask(self, query: Tensor, key: Tensor, mask: Tensor | None, *, causal: bool) -> Tensor | None:
-        """The answer position's row of the mask, as the eager functions add it to their scores."""
+        """Return the answer position's row of the mask, in the additive form of the eager functions."""
         if mask is not None:
             mask = self._at_answer(mask)[..., : key.shape[2]]
         elif causal:
@@ -78,7 +84,7 @@ class Recorder:
             return mask
         return torch.zeros_like(mask, dtype=query.dtype).masked_fill(~mask, torch.finfo(query.dtype).min)
 
-    def see(
+    def record(
         self,
         module: nn.Module,
         query: Tensor,
@@ -87,33 +93,32 @@ class Recorder:
         mask: Tensor | None,
         **settings: Any,
     ) -> None:
-        """Take the arguments of one attention call."""
+        """Record one attention call of a padded batch, given its arguments."""
         if module not in self._layer_of:  # an encoder's
             return
         causal = settings.get("is_causal")
         causal = getattr(module, "is_causal", True) if causal is None else causal
         if settings.get("position_bias") is not None:
             settings["position_bias"] = self._at_answer(settings["position_bias"])
-        own_mask = self._mask(query, key, mask, causal=causal)
+        answer_mask = self._mask(query, key, mask, causal=causal)
         # Only the weights are wanted, so one coordinate of the values will do.
         _, weights = eager_function(module)(
-            module, self._at_answer(query), key, value[..., :1], own_mask, **settings
+            module, self._at_answer(query), key, value[..., :1], answer_mask, **settings
         )
         # The cache of a sliding window holds the last tokens alone.
-        chosen = self._chosen[:, -weights.shape[-1] :].to(weights.device)
-        self.by_layer[self._layer_of[module]] = weights[:, :, 0].float() @ chosen
+        in_window = self._selectors[:, -weights.shape[-1] :].to(weights.device)
+        self.by_layer[self._layer_of[module]] = weights[:, :, 0].float() @ in_window
 
-    def see_rows(
+    def record_tree(
         self, module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Tensor, **settings: Any
     ) -> None:
-        """Take one attention call of a tree, with each row's last query alone."""
+        """Record one attention call of a prefix tree, given only each row's last query."""
         _, weights = eager_function(module)(module, query, key, value[..., :1], mask, **settings)
-        self.by_layer[self._layer_of[module]] = weights[0].transpose(0, 1).float() @ self._chosen.to(
-            weights.device
-        )
+        by_row = weights[0].transpose(0, 1).float()  # (rows, heads, tokens)
+        self.by_layer[self._layer_of[module]] = by_row @ self._selectors.to(weights.device)
 
-    def logarithms(self, layers: int) -> Tensor:
-        """(rows, layers, heads, options, places). A layer without attention is the same for all options."""
-        some = next(iter(self.by_layer.values()))
-        found = [self.by_layer.get(layer, torch.ones_like(some)).to(some.device) for layer in range(layers)]
-        return torch.stack(found, dim=1).clamp(min=_SMALLEST).log().unflatten(-1, (-1, len(PLACES)))
+    def log_weights(self, layers: int) -> Tensor:
+        """Return (rows, layers, heads, options, places) log weights, 0 for a layer without attention."""
+        like = next(iter(self.by_layer.values()))
+        weights = [self.by_layer.get(layer, torch.ones_like(like)).to(like.device) for layer in range(layers)]
+        return torch.stack(weights, dim=1).clamp(min=_SMALLEST).log().unflatten(-1, (-1, len(PLACES)))

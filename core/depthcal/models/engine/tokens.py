@@ -19,10 +19,10 @@ from depthcal.records.questions import Prompt
 _TEMPLATE_DATE = date(2025, 1, 1)
 _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 SAMPLE = "The capital of France is Paris, and that of Kenya is Nairobi."
-_CONTEXT = 64  # characters before a continuation that can decide how it is tokenized
+_CONTEXT_CHARS = 64  # characters before a continuation that can decide how it is tokenized
 
 Ids = tuple[int, ...]
-# Where an option stands among the tokens: its label, its last token and the end of its line.
+# The token positions of an option: its label, its last token and the end of its line.
 OptionPlaces = tuple[int, int, int]
 
 
@@ -32,8 +32,8 @@ class TokenRow:
 
     encoder: Ids  # empty for a decoder-only model
     decoder: Ids
-    reads: int = 1  # how many of the decoder's last positions are read
-    places: tuple[OptionPlaces, ...] = ()  # to which attention is recorded, if all rows have them
+    reads: int = 1  # the states of this many last decoder positions are returned
+    places: tuple[OptionPlaces, ...] = ()  # attention to these is recorded, if all rows have them
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,27 +58,30 @@ class Encoded:
 
 
 def common_length(sequences: Sequence[Ids]) -> int:
-    """The length of the start that all the sequences share."""
+    """Return the length of the prefix that all the sequences share."""
     return len(os.path.commonprefix(sequences))  # noqa: RUF071
 
 
 def _option_places(
     text: str, lines: Sequence[str], offsets: Sequence[tuple[int, int]], shift: int
 ) -> tuple[OptionPlaces, ...]:
-    """`offsets` are the tokens' spans in `text`, and `shift` counts the tokens before them."""
-    at = text.rfind("\n".join(lines).rstrip())
-    if at < 0:  # a chat template that rewrites what the user says
+    """Find the token positions of each option's line, or none if the lines are not in `text`.
+
+    `offsets` are the tokens' character spans in `text`, and `shift` counts the tokens before them.
+    """
+    line_start = text.rfind("\n".join(lines).rstrip())
+    if line_start < 0:  # a chat template that rewrites what the user says
         return ()
     ends = list(accumulate((end for _, end in offsets), max))  # a special token's span is (0, 0)
     places = []
     for line in lines:
         label, last, after = (
             min(bisect_right(ends, character), len(ends) - 1)
-            for character in (at, at + len(line) - 1, at + len(line))
+            for character in (line_start, line_start + len(line) - 1, line_start + len(line))
         )
         last = max(last, after - 1)  # a character can take several tokens
         places.append((shift + label, shift + last, shift + after))
-        at += len(line) + 1
+        line_start += len(line) + 1
     return tuple(places)
 
 
@@ -92,20 +95,22 @@ class Encoder:
             lambda call: repr(_TEMPLATE_DATE.strftime(call[2])),
             tokenizer.get_chat_template() if self.chat else "",
         )
-        self._wants_parts = False
-        self._wants_parts = self.chat and not self._prints_plain_text()
+        self._needs_content_parts = False
+        self._needs_content_parts = self.chat and not self._prints_plain_text()
         self._decoder_start: int | None = None
         if model.config.is_encoder_decoder:
-            own = (model.generation_config, model.config, model.config.get_text_config(decoder=True))
+            configs = (model.generation_config, model.config, model.config.get_text_config(decoder=True))
             starts = (
-                getattr(each, name, None)
+                getattr(config, name, None)
                 for name in ("decoder_start_token_id", "bos_token_id")
-                for each in own
+                for config in configs
             )
             self._decoder_start = next((start for start in starts if start is not None), 0)
         # A chat template already holds the start token. An end token is never wanted.
-        marked, bare = tokenizer("a").input_ids, self._ids(["a"])[0]
-        self._start: Ids = () if self.chat or not bare else tuple(marked[: marked.index(bare[0])])
+        with_special, bare = tokenizer("a").input_ids, self._ids(["a"])[0]
+        self._start_tokens: Ids = (
+            () if self.chat or not bare else tuple(with_special[: with_special.index(bare[0])])
+        )
         self._endings: dict[tuple[Ids, str, tuple[str, ...]], tuple[int, Ids, tuple[Ids, ...]]] = {}
 
     def _ids(self, texts: list[str], *, special: bool = False) -> list[Ids]:
@@ -114,13 +119,16 @@ class Encoder:
 
     def _chat_text(self, messages: list[dict[str, str]], **settings: bool) -> str:
         turns: list[Any] = messages
-        if self._wants_parts:
+        if self._needs_content_parts:
             turns = [turn | {"content": [{"type": "text", "text": turn["content"]}]} for turn in messages]
-        own = {"chat_template": self._template, "tokenize": False, "enable_thinking": False}
-        return self.tokenizer.apply_chat_template(turns, **own, **settings)
+        fixed = {"chat_template": self._template, "tokenize": False, "enable_thinking": False}
+        return self.tokenizer.apply_chat_template(turns, **fixed, **settings)
 
     def _prints_plain_text(self) -> bool:
-        """A vision-language model's template may want a list of parts, and print nothing for a string."""
+        """Return whether the chat template prints a message whose content is a plain string.
+
+        A vision-language model's template may need a list of parts, and print nothing for a string.
+        """
         try:
             return SAMPLE in self._chat_text([{"role": "user", "content": SAMPLE}])
         except (TemplateError, TypeError):
@@ -129,12 +137,11 @@ class Encoder:
     @property
     def sample(self) -> Ids:
         """The tokens of some real text, on which the engine checks itself."""
-        marked = self.tokenizer(SAMPLE).input_ids
-        return tuple(marked[:8])
+        return tuple(self.tokenizer(SAMPLE).input_ids[:8])
 
     @property
     def decoder_start(self) -> Ids:
-        """What an encoder-decoder's answer follows."""
+        """The start token of an encoder-decoder's answer. Empty for a decoder-only model."""
         return () if self._decoder_start is None else (self._decoder_start,)
 
     def _apply_template(self, messages: list[dict[str, str]], prompt: Prompt) -> str:
@@ -147,19 +154,19 @@ class Encoder:
             text = f"{text.rstrip()}\n\n</think>\n\n"
         return text + prompt.cue
 
-    def _checked(self, text: str, prompt: Prompt) -> str:
-        if self._wants_parts and prompt.question.strip()[-20:] not in text:
+    def _require_question(self, text: str, prompt: Prompt) -> str:
+        if self._needs_content_parts and prompt.question.strip()[-20:] not in text:
             raise InputError(
                 f"The model's chat template does not print the question. Use {setting('chat', False)}."
             )
         return text
 
     def render(self, prompt: Prompt) -> str:
-        """The exact text that the model sees. The cue opens the assistant's turn."""
+        """Return the exact text that the model sees. In a chat, the cue opens the assistant's turn."""
         if not self.chat:
             return prompt.as_text()
         try:
-            return self._checked(self._apply_template(prompt.as_messages(), prompt), prompt)
+            return self._require_question(self._apply_template(prompt.as_messages(), prompt), prompt)
         except TemplateError as error:
             if not prompt.system:
                 raise InputError(
@@ -171,7 +178,7 @@ class Encoder:
         return self._apply_template(messages, prompt)
 
     def _split_labels(self, spelled: list[Ids]) -> tuple[Ids, tuple[Ids, ...]]:
-        """What all labels share, such as the prompt and a bare space token, and each one's rest."""
+        """Split off the prefix that all labels share, such as the prompt and a bare space token."""
         shared = common_length(spelled)
         labels = tuple(ids[shared:] for ids in spelled)
         if not all(labels) or len(set(labels)) < len(labels):
@@ -182,14 +189,17 @@ class Encoder:
         return spelled[0][:shared], labels
 
     def _ending(self, text: str, ids: Ids, prompt: Prompt) -> tuple[int, Ids, tuple[Ids, ...]]:
-        """Tokenize prompt + label and look: how many ids to drop, which to add, and the labels."""
+        """Tokenize the prompt with each label, since tokens can merge where they meet.
+
+        Returns how many of the prompt's last ids to drop, the ids to add instead, and each label's ids.
+        """
         words = prompt.labels
         if self._decoder_start is not None:
             if not words:
                 return 0, (self._decoder_start,), ()
             if (key := ((), "", words)) not in self._endings:
                 lead, labels = self._split_labels(self._ids(list(words)))
-                self._endings[key] = 0, (self._decoder_start, *self._start, *lead), labels
+                self._endings[key] = 0, (self._decoder_start, *self._start_tokens, *lead), labels
             return self._endings[key]
         if not words:
             return 0, (), ()
@@ -200,10 +210,11 @@ class Encoder:
         return self._endings[ending]
 
     def _continuations(self, text: str, prompt: Prompt) -> tuple[Ids, ...]:
+        """Return the tokens of each option's text, as it follows the prompt."""
         if self._decoder_start is not None:
             return tuple(self._ids(list(prompt.continuations)))
         added = [prompt.gap + words for words in prompt.continuations]
-        before, *whole = self._ids([text[-_CONTEXT:] + more for more in ("", *added)])
+        before, *whole = self._ids([text[-_CONTEXT_CHARS:] + more for more in ("", *added)])
         # Where the prompt's last token would merge with the option's first, the option is tokenized alone.
         return tuple(
             ids[len(before) :] if ids[: len(before)] == before else self._ids([more])[0]
@@ -211,25 +222,28 @@ class Encoder:
         )
 
     def encode_continuations(self, prompts: Sequence[Prompt]) -> list[Encoded]:
-        """`encode`, with the tokens of each option's own text as its label."""
-        found = [
+        """Tokenize like `encode`, with each option's text as its label."""
+        items = [
             replace(item, labels=self._continuations(item.text, prompt))
             for item, prompt in zip(self.encode(prompts), prompts, strict=True)
         ]
-        if not all(label for item in found for label in item.labels):
+        if not all(label for item in items for label in item.labels):
             raise InputError(
                 "This model's tokenizer has no token for one of the options. Reword it, or use another model."
             )
-        return found
+        return items
 
     def count_unknown(self, item: Encoded) -> int:
-        """Some tokenizers name their start or end token as the unknown one, and never need it."""
+        """Count a prompt's unknown tokens.
+
+        Some tokenizers name their start or end token as the unknown one, and never need it. They count 0.
+        """
         unknown = self.tokenizer.unk_token_id
-        matches = (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id)
-        return 0 if unknown in matches else item.read.count(unknown)
+        start_and_end = (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id)
+        return 0 if unknown in start_and_end else item.read.count(unknown)
 
     def encode(self, prompts: Sequence[Prompt], *, with_places: bool = False) -> list[Encoded]:
-        """Each prompt's tokens. `with_places` also finds its options among them."""
+        """Tokenize each prompt and its labels. `with_places` also finds the options' token positions."""
         texts = [self.render(prompt) for prompt in prompts]
         has_encoder = self._decoder_start is not None
         batch = self.tokenizer(
@@ -238,7 +252,7 @@ class Encoder:
             return_attention_mask=False,
             return_offsets_mapping=with_places,
         )
-        start = () if has_encoder else self._start
+        start = () if has_encoder else self._start_tokens
         encoded = []
         for index, (prompt, text) in enumerate(zip(prompts, texts, strict=True)):
             ids = tuple(batch.input_ids[index])
