@@ -129,7 +129,8 @@ from depthcal.models import locating
 def questions(name):
     benchmark = open_benchmark(name)
     found = {c: [[q.id, *q.right_answers] for q in benchmark.questions(c)] for c in benchmark.languages()}
-    return found | ({"offline": benchmark.notices[0][-6:]} if benchmark.incomplete else {})
+    offline = [notice for notice in benchmark.notices if "downloaded before" in notice]
+    return found | ({"offline": offline[0][-6:]} if offline else {})
 
 def model(name):
     source = locating.locate(name)

@@ -39,12 +39,16 @@ def test_the_atlas_is_parallel_balanced_and_unambiguous():
         assert prompts.has_wording(code) and prompts.has_wording(code, short_answer=True)
 
 
-@pytest.mark.parametrize(("wording", "expected"), [(1, "2f12b6415b77c29d"), (2, "e3ac13d29bcd4646")])
-def test_the_atlas_and_its_prompts_do_not_drift(wording, expected):
+def test_the_atlas_and_its_prompts_do_not_drift():
     """Stored runs are extended with these very questions."""
-    every = [question for code in atlas.languages() for question in atlas.questions(code, wording)]
-    asked = [prompts.build(question, wording=wording) for question in every]
-    assert fingerprint([(prompt.question, prompt.cue) for prompt in asked]) == expected
+    every = [question for code in atlas.languages() for question in atlas.questions(code)]
+    asked = [prompts.build(question) for question in every]
+    assert fingerprint([(prompt.question, prompt.cue) for prompt in asked]) == "e3ac13d29bcd4646"
+
+
+def test_wording_1_of_the_prompts_stays_for_old_calibrators():
+    old = prompts.build(atlas.questions("sw")[0], wording=1)
+    assert old.question.startswith("Jibu swali kwa herufi ya chaguo sahihi.") and not old.cue_in_turn
 
 
 def test_facts_and_exclusions():
@@ -67,7 +71,7 @@ def test_facts_and_exclusions():
         assert contested not in text
 
 
-def doubly_right(wording):
+def doubly_right():
     """The questions with a wrong option that CLDR, or the list of what it lacks, makes right."""
     english = Locale("en")
     spoken = {
@@ -87,16 +91,15 @@ def doubly_right(wording):
     true |= {(topic(q), q.options[q.gold]) for q in now.values() if kind(q) == "script"}
     true |= {pair[::-1] for pair in true}
     return {
-        topic(now[question.id])
-        for question in atlas.questions("en", wording)
+        topic(question)
+        for question in now.values()
         for at, option in enumerate(question.options)
-        if at != question.gold and (topic(now[question.id]), option) in true
+        if at != question.gold and (topic(question), option) in true
     }
 
 
 def test_no_question_has_two_right_options():
-    assert doubly_right(2) == set()
-    assert "Rwanda" in doubly_right(1)
+    assert doubly_right() == set()
 
 
 def test_no_template_ends_on_its_topic():

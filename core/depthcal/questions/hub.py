@@ -139,10 +139,6 @@ class HubDataset(Benchmark):
         return found
 
     @override
-    def local_folders(self) -> list[Path]:
-        return [Path(self._place)] if Path(self._place).is_dir() else []
-
-    @override
     def prepare(self, codes: list[str]) -> None:
         self.questions(codes[0])
 

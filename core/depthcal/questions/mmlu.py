@@ -115,10 +115,6 @@ class Mmmlu(Published):
         return None
 
     @override
-    def local_folders(self) -> list[Path]:
-        return super().local_folders() + (self.english.local_folders() if self.english else [])
-
-    @override
     def languages(self) -> list[str]:
         return super().languages() + (["en"] if self.english else [])
 

@@ -1,7 +1,6 @@
 """A user's own file of questions."""
 
 from collections import defaultdict
-from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
@@ -86,12 +85,6 @@ class QuestionFile(Benchmark):
         """Identifies the questions, wherever they lie and in whatever order."""
         every = (question for found in self._found.values() for question in found.values())
         return fingerprint(sorted((question.language, question.id, question.digest) for question in every))
-
-    @override
-    def in_wording(self, wording: int) -> Benchmark:
-        as_it_was = copy(self)
-        as_it_was.shuffles &= wording > 1
-        return as_it_was
 
     @override
     def languages(self) -> list[str]:

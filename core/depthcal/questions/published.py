@@ -78,7 +78,6 @@ class Published(Benchmark):
                 f"folder in which they lie as {self.example}."
             )
         if self.files.offline:
-            self.incomplete = True
             self.notices.append(
                 f"huggingface.co is out of reach, so {self.name} has only the languages that were downloaded "
                 f"before: {', '.join(languages.in_order(found))}."

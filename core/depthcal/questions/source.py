@@ -73,7 +73,6 @@ class Benchmark(ABC):
     labels: tuple[str, ...] = ()  # the options that all its questions share
     columns: str | None = None  # that the user had to name
     understood: ParseReport | None = None  # how it was read, unless its layout is a known one
-    incomplete = False  # whether languages may be missing, for lack of a network
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder
@@ -97,14 +96,6 @@ class Benchmark(ABC):
     def examples(self, language: str) -> list[Question]:
         """Its own split of solved examples, if it has one."""
         return []
-
-    def in_wording(self, wording: int) -> "Benchmark":
-        """The benchmark as it was when runs were measured under this version of the prompts."""
-        return self
-
-    def local_folders(self) -> list[Path]:
-        """The user's folders that it reads."""
-        return [self.folder] if self.folder else []
 
     @property
     def parallel(self) -> bool:

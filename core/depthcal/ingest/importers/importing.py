@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from depthcal.files.memory import InMemory
@@ -35,10 +35,6 @@ Source = Bundle | Predictions | Table  # a table is of graded answers
 def save(store: Store, found: Predictions) -> Imported:
     """Store predictions as a run."""
     info = found.info
-    if found.family and any(
-        (old.run, old.benchmark) == (found.content, found.family) for old in store.runs()
-    ):
-        info = replace(info, run=found.content)  # format 1 left the family out of the id
     added = writing.save_import(store, info, found.measurements, found.texts)
     return Imported(info.run, len(found.measurements), found.skipped, found.notices, added)
 

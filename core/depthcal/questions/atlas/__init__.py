@@ -8,13 +8,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
 
 from typing_extensions import override
 
 from depthcal.questions.atlas import names
 from depthcal.questions.atlas.facts import KINDS, Fact, QuestionKind, data_file, name, official_beyond_cldr
-from depthcal.questions.prompts import WORDING_VERSION
 from depthcal.questions.source import Benchmark
 from depthcal.records.hashing import fingerprint
 from depthcal.records.languages import PAPER_LANGUAGES
@@ -59,14 +57,14 @@ def _usable_facts(label: str, kind: QuestionKind) -> list[Fact]:
     return sorted(facts, key=lambda fact: fingerprint(SEED, label, fact.about, fact.answer))
 
 
-def _distractors(fact: Fact, kind: QuestionKind, facts: list[Fact], wording: int, *, hard: bool) -> list[str]:
+def _distractors(fact: Fact, kind: QuestionKind, facts: list[Fact], *, hard: bool) -> list[str]:
     """Other facts' answers, so that being a common answer says little about being right."""
     # Only random() is promised to give the same stream in every Python release.
     draw = random.Random(f"{SEED} {fact.about} {fact.answer}").random
     chosen: list[str] = []
     shown = set(_names(kind.answer, fact.answer))
     for other in sorted(facts, key=lambda other: (hard and other.area != fact.area, draw())):
-        if wording > 1 and kind.also_right(fact.about, other.answer):
+        if kind.also_right(fact.about, other.answer):
             continue
         spellings = _names(kind.answer, other.answer)
         if shown.isdisjoint(spellings) and not kind.plausible(fact.about, other.answer):
@@ -77,7 +75,7 @@ def _distractors(fact: Fact, kind: QuestionKind, facts: list[Fact], wording: int
     return chosen
 
 
-def _plan_kind(label: str, kind: QuestionKind, wording: int) -> Iterator[_Plan]:
+def _plan_kind(label: str, kind: QuestionKind) -> Iterator[_Plan]:
     facts = _usable_facts(label, kind)
     asked: Counter[str] = Counter()
     for fact in facts:
@@ -85,7 +83,7 @@ def _plan_kind(label: str, kind: QuestionKind, wording: int) -> Iterator[_Plan]:
             continue
         turn, gold = divmod(asked.total(), N_OPTIONS)
         asked[fact.about] += 1
-        options = _distractors(fact, kind, facts, wording, hard=turn % 2 == 1)
+        options = _distractors(fact, kind, facts, hard=turn % 2 == 1)
         options.insert(gold, fact.answer)
         # The id is a hash, so that it does not show the answer.
         item = f"{label}/{fingerprint(fact.about, fact.answer)[:8]}"
@@ -93,8 +91,8 @@ def _plan_kind(label: str, kind: QuestionKind, wording: int) -> Iterator[_Plan]:
 
 
 @cache
-def _plans(wording: int) -> list[_Plan]:
-    return [plan for label, kind in KINDS.items() for plan in _plan_kind(label, kind, wording)]
+def _plans() -> list[_Plan]:
+    return [plan for label, kind in KINDS.items() for plan in _plan_kind(label, kind)]
 
 
 def _spelled(plan: _Plan, language: str) -> tuple[str, tuple[str, ...]]:
@@ -111,8 +109,8 @@ def _is_giveaway(plan: _Plan) -> bool:
     return "en" in telling or len(telling) >= len(languages()) / 2
 
 
-def _question(plan: _Plan, language: str, wording: int) -> Question:
-    templates = data_file("templates-1.toml" if wording == 1 else "templates.toml")[language]
+def _question(plan: _Plan, language: str) -> Question:
+    templates = data_file("templates.toml")[language]
     about, options = _spelled(plan, language)
     return Question(
         id=plan.id,
@@ -120,13 +118,13 @@ def _question(plan: _Plan, language: str, wording: int) -> Question:
         text=templates[plan.kind].format(about),
         options=options,
         gold=plan.gold,
-        subject=GIVEAWAY if wording > 1 and _is_giveaway(plan) else plan.kind,
+        subject=GIVEAWAY if _is_giveaway(plan) else plan.kind,
     )
 
 
-def questions(language: str, wording: int = WORDING_VERSION) -> list[Question]:
+def questions(language: str) -> list[Question]:
     """Every atlas question in one of `languages()`."""
-    return [_question(plan, language, wording) for plan in _plans(wording)]
+    return [_question(plan, language) for plan in _plans()]
 
 
 class Atlas(Benchmark):
@@ -134,14 +132,6 @@ class Atlas(Benchmark):
 
     name = "atlas"
     parallel = True
-
-    def __init__(self, folder: Path | None = None, wording: int = WORDING_VERSION) -> None:
-        super().__init__(folder)
-        self.wording = wording
-
-    @override
-    def in_wording(self, wording: int) -> Benchmark:
-        return type(self)(self.folder, wording)
 
     @override
     def languages(self) -> list[str]:
@@ -153,7 +143,7 @@ class Atlas(Benchmark):
 
     @override
     def questions(self, language: str) -> list[Question]:
-        return questions(language, self.wording)
+        return questions(language)
 
 
 class AtlasOpen(Atlas):
@@ -165,21 +155,20 @@ class AtlasOpen(Atlas):
     def _accepted(self, plan: _Plan, codes: list[str], language: str) -> tuple[str, ...]:
         table = KINDS[plan.kind].answer
         found = [name(table, code, language) for code in codes]
-        if self.wording > 1:
-            if plan.kind == "official-language":
-                codes = codes + official_beyond_cldr(plan.about)
-            found += [other for code in codes for other in names.accepted(table, code, language)]
+        if plan.kind == "official-language":
+            codes = codes + official_beyond_cldr(plan.about)
+        found += [other for code in codes for other in names.accepted(table, code, language)]
         return tuple(filter(None, dict.fromkeys(found)))
 
     @override
     def questions(self, language: str) -> list[Question]:
         found = {}
-        for plan in _plans(self.wording):
+        for plan in _plans():
             every_answer = KINDS[plan.kind].every_answer
             if every_answer and (plan.kind, plan.about) not in found:
                 accepted = self._accepted(
                     plan, [plan.options[plan.gold], *every_answer(plan.about)], language
                 )
-                asked = _question(plan, language, self.wording)
+                asked = _question(plan, language)
                 found[plan.kind, plan.about] = replace(asked, options=(), gold=None, accepted=accepted)
         return list(found.values())
