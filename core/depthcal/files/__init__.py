@@ -1,1 +1,1 @@
-"""From a path to rows of text, within limits; and the one way in which a file is written."""
+"""Reading files as rows of text, within size limits, and writing files atomically."""

@@ -1,4 +1,4 @@
-"""What a cell of text means: a number, a truth value, a list or an id."""
+"""Parsers for one cell of text: a number, a truth value, a list or an id."""
 
 import ast
 import json
@@ -11,18 +11,18 @@ from functools import lru_cache
 from depthcal.files.formats import cell_text
 
 _NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:e([+-]?\d{1,3}))?(%?)")
-_TRUTH = {
+_TRUTH_WORDS = {
     True: "true t yes y 1 1.0 1,0 correct right wahr vrai verdadero verdadeiro vero waar ja oui sí ✓",
     False: "false f no n 0 0.0 0,0 incorrect wrong falsch faux falso onwaar nein non ✗",
 }
-_TRUTHS = {word: value for value, words in _TRUTH.items() for word in words.split()}
+_TRUTH_BY_WORD = {word: value for value, words in _TRUTH_WORDS.items() for word in words.split()}
 _QUOTED = r"'(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\""
 _ARRAY = re.compile(r"array\((\[.*?\])(?:,\s*dtype=[^)]+)?\)", re.DOTALL)
 _SIGNS = str.maketrans({",": ".", "٫": ".", "٪": "%", "−": "-", " ": None, "'": None})
 
 
 def number(text: str) -> float:
-    """A probability or a count, with a decimal point or comma and perhaps a percent sign; or NaN.
+    """Parse a number with a decimal point or comma and an optional percent sign. Return NaN on failure.
 
     No number that depthcal reads reaches a thousand, so a comma is never a thousands mark.
     """
@@ -38,12 +38,12 @@ def number(text: str) -> float:
 
 
 def truth(text: str) -> bool | None:
-    """Whether a cell says yes or no, in several languages; None if it says neither."""
-    return _TRUTHS.get(text.casefold())
+    """Parse a yes or no in one of several languages. Return None if the cell is neither."""
+    return _TRUTH_BY_WORD.get(text.casefold())
 
 
 def _python_literal(text: str) -> object:
-    """What pandas writes for a cell that holds a list, an array or a dict."""
+    """Parse what pandas writes for a list, an array or a dict. Return None on failure."""
     text = _ARRAY.sub(r"\1", text)
     # NumPy prints no commas, and Python would join such strings into one.
     if re.fullmatch(rf"\[(\s*({_QUOTED}))+\s*\]", text):
@@ -57,7 +57,10 @@ def _python_literal(text: str) -> object:
 
 @lru_cache(maxsize=8)
 def structure(text: str) -> list[object] | dict[str, object] | None:
-    """The list or object that a cell spells in JSON or Python, with numbers as text. Do not change it."""
+    """Parse a list or object in JSON or Python syntax, keeping numbers as text, or return None.
+
+    The result is cached, so do not modify it.
+    """
     if text[:1] + text[-1:] not in ("[]", "{}"):
         return None
     try:
@@ -68,7 +71,7 @@ def structure(text: str) -> list[object] | dict[str, object] | None:
 
 
 def as_list(text: str) -> list[str] | None:
-    """The items of a list, or an object's values by their keys; None for anything else."""
+    """Return a list's items, or an object's values sorted by key. Return None for any other cell."""
     value = structure(text)
     if isinstance(value, dict):
         value = [value[key] for key in sorted(value)]
@@ -76,7 +79,7 @@ def as_list(text: str) -> list[str] | None:
 
 
 def number_list(text: str) -> list[str]:
-    """The entries of a list of numbers, as JSON, Python, NumPy, torch or a person writes it."""
+    """Split a list of numbers, as JSON, Python, NumPy, torch or a person writes it, into its entries."""
     inner = re.sub(
         r"^(?:array|tensor)?[(\[]+|[)\]]+(?:,\s*(?:dtype|device)=.*)?$|np\.float\d+|[()\"']", "", text
     )
@@ -85,10 +88,10 @@ def number_list(text: str) -> list[str]:
 
 
 def score(text: str) -> float:
-    """Like `number`, but minus infinity is a score too: the logarithm of 0."""
+    """Parse like `number`, but also accept minus infinity, the logarithm of 0."""
     return -math.inf if text.lower().replace("−", "-") in ("-inf", "-infinity", "-∞") else number(text)
 
 
 def identifier(text: str) -> str:
-    """An id, without the ".0" that a spreadsheet or pandas adds to a whole number."""
+    """Return an id without the ".0" that a spreadsheet or pandas adds to a whole number."""
     return text.removesuffix(".0") if re.fullmatch(r"-?\d+\.0", text) else text

@@ -22,18 +22,19 @@ from depthcal.records.errors import InputError
 if TYPE_CHECKING:
     from openpyxl.cell import ReadOnlyCell
 
-Row = tuple[int, list[str]]  # with the number that an editor shows for it
+Row = tuple[int, list[str]]  # the row number that an editor shows, and the cells
 Rows = Iterator[Row]
 csv.field_size_limit(limits.CELL_CHARACTERS)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def _as_python(value: object) -> object:
-    """NumPy's and torch's arrays and numbers as Python's own."""
+    """Convert NumPy and torch arrays and numbers to plain Python values."""
     return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _with_text_leaves(value: object) -> object:
+    """Convert every key and scalar in a nested value to text."""
     value = _as_python(value)
     if isinstance(value, dict):
         return {cell_text(key): _with_text_leaves(entry) for key, entry in value.items()}
@@ -43,7 +44,7 @@ def _with_text_leaves(value: object) -> object:
 
 
 def cell_text(value: object) -> str:
-    """A value of any format as the text that its author would have typed."""
+    """Return a value from any file format as the text that its author would have typed."""
     if isinstance(value, str):
         return _SURROGATE.sub("\ufffd", value)
     value = _as_python(value)
@@ -63,7 +64,7 @@ def cell_text(value: object) -> str:
 
 
 def csv_rows(text: str, path: Path, delimiter: str) -> Rows:
-    """The rows of delimited text."""
+    """Yield the rows of delimited text."""
     # Tab-separated files are often written with no quoting at all, and then a quote is text.
     unquoted = delimiter == "\t" and re.search(r'(?:^|\t)"[^"\t\n]*"[^"\t\r\n]', text, re.MULTILINE)
     reader = csv.reader(
@@ -85,13 +86,13 @@ def csv_rows(text: str, path: Path, delimiter: str) -> Rows:
 
 
 def parquet_rows(data: bytes, path: Path) -> Rows:
-    """The header and the rows of a Parquet file."""
+    """Yield the header and then the rows of a Parquet file."""
     try:
         yield 0, pq.read_schema(pa.BufferReader(data)).names
         number = 0
         parts = parquet.row_groups(data, path, limits.FILE_BYTES)
         for batch in (batch for part in parts for batch in part.to_batches(4096)):
-            # Through text, a 32-bit 0.7 stays 0.7.
+            # Cast via text, so that a float32 0.7 stays 0.7.
             columns = [c.cast(pa.string()).cast(pa.float64()) if c.type == pa.float32() else c for c in batch]
             for cells in zip(*(column.to_pylist() for column in columns), strict=True):
                 number += 1
@@ -100,8 +101,8 @@ def parquet_rows(data: bytes, path: Path) -> Rows:
         raise damaged(path, "Parquet", error) from error
 
 
-def _shown(cell: "ReadOnlyCell") -> str:
-    """A spreadsheet cell as it is shown, where its format changes what it says."""
+def _displayed_text(cell: "ReadOnlyCell") -> str:
+    """Return a spreadsheet cell's text, applying a percent or zero-padded number format."""
     value = cell.value
     if isinstance(value, int | float) and not isinstance(value, bool):
         if "%" in cell.number_format:
@@ -111,7 +112,8 @@ def _shown(cell: "ReadOnlyCell") -> str:
     return cell_text(value)
 
 
-def _other_zip(path: Path, names: list[str]) -> InputError:
+def _not_a_workbook_error(path: Path, names: list[str]) -> InputError:
+    """Return the error for a zip file that is not an xlsx workbook."""
     if "content.xml" in names or "[Content_Types].xml" in names:
         return InputError(
             f"{path.name} is a document that depthcal cannot read. Save its table as xlsx or CSV."
@@ -120,7 +122,7 @@ def _other_zip(path: Path, names: list[str]) -> InputError:
 
 
 def sheets(data: bytes, path: Path) -> dict[str, list[Row]]:
-    """The rows of each visible sheet of a workbook."""
+    """Return the rows of each visible sheet of a workbook, by sheet name."""
     from openpyxl import load_workbook
 
     try:
@@ -129,20 +131,20 @@ def sheets(data: bytes, path: Path) -> dict[str, list[Row]]:
             names = archive.namelist()
         limits.check(path, "bytes unpacked", unpacked, limits.FILE_BYTES)
         if not any(name.startswith("xl/") for name in names):
-            raise _other_zip(path, names)
+            raise _not_a_workbook_error(path, names)
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions
-            found: dict[str, list[Row]] = {}
+            rows_by_sheet: dict[str, list[Row]] = {}
             for sheet in load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
                 if sheet.sheet_state != "visible":
                     continue
                 sheet.reset_dimensions()  # some writers get them wrong
-                rows = found[sheet.title] = []
+                rows = rows_by_sheet[sheet.title] = []
                 for number, cells in enumerate(sheet.iter_rows(), 1):
                     limits.check(path, "rows in a sheet", number, limits.SHEET_ROWS)
                     limits.check(path, "columns", len(cells), limits.COLUMNS)
                     if cells:
-                        rows.append((number, [_shown(cell) for cell in cells]))
-            return found
+                        rows.append((number, [_displayed_text(cell) for cell in cells]))
+            return rows_by_sheet
     except InputError:
         raise
     except zipfile.BadZipFile as error:

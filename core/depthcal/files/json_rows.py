@@ -15,7 +15,7 @@ _START = re.compile(r'(?:\s*(?://|#)[^\n]*\n)*\s*(\{|\[\s*[\[{\]"])')
 
 
 def looks_like_json(text: str) -> bool:
-    """Whether the text starts as a JSON table does, perhaps after comments."""
+    """Return whether the text starts like a JSON table, after any comments."""
     return bool(_START.match(text))
 
 
@@ -27,19 +27,19 @@ def _depth(value: object) -> int:
     return depth
 
 
-def _skip_space(text: str, at: int) -> int:
-    match = _BETWEEN_VALUES.match(text, at)
-    return match.end() if match else at
+def _skip_space(text: str, position: int) -> int:
+    match = _BETWEEN_VALUES.match(text, position)
+    return match.end() if match else position
 
 
 def json_values(text: str, path: Path) -> list[Any]:
-    """One JSON value, or several as in JSON Lines, between any comments. Numbers stay as text."""
+    """Parse one JSON value, or several as in JSON Lines, skipping comments. Numbers stay text."""
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
     values = []
-    at = 0
+    position = 0
     try:
-        while (at := _skip_space(text, at)) < len(text):
-            value, at = decoder.raw_decode(text, at)
+        while (position := _skip_space(text, position)) < len(text):
+            value, position = decoder.raw_decode(text, position)
             values.append(value)
             limits.check(path, "rows", len(values), limits.ROWS)
     except json.JSONDecodeError as error:
@@ -51,13 +51,13 @@ def json_values(text: str, path: Path) -> list[Any]:
 
 
 def read_json(path: Path, encoding: str | None = None) -> list[Any]:
-    """The records of a JSON array or of JSON Lines, for nested formats. Numbers come as text."""
+    """Read the records of a JSON array or of JSON Lines, keeping their nesting. Numbers stay text."""
     values = json_values(unfenced(read_text(path, encoding)[0]), path)
     return values[0] if len(values) == 1 and isinstance(values[0], list) else values
 
 
 def _records(values: list[Any]) -> list[Any]:
-    """The records of a list, of JSON Lines, of a wrapping object or of an object of columns."""
+    """Return the records of a list, of JSON Lines, of a wrapping object or of an object of columns."""
     if len(values) != 1 or not isinstance(top := values[0], list | dict):
         return values
     if isinstance(top, list):
@@ -78,11 +78,11 @@ def _records(values: list[Any]) -> list[Any]:
 
 
 def _unnested(records: list[Any], key: str) -> list[Any]:
-    """A record for each object that the records list under this key, with its parent's other entries."""
+    """Return one record per object listed under `key`, merged with its parent's other entries."""
     lists = [record.get(key) if isinstance(record, dict) else None for record in records]
     if any("question" in record for record in records if isinstance(record, dict)):
         return records
-    if not all(isinstance(found, list) and all(isinstance(row, dict) for row in found) for found in lists):
+    if not all(isinstance(rows, list) and all(isinstance(row, dict) for row in rows) for rows in lists):
         return records
     return [
         {name: record[name] for name in record if name != key} | row
@@ -92,7 +92,7 @@ def _unnested(records: list[Any], key: str) -> list[Any]:
 
 
 def json_rows(text: str, path: Path) -> Rows:
-    """The header and the rows of a JSON table."""
+    """Yield the header and then the rows of a JSON table."""
     records = _records(json_values(text, path))
     for key in _NESTED_ROWS:
         records = _unnested(records, key)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from depthcal.files import columns, formats, limits
-from depthcal.files.columns import FileColumn, Layout, Mapped
+from depthcal.files.columns import ColumnsByField, FileColumn, Layout
 from depthcal.files.formats import Row
 from depthcal.files.json_rows import json_rows, looks_like_json
 from depthcal.files.memory import InMemory
@@ -23,49 +23,52 @@ from depthcal.records.errors import InputError, setting
 from depthcal.records.file_options import FileOptions, ParseReport
 
 _HEADER_WITHIN = 50  # non-empty rows; what comes before the header is a title
-_SAMPLE = 200  # rows by which the unused columns are judged
-_CHUNK = 50_000
+_SAMPLE_ROWS = 200  # rows that are kept whole, to inspect the unused columns
+_CHUNK_ROWS = 50_000
 _DELIMITERS = ",;\t|"
 _JOINED_BY = {"id": "/", "subject": "/", "language": "-", "question": "\n", "context": "\n"}
 
 
 @dataclass(slots=True, kw_only=True)
 class Table:
-    """The understood columns of a file."""
+    """The columns of a file that a layout recognised."""
 
     path: Path
     cells: pd.DataFrame  # text, indexed by the row number that an editor shows
-    columns: list[FileColumn]  # all that the file has
-    mapped: Mapped
-    sample: dict[int, list[str]]  # its first rows, whole
+    columns: list[FileColumn]  # every column of the file, used or not
+    mapped: ColumnsByField
+    sample: dict[int, list[str]]  # the first rows with all their cells, by row number
     overlong: list[int] = field(default_factory=list)  # rows with more cells than the header
     notices: list[str] = field(default_factory=list)
     sheet: str | None = None  # of a workbook
 
     @property
     def headers(self) -> dict[str, str]:
-        """Each field's column or columns, by their names in the file."""
-        return {name: "+".join(column.name for column in found) for name, found in self.mapped.items()}
+        """The file's column name for each field. Several columns are joined with +."""
+        return {
+            name: "+".join(column.name for column in file_columns)
+            for name, file_columns in self.mapped.items()
+        }
 
     @property
     def unused(self) -> list[FileColumn]:
-        """The columns of which nothing is read."""
+        """The columns from which nothing is read."""
         return columns.unused(self.columns, self.mapped)
 
     def parts(self, name: str) -> list[str]:
-        """The columns of `cells` that hold a field: one, or one for each that was joined, or none."""
+        """Return the columns of `cells` that hold a field: none, one, or several, as for options A to D."""
         return [part for part in self.cells if part == name or part.startswith(f"{name} ")]
 
     def first_cells(self, column: FileColumn) -> list[str]:
-        """Any column's cells in the first rows."""
+        """Return a column's cells in the sample rows. The column may be an unused one."""
         return [column.cell(row) for row in self.sample.values()]
 
     def rows(self) -> dict[int, dict[str, str]]:
-        """Each row's cells, by its number."""
+        """Return each row's cells, by row number."""
         return self.cells.to_dict("index")
 
     def understood(self, kind: str, example: dict[str, str]) -> ParseReport:
-        """An account of how it was read."""
+        """Return a report of how the file was read."""
         unused = [column.name for column in self.unused]
         return ParseReport(
             file=self.path.name, kind=kind, columns=self.headers, unused=unused, example=example
@@ -75,21 +78,21 @@ class Table:
 class _Header(NamedTuple):
     """A row that could be the header."""
 
-    complete: bool = False
-    understood: int = -1
+    complete: bool = False  # whether it has every field that the layout needs
+    score: int = -1  # higher if more fields are recognised
     row: Row = (0, [])
 
     @property
     def fit(self) -> tuple[bool, int]:
-        return self.complete, self.understood
+        return self.complete, self.score
 
 
-def _filled(rows: Iterable[Row]) -> Iterator[Row]:
+def _non_empty(rows: Iterable[Row]) -> Iterator[Row]:
     return (row for row in rows if any(cell.strip() for cell in row[1]))
 
 
-class _Finder:
-    """Finds the rows that a layout fits best: the format, the delimiter, the sheet and the header."""
+class _TableFinder:
+    """A search for the format, delimiter, sheet and header row that fit a layout best."""
 
     def __init__(self, source: Path | InMemory, layout: Layout, options: FileOptions) -> None:
         self.source, self.layout, self.options = source, layout, options
@@ -97,32 +100,33 @@ class _Finder:
         self.notices: list[str] = []
         self.sheet: str | None = None
 
-    def _judged(self, row: Row) -> _Header:
+    def _rate(self, row: Row) -> _Header:
+        """Rate a row as a candidate for the header."""
         names = {columns.squeezed(cell) for cell in row[1][: limits.COLUMNS]}
-        layout, told = self.layout, self.options.named_columns()
+        layout, named = self.layout, self.options.named_columns()
         fields = {name for name in layout.aliases if names & set(layout.spellings(name))}
         fields |= {
             name for name, pattern in layout.series.items() if any(re.fullmatch(pattern, n) for n in names)
         }
-        for name, given in told.items():
+        for name, given in named.items():
             fields.discard(name)
             if names & {
                 columns.squeezed(part) for part in (given, *given.split("+"), given.split(".")[0]) if part
             }:
                 fields.add(name)
-        is_wide = sum(map(bool, names)) > 1  # a title is one cell, and a header that nobody knows is several
+        is_wide = sum(map(bool, names)) > 1  # a title is one cell, and even an unknown header is several
         return _Header(layout.missing(fields) is None, 2 * len(fields) + is_wide, row)
 
     def header(self, rows: Iterable[Row]) -> _Header:
-        """The first row that has all that the layout needs, or else the one that has most."""
+        """Return the first row that has every field the layout needs, or else the row with the most."""
         best = _Header()
-        for row in islice(_filled(rows), _HEADER_WITHIN):
-            best = max(best, self._judged(row), key=lambda header: header.fit)
+        for row in islice(_non_empty(rows), _HEADER_WITHIN):
+            best = max(best, self._rate(row), key=lambda header: header.fit)
             if best.complete or row[0] == 0:  # JSON and Parquet have no title
                 break
         return best
 
-    def _of_text(self, text: str) -> Iterable[Row]:
+    def _text_rows(self, text: str) -> Iterable[Row]:
         text = unfenced(text)
         if looks_like_json(text):
             return json_rows(text, self.path)
@@ -136,7 +140,7 @@ class _Finder:
 
         return formats.csv_rows(text, self.path, max(_DELIMITERS, key=fit))
 
-    def _of_workbook(self, data: bytes) -> Iterable[Row]:
+    def _workbook_rows(self, data: bytes) -> Iterable[Row]:
         sheets, wanted = formats.sheets(data, self.path), self.options.sheet
         headers = {name: self.header(rows) for name, rows in sheets.items()}
         usable = [name for name, header in headers.items() if header.complete]
@@ -155,15 +159,15 @@ class _Finder:
         if data.startswith(b"PAR1"):
             return formats.parquet_rows(data, self.path)
         if data.startswith(b"PK\x03\x04"):
-            return self._of_workbook(data)
+            return self._workbook_rows(data)
         if data.startswith(b"\xd0\xcf\x11\xe0"):
             raise InputError(f"{self.path.name} is an old or protected Excel file. Save it as xlsx or CSV.")
         text, self.notices = decode(data, self.path, self.options.encoding)
-        return self._of_text(text)
+        return self._text_rows(text)
 
     def header_and_body(self) -> tuple[list[str], Iterator[Row]]:
-        """The format is told from the content, never from the file's name."""
-        rows = _filled(self._rows())
+        """Return the header and the rows after it. The format is detected from content, not the name."""
+        rows = _non_empty(self._rows())
         start = list(islice(rows, _HEADER_WITHIN))
         if not start:
             raise InputError(f"{self.path.name} is empty. Check that it is the right file.")
@@ -173,47 +177,50 @@ class _Finder:
         return header, (row for row in chain(start, rows) if row[0] > number and row[1] != header)
 
 
-def _texts(name: str, found: Sequence[FileColumn], rows: Iterable[list[str]]) -> dict[str, list[str]]:
-    each = [[column.cell(row) for row in rows] for column in found]
-    if len(found) == 1:
-        return {name: each[0]}
+def _field_texts(name: str, sources: Sequence[FileColumn], rows: Iterable[list[str]]) -> dict[str, list[str]]:
+    """Return a field's cells as one column of text, or as numbered columns if its parts are not joined."""
+    per_column = [[column.cell(row) for row in rows] for column in sources]
+    if len(sources) == 1:
+        return {name: per_column[0]}
     if name in _JOINED_BY:
-        return {name: [_JOINED_BY[name].join(filter(None, parts)) for parts in zip(*each, strict=True)]}
-    return {f"{name} {index:03}": texts for index, texts in enumerate(each)}
+        return {name: [_JOINED_BY[name].join(filter(None, parts)) for parts in zip(*per_column, strict=True)]}
+    return {f"{name} {index:03}": texts for index, texts in enumerate(per_column)}
 
 
 def column_names(path: Path, layout: Layout, options: FileOptions) -> list[str]:
-    """The names that a user may give to fields, whether or not the file can be read as it is."""
-    header, body = _Finder(path, layout, options).header_and_body()
-    found = columns.of_file(header, [cells for _, cells in islice(body, _SAMPLE)])
-    return list(dict.fromkeys(column.name for column in found if column.name and column.shape != "nested"))
+    """Return the column names that a user may assign to fields, even if the file does not fit the layout."""
+    header, body = _TableFinder(path, layout, options).header_and_body()
+    file_columns = columns.of_file(header, [cells for _, cells in islice(body, _SAMPLE_ROWS)])
+    return list(
+        dict.fromkeys(column.name for column in file_columns if column.name and column.shape != "nested")
+    )
 
 
 def read_table(source: Path | InMemory, layout: Layout, options: FileOptions | None = None) -> Table:
-    """The columns of a file that a layout understands."""
-    finder = _Finder(source, layout, options or FileOptions())
+    """Read the columns of a file that a layout recognises."""
+    finder = _TableFinder(source, layout, options or FileOptions())
     path = finder.path
     header, body = finder.header_and_body()
-    sample = dict(islice(body, _SAMPLE))
-    found = columns.of_file(header, list(sample.values()))
-    mapped = columns.match(path, found, layout, finder.options.named_columns())
-    if lacking := layout.missing(mapped):
+    sample = dict(islice(body, _SAMPLE_ROWS))
+    file_columns = columns.of_file(header, list(sample.values()))
+    mapped = columns.match(path, file_columns, layout, finder.options.named_columns())
+    if missing := layout.missing(mapped):
         raise InputError(
-            f"{path.name} lacks {lacking}. Its columns are {columns.listed(found)}. Rename one, or say "
-            f"which is which with {setting('columns')}."
+            f"{path.name} lacks {missing}. Its columns are {columns.listed(file_columns)}. Rename one, or "
+            f"say which is which with {setting('columns')}."
         )
     if not sample:
         raise InputError(f"{path.name} has a header but no rows. Check that it is the right file.")
 
     parts, overlong, count, body = [], [], 0, chain(sample.items(), body)
-    while chunk := dict(islice(body, _CHUNK)):
+    while chunk := dict(islice(body, _CHUNK_ROWS)):
         count += len(chunk)
         limits.check(path, "rows", count, limits.ROWS)
         overlong += [number for number, cells in chunk.items() if "".join(cells[len(header) :]).strip()]
         texts = {
             part: cells
             for name in mapped
-            for part, cells in _texts(name, mapped[name], chunk.values()).items()
+            for part, cells in _field_texts(name, mapped[name], chunk.values()).items()
         }
         limits.check(
             path, "characters in a cell", max(map(len, chain(*texts.values()))), limits.CELL_CHARACTERS
@@ -222,7 +229,7 @@ def read_table(source: Path | InMemory, layout: Layout, options: FileOptions | N
     return Table(
         path=path,
         cells=pd.concat(parts),
-        columns=found,
+        columns=file_columns,
         mapped=mapped,
         sample=sample,
         overlong=overlong,
@@ -234,7 +241,7 @@ def read_table(source: Path | InMemory, layout: Layout, options: FileOptions | N
 def name_rows(
     path: Path, problems: Mapping[str, list[int]], ways_out: Mapping[str, str] | None = None
 ) -> list[str]:
-    """A sentence for each kind of unusable row, with the rows' numbers and what would keep them."""
+    """Return a sentence for each kind of unusable row, with the row numbers and how to keep those rows."""
     return [
         f"{len(rows)} row(s) of {path.name} {problem} and were left out: "
         f"{', '.join(map(str, rows[:20]))}{', ...' if len(rows) > 20 else ''}. "

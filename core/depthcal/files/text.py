@@ -1,4 +1,4 @@
-"""A file's bytes, and its text."""
+"""Reading a file's bytes and decoding them as text."""
 
 import gzip
 import io
@@ -13,12 +13,12 @@ from depthcal.records.errors import InputError, setting
 
 
 def damaged(path: Path, kind: str, cause: object) -> InputError:
-    """The error for a file that is not the `kind` of file that it starts as."""
-    return InputError(f"{path.name} cannot be read as {kind}: {str(cause)[:200]}. Mend it, or save it again.")
+    """Return the error for a file that starts like a `kind` of file but cannot be parsed as one."""
+    return InputError(f"{path.name} cannot be read as {kind}: {str(cause)[:200]}. Fix it, or save it again.")
 
 
 def read_bytes(path: Path) -> bytes:
-    """A file's content, unpacked if it is gzip."""
+    """Read a file's content, unpacking it if it is gzipped."""
     try:
         limits.check(path, "bytes", path.stat().st_size, limits.FILE_BYTES)
         data = path.read_bytes()
@@ -38,8 +38,8 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode(data: bytes, path: Path, encoding: str | None = None) -> tuple[str, list[str]]:
-    """The text, and a notice if its code page had to be guessed."""
-    found = (
+    """Return the decoded text, and a notice if a legacy encoding had to be guessed."""
+    codec = (
         encoding
         or chardet.detect(
             data,
@@ -49,25 +49,25 @@ def decode(data: bytes, path: Path, encoding: str | None = None) -> tuple[str, l
         )["encoding"]
     )
     way_out = f"Name its encoding with {setting('encoding')}, or save the file as UTF-8."
-    if found is None:
+    if codec is None:
         raise InputError(f"{path.name} does not look like text. Check that it is the right file. {way_out}")
     try:
-        text = data.decode(found).removeprefix("\ufeff")
+        text = data.decode(codec).removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
-        raise InputError(f"{path.name} cannot be read as {found} ({str(error)[:120]}). {way_out}") from error
-    if encoding or text.isascii() or found.lower().startswith("utf"):
+        raise InputError(f"{path.name} cannot be read as {codec} ({str(error)[:120]}). {way_out}") from error
+    if encoding or text.isascii() or codec.lower().startswith("utf"):
         return text, []
     return text, [
-        f"{path.name} was read as {found}, by a guess. If that is wrong, use {setting('encoding')}."
+        f"{path.name} was read as {codec}, by a guess. If that is wrong, use {setting('encoding')}."
     ]
 
 
 def unfenced(text: str) -> str:
-    """Without the fence around a text that was copied from a chat or a Markdown page."""
+    """Remove the code fence around text that was copied from a chat or a Markdown page."""
     fence = re.match(r"\s*```\w*", text)
     return text[fence.end() :].rstrip().removesuffix("```") if fence else text
 
 
 def read_text(path: Path, encoding: str | None = None) -> tuple[str, list[str]]:
-    """`decode` for a file."""
+    """Read a file, and return its text and notices as `decode` does."""
     return decode(read_bytes(path), path, encoding)

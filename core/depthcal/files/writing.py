@@ -1,7 +1,7 @@
 """Replace a file atomically, and clear the drafts that killed commands left.
 
 A draft lies in a private folder beside its destination. Its writer first takes a lock beside that folder,
-which the system releases when the writer dies. That tells an abandoned draft from one in use.
+which the system releases when the writer dies. A draft whose lock is free is therefore abandoned.
 """
 
 import errno
@@ -60,7 +60,7 @@ def clear_drafts(folder: Path) -> None:
 
 
 @contextmanager
-def _holding(path: Path) -> Iterator[None]:
+def _locked(path: Path) -> Iterator[None]:
     """Hold a new lock file, where the file system has locks, and remove it afterwards."""
     lock = FileLock(path)
     try:
@@ -78,9 +78,10 @@ def _holding(path: Path) -> Iterator[None]:
 
 @contextmanager
 def _draft_in(parent: Path) -> Iterator[Path]:
+    """Yield the path of a draft in a new private folder, which is removed afterwards."""
     folder = parent / f".{uuid.uuid4().hex}.draft"
     with ExitStack() as stack:
-        stack.enter_context(_holding(folder.with_name(f"{folder.name}.lock")))
+        stack.enter_context(_locked(folder.with_name(f"{folder.name}.lock")))
         # On Windows 0o700 becomes an access list, which the finished file would take along.
         folder.mkdir(0o777 if os.name == "nt" else 0o700)
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
@@ -88,6 +89,7 @@ def _draft_in(parent: Path) -> Iterator[Path]:
 
 
 def _move(draft: Path, path: Path) -> None:
+    """Move a draft into place, retrying for about a second."""
     for _ in range(_TRIES):
         with suppress(PermissionError):  # Windows refuses while someone reads the old file
             draft.replace(path)

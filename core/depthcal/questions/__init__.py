@@ -1,4 +1,4 @@
-"""From rows to `Question`s: the atlas, published benchmarks, and a user's own file."""
+"""Sources of `Question`s: the atlas, published benchmarks, and a user's own file."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ HUB_PREFIX = "hf:"
 
 
 def is_named(benchmark: object) -> bool:
-    """Whether this is the name of a benchmark or of a data set on the Hub, and not a user's own table."""
+    """Return whether this names a built-in benchmark or a data set on the Hub, not a user's table."""
     return isinstance(benchmark, str) and (
         benchmark.lower() in BENCHMARKS or benchmark.startswith(HUB_PREFIX)
     )
@@ -47,12 +47,12 @@ def is_named(benchmark: object) -> bool:
 def open_benchmark(
     name: str | InMemory, folder: Path | None = None, options: FileOptions | None = None
 ) -> Benchmark:
-    """A benchmark by name, from its official source or `folder`; or a user's table."""
+    """Open a user's table, or a named benchmark from its official source or from `folder`."""
     if isinstance(name, str) and name.lower() in BENCHMARKS:
         if options and options.labels:
             raise InputError(f"{name} has its own answers. Leave {setting('labels')} out.")
-        module, _, kind = BENCHMARKS[name.lower()].partition(":")
-        return getattr(import_module(f"{__name__}.{module}"), kind)(folder)
+        module, _, class_name = BENCHMARKS[name.lower()].partition(":")
+        return getattr(import_module(f"{__name__}.{module}"), class_name)(folder)
     if isinstance(name, str) and name.startswith(HUB_PREFIX):
         from depthcal.questions.hub import HubDataset
 

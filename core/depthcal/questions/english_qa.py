@@ -7,8 +7,8 @@ from depthcal.questions.hub import HubDataset
 from depthcal.records.file_options import FileOptions
 
 
-class _OnHub(HubDataset):
-    """Questions are asked closed-book: the passages that some of these sets have are left out."""
+class _EnglishQa(HubDataset):
+    """A built-in data set on the Hub. Questions are asked closed-book, so any passages are left out."""
 
     title: str
     address: str
@@ -21,7 +21,7 @@ class _OnHub(HubDataset):
         self.name, self.columns = self.title, None
 
 
-class NqOpen(_OnHub):
+class NqOpen(_EnglishQa):
     """Natural Questions: what people asked a search engine."""
 
     title = "nq-open"
@@ -29,7 +29,7 @@ class NqOpen(_OnHub):
     layout = "question=question,answer=answer,options="
 
 
-class TriviaQa(_OnHub):
+class TriviaQa(_EnglishQa):
     """Trivia questions, with many aliases for each answer."""
 
     title = "triviaqa"
@@ -37,7 +37,7 @@ class TriviaQa(_OnHub):
     layout = "id=question_id,question=question,answer=answer.value,options="
 
 
-class WebQuestions(_OnHub):
+class WebQuestions(_EnglishQa):
     """Questions about one entity each."""
 
     title = "webquestions"
@@ -45,24 +45,24 @@ class WebQuestions(_OnHub):
     layout = "question=question,answer=answers,options="
 
 
-class HotpotQa(_OnHub):
-    """Questions that take two facts."""
+class HotpotQa(_EnglishQa):
+    """Questions that need two facts."""
 
     title = "hotpotqa"
     address = "hotpotqa/hotpot_qa:distractor:validation"
     layout = "id=id,subject=type,question=question,answer=answer,options="
 
 
-class TwoWikiMultihopQa(_OnHub):
-    """Questions that take a chain of facts."""
+class TwoWikiMultihopQa(_EnglishQa):
+    """Questions that need a chain of facts."""
 
     title = "2wikimultihopqa"
     address = "framolfese/2WikiMultihopQA::validation"
     layout = "id=id,subject=type,question=question,answer=answer,options="
 
 
-class StrategyQa(_OnHub):
-    """Yes-or-no questions whose steps are left unsaid."""
+class StrategyQa(_EnglishQa):
+    """Yes-or-no questions that need implicit reasoning steps."""
 
     title = "strategyqa"
     address = "ChilleD/StrategyQA::test"

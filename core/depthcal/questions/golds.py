@@ -1,4 +1,4 @@
-"""Which option a file's gold answer means: it may be a letter, a number or the option's text."""
+"""Matching a file's gold answers to options. An answer may be a letter, a number or an option's text."""
 
 import re
 import unicodedata
@@ -14,7 +14,7 @@ from depthcal.records.errors import InputError, setting
 from depthcal.records.file_options import Numbering
 from depthcal.records.questions import LETTERS, option_label
 
-# Names that can only mean the right answer, and names that may as well mean the model's, or a category.
+# A column with a sure name holds the right answer. A likely name may also mean a prediction or a category.
 SURE_NAMES = (
     "gold gold_answer gold_label gold_index correct_answer correct_answers correct_option correct_choice "
     "correct_answer_num answer_key answer_idx answer_index ground_truth true_answer true_label y_true "
@@ -31,16 +31,16 @@ def _fold(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _as_label(answer: str) -> tuple[int | None, int | None]:
-    """What an answer says as a letter (from 0), and as a whole number."""
+    """Parse an answer as a letter (A is 0) and as a whole number. Either may be None."""
     letter, value = _LETTER.fullmatch(_fold(answer)), number(answer)
     whole = int(value) if value.is_integer() and "%" not in answer else None
     return (LETTERS.index(letter[1].upper()) if letter else None), whole
 
 
 def _readings(answer: str, options: Sequence[str]) -> dict[Numbering, int]:
-    """The option that an answer means, under each convention that fits it."""
+    """Return the index of the option that an answer means, under each convention that fits it."""
     letter, whole = _as_label(answer)
-    found: dict[Numbering, int | None] = {
+    indices: dict[Numbering, int | None] = {
         "letters": letter,
         "from-0": whole,
         "from-1": None if whole is None else whole - 1,
@@ -48,32 +48,36 @@ def _readings(answer: str, options: Sequence[str]) -> dict[Numbering, int]:
     if answer and any(options):
         exact = [index for index, option in enumerate(options) if option == answer]
         loose = [i for i, option in enumerate(options) if _fold(option) == _fold(answer)]
-        both = [
+        labelled = [
             i
-            for i, o in enumerate(options)
-            if re.fullmatch(rf"\(?{option_label(i)}[).:] *{re.escape(o)}", answer)
+            for i, option in enumerate(options)
+            if re.fullmatch(rf"\(?{option_label(i)}[).:] *{re.escape(option)}", answer)
         ]
-        if len(matches := exact or loose or both) == 1:
-            found["text"] = matches[0]
-    return {way: at for way, at in found.items() if at is not None and 0 <= at < len(options)}
+        if len(matches := exact or loose or labelled) == 1:
+            indices["text"] = matches[0]
+    return {
+        convention: index
+        for convention, index in indices.items()
+        if index is not None and 0 <= index < len(options)
+    }
 
 
 def is_label(answer: str, n_options: int) -> bool:
-    """Whether a cell could name one of so many options, by its letter or its number."""
+    """Return whether a cell could name one of `n_options` options by its letter or number."""
     return bool(_readings(answer, [""] * n_options))
 
 
 def rivals(table: Table) -> list[FileColumn]:
-    """The unused columns whose names make them as likely to be the gold as the one that was taken."""
+    """Return the unused columns whose names suggest the gold answer as strongly as the chosen column's."""
     sure, likely = ([squeezed(name) for name in names.split()] for names in (SURE_NAMES, LIKELY_NAMES))
-    equals = sure if squeezed(table.headers["answer"]) in sure else likely
-    return [column for column in table.unused if squeezed(column.name) in equals and column.shape == "plain"]
+    rival_names = sure if squeezed(table.headers["answer"]) in sure else likely
+    return [
+        column for column in table.unused if squeezed(column.name) in rival_names and column.shape == "plain"
+    ]
 
 
-def says_otherwise(
-    answers: Sequence[str], golds: Sequence[int | None], options: Sequence[Sequence[str]]
-) -> bool:
-    """Whether these cells name options, and other ones than `golds` under every convention."""
+def disagrees(answers: Sequence[str], golds: Sequence[int | None], options: Sequence[Sequence[str]]) -> bool:
+    """Return whether these cells name options, but disagree with `golds` under every convention."""
     rows = [
         (_readings(answer, listed), gold)
         for answer, gold, listed in zip(answers, golds, options, strict=False)
@@ -82,36 +86,37 @@ def says_otherwise(
     if sum(bool(reading) for reading, _ in rows) <= len(rows) / 2:
         return False
     return not any(
-        all(reading.get(way) == gold for reading, gold in rows if reading) for way in get_args(Numbering)
+        all(reading.get(convention) == gold for reading, gold in rows if reading)
+        for convention in get_args(Numbering)
     )
 
 
-def which_is_gold(table: Table, rival: FileColumn, because: str = "they disagree") -> InputError:
-    """The error for a file in which two columns could be the gold."""
-    own = table.headers["answer"]
+def ambiguous_gold_error(table: Table, rival: FileColumn, because: str = "they disagree") -> InputError:
+    """Return the error for a file in which two columns could hold the gold answer."""
+    chosen = table.headers["answer"]
     return InputError(
-        f"In {table.path.name}, both {own!r} and {rival.name!r} could hold the right answer, and {because}. "
-        f"Say which with {setting('columns', f'answer={rival.name}')} or "
-        f"{setting('columns', f'answer={own}')}."
+        f"In {table.path.name}, both {chosen!r} and {rival.name!r} could hold the right answer, and "
+        f"{because}. Say which with {setting('columns', f'answer={rival.name}')} or "
+        f"{setting('columns', f'answer={chosen}')}."
     )
 
 
 def gold_indices(
-    path: Path, answers: Sequence[str], options: Sequence[Sequence[str]], told: Numbering | None
+    path: Path, answers: Sequence[str], options: Sequence[Sequence[str]], numbering: Numbering | None
 ) -> list[int | None]:
-    """Each answer's option, or None where it is no option. The file as a whole sets the convention."""
+    """Return each answer's option index, or None if it names none. The whole file sets the convention."""
     readings = [_readings(*pair) for pair in zip(answers, options, strict=True)]
-    if told:
-        return [reading.get(told) for reading in readings]
+    if numbering:
+        return [reading.get(numbering) for reading in readings]
     usable = [reading for reading in readings if reading]
-    ways: tuple[Numbering, ...] = ("letters", "text", "from-0", "from-1")
-    fitting = [way for way in ways if all(way in reading for reading in usable)]
+    conventions: tuple[Numbering, ...] = ("letters", "text", "from-0", "from-1")
+    fitting = [convention for convention in conventions if all(convention in reading for reading in usable)]
     if fitting and (fitting[0] == "letters" or all(len({r[w] for w in fitting}) == 1 for r in usable)):
         return [reading.get(fitting[0]) for reading in readings]
     numbered = [r for r in usable if not {"letters", "text"} & set(r)]
     conflict = any(r["letters"] != r["text"] for r in usable if {"letters", "text"} <= set(r))
     if fitting or conflict or len(numbered) > len(usable) / 2:
-        choices = " or ".join(fitting if fitting else ways[:2] if conflict else ways[2:])
+        choices = " or ".join(fitting if fitting else conventions[:2] if conflict else conventions[2:])
         raise InputError(
             f"The answers in {path.name} can be read in more than one way, as numbers from 0 "
             f"or from 1, letters or option text. Say which with {setting('answers')}: {choices}."
@@ -120,15 +125,17 @@ def gold_indices(
 
 
 def label_indices(
-    path: Path, answers: Sequence[str], labels: Sequence[str], told: Numbering | None
+    path: Path, answers: Sequence[str], labels: Sequence[str], numbering: Numbering | None
 ) -> list[int | None]:
-    """Like `gold_indices`, where all rows share their options. A label's own text comes first."""
+    """Like `gold_indices`, but for rows that share their options. A label's text is tried first."""
     by_text = {_fold(label): index for index, label in enumerate(labels)}
-    if not told and sum(_fold(answer) in by_text for answer in answers) > 0.9 * len(answers):
+    if not numbering and sum(_fold(answer) in by_text for answer in answers) > 0.9 * len(answers):
         return [by_text.get(_fold(answer)) for answer in answers]
     truths = [truth(label) for label in labels]
-    if not told and len(labels) == 2 and set(truths) == set(map(truth, answers)) == {True, False}:
+    if not numbering and len(labels) == 2 and set(truths) == set(map(truth, answers)) == {True, False}:
         return [truths.index(truth(answer)) for answer in answers]
     distinct = list(dict.fromkeys(answers))
-    found = dict(zip(distinct, gold_indices(path, distinct, [labels] * len(distinct), told), strict=True))
-    return [found[answer] for answer in answers]
+    index_of = dict(
+        zip(distinct, gold_indices(path, distinct, [labels] * len(distinct), numbering), strict=True)
+    )
+    return [index_of[answer] for answer in answers]

@@ -25,16 +25,17 @@ _MEDIA = ("Image", "Audio", "Video", "Pdf")
 
 
 def _class_names(data: Any) -> dict[str, list[str]]:
-    """The columns that hold a class's number, with the classes' names."""
+    """Return the class names of each column that holds class numbers."""
     return {name: kind.names for name, kind in data.features.items() if hasattr(kind, "int2str")}
 
 
 def _hides_its_labels(data: Any) -> bool:
+    """Return whether a split withholds its answers, which the Hub marks with the class -1."""
     return any(data.unique(column) == [-1] for column in _class_names(data))
 
 
 def _as_table(name: str, data: Any, labels: tuple[str, ...]) -> InMemory:
-    """A class goes by its name, unless the user has given the classes other names."""
+    """Wrap a split as a table. Class numbers become names, unless the user gave the classes other names."""
     data = data.remove_columns([key for key, kind in data.features.items() if type(kind).__name__ in _MEDIA])
     wanted = {label.casefold() for label in labels}
     named = {
@@ -50,27 +51,28 @@ def _as_table(name: str, data: Any, labels: tuple[str, ...]) -> InMemory:
     return InMemory(name, data.column_names, values)
 
 
-def _own_labels(table: InMemory, data: Any, told: FileOptions) -> tuple[str, ...]:
-    """The classes of a data set that has no options, and whose answer is a class."""
+def _class_labels(table: InMemory, data: Any, options: FileOptions) -> tuple[str, ...]:
+    """Return the class names if the answer is a class and the data set has no options, or else ()."""
     with suppress(InputError):
-        if {"options", "wrong options", "numbered answers"} & set(read_table(table, LAYOUT, told).mapped):
+        if {"options", "wrong options", "numbered answers"} & set(read_table(table, LAYOUT, options).mapped):
             return ()
     with suppress(InputError):
-        return tuple(_class_names(data).get(read_table(table, LABELLED, told).headers["answer"], ()))
+        return tuple(_class_names(data).get(read_table(table, LABELLED, options).headers["answer"], ()))
     return ()
 
 
 class HubDataset(Benchmark):
-    """`hf:OWNER/NAME[:CONFIG[:SPLIT]]`. With no config named, those that are languages are all read."""
+    """The data set `hf:OWNER/NAME[:CONFIG[:SPLIT]]`. Without a config, all language configs are read."""
 
     def __init__(self, address: str, folder: Path | None = None, options: FileOptions | None = None) -> None:
         super().__init__(folder)
-        self.name, self._told = address, options or FileOptions()
-        self.columns = self._told.columns or None
+        self.name, self._options = address, options or FileOptions()
+        self.columns = self._options.columns or None
         self._repository, self._config, self._split, *rest = (*address[len(HUB_PREFIX) :].split(":"), "", "")
         if not self._repository or any(rest):
             raise InputError(
-                f"{address!r} is no data set. Give {setting('benchmark')} hf:OWNER/NAME[:CONFIG[:SPLIT]]."
+                f"{address!r} is not a data set's address. Give {setting('benchmark')} "
+                "hf:OWNER/NAME[:CONFIG[:SPLIT]]."
             )
         if folder is not None and not folder.is_dir():
             raise InputError(f"The data folder {folder} does not exist. Check {setting('data')}.")
@@ -78,6 +80,7 @@ class HubDataset(Benchmark):
 
     @contextmanager
     def _library(self) -> Iterator[Any]:
+        """Yield the `datasets` module, and turn its errors into an InputError."""
         with needs_extra("datasets", f"The benchmark {self.name}"):
             import datasets
         datasets.logging.set_verbosity_error()
@@ -92,16 +95,16 @@ class HubDataset(Benchmark):
             ) from error
 
     @property
-    def _place(self) -> str:
+    def _location(self) -> str:
         return str(self.folder or self._repository)
 
     @cached_property
     def _configs(self) -> dict[str | None, str]:
-        """Each language's config. The key None has the one config of a data set that is not split so."""
+        """Each language's config. A data set that is not split by language has one, under the key None."""
         with self._library() as datasets:
-            names = [self._config] if self._config else datasets.get_dataset_config_names(self._place)
+            names = [self._config] if self._config else datasets.get_dataset_config_names(self._location)
         by_language = [name for name in names if languages.is_known(name)]
-        if len(by_language) > len(names) / 2 and not self._told.language:
+        if len(by_language) > len(names) / 2 and not self._options.language:
             return {code: name for name, code in languages.kept_apart(by_language).items()}
         if len(names) > 1 and "default" not in names:
             raise InputError(
@@ -123,20 +126,20 @@ class HubDataset(Benchmark):
     def _read_config(self, language: str | None) -> QuestionFile:
         config = self._configs[language]
         with self._library() as datasets:
-            splits = datasets.load_dataset(self._place, config)
-        split, told = self._chosen_split(splits), self._told
+            splits = datasets.load_dataset(self._location, config)
+        split, options = self._chosen_split(splits), self._options
         name = f"{self._repository.rpartition('/')[2]}:{config}:{split}"
-        table = _as_table(name, splits[split], told.labels)
-        if not told.labels and _class_names(splits[split]):
-            told = replace(told, labels=_own_labels(table, splits[split], told))
-        if language and "language" not in told.named_columns():
-            told = replace(told, columns=",".join(filter(None, (told.columns, "language="))))
-        found = QuestionFile(table, replace(told, language=language or told.language))
+        table = _as_table(name, splits[split], options.labels)
+        if not options.labels and _class_names(splits[split]):
+            options = replace(options, labels=_class_labels(table, splits[split], options))
+        if language and "language" not in options.named_columns():
+            options = replace(options, columns=",".join(filter(None, (options.columns, "language="))))
+        question_file = QuestionFile(table, replace(options, language=language or options.language))
         if self.understood is None:
-            self.understood, self.labels = found.understood, found.labels
-            self.short_answer, self.shuffles = found.short_answer, found.shuffles
-            self.notices += found.notices
-        return found
+            self.understood, self.labels = question_file.understood, question_file.labels
+            self.short_answer, self.shuffles = question_file.short_answer, question_file.shuffles
+            self.notices += question_file.notices
+        return question_file
 
     @override
     def prepare(self, codes: list[str]) -> None:
@@ -152,13 +155,16 @@ class HubDataset(Benchmark):
 
     @override
     def questions(self, language: str) -> list[Question]:
-        found = self._read(None if None in self._configs else language)
+        question_file = self._read(None if None in self._configs else language)
         if None in self._configs:
-            return found.questions(language)
-        return [replace(question, language=language) for question in found.questions(found.languages()[0])]
+            return question_file.questions(language)
+        return [
+            replace(question, language=language)
+            for question in question_file.questions(question_file.languages()[0])
+        ]
 
     @property
     @override
     def parallel(self) -> bool:
-        """Taken to be so, since finding out would download every language."""
+        """Always True, since checking would download every language."""
         return True

@@ -1,4 +1,4 @@
-"""The usual layouts of question files, and the signs that a file has been misread."""
+"""The usual layouts of question files, and checks that a file has not been misread."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -61,7 +61,7 @@ LABELLED = Layout(
 
 
 def _points_at(answers: list[str], candidates: list[list[str]]) -> bool:
-    """Whether nearly every answer is one of its row's candidates, by its text, its letter or its number."""
+    """Return whether nearly every answer names one of its row's candidates, by text, letter or number."""
     hits = [
         len(listed) > 1 and (answer in listed or golds.is_label(answer, len(listed)))
         for answer, listed in zip(answers, candidates, strict=True)
@@ -69,25 +69,26 @@ def _points_at(answers: list[str], candidates: list[list[str]]) -> bool:
     return sum(hits) >= 0.9 * len(hits)
 
 
-def _rows(table: Table, columns: list[FileColumn]) -> list[list[str]]:
+def _sample_rows(table: Table, columns: list[FileColumn]) -> list[list[str]]:
+    """Return the non-empty cells of these columns in each sample row."""
     return [list(filter(None, row)) for row in zip(*map(table.first_cells, columns), strict=True)]
 
 
 def numbered_answers_are_options(table: Table) -> bool:
-    """Whether `answer_1`, `answer_2`, ... are options beside a gold column, and not further right answers."""
+    """Return whether `answer_1`, `answer_2`, ... are options, not further right answers."""
     if "answer" not in table.mapped:
         return False
     numbered, gold = table.mapped["numbered answers"], table.mapped["answer"][0]
-    answers, candidates = table.first_cells(gold), _rows(table, numbered)
+    answers, candidates = table.first_cells(gold), _sample_rows(table, numbered)
     if squeezed(numbered[0].name).startswith("alias") or not _points_at(answers, candidates):
         return False
     always_first = all(listed[:1] == [answer] for answer, listed in zip(answers, candidates, strict=True))
     if always_first and squeezed(gold.name) in golds.LIKELY_NAMES.split():
-        raise _unclear_options(table, numbered)
+        raise _unclear_options_error(table, numbered)
     return True
 
 
-def _unclear_options(table: Table, columns: list[FileColumn]) -> InputError:
+def _unclear_options_error(table: Table, columns: list[FileColumn]) -> InputError:
     names = "+".join(column.name for column in columns)
     return InputError(
         f"In {table.path.name}, {names} may hold the options of multiple-choice questions. If so, say "
@@ -99,26 +100,27 @@ def _unclear_options(table: Table, columns: list[FileColumn]) -> InputError:
 def check_no_options_are_unused(table: Table) -> None:
     """Refuse to read a file as short answers if its answers point into columns that are not read."""
     answers = table.first_cells(table.mapped.get("answer", table.mapped.get("numbered answers", []))[0])
-    spare = table.unused
-    unused = [c for c in table.columns if any(c == s or c.name.startswith(f"{s.name}.") for s in spare)]
+    outermost = table.unused
+    unused = [c for c in table.columns if any(c == s or c.name.startswith(f"{s.name}.") for s in outermost)]
     for column in unused:
         if _points_at(answers, [cells.as_list(cell) or [] for cell in table.first_cells(column)]):
-            raise _unclear_options(table, [column])
+            raise _unclear_options_error(table, [column])
 
-    plain = [column for column in spare if column.shape == "plain"]
+    plain = [column for column in outermost if column.shape == "plain"]
     stems = Counter(squeezed(column.name)[:-1] for column in plain)
-    for family in (
-        [c for c in plain if squeezed(c.name)[:-1] == stem] for stem, count in stems.items() if count > 1
-    ):
-        if _points_at(answers, _rows(table, family)):
-            raise _unclear_options(table, family)
+    for stem, count in stems.items():
+        family = [column for column in plain if squeezed(column.name)[:-1] == stem]
+        if count > 1 and _points_at(answers, _sample_rows(table, family)):
+            raise _unclear_options_error(table, family)
 
     are_letters = all(len(answer) == 1 and answer.upper() in LETTERS[: len(plain)] for answer in answers)
-    holding = [
+    with_answer = [
         c
         for c in plain
         if any(a == cell != "" for a, cell in zip(answers, table.first_cells(c), strict=True))
     ]
-    wander = len(holding) > 1 and not any(table.first_cells(column) == answers for column in holding)
-    if len(plain) > 1 and (are_letters or (wander and _points_at(answers, _rows(table, plain)))):
-        raise _unclear_options(table, plain)
+    answer_moves = len(with_answer) > 1 and not any(
+        table.first_cells(column) == answers for column in with_answer
+    )
+    if len(plain) > 1 and (are_letters or (answer_moves and _points_at(answers, _sample_rows(table, plain)))):
+        raise _unclear_options_error(table, plain)

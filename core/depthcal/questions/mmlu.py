@@ -15,12 +15,12 @@ from depthcal.files.text import read_text
 from depthcal.questions.published import (
     Published,
     checked_gold,
-    lettered,
+    letter_index,
     official_layout,
     read_records,
     requiring,
 )
-from depthcal.questions.source import Benchmark, Files
+from depthcal.questions.source import Benchmark, BenchmarkFiles
 from depthcal.records.errors import InputError, setting
 from depthcal.records.questions import Question
 
@@ -34,12 +34,12 @@ def _hub_rows(path: Path) -> Iterator[Row]:
 
 
 def _archive_rows(path: Path) -> Iterator[Row]:
-    """The authors' archive has one file per subject, with no header."""
+    """Read a file of the authors' archive, which has one file per subject and no header."""
     text, _ = read_text(path)
     for _, row in formats.csv_rows(text, path, ","):
         if row:
             question, a, b, c, d, answer = (cell.strip() for cell in row)
-            yield path.stem.rpartition("_")[0], question, (a, b, c, d), lettered(answer)
+            yield path.stem.rpartition("_")[0], question, (a, b, c, d), letter_index(answer)
 
 
 class Mmlu(Benchmark):
@@ -50,42 +50,42 @@ class Mmlu(Benchmark):
 
     def __init__(self, folder: Path | None = None) -> None:
         super().__init__(folder)
-        self.files = Files("cais/mmlu", folder)
+        self.files = BenchmarkFiles("cais/mmlu", folder)
 
     @override
     def languages(self) -> list[str]:
         return ["en"]
 
-    def _split(self, split: str) -> list[Question]:
+    def _read_split(self, split: str) -> list[Question]:
         names = self.files.names()
         hub = [name for name in names if re.search(rf"(^|/)all/{split}-[^/]*\.parquet$", name)]
         archive = [name for name in names if re.search(rf"(^|/){split}/\w+_{split}\.csv$", name)]
         seen: Counter[str] = Counter()
-        found = []
+        questions = []
         for path in map(self.files.path, hub or archive):
             with official_layout(path):
                 for subject, text, options, gold in (_hub_rows if hub else _archive_rows)(path):
                     item = f"{subject}/{split}/{seen[subject]}"
                     seen[subject] += 1
-                    found.append(
+                    questions.append(
                         Question(
                             id=item, language="en", text=text, options=options, gold=gold, subject=subject
                         )
                     )
-        return found
+        return questions
 
     @override
     def questions(self, language: str) -> list[Question]:
-        if found := self._split("test"):
-            return found
+        if questions := self._read_split("test"):
+            return questions
         raise InputError(
-            f"{self.folder} holds no files of mmlu. Give {setting('data')} the folder in which they lie as "
-            "test/anatomy_test.csv or all/test-00000-of-00001.parquet."
+            f"{self.folder} holds no files of mmlu. Give {setting('data')} the folder that holds files such "
+            "as test/anatomy_test.csv or all/test-00000-of-00001.parquet."
         )
 
     @override
     def examples(self, language: str) -> list[Question]:
-        return self._split("dev")
+        return self._read_split("dev")
 
 
 _MMMLU = Layout(
@@ -135,7 +135,7 @@ class Mmmlu(Published):
                 language=language,
                 text=row["question"],
                 options=tuple(row[letter] for letter in "abcd"),
-                gold=lettered(row["answer"]),
+                gold=letter_index(row["answer"]),
                 subject=subject,
             )
 
@@ -157,7 +157,7 @@ class GlobalMmlu(Published):
                 language=language,
                 text=row["question"],
                 options=tuple(row[f"option_{letter}"] for letter in "abcd"),
-                gold=lettered(row["answer"]),
+                gold=letter_index(row["answer"]),
                 subject=row["subject"],
             )
 

@@ -1,4 +1,4 @@
-"""What the published benchmarks' readers share."""
+"""Code shared by the readers of published benchmarks."""
 
 import re
 from abc import abstractmethod
@@ -12,26 +12,26 @@ from typing_extensions import override
 
 from depthcal.files.columns import Layout
 from depthcal.files.tables import read_table
-from depthcal.questions.source import Benchmark, Files
+from depthcal.questions.source import Benchmark, BenchmarkFiles
 from depthcal.records import languages
 from depthcal.records.errors import InputError, setting
 from depthcal.records.questions import Question
 
 
 def requiring(columns: str) -> Callable[[Collection[str]], str | None]:
-    """A layout's check that a header has these columns."""
+    """Return a check for `Layout.missing` that requires these space-separated columns."""
     return lambda names: next((f"the column {name!r}" for name in columns.split() if name not in names), None)
 
 
 def read_records(path: Path, required: str, optional: str = "") -> list[dict[str, str]]:
-    """The named columns of a file in a benchmark's official layout."""
+    """Read the named columns of a file in a benchmark's official layout."""
     layout = Layout(dict.fromkeys(f"{required} {optional}".split(), ""), requiring(required))
     return list(read_table(path, layout).rows().values())
 
 
 @contextmanager
 def official_layout(path: Path) -> Iterator[None]:
-    """Turn the faults that a file of another layout causes into one message."""
+    """Turn the errors that a file in another layout causes into one message."""
     try:
         yield
     except (LookupError, ValueError, TypeError, AttributeError) as error:
@@ -42,14 +42,14 @@ def official_layout(path: Path) -> Iterator[None]:
 
 
 def checked_gold(index: int, n_options: int) -> int:
-    """The index of the right option, if there is such an option."""
+    """Return the index of the right option, or raise a ValueError if it is out of range."""
     if not 0 <= index < n_options:
-        raise ValueError("a gold answer is no option")
+        raise ValueError("a gold answer is not one of the options")
     return index
 
 
-def lettered(answer: str) -> int:
-    """The index of an answer from A to D."""
+def letter_index(answer: str) -> int:
+    """Return the index of an answer from A to D."""
     return checked_gold("ABCD".find(answer.strip().upper() or "?"), 4)
 
 
@@ -58,31 +58,31 @@ class Published(Benchmark):
 
     repository: str
     pattern: str  # matches the end of a file's path, and captures its language
-    example: str  # such a path
+    example: str  # a path that matches, for error messages
 
     def __init__(self, folder: Path | None = None) -> None:
         super().__init__(folder)
-        self.files = Files(self.repository, folder)
+        self.files = BenchmarkFiles(self.repository, folder)
 
     @cached_property
     def paths(self) -> dict[str, str]:
         """Each language's file."""
-        found: dict[str, str] = {}
+        paths: dict[str, str] = {}
         for name in sorted(self.files.names(), key=len):
             if match := re.search(rf"(?:^|/){self.pattern}$", name):
                 with suppress(InputError):  # a folder that is not a language's
-                    found.setdefault(languages.normalise(match[1]), name)
-        if not found:
+                    paths.setdefault(languages.normalise(match[1]), name)
+        if not paths:
             raise InputError(
                 f"{self.folder or self.repository} holds no files of {self.name}. Give {setting('data')} the "
-                f"folder in which they lie as {self.example}."
+                f"folder that holds files such as {self.example}."
             )
         if self.files.offline:
             self.notices.append(
-                f"huggingface.co is out of reach, so {self.name} has only the languages that were downloaded "
-                f"before: {', '.join(languages.in_order(found))}."
+                f"huggingface.co is unreachable, so {self.name} has only the languages that were downloaded "
+                f"before: {', '.join(languages.in_order(paths))}."
             )
-        return found
+        return paths
 
     @override
     def languages(self) -> list[str]:
@@ -90,19 +90,19 @@ class Published(Benchmark):
 
     @abstractmethod
     def read(self, path: Path, language: str) -> Iterator[Question]:
-        """The questions of one file."""
+        """Yield the questions of one file."""
 
     def read_file(self, name: str, language: str) -> list[Question]:
-        """A question with no id gets a hash of its content."""
+        """Return the questions of a file. A question without an id gets a hash of its content."""
         path = self.files.path(name)
         with official_layout(path):
-            found = list(self.read(path, language))
-        if not all(question.id for question in found):
+            questions = list(self.read(path, language))
+        if not all(question.id for question in questions):
             self.notices.append(
                 f"Some {self.name} files have no ids, so their questions cannot be paired with "
                 "their translations."
             )
-        named = (question if question.id else replace(question, id=question.digest) for question in found)
+        named = (question if question.id else replace(question, id=question.digest) for question in questions)
         return list({question.id: question for question in named}.values())
 
     @override

@@ -11,29 +11,29 @@ from depthcal.records.errors import InputError, setting
 from depthcal.records.file_options import FileOptions
 from depthcal.records.questions import MOST_OPTIONS, Question, option_label
 
-_FEWEST_FOR_A_HABIT = 12  # so many questions with one gold letter are no coincidence
+_MIN_ROWS_TO_SHUFFLE = 12  # from this many questions on, a constant gold letter is not chance
 
 
-def refuse(table: Table, number: int, problem: str) -> InputError:
-    """The error for a row that cannot be used."""
+def row_error(table: Table, number: int, problem: str) -> InputError:
+    """Return the error for a row that cannot be used."""
     return InputError(f"Row {number} of {table.path.name} {problem}.")
 
 
 def _text(cell: str) -> str:
-    """A list of paragraphs is one text."""
+    """Return a cell's text, joining a list of paragraphs into one."""
     listed = cells.as_list(cell) if cell.startswith('["') else None
     return ("\n".join(listed) if listed else cell).replace("\r\n", "\n")
 
 
-def _several(cell: str) -> list[str]:
-    """The accepted answers in a cell. `[0, 1]`, `|x|` and `P(A|B)` are one answer each."""
+def _split_answers(cell: str) -> list[str]:
+    """Split a cell into its accepted answers. `[0, 1]`, `|x|` and `P(A|B)` are one answer each."""
     if ('"' in cell or "'" in cell or cell == "[]") and (listed := cells.as_list(cell)) is not None:
         return listed
     parts = [part.strip() for part in cell.split("|")]
-    are_whole = all(
+    are_balanced = all(
         part.count("(") == part.count(")") and part.count("{") == part.count("}") for part in parts
     )
-    return parts if all(parts) and are_whole else [cell]
+    return parts if all(parts) and are_balanced else [cell]
 
 
 def _listed_options(cell: str) -> list[str]:
@@ -42,24 +42,26 @@ def _listed_options(cell: str) -> list[str]:
 
 
 class QuestionRows:
-    """A table's `questions` by their row numbers, what `kind` they are, and what a user should be told."""
+    """A parsed table: its `questions` by row number, their `kind`, and `notices` for the user."""
 
-    def __init__(self, table: Table, told: FileOptions) -> None:
-        self.table, self.told = table, told
+    def __init__(self, table: Table, file_options: FileOptions) -> None:
+        self.table, self.file_options = table, file_options
         self.notices = list(table.notices)
         self.shuffles = False
         if table.overlong:
             problem = "has more cells than the header. Put quotes around text that holds the separator"
-            raise refuse(table, table.overlong[0], problem)
+            raise row_error(table, table.overlong[0], problem)
         self.rows = table.rows()
         while len(self.rows) > 1 and sum(map(bool, self.rows[max(self.rows)].values())) <= 1:
-            self.notices.append(f"Row {self.rows.popitem()[0]} of {table.path.name} was taken for a note.")
+            self.notices.append(
+                f"Row {self.rows.popitem()[0]} of {table.path.name} looks like a note and was left out."
+            )
         table.sample = {number: row for number, row in table.sample.items() if number in self.rows}
-        self.named = told.named_columns()
-        self.questions = self._unanswered()
-        self._settle_numbered_answers()
-        if told.labels:
-            self._read_labels(told.labels)
+        self.named = file_options.named_columns()
+        self.questions = self._bare_questions()
+        self._find_option_columns()
+        if file_options.labels:
+            self._read_labels(file_options.labels)
         elif "options" in self.named and not self.named["options"]:
             self._read_short_answers()
         elif "options" in table.mapped or "wrong options" in table.mapped:
@@ -69,29 +71,31 @@ class QuestionRows:
             self._read_short_answers()
 
     def _language(self, number: int, row: dict[str, str]) -> str:
-        text = row.get("language") or self.told.language or languages.UNDETERMINED
+        text = row.get("language") or self.file_options.language or languages.UNDETERMINED
         try:
             languages.normalise(text)
         except InputError as error:
             raise InputError(f"Row {number} of {self.table.path.name}: {error.message}") from error
         return text
 
-    def _unanswered(self) -> dict[int, Question]:
-        spelled = {number: self._language(number, row) for number, row in self.rows.items()}
-        codes, found = languages.kept_apart(spelled.values()), {}
+    def _bare_questions(self) -> dict[int, Question]:
+        """Return each row's question, still without options or answers."""
+        spellings = {number: self._language(number, row) for number, row in self.rows.items()}
+        codes, questions = languages.kept_apart(spellings.values()), {}
         for number, row in self.rows.items():
             if not row["question"]:
-                raise refuse(self.table, number, "has no question. Fill it in, or remove the row")
-            found[number] = Question(
+                raise row_error(self.table, number, "has no question. Fill it in, or remove the row")
+            questions[number] = Question(
                 id=cells.identifier(row.get("id", "")),
-                language=codes[spelled[number]],
+                language=codes[spellings[number]],
                 text=_text(row["question"]),
                 subject=row.get("subject", ""),
                 context=_text(row.get("context", "")),
             )
-        return found
+        return questions
 
-    def _settle_numbered_answers(self) -> None:
+    def _find_option_columns(self) -> None:
+        """Set the columns that hold the options, which may be `answer_1`, `answer_2`, ..."""
         table = self.table
         self.option_parts = table.parts("options")
         if "numbered answers" not in table.mapped or "options" in self.named or self.option_parts:
@@ -112,81 +116,92 @@ class QuestionRows:
             options.pop()
         if not 2 <= len(options) <= MOST_OPTIONS:
             problem = (
-                f"has {len(options)} option(s). Give it 2 to {MOST_OPTIONS}, or mend {setting('columns')}"
+                f"has {len(options)} option(s). Give it 2 to {MOST_OPTIONS}, or correct {setting('columns')}"
             )
-            raise refuse(self.table, number, problem)
+            raise row_error(self.table, number, problem)
         if not all(options):
-            raise refuse(
+            raise row_error(
                 self.table, number, f"leaves option {option_label(options.index(''))} empty. Fill it in"
             )
         return tuple(options)
 
     def _labels(self, row: dict[str, str]) -> list[str]:
-        """The names that a row gives its own options, as ARC does."""
+        """Return the labels that a row gives its options, as ARC does."""
         keyed = cells.structure(row.get("options", ""))
         return sorted(keyed) if isinstance(keyed, dict) else cells.as_list(row.get("labels", "")) or []
 
-    def _golds(self, listed: list[tuple[str, ...]]) -> list[int | None]:
+    def _golds(self, row_options: list[tuple[str, ...]]) -> list[int | None]:
+        """Return the index of each row's right option, or None where the answer names no option."""
         table, rows = self.table, list(self.rows.values())
         answers = [row.get("answer", "") for row in rows]
         gold_column = table.mapped.get("answer", [None])[0]
         if not self.option_parts or gold_column in table.mapped["options"]:
             self.shuffles = True
             return [
-                options.index(a) if a in options else None for a, options in zip(answers, listed, strict=True)
+                options.index(a) if a in options else None
+                for a, options in zip(answers, row_options, strict=True)
             ]
         labels = [self._labels(row) for row in rows]
-        if all(answer in own for answer, own in zip(answers, labels, strict=True)) and not self.told.answers:
-            return [own.index(answer) for answer, own in zip(answers, labels, strict=True)]
+        if (
+            all(answer in row_labels for answer, row_labels in zip(answers, labels, strict=True))
+            and not self.file_options.answers
+        ):
+            return [row_labels.index(answer) for answer, row_labels in zip(answers, labels, strict=True)]
         only_items = [
-            found[0] if len(found := _several(a)) == 1 and a.startswith("[") else a for a in answers
+            items[0] if len(items := _split_answers(a)) == 1 and a.startswith("[") else a for a in answers
         ]
         answers = [
-            a if a in options else item for a, item, options in zip(answers, only_items, listed, strict=True)
+            a if a in options else item
+            for a, item, options in zip(answers, only_items, row_options, strict=True)
         ]
-        return golds.gold_indices(table.path, answers, listed, self.told.answers)
+        return golds.gold_indices(table.path, answers, row_options, self.file_options.answers)
 
     def _read_choices(self) -> None:
         table, self.kind = self.table, "multiple-choice questions"
         wrong_parts = table.parts("wrong options")
-        listed = [self._options(number, row, wrong_parts) for number, row in self.rows.items()]
-        found = self._golds(listed)
-        for number, options, gold in zip(self.rows, listed, found, strict=True):
+        row_options = [self._options(number, row, wrong_parts) for number, row in self.rows.items()]
+        indices = self._golds(row_options)
+        for number, options, gold in zip(self.rows, row_options, indices, strict=True):
             if gold is None:
                 way_out = (
                     f"Give a letter from A to {option_label(len(options) - 1)} or one option's text, or "
                     f"name another column with {setting('columns')}"
                 )
                 answer = self.rows[number].get("answer", "")[:60]
-                raise refuse(table, number, f"has the answer {answer!r}, which is no option. {way_out}")
+                raise row_error(
+                    table, number, f"has the answer {answer!r}, which is not an option. {way_out}"
+                )
             self.questions[number] = replace(self.questions[number], options=options, gold=gold)
         for rival in () if "answer" in self.named else golds.rivals(table):
-            if golds.says_otherwise(table.first_cells(rival), found, listed):
-                raise golds.which_is_gold(table, rival)
+            if golds.disagrees(table.first_cells(rival), indices, row_options):
+                raise golds.ambiguous_gold_error(table, rival)
         distinct = {question.id or question.text for question in self.questions.values()}
-        self.shuffles |= len(set(found)) == 1 and len(distinct) >= _FEWEST_FOR_A_HABIT
+        self.shuffles |= len(set(indices)) == 1 and len(distinct) >= _MIN_ROWS_TO_SHUFFLE
 
     def _read_labels(self, labels: tuple[str, ...]) -> None:
         self.kind = f"texts with one of {len(labels)} labels"
         self._check_no_rival()
         answers = [row["answer"] for row in self.rows.values()]
-        found = golds.label_indices(self.table.path, answers, labels, self.told.answers)
-        for number, answer, gold in zip(self.rows, answers, found, strict=True):
+        indices = golds.label_indices(self.table.path, answers, labels, self.file_options.answers)
+        for number, answer, gold in zip(self.rows, answers, indices, strict=True):
             if gold is None:
-                problem = f"has the label {answer[:60]!r}. Mend it, or add it to {setting('labels')}"
-                raise refuse(self.table, number, problem)
+                problem = f"has the label {answer[:60]!r}. Correct it, or add it to {setting('labels')}"
+                raise row_error(self.table, number, problem)
             self.questions[number] = replace(self.questions[number], options=labels, gold=gold)
 
     def _check_no_rival(self) -> None:
+        """Refuse a table in which another column could hold the answers, and disagrees."""
         table = self.table
         for rival in () if "answer" in self.named or "answer" not in table.mapped else golds.rivals(table):
-            own, other = (table.first_cells(column) for column in (table.mapped["answer"][0], rival))
+            chosen, other = (table.first_cells(column) for column in (table.mapped["answer"][0], rival))
             if any(
-                theirs and _several(ours) != _several(theirs) for ours, theirs in zip(own, other, strict=True)
+                theirs and _split_answers(ours) != _split_answers(theirs)
+                for ours, theirs in zip(chosen, other, strict=True)
             ):
-                raise golds.which_is_gold(table, rival)
+                raise golds.ambiguous_gold_error(table, rival)
 
     def _read_yes_or_no(self) -> bool:
+        """Read the rows as yes-or-no questions if all answers allow it, and return whether they did."""
         is_a_label = squeezed(self.table.headers.get("answer", "")) == "label"
         verdicts = yes_no.verdicts(
             [row.get("answer", "") for row in self.rows.values()], numbers_too=is_a_label
@@ -209,14 +224,16 @@ class QuestionRows:
         parts = [part for name in ("answer", "aliases", "numbered answers") for part in table.parts(name)]
         unanswerable = []
         for number, row in self.rows.items():
-            accepted = tuple(dict.fromkeys(text for part in parts for text in _several(row[part]) if text))
+            accepted = tuple(
+                dict.fromkeys(text for part in parts for text in _split_answers(row[part]) if text)
+            )
             if accepted:
                 self.questions[number] = replace(self.questions[number], accepted=accepted)
             elif row.get("answer") == "[]":
                 unanswerable.append(number)
                 del self.questions[number]
             else:
-                raise refuse(table, number, "has no answer. Fill it in, or remove the row")
+                raise row_error(table, number, "has no answer. Fill it in, or remove the row")
         if not self.questions:
             raise InputError(
                 f"No row of {table.path.name} has an answer. Use a part of the data set that has them."

@@ -1,4 +1,4 @@
-"""Which questions a run scores, and which are its solved examples."""
+"""Selection of the questions that a run scores, and of their solved examples."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from depthcal.records.questions import Question, Task
 
 
 def choose_languages(benchmark: Benchmark, wanted: Sequence[str] | None) -> list[str]:
-    """The codes of the languages that a user named, or the benchmark's own."""
+    """Return the codes of the languages that a user named, or else the benchmark's defaults."""
     if not wanted:
         return languages.in_order(benchmark.default_languages())
     offered = languages.in_order(benchmark.languages())
@@ -27,9 +27,9 @@ def choose_languages(benchmark: Benchmark, wanted: Sequence[str] | None) -> list
 
 
 def _tasks(ordered: list[Question], examples: list[Question], shots: int, limit: int | None) -> list[Task]:
-    """Shots come from the benchmark's own examples, those of the question's subject first.
+    """Pair each question with shots from the benchmark's examples, those of its subject first.
 
-    Where it has too few, the first questions of the order are set aside and never scored.
+    If there are too few examples, the first questions serve as shots and are never scored.
     """
     if len(examples) < shots:
         if len(ordered) <= shots:
@@ -44,7 +44,7 @@ def _tasks(ordered: list[Question], examples: list[Question], shots: int, limit:
             subject: tuple(sorted(examples, key=lambda shot: shot.subject != subject)[:shots])
             for subject in {question.subject for question in ordered}
         }
-    digests = {subject: [shot.digest for shot in found] for subject, found in by_subject.items()}
+    digests = {subject: [shot.digest for shot in chosen] for subject, chosen in by_subject.items()}
     return [
         Task(question, by_subject[question.subject], fingerprint(question.digest, digests[question.subject]))
         for question in ordered[:limit]
@@ -52,24 +52,24 @@ def _tasks(ordered: list[Question], examples: list[Question], shots: int, limit:
 
 
 def _shuffled(question: Question, seed: int) -> Question:
-    """The options in an order that the seed and the id decide, and so the same in every language."""
-    order = sorted(range(len(question.options)), key=lambda at: fingerprint(seed, question.id, at))
+    """Shuffle the options by the seed and the id, so that the order is the same in every language."""
+    order = sorted(range(len(question.options)), key=lambda index: fingerprint(seed, question.id, index))
     gold = None if question.gold is None else order.index(question.gold)
-    return replace(question, options=tuple(question.options[at] for at in order), gold=gold)
+    return replace(question, options=tuple(question.options[index] for index in order), gold=gold)
 
 
 def select(
     benchmark: Benchmark, chosen: Sequence[str], *, limit: int | None, shots: int, seed: int
 ) -> list[Task]:
-    """The first `limit` questions of one seeded order, the same in every language.
+    """Return the first `limit` questions of one seeded order, the same in every language.
 
     Questions that more languages have come first, so that a small run is as parallel as it can be.
     """
-    read = chosen if benchmark.parallel else benchmark.languages()
-    questions = {language: benchmark.questions(language) for language in read}
+    to_read = chosen if benchmark.parallel else benchmark.languages()
+    questions = {language: benchmark.questions(language) for language in to_read}
     coverage: Counter[str] = Counter()
     if not benchmark.parallel:
-        coverage.update(question.id for found in questions.values() for question in found)
+        coverage.update(question.id for in_language in questions.values() for question in in_language)
     tasks = []
     for language in chosen:
         ordered = sorted(questions[language], key=lambda q: (-coverage[q.id], fingerprint(seed, q.id)))

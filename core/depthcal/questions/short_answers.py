@@ -12,7 +12,7 @@ from platformdirs import user_cache_path
 from depthcal.files.json_rows import read_json
 from depthcal.files.writing import replacing
 from depthcal.questions.published import official_layout
-from depthcal.questions.source import Benchmark, Files
+from depthcal.questions.source import Benchmark, BenchmarkFiles
 from depthcal.records import languages
 from depthcal.records.errors import InputError, setting
 from depthcal.records.hashing import JsonObject
@@ -22,6 +22,7 @@ GITHUB = "https://github.com"
 
 
 def _download(location: str) -> Path:
+    """Download a file from GitHub unless it is cached, and return its local path."""
     target = user_cache_path("depthcal", appauthor=False) / location.rpartition("/")[2]
     if not target.exists():
         try:
@@ -39,6 +40,8 @@ def _download(location: str) -> Path:
 
 
 class _OneFile(Benchmark):
+    """A short-answer benchmark with all its languages in one JSON file."""
+
     short_answer = True
     parallel = True
     location: str  # on GitHub
@@ -50,7 +53,7 @@ class _OneFile(Benchmark):
         if self.folder.is_file():
             return self.folder
         wanted = self.location.rpartition("/")[2]
-        for name in sorted(Files("", self.folder).names(), key=len):
+        for name in sorted(BenchmarkFiles("", self.folder).names(), key=len):
             if name.rpartition("/")[2] in (wanted, wanted.removesuffix(".gz")):
                 return self.folder / name
         raise InputError(f"{self.folder} holds no {wanted}. Give {setting('data')} the folder that does.")
@@ -61,7 +64,7 @@ class _OneFile(Benchmark):
 
     @cached_property
     def _keys(self) -> dict[str, str]:
-        """Our code for each of the file's languages."""
+        """The file's key for each language, by depthcal's language code."""
         with official_layout(self._path):
             asked = self._rows[0].get("queries") or self._rows[0]["question"]
             return {languages.normalise(key): key for key in asked.keys()}  # noqa: SIM118
@@ -74,10 +77,10 @@ class _OneFile(Benchmark):
 
     def questions(self, language: str) -> list[Question]:
         with official_layout(self._path):
-            found = list(self._read(language, self._keys[language]))
-        if left_out := sum(not question.accepted for question in found):
+            questions = list(self._read(language, self._keys[language]))
+        if left_out := sum(not question.accepted for question in questions):
             self.notices.append(f"{left_out} {self.name} question(s) have no short answer and are left out.")
-        return [question for question in found if question.accepted]
+        return [question for question in questions if question.accepted]
 
 
 class Mkqa(_OneFile):

@@ -11,7 +11,7 @@ from depthcal.records.questions import Question
 
 
 class Xcopa(Published):
-    """Its validation split gives the solved examples."""
+    """A premise and two options. The validation split gives the solved examples."""
 
     name = "xcopa"
     repository = "cambridgeltl/xcopa"

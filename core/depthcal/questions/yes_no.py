@@ -1,4 +1,4 @@
-"""Questions whose answer is yes or no get those two options. The words are model-written."""
+"""The two options of yes-or-no questions. The translations are model-written."""
 
 from collections.abc import Sequence
 
@@ -35,17 +35,22 @@ _WORDS = {
     "yo": "Bẹ́ẹ̀ni Rárá",
     "zh": "是 否",
 }
-_MEANINGS = {word: at == 0 for words in _WORDS.values() for at, word in enumerate(words.casefold().split())}
+_MEANINGS = {
+    word: index == 0 for words in _WORDS.values() for index, word in enumerate(words.casefold().split())
+}
 
 
 def options(language: str) -> tuple[str, ...]:
-    """Yes and no in this language, or else in English."""
+    """Return "Yes" and "No" in this language, or else in English."""
     return tuple(_WORDS.get(language.partition("-")[0], _WORDS["en"]).split())
 
 
 def verdicts(answers: Sequence[str], *, numbers_too: bool) -> list[bool] | None:
-    """Whether each answer is yes; None unless all are yes or no. A lone letter may name an option instead."""
-    found = []
+    """Return whether each answer is yes, or None unless all are yes or no.
+
+    A lone letter does not count, as it may name an option. 0 and 1 count only with `numbers_too`.
+    """
+    parsed = []
     for answer in answers:
         word = answer.casefold().rstrip(".")
         could_be_other = word in ("right", "wrong", "correct", "incorrect") or (
@@ -56,5 +61,5 @@ def verdicts(answers: Sequence[str], *, numbers_too: bool) -> list[bool] | None:
         verdict = _MEANINGS.get(word, cells.truth(word))
         if verdict is None or could_be_other:
             return None
-        found.append(verdict)
-    return found
+        parsed.append(verdict)
+    return parsed

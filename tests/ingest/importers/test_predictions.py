@@ -11,7 +11,7 @@ def test_unusable_rows_are_counted_and_named(cli, read):
     )
     [done] = cli.json("import", read.file(rows))
     assert (done["imported"], done["skipped"]) == (2, 5)
-    assert "left out: 5. If the scale is another, give its top with --scale" in cli.last.err
+    assert "left out: 5. For another scale, give its top with --scale" in cli.last.err
     [row] = cli.json("metrics")
     assert (row["language"], row["layer"], row["entropy"]) == ("und", 1, None)
     assert (row["accuracy"], row["ece"], row["auroc"]) == pytest.approx((0.5, 0.2, 0.5))

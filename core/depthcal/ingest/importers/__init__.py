@@ -1,1 +1,1 @@
-"""From rows to measurements: prediction tables, harness logs and graded answers."""
+"""Importers for prediction tables, evaluation logs and graded answers."""

@@ -1,4 +1,4 @@
-"""An export of short answers that comes back with a user's own verdicts."""
+"""Import of a user's verdicts from an edited export of short answers."""
 
 import json
 import math
@@ -21,13 +21,13 @@ from depthcal.store import Store, grades, reading
 
 
 def is_grading(table: Table) -> bool:
-    """Whether a table is such an export, and not one of predictions."""
+    """Return whether a table holds graded answers rather than predictions."""
     columns = set(table.headers)
     return {"run", "correct"} <= columns and ("model_answer" in columns or "confidence" not in columns)
 
 
-def _as_shown(text: str) -> str:
-    """Without what a spreadsheet changes: spacing, case, unprintable signs and a leading apostrophe."""
+def _normalised(text: str) -> str:
+    """Remove what a spreadsheet may change: spacing, case, control characters and a leading apostrophe."""
     return re.sub(r"[\s\x00-\x1f\ufffd]", "", text).lstrip("'").casefold()
 
 
@@ -35,7 +35,9 @@ def _differs(cell: str | None, stored: str | None) -> bool:
     """Return whether a cell holds another text than the store. Either side may have no text."""
     if not cell or not stored:
         return False
-    return _as_shown(cell) != _as_shown(stored) and not math.isclose(cells.number(cell), cells.number(stored))
+    return _normalised(cell) != _normalised(stored) and not math.isclose(
+        cells.number(cell), cells.number(stored)
+    )
 
 
 def _exported_rule(table: Table, info: RunInfo) -> Match:
@@ -43,13 +45,13 @@ def _exported_rule(table: Table, info: RunInfo) -> Match:
     for column in table.unused:
         for cell in table.first_cells(column) if column.name == "provenance" else ():
             with suppress(ValueError, LookupError, TypeError):
-                about = json.loads(cell)
-                if about["run"] == info.run and about["read_as"]["rule"] in get_args(Match):
-                    return about["read_as"]["rule"]
+                provenance = json.loads(cell)
+                if provenance["run"] == info.run and provenance["read_as"]["rule"] in get_args(Match):
+                    return provenance["read_as"]["rule"]
     return info.match or "unicode"
 
 
-def _judge(row: Mapping[str, str], verdict: bool, by_rule: bool, grade: bool | None) -> str:
+def _grade_action(row: Mapping[str, str], verdict: bool, by_rule: bool, grade: bool | None) -> str:
     """Return what a row does to the stored `grade`: "add", "keep", "conflict", or "" where it is no grade.
 
     A row holds a grade if a person changed its verdict, or if it was graded when it was exported. It replaces
@@ -68,32 +70,33 @@ def _judge(row: Mapping[str, str], verdict: bool, by_rule: bool, grade: bool | N
 
 
 def _grade_run(
-    store: Store, info: RunInfo, table: Table, rows: dict[int, dict[str, str]], told: FileOptions
+    store: Store, info: RunInfo, table: Table, rows: dict[int, dict[str, str]], options: FileOptions
 ) -> Imported:
-    found = reading.measurements(store, info, info.lens)
-    assert isinstance(found, ShortAnswers)
-    texts = reading.texts(store, info, found.language, found.item)
-    by_rule = found.right_by[_exported_rule(table, info)]
-    position = {key: at for at, key in enumerate(zip(found.language, found.item, strict=True))}
+    """Store the grades that these rows give one run."""
+    answers = reading.measurements(store, info, info.lens)
+    assert isinstance(answers, ShortAnswers)
+    texts = reading.texts(store, info, answers.language, answers.item)
+    by_rule = answers.right_by[_exported_rule(table, info)]
+    position = {key: index for index, key in enumerate(zip(answers.language, answers.item, strict=True))}
     verdicts: dict[str, dict[tuple[str, str], bool]] = defaultdict(dict)
     problems = defaultdict(list)
     for number, row in rows.items():
         key = (
-            languages.among(row["language"] or told.language or languages.UNDETERMINED, info.languages),
+            languages.among(row["language"] or options.language or languages.UNDETERMINED, info.languages),
             row["id"].removeprefix("#"),
         )
-        at, verdict = position.get(key), cells.truth(row["correct"])
-        if at is None:
+        index, verdict = position.get(key), cells.truth(row["correct"])
+        if index is None:
             problems["name no item of the run"].append(number)
         elif verdict is None:
             problems["have no verdict"].append(number)
-        elif _differs(row.get("question"), texts.question[at]):
+        elif _differs(row.get("question"), texts.question[index]):
             problems["are about a question that has been edited since"].append(number)
-        elif _differs(row.get("model_answer"), texts.answer[at]):
+        elif _differs(row.get("model_answer"), texts.answer[index]):
             problems["are about another answer than the run holds"].append(number)
         else:
-            grade = None if math.isnan(found.grade[at]) else bool(found.grade[at])
-            verdicts[_judge(row, verdict, bool(by_rule[at]), grade)][key] = verdict
+            grade = None if math.isnan(answers.grade[index]) else bool(answers.grade[index])
+            verdicts[_grade_action(row, verdict, bool(by_rule[index]), grade)][key] = verdict
     if verdicts["add"]:
         grades.save(store, info.run, verdicts["add"])
     skipped = sum(map(len, problems.values()))
@@ -102,7 +105,7 @@ def _grade_run(
 
 
 def graded_runs(store: Store, table: Table) -> dict[str, RunInfo]:
-    """The runs that a table grades, by the name that it gives them."""
+    """Return the runs that a table grades, by their names in the table."""
     if not {"id", "language"} <= set(table.headers):
         raise InputError(f"{table.path.name} lacks the column 'id' or 'language'. Keep both when grading.")
     runs = {name: store.find(name.lstrip("'").removeprefix("run-")) for name in table.cells["run"].unique()}
@@ -111,9 +114,9 @@ def graded_runs(store: Store, table: Table) -> dict[str, RunInfo]:
     return runs
 
 
-def apply(store: Store, table: Table, told: FileOptions) -> Iterator[Imported]:
+def apply(store: Store, table: Table, options: FileOptions) -> Iterator[Imported]:
     """Store the verdicts that a person changed as grades."""
     rows = table.rows()
     for name, info in graded_runs(store, table).items():
-        own = {number: row for number, row in rows.items() if row["run"] == name}
-        yield _grade_run(store, info, table, own, told)
+        run_rows = {number: row for number, row in rows.items() if row["run"] == name}
+        yield _grade_run(store, info, table, run_rows, options)

@@ -1,4 +1,4 @@
-"""The logs of samples that lm-evaluation-harness writes."""
+"""The reader for the sample logs of lm-evaluation-harness."""
 
 import math
 import re
@@ -25,23 +25,23 @@ _COLUMNS = {"id": "doc_id", "question": "arguments", "answer": "target", "probab
 
 
 def is_log(start: bytes) -> bool:
-    """Whether a file that starts in this way holds the harness's samples."""
+    """Return whether a file that starts with these bytes holds the harness's samples."""
     return b'"filtered_resps"' in start and b'"doc_id"' in start
 
 
 def task_of(path: Path) -> harness_tasks.TaskName:
-    """The task that a log's name gives."""
+    """Return the task named in a log's file name."""
     match = _NAME.fullmatch(path.name)
     return harness_tasks.parse(match[1] if match else path.name.partition(".")[0])
 
 
 class _UnusableError(Exception):
-    """Its message completes "N rows ..."."""
+    """A sample that cannot be used. The message completes the sentence "N rows ..."."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class _Read:
-    """A sample whose target may name its gold in several ways."""
+class _ParsedSample:
+    """A sample, with its gold option under each convention that fits its target."""
 
     item: str
     prompt: str
@@ -50,16 +50,20 @@ class _Read:
     golds: dict[Numbering, int]
     logged: bool | None  # the harness's own verdict
 
-    def agrees(self, way: Numbering) -> bool:
-        return way in self.golds and self.logged in (None, self.golds[way] == np.argmax(self.scores))
+    def agrees(self, convention: Numbering) -> bool:
+        """Return whether the target fits this convention, and the result matches the logged verdict."""
+        return convention in self.golds and self.logged in (
+            None,
+            self.golds[convention] == np.argmax(self.scores),
+        )
 
 
 def _requests(sample: JsonObject) -> list[list[str]]:
-    """Each option's context and continuation. Mutual information asks each again, without context."""
+    """Return each option's context and continuation, without the repeats made for mutual information."""
     arguments = sample["arguments"]
     listed = arguments
     if isinstance(arguments, dict):
-        numbered = (arguments[f"gen_args_{at}"] for at in range(len(arguments)))
+        numbered = (arguments[f"gen_args_{index}"] for index in range(len(arguments)))
         listed = [(request["arg_0"], request["arg_1"]) for request in numbered]
     requests, half = [[cell_text(part) for part in request[:2]] for request in listed], len(listed) // 2
     first, second = requests[:half], requests[half:]
@@ -69,6 +73,7 @@ def _requests(sample: JsonObject) -> list[list[str]]:
 
 
 def _target(sample: JsonObject) -> str:
+    """Return a sample's target, or raise if the sample has several right options."""
     listed = cells.as_list(target := cell_text(sample["target"]).strip())
     labels = (sample.get("doc") or {}).get("mc2_targets", {}).get("labels", ())
     is_mc2 = (
@@ -85,25 +90,25 @@ def _target(sample: JsonObject) -> str:
 
 
 def _golds(sample: JsonObject, options: list[str], best: int, logged: bool | None) -> dict[Numbering, int]:
+    """Return the index of the gold option under each convention that fits the target."""
     target = _target(sample)
-    if (
-        len(set(options)) == 1
-    ):  # as in Winogrande, the options lie in the context, and the target is what follows
+    # In tasks like Winogrande, the options are in the context, and all continuations are the same.
+    if len(set(options)) == 1:
         answer = cell_text((sample.get("doc") or {}).get("answer", ""))
         if answer.isdecimal() and 1 <= int(answer) <= len(options):
             return {"from-1": int(answer) - 1}
         return {"from-1": best if logged else 1 - best} if logged is not None and len(options) == 2 else {}
-    found: dict[Numbering, int] = {}
+    golds: dict[Numbering, int] = {}
     if re.fullmatch(r"[0-9]{1,3}", target):
-        found["from-0"] = int(target)
+        golds["from-0"] = int(target)
     if target in options:
-        found["text"] = best if logged and options[best] == target else options.index(target)
+        golds["text"] = best if logged and options[best] == target else options.index(target)
     if target in set(LETTERS):
-        found["letters"] = LETTERS.index(target)
-    return {way: at for way, at in found.items() if at < len(options)}
+        golds["letters"] = LETTERS.index(target)
+    return {convention: index for convention, index in golds.items() if index < len(options)}
 
 
-def _read_sample(sample: JsonObject) -> _Read:
+def _read_sample(sample: JsonObject) -> _ParsedSample:
     replies, requests = sample["filtered_resps"], _requests(sample)
     if not 2 <= len(requests) <= MOST_OPTIONS or not all(isinstance(reply, list) for reply in replies):
         raise _UnusableError("hold no log-likelihoods of several options")
@@ -113,7 +118,7 @@ def _read_sample(sample: JsonObject) -> _Read:
     options, doc = [text.strip() for _, text in requests], sample.get("doc") or {}
     logged = cells.truth(cell_text(sample.get("acc", "")))
     link = f"{doc['link']}/{doc['question_number']}" if "flores_passage" in doc else None
-    return _Read(
+    return _ParsedSample(
         item=cells.identifier(cell_text(link or doc.get("sample_id") or doc.get("id") or sample["doc_id"])),
         prompt=requests[0][0],
         options=options,
@@ -123,58 +128,64 @@ def _read_sample(sample: JsonObject) -> _Read:
     )
 
 
-def _convention(path: Path, found: list[_Read], told: Numbering | None) -> Numbering:
-    """How the targets are written: the way that fits most samples, and the accuracy that was logged."""
-    fits = {way: sum(read.agrees(way) for read in found) for way in get_args(Numbering)}
-    best = [way for way, count in fits.items() if count == max(fits.values())]
-    differ = any(len({read.golds[way] for way in best if way in read.golds}) > 1 for read in found)
-    if told is None and differ and all(read.logged is None for read in found):
+def _convention(path: Path, samples: list[_ParsedSample], numbering: Numbering | None) -> Numbering:
+    """Return the convention for targets under which most samples match their logged accuracy."""
+    fits = {
+        convention: sum(sample.agrees(convention) for sample in samples) for convention in get_args(Numbering)
+    }
+    best = [convention for convention, count in fits.items() if count == max(fits.values())]
+    differ = any(
+        len({sample.golds[convention] for convention in best if convention in sample.golds}) > 1
+        for sample in samples
+    )
+    if numbering is None and differ and all(sample.logged is None for sample in samples):
         raise InputError(
-            f"The targets in {path.name} can be read in more than one way, and it logs no accuracy to tell. "
-            f"Say which with {setting('answers')}: {' or '.join(best)}."
+            f"The targets in {path.name} can be read in more than one way, and no logged accuracy decides "
+            f"it. Say which with {setting('answers')}: {' or '.join(best)}."
         )
-    return told or best[0]
+    return numbering or best[0]
 
 
-def read(path: Path, told: FileOptions) -> Log:
-    """One file of samples."""
+def read(path: Path, options: FileOptions) -> Log:
+    """Read one file of samples."""
     folder = path.resolve().parent.name
     model = folder.replace("__", "/") if "__" in folder else "imported"
-    log, found = Log(path=path, model=model, task=task_of(path), columns=_COLUMNS), {}
-    for number, sample in enumerate(read_json(path, told.encoding), 1):
+    log, by_row = Log(path=path, model=model, task=task_of(path), columns=_COLUMNS), {}
+    for number, sample in enumerate(read_json(path, options.encoding), 1):
         try:
             if "mc2" in re.split("[_-]", log.task.family):
                 raise _UnusableError(SEVERAL_RIGHT)
-            found[number] = _read_sample(sample)
+            by_row[number] = _read_sample(sample)
             log.unused = [key for key in sample if key not in (*_COLUMNS.values(), "doc", "acc")]
         except _UnusableError as problem:
             log.problems[str(problem)].append(number)
         except (LookupError, TypeError, AttributeError, ValueError):
             log.problems["are not samples of the harness"].append(number)
 
-    way, disagreeing = _convention(path, list(found.values()), told.answers), 0
-    for number, each in found.items():
-        own = next(
-            (other for other in (way, *each.golds) if each.agrees(other)), next(iter(each.golds), None)
+    convention, disagreeing = _convention(path, list(by_row.values()), options.answers), 0
+    for number, parsed in by_row.items():
+        fitting = next(
+            (other for other in (convention, *parsed.golds) if parsed.agrees(other)),
+            next(iter(parsed.golds), None),
         )
-        if own is None:
-            log.problems["have a target that is no option"].append(number)
+        if fitting is None:
+            log.problems["have a target that is not an option"].append(number)
             continue
-        disagreeing += not each.agrees(own)
-        gold = each.golds[own]
+        disagreeing += not parsed.agrees(fitting)
+        gold = parsed.golds[fitting]
         log.samples.append(
             Sample(
                 row=number,
-                item=each.item,
-                prompt=each.prompt,
-                options=each.options,
-                scores=each.scores,
+                item=parsed.item,
+                prompt=parsed.prompt,
+                options=parsed.options,
+                scores=parsed.scores,
                 gold=gold,
             )
         )
     if disagreeing:
         log.notices.append(
             f"On {disagreeing} sample(s) of {path.name}, the logged accuracy is not what the target and the "
-            "log-likelihoods give. Those two are used."
+            "log-likelihoods give. The logged accuracy is ignored."
         )
     return log.checked()

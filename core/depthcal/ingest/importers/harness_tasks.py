@@ -1,4 +1,4 @@
-"""What the name of an evaluation's task says about its family, its language and its subject."""
+"""Parsing of an evaluation task's name into its family, language and subject."""
 
 import re
 import tomllib
@@ -10,8 +10,8 @@ from depthcal.records import languages
 from depthcal.records.errors import InputError
 from depthcal.records.hashing import JsonObject
 
-# Codes that are also words or abbreviations, and so prove nothing in a name that is not known here.
-_WORDS = frozenset(
+# Language codes that are also words or abbreviations, so they prove nothing in an unknown task's name.
+_AMBIGUOUS_CODES = frozenset(
     [
         "am",
         "an",
@@ -47,7 +47,7 @@ _WORDS = frozenset(
 
 @dataclass(frozen=True, slots=True)
 class TaskName:
-    """`global_mmlu_de_stem` is of the family `global_mmlu`, in `de`, on `stem`."""
+    """The parts of a task's name: `global_mmlu_de_stem` is family `global_mmlu`, `de` and `stem`."""
 
     family: str
     language: str | None  # as the name spells it, or None if it does not say
@@ -55,23 +55,26 @@ class TaskName:
 
 
 @cache
-def _known() -> JsonObject:
+def _known_tasks() -> JsonObject:
     return tomllib.loads(files(__package__).joinpath("harness_tasks.toml").read_text(encoding="utf-8"))
 
 
-def _by_start(name: str) -> str | None:
-    starts = {start: code for code, listed in _known()["starts"].items() for start in listed.split()}
+def _language_by_prefix(name: str) -> str | None:
+    """Return the language of the longest known prefix of a task's name, or None."""
+    starts = {start: code for code, listed in _known_tasks()["starts"].items() for start in listed.split()}
     return starts.get(max((start for start in starts if name.lower().startswith(start)), key=len, default=""))
 
 
-def _spelled(text: str) -> str | None:
+def _language_code(text: str) -> str | None:
+    """Return the code of a language as a task's name spells it, or None if it is unknown."""
     try:
-        return languages.with_region(_known()["spellings"].get(text, text))
+        return languages.with_region(_known_tasks()["spellings"].get(text, text))
     except InputError:
         return None
 
 
-def _without(name: str, match: re.Match[str]) -> str:
+def _without_groups(name: str, match: re.Match[str]) -> str:
+    """Return a name without the parts that the match's named groups captured."""
     for start, end in sorted(
         (match.span(group) for group, text in match.groupdict().items() if text), reverse=True
     ):
@@ -79,29 +82,33 @@ def _without(name: str, match: re.Match[str]) -> str:
     return re.sub(r"[_:]+", "_", name).strip("_")
 
 
-def _unknown(name: str) -> TaskName:
-    """A user's own task has a language only if exactly one word of its name can be nothing else."""
+def _parse_unknown(name: str) -> TaskName:
+    """Parse a user's own task name. It has a language only if exactly one word clearly names one."""
     words = re.finditer(
         r"(?<![^_:-])(?P<language>[a-z]{3}_[A-Z][a-z]{3}|[a-z]{2}|[A-Za-z]{5,})(?![^_:-])", name
     )
-    found = [
-        word for word in words if languages.is_known(word[0]) and (word.start() or word[0] not in _WORDS)
+    candidates = [
+        word
+        for word in words
+        if languages.is_known(word[0]) and (word.start() or word[0] not in _AMBIGUOUS_CODES)
     ]
-    if len(found) == 1 and found[0][0] not in _WORDS:
-        return TaskName(_without(name, found[0]) or name, _spelled(found[0][0]))
+    if len(candidates) == 1 and candidates[0][0] not in _AMBIGUOUS_CODES:
+        return TaskName(_without_groups(name, candidates[0]) or name, _language_code(candidates[0][0]))
     return TaskName(name, None)
 
 
 def parse(name: str) -> TaskName:
-    """A task's name in its parts."""
-    for pattern in _known()["patterns"]:
+    """Split a task's name into its parts."""
+    for pattern in _known_tasks()["patterns"]:
         if match := re.fullmatch(pattern, name):
             parts = match.groupdict()
-            language = _spelled(parts["language"]) if "language" in parts else _by_start(name)
-            return TaskName(_without(name, match), language, parts.get("subject") or "")
-    own = _unknown(name)
-    usual = _by_start(name)
-    if usual == "en" and own.language not in (None, "en") and not name.startswith("agieval"):
-        return own  # a translation of an English task
-    has_a_code = usual == "en" and bool(_WORDS & set(re.split("[_:-]", name)[1:]) - {"qa", "lr", "mc"})
-    return own if usual is None or has_a_code else TaskName(name, usual)
+            language = _language_code(parts["language"]) if "language" in parts else _language_by_prefix(name)
+            return TaskName(_without_groups(name, match), language, parts.get("subject") or "")
+    guessed = _parse_unknown(name)
+    usual = _language_by_prefix(name)
+    if usual == "en" and guessed.language not in (None, "en") and not name.startswith("agieval"):
+        return guessed  # a translation of an English task
+    has_a_code = usual == "en" and bool(
+        _AMBIGUOUS_CODES & set(re.split("[_:-]", name)[1:]) - {"qa", "lr", "mc"}
+    )
+    return guessed if usual is None or has_a_code else TaskName(name, usual)

@@ -16,31 +16,31 @@ from depthcal.records.runs import Kind, ModelInfo, RunInfo
 from depthcal.store.grades import GradeChanges
 
 
-def item_as_read(found: Choices | StatedConfidences, at: int = 0) -> dict[str, str]:
-    """An item at its last layer, by field, for a user to check."""
+def item_as_read(measurements: Choices | StatedConfidences, index: int = 0) -> dict[str, str]:
+    """Return an item's fields at its last layer as text, for a user to check."""
     shown = {
-        "language": languages.name(found.language[at]),
-        "id": found.item[at],
-        "subject": found.subject[at],
+        "language": languages.name(measurements.language[index]),
+        "id": measurements.item[index],
+        "subject": measurements.subject[index],
     }
-    if isinstance(found, StatedConfidences):
+    if isinstance(measurements, StatedConfidences):
         return shown | {
-            "confidence": f"{found.confidence[at, -1]:.1%}",
-            "correct": "yes" if found.correct[at, -1] else "no",
+            "confidence": f"{measurements.confidence[index, -1]:.1%}",
+            "correct": "yes" if measurements.correct[index, -1] else "no",
         }
-    probabilities = np.exp(found.logprobs[at, -1, : found.n_options[at]])
+    probabilities = np.exp(measurements.logprobs[index, -1, : measurements.n_options[index]])
     listed = " · ".join(f"{option_label(option)} {p:.1%}" for option, p in enumerate(probabilities))
-    return shown | {"probabilities": listed, "answer": option_label(found.gold[at])}
+    return shown | {"probabilities": listed, "answer": option_label(measurements.gold[index])}
 
 
 @dataclass(slots=True, kw_only=True)
 class Predictions:
-    """The usable items of a source, and an account of the rest."""
+    """The usable items of a source, with a report of how it was read and what was skipped."""
 
     model: str
     benchmark: str
     measurements: Choices | StatedConfidences
-    texts: Mapping[str, Sequence] = field(default_factory=dict)  # perhaps question, options and prompt
+    texts: Mapping[str, Sequence] = field(default_factory=dict)  # any of question, options and prompt
     family: str = ""  # of an evaluation's tasks; two families never share a run
     skipped: int = 0  # items
     understood: list[ParseReport] = field(default_factory=list)
@@ -53,24 +53,26 @@ class Predictions:
 
     @property
     def content(self) -> str:
-        """The same for the same numbers, however the file was saved or ordered."""
-        found = self.measurements
-        names = [found.language.tolist(), found.item.tolist()]
-        if isinstance(found, Choices):
-            names.append([option_label(gold) for gold in found.gold.tolist()])
-            arrays = [np.nan_to_num(found.logprobs, neginf=1)]
+        """A hash of the items and their numbers, however the file was saved or ordered."""
+        measurements = self.measurements
+        names = [measurements.language.tolist(), measurements.item.tolist()]
+        if isinstance(measurements, Choices):
+            names.append([option_label(gold) for gold in measurements.gold.tolist()])
+            arrays = [np.nan_to_num(measurements.logprobs, neginf=1)]
         else:
-            arrays = [found.confidence, found.correct]
+            arrays = [measurements.confidence, measurements.correct]
         rows = list(zip(*names, strict=True))
         order = sorted(range(len(rows)), key=rows.__getitem__)
-        digest = hashlib.sha256(fingerprint([rows[at] for at in order], found.layer_numbers).encode())
+        digest = hashlib.sha256(
+            fingerprint([rows[index] for index in order], measurements.layer_numbers).encode()
+        )
         for array in arrays:
             digest.update(array[order].astype(np.float32).tobytes())
         return digest.hexdigest()[:12]
 
     @property
     def info(self) -> RunInfo:
-        """The run that they make."""
+        """The description of the run that these predictions are stored as."""
         return RunInfo(
             run=self.key,
             kind=Kind.CHOICE if isinstance(self.measurements, Choices) else Kind.STATED,
@@ -83,7 +85,7 @@ class Predictions:
 
 @dataclass(slots=True)
 class Imported:
-    """What became of one source."""
+    """The result of importing one source."""
 
     run: str
     imported: int  # the items that were read from it

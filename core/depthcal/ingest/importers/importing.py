@@ -16,9 +16,9 @@ from depthcal.records.listeners import Listener
 from depthcal.records.runs import RunInfo
 from depthcal.store import Store, bundles, writing
 
-_IN_A_FOLDER = ("samples_*.json*", "details_*.parquet", f"*{bundles.SUFFIX}")
+_FOLDER_PATTERNS = ("samples_*.json*", "details_*.parquet", f"*{bundles.SUFFIX}")
 _TABLE = re.compile(r"^[^.~].*\.(csv|tsv|jsonl?|parquet|xlsx)(\.gz)?$", re.IGNORECASE)
-_LOOKED_AT = 2_000_000  # bytes by which a log is recognised
+_SNIFF_BYTES = 2_000_000  # how much of a file is searched to recognise a log
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,34 +29,35 @@ class Bundle:
     info: RunInfo
 
 
-Source = Bundle | Predictions | Table  # a table is of graded answers
+Source = Bundle | Predictions | Table  # a Table here holds graded answers
 
 
-def save(store: Store, found: Predictions) -> Imported:
+def save(store: Store, parsed: Predictions) -> Imported:
     """Store predictions as a run."""
-    info = found.info
-    added = writing.save_import(store, info, found.measurements, found.texts)
-    return Imported(info.run, len(found.measurements), found.skipped, found.notices, added)
+    info = parsed.info
+    added = writing.save_import(store, info, parsed.measurements, parsed.texts)
+    return Imported(info.run, len(parsed.measurements), parsed.skipped, parsed.notices, added)
 
 
 def _merge(store: Store, bundle: Bundle) -> Imported:
+    """Merge a bundle into the store."""
     merged = bundles.read(store, bundle.path)
     notice = (
-        f"{bundle.path.name} has other questions under the same ids than the run {bundle.info.run} in "
-        "this store. That run is left as it is, and the bundle is a run of its own."
+        f"{bundle.path.name} and the run {bundle.info.run} use the same ids for different "
+        "questions. That run is left as it is, and the bundle becomes a run of its own."
     )
     notices = [notice] if merged.set_apart else []
     return Imported(merged.run, merged.items, merged.skipped, notices, merged.added, merged.grades)
 
 
 def _expand(paths: Sequence[Path]) -> dict[Path, bool]:
-    """Each file, and whether it was found in a folder."""
-    found = {}
+    """Expand folders, and return each file with whether it came from a folder."""
+    files = {}
     for path in paths:
         if not path.is_dir():
-            found[path] = False
+            files[path] = False
             continue
-        inside = sorted(file for pattern in _IN_A_FOLDER for file in path.rglob(pattern))
+        inside = sorted(file for pattern in _FOLDER_PATTERNS for file in path.rglob(pattern))
         tables = sorted(file for file in path.rglob("*") if _TABLE.search(file.name))
         inside = inside or [file for members in sets.by_language(tables).values() for file in members]
         if not inside:
@@ -64,45 +65,45 @@ def _expand(paths: Sequence[Path]) -> dict[Path, bool]:
                 f"The folder {path} holds no logs (samples_*.jsonl, details_*.parquet), no bundles, and no "
                 "tables that are named after their languages. Name the files one by one."
             )
-        found |= dict.fromkeys(inside, True)
-    return found
+        files |= dict.fromkeys(inside, True)
+    return files
 
 
 def _read_log(path: Path, options: FileOptions) -> logs.Log | None:
-    """None if the file is no evaluation's log."""
+    """Read an evaluation log, or return None if the file is not one."""
     data = read_bytes(path)
-    start = data[:_LOOKED_AT].replace(b"\0", b"")
+    start = data[:_SNIFF_BYTES].replace(b"\0", b"")
     if harness.is_log(start):
         return harness.read(path, options)
-    return lighteval.read(path, options) if lighteval.is_log(start, data[-_LOOKED_AT:]) else None
+    return lighteval.read(path, options) if lighteval.is_log(start, data[-_SNIFF_BYTES:]) else None
 
 
-def _of_tables(tables: dict[Path, Table], options: FileOptions) -> list[Source]:
-    """A run for each table, or for each set of them with a file a language."""
+def _table_sources(tables: dict[Path, Table], options: FileOptions) -> list[Source]:
+    """Return a source for each table, joining tables that are one run with a file per language."""
     graded = {path: table for path, table in tables.items() if grades.is_grading(table)}
     plain = [path for path in tables if path not in graded]
     named = {} if options.language else sets.by_language(plain)
     codes = {path: code for members in named.values() for path, code in members.items()}
-    found: dict[Path, Source] = {
+    sources: dict[Path, Source] = {
         path: graded.get(path) or predictions.parse(tables[path], options, codes.get(path)) for path in tables
     }
     for name, members in named.items():
-        parts = [part for path in members if isinstance(part := found[path], Predictions)]
+        parts = [part for path in members if isinstance(part := sources[path], Predictions)]
         if sets.can_join(parts):
             first, *others = members
-            found = {path: source for path, source in found.items() if path not in others}
-            found[first] = sets.joined(name, parts)
-    return list(found.values())
+            sources = {path: source for path, source in sources.items() if path not in others}
+            sources[first] = sets.join(name, parts)
+    return list(sources.values())
 
 
 def understand(paths: Sequence[Path], options: FileOptions) -> tuple[list[Source], list[str]]:
-    """Read everything before anything is written. Returns the sources, and notices of files passed over."""
-    found: list[Source] = []
+    """Read all files without writing anything. Return the sources, and notices about skipped files."""
+    sources: list[Source] = []
     tables, read_logs, refused = {}, [], []
     for path, in_folder in _expand(paths).items():
         try:
             if bundles.is_bundle(path):
-                found.append(Bundle(path, bundles.peek(path)))
+                sources.append(Bundle(path, bundles.peek(path)))
             elif log := _read_log(path, options):
                 read_logs.append(log)
             else:
@@ -111,10 +112,13 @@ def understand(paths: Sequence[Path], options: FileOptions) -> tuple[list[Source
             if not in_folder:
                 raise
             refused.append(error.message)
-    found += [*_of_tables(tables, options), *(logs.as_run(group, options) for group in logs.group(read_logs))]
-    if not found:
+    sources += [
+        *_table_sources(tables, options),
+        *(logs.to_predictions(group, options) for group in logs.group(read_logs)),
+    ]
+    if not sources:
         raise InputError(" ".join(refused))
-    return found, refused
+    return sources, refused
 
 
 def import_files(
@@ -133,33 +137,33 @@ def import_files(
         )
     for source in sources:
         if isinstance(source, Predictions):
-            for understood in source.understood:
-                listener.notice(understood.notice)
+            for report in source.understood:
+                listener.notice(report.notice)
         elif isinstance(source, Table):
             grades.graded_runs(store, source)
             listener.notice(source.understood("graded answers", next(iter(source.rows().values()))).notice)
-    done: list[Imported] = []
+    results: list[Imported] = []
     for source in sources:
         if isinstance(source, Bundle):
-            done.append(_merge(store, source))
+            results.append(_merge(store, source))
         elif isinstance(source, Predictions):
-            done.append(save(store, source))
+            results.append(save(store, source))
         else:
-            done += grades.apply(store, source, options)
-    done[-1].notices += notices
+            results += grades.apply(store, source, options)
+    results[-1].notices += notices
     if name is not None:
-        store.rename(done[0].run, name)
-    return done
+        store.rename(results[0].run, name)
+    return results
 
 
 def import_table(
     store: Store, table: InMemory, options: FileOptions, listener: Listener, name: str | None
 ) -> Imported:
     """Import predictions that are in memory."""
-    found = predictions.parse(predictions.read_rows(table, options), options)
-    for notice in (*(understood.notice for understood in found.understood), *found.notices):
+    parsed = predictions.parse(predictions.read_rows(table, options), options)
+    for notice in (*(report.notice for report in parsed.understood), *parsed.notices):
         listener.notice(notice)
-    imported = save(store, found)
+    imported = save(store, parsed)
     if name is not None:
         store.rename(imported.run, str(name))
     return imported

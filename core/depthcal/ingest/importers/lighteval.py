@@ -1,4 +1,4 @@
-"""The details files that lighteval writes, in its present layout and its earlier one."""
+"""The reader for lighteval's details files, in both the current and the earlier layout."""
 
 import math
 import re
@@ -32,7 +32,7 @@ _LAYOUT = Layout(
 
 
 def is_log(start: bytes, end: bytes) -> bool:
-    """Whether a file that starts and ends in this way holds such details. Parquet names its columns last."""
+    """Return whether a file's first and last bytes show lighteval details. Parquet names its columns last."""
     return any(
         b"gold_index" in part and (b"model_response" in part or b"pred_logits" in part)
         for part in (start, end)
@@ -40,7 +40,7 @@ def is_log(start: bytes, end: bytes) -> bool:
 
 
 def _task(path: Path, stored: str) -> harness_tasks.TaskName:
-    """A task is written `suite|name|shots`, and some systems keep no bars in a file's name."""
+    """Parse `suite|name|shots` from the stored name, or else the file name, which may have lost its bars."""
     match = _NAME.fullmatch(path.name)
     parts = (stored or (match[1] if match else path.stem)).split("|")
     name = next((part for part in reversed(parts) if not part.isdecimal()), parts[0])
@@ -50,7 +50,7 @@ def _task(path: Path, stored: str) -> harness_tasks.TaskName:
 
 
 def _model(path: Path) -> str:
-    """The files lie in details/OWNER/MODEL/DATE."""
+    """Return the model's name from a path such as details/OWNER/MODEL/DATE, or else "imported"."""
     folders = [name for name in path.resolve().parent.parts if not _DATE.fullmatch(name)]
     return (
         "/".join(folders[len(folders) - folders[::-1].index("details") :])
@@ -60,13 +60,13 @@ def _model(path: Path) -> str:
 
 
 def _scores(cell: str) -> list[float]:
-    """In the earlier layout, each is a pair of a log-likelihood and whether it is the greedy choice."""
+    """Parse a cell's log-likelihoods. The earlier layout pairs each with whether it is the greedy choice."""
     return [cells.score((cells.as_list(entry) or [entry])[0]) for entry in cells.as_list(cell) or ()]
 
 
-def read(path: Path, told: FileOptions) -> Log:
-    """One file of details."""
-    table = read_table(path, _LAYOUT, told)
+def read(path: Path, file_options: FileOptions) -> Log:
+    """Read one details file."""
+    table = read_table(path, _LAYOUT, file_options)
     rows = table.rows()
     task = _task(path, rows[min(rows)].get("task", ""))
     log = Log(
@@ -87,7 +87,7 @@ def read(path: Path, told: FileOptions) -> Log:
         elif len(set(golds)) > 1:
             log.problems[SEVERAL_RIGHT].append(number)
         elif not golds[0].isdecimal() or int(golds[0]) >= len(options):
-            log.problems["have a gold index that is no option"].append(number)
+            log.problems["have a gold index that is out of range"].append(number)
         else:
             item, prompt = row.get("id") or str(position), row.get("question", "")
             log.samples.append(

@@ -1,4 +1,4 @@
-"""From the samples that an evaluation logged to a run. `harness` and `lighteval` read the files."""
+"""Conversion of an evaluation's logged samples to a run. `harness` and `lighteval` read the files."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _LOWEST = -1e4  # stands for minus infinity, which marks an option that does not
 
 
 class UnusableLogError(InputError):
-    """A log of a task that has no confidence, or no single right answer. In a folder, it is passed over."""
+    """A log whose task has no confidences or no single right answer. In a folder, it is skipped."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,7 +37,7 @@ class Sample:
 
 @dataclass(slots=True, kw_only=True)
 class Log:
-    """One file's samples, and an account of the rest."""
+    """One file's usable samples, and the problems with its other rows."""
 
     path: Path
     model: str
@@ -49,10 +49,10 @@ class Log:
     notices: list[str] = field(default_factory=list)
 
     def checked(self) -> "Log":
-        """Itself, unless too little of it can be used."""
+        """Return this log, or raise UnusableLogError if too little of it can be used."""
         if len(self.problems.get(SEVERAL_RIGHT, ())) > len(self.samples) / 10:
             raise UnusableLogError(
-                f"{self.path.name} is of a task that has no single right answer, so a confidence cannot be "
+                f"{self.path.name} is from a task that has no single right answer, so a confidence cannot be "
                 "checked against it. Evaluate a task with one right option, such as truthfulqa_mc1."
             )
         if not self.samples:
@@ -65,7 +65,7 @@ class Log:
 
 
 def group(logs: Sequence[Log]) -> list[list[Log]]:
-    """The logs of one folder and task family make one run. A task that was run twice makes two."""
+    """Group logs into runs by folder and task family. A task that was run twice makes two runs."""
     groups: dict[tuple[Path, str, int], list[Log]] = defaultdict(list)
     seen: Counter[tuple[Path, TaskName]] = Counter()
     for log in sorted(logs, key=lambda log: log.path):
@@ -74,56 +74,57 @@ def group(logs: Sequence[Log]) -> list[list[Log]]:
     return list(groups.values())
 
 
-def _choices(found: dict[tuple[str, str], tuple[str, Sample]]) -> Choices:
-    samples = [sample for _, sample in found.values()]
+def _choices(by_key: dict[tuple[str, str], tuple[str, Sample]]) -> Choices:
+    """Build measurements from the (subject, sample) of each (language, item id)."""
+    samples = [sample for _, sample in by_key.values()]
     logprobs = np.full((len(samples), 1, max(len(sample.scores) for sample in samples)), -np.inf)
     for row, sample in enumerate(samples):
         scores = np.maximum(np.array(sample.scores) - max(sample.scores), _LOWEST)
         logprobs[row, 0, : len(scores)] = scores - np.logaddexp.reduce(scores)
     return Choices(
         layer_numbers=(1,),
-        language=np.array([language for language, _ in found], dtype=object),
-        item=np.array([item for _, item in found], dtype=object),
-        subject=np.array([subject for subject, _ in found.values()], dtype=object),
+        language=np.array([language for language, _ in by_key], dtype=object),
+        item=np.array([item for _, item in by_key], dtype=object),
+        subject=np.array([subject for subject, _ in by_key.values()], dtype=object),
         gold=np.array([sample.gold for sample in samples]),
         n_options=np.array([len(sample.scores) for sample in samples]),
         logprobs=logprobs,
     )
 
 
-def _languages(logs: Sequence[Log], told: FileOptions) -> list[str]:
-    """The user's language is that of the logs whose names have none, or of all if all have the same."""
+def _languages(logs: Sequence[Log], options: FileOptions) -> list[str]:
+    """Return each log's language. The user's choice fills gaps, or applies to all if the logs agree."""
     named = {log.task.language for log in logs}
-    spelled = [
-        (told.language if len(named) == 1 else None)
+    spellings = [
+        (options.language if len(named) == 1 else None)
         or log.task.language
-        or told.language
+        or options.language
         or languages.UNDETERMINED
         for log in logs
     ]
-    codes = languages.kept_apart(spelled)
-    return [codes[text] for text in spelled]
+    codes = languages.kept_apart(spellings)
+    return [codes[text] for text in spellings]
 
 
-def as_run(logs: Sequence[Log], told: FileOptions) -> Predictions:
-    """The logs of one `group`."""
-    found: dict[tuple[str, str], tuple[str, Sample]] = {}
+def to_predictions(logs: Sequence[Log], options: FileOptions) -> Predictions:
+    """Combine one group of logs from `group` into the predictions of one run."""
+    by_key: dict[tuple[str, str], tuple[str, Sample]] = {}
     notices, first = [], logs[0]
-    for log, code in zip(logs, _languages(logs, told), strict=True):
+    for log, code in zip(logs, _languages(logs, options), strict=True):
         subject = log.task.subject
         for sample in log.samples:
             item = f"{subject}/{sample.item}" if subject else sample.item
-            if found.setdefault((code, item), (subject, sample))[1] is not sample:
+            if by_key.setdefault((code, item), (subject, sample))[1] is not sample:
                 log.problems["repeat an id"].append(sample.row)
         notices += [*log.notices, *name_rows(log.path, log.problems)]
         if code == languages.UNDETERMINED:
             notices.append(
                 f"The name of {log.path.name} does not say its language. Give it with {setting('language')}."
             )
-    found = dict(sorted(found.items(), key=lambda entry: (entry[0][0] != "en", entry[0])))
-    measurements, prompts = _choices(found), [sample.prompt for _, sample in found.values()]
+    by_key = dict(sorted(by_key.items(), key=lambda entry: (entry[0][0] != "en", entry[0])))
+    measurements, prompts = _choices(by_key), [sample.prompt for _, sample in by_key.values()]
     others = f" (with {len(logs) - 1} more of its family)" if len(logs) > 1 else ""
-    understood = ParseReport(
+    report = ParseReport(
         file=f"{first.path.name}{others}",
         kind=f"log-likelihoods of the task {first.task.family}",
         columns=first.columns,
@@ -137,10 +138,10 @@ def as_run(logs: Sequence[Log], told: FileOptions) -> Predictions:
         texts={
             "question": prompts,
             "prompt": prompts,
-            "options": [sample.options for _, sample in found.values()],
+            "options": [sample.options for _, sample in by_key.values()],
         },
         family=first.task.family,
         skipped=sum(len(rows) for log in logs for rows in log.problems.values()),
-        understood=[understood],
+        understood=[report],
         notices=notices,
     )

@@ -1,4 +1,4 @@
-"""What the numbers in a table of predictions are: probabilities, logarithms, or confidences on a scale."""
+"""Interpretation of a prediction table's numbers: probabilities, logarithms, or scaled confidences."""
 
 import re
 from dataclasses import dataclass
@@ -17,13 +17,13 @@ from depthcal.records.file_options import FileOptions, ScoreKind
 from depthcal.records.questions import LETTERS, MOST_OPTIONS
 from depthcal.records.results import SMALLEST
 
-_ODD_ROWS = 0.05  # more rows than this share are no slips, but a sign of another kind of number
+_ODD_ROWS = 0.05  # a larger share of odd rows suggests another kind of number, not typos
 _WELL_ABOVE_ONE, _ABOUT_100 = 1.25, (90, 110)
-_ROUNDING = 1e-3  # by so much may a confidence exceed certainty
+_ROUNDING = 1e-3  # how far a confidence may exceed 1
 
 
-def parsed(texts: NDArray) -> NDArray:
-    """Each cell's score, or NaN. Each distinct cell is parsed once."""
+def parse_scores(texts: NDArray) -> NDArray:
+    """Return each cell's score or NaN, in the shape of `texts`. Each distinct cell is parsed once."""
     codes, distinct = pd.factorize(texts.ravel())
     return np.array([cells.score(text) for text in distinct], dtype=float)[codes].reshape(texts.shape)
 
@@ -35,7 +35,8 @@ def _kind_by_name(header: str) -> ScoreKind:
     return "logprobs" if re.search("logp|loglik|^lp|^ll", name) else "probabilities"
 
 
-def _ask(table: Table, field: str, evidence: str, name: str = "scores") -> InputError:
+def _unclear_numbers_error(table: Table, field: str, evidence: str, name: str = "scores") -> InputError:
+    """Return the error that asks the user for the setting `name`: "scores" or "scale"."""
     way_out = f"what they are with {setting('scores')}: probabilities, logprobs or logits"
     if name == "scale":
         way_out = f"which of them means certainty with {setting('scale')}, such as 10, or 100 for percentages"
@@ -46,23 +47,25 @@ def _ask(table: Table, field: str, evidence: str, name: str = "scores") -> Input
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class OptionScores:
-    """Each row's options, and the rows that cannot be used."""
+    """The scores of each row's options, and the rows that cannot be used."""
 
     kind: ScoreKind
     logprobs: NDArray  # (rows, options); NaN past a row's last option
-    counts: NDArray
+    counts: NDArray  # (rows,) the number of options
     names: list[str]  # of the options, where the file has classes in place of letters
-    problems: dict[str, NDArray]
+    problems: dict[str, NDArray]  # a (rows,) mask for each problem
 
 
-def _keyed(objects: list[dict[str, object]]) -> tuple[list[list[str]], list[str]]:
-    """Rows of scores from objects that are keyed by letter, by number or by a class's name."""
-    rows = [{key.strip(): cell_text(value) for key, value in reversed(found.items())} for found in objects]
+def _rows_from_objects(objects: list[dict[str, object]]) -> tuple[list[list[str]], list[str]]:
+    """Return rows of scores, and any class names, from objects keyed by letter, number or class."""
+    rows = [{key.strip(): cell_text(value) for key, value in reversed(scores.items())} for scores in objects]
     keys = sorted({key for row in rows for key in row})
     names: list[str] = []
     if letters := [key for key in keys if len(key) == 1 and key in LETTERS and {"A", "B"} & set(keys)]:
-        last = max(at for at in map(LETTERS.index, letters) if at < 10 or LETTERS[at - 1] in letters)
-        keys = list(LETTERS[: last + 1])  # a top token that is no letter is no option
+        last = max(
+            index for index in map(LETTERS.index, letters) if index < 10 or LETTERS[index - 1] in letters
+        )
+        keys = list(LETTERS[: last + 1])  # a top token that is not an option letter is ignored
     elif all(key.isdecimal() for key in keys):
         keys = names = sorted(keys, key=int)
     else:
@@ -71,15 +74,15 @@ def _keyed(objects: list[dict[str, object]]) -> tuple[list[list[str]], list[str]
 
 
 def _option_cells(table: Table) -> tuple[NDArray, NDArray | None, list[str]]:
-    """(rows, options) texts; each row's number of options, if its cell says so; and the options' names."""
+    """Return the (rows, options) texts, the (rows,) option counts if cells are lists, and any names."""
     parts = table.parts("probabilities")
     if len(parts) > 1:
         return table.cells[parts].to_numpy(object), None, []
     column = table.cells[parts[0]]
     names: list[str] = []
     if table.mapped["probabilities"][0].shape == "flat object":
-        found = map(cells.structure, column)
-        rows, names = _keyed([each if isinstance(each, dict) else {} for each in found])
+        structures = map(cells.structure, column)
+        rows, names = _rows_from_objects([value if isinstance(value, dict) else {} for value in structures])
     else:
         rows = [cells.number_list(cell) for cell in column]
     counts = np.array([len(row) for row in rows])
@@ -91,55 +94,57 @@ def _option_cells(table: Table) -> tuple[NDArray, NDArray | None, list[str]]:
     return np.array([row + [""] * (counts.max() - len(row)) for row in rows], dtype=object), counts, names
 
 
-def _judge_kind(table: Table, values: NDArray) -> ScoreKind:
-    """What the columns' name says, unless the numbers clearly say otherwise."""
+def _infer_kind(table: Table, values: NDArray) -> ScoreKind:
+    """Return the kind of score that the column names suggest. Raise if the numbers clearly disagree."""
     kind, totals = _kind_by_name(table.headers["probabilities"]), np.nansum(values, axis=1)
     has_negative = (values < 0).any(axis=1)
     if kind != "probabilities":
         if not has_negative.any() and np.isclose(totals, 1, atol=0.01).all() and np.nanmax(values) < 1:
-            raise _ask(table, "probabilities", "are named as logarithms, but sum to 1")
+            raise _unclear_numbers_error(table, "probabilities", "are named as logarithms, but sum to 1")
         return kind
     if has_negative.mean() > _ODD_ROWS:
-        raise _ask(table, "probabilities", "are negative in many rows")
+        raise _unclear_numbers_error(table, "probabilities", "are negative in many rows")
     are_votes = (np.nan_to_num(values) % 1 == 0).all(axis=1)
     has_gaps = np.isnan(values).any(axis=1)
     near_100 = (totals < _ABOUT_100[1]) & (
         (totals > _ABOUT_100[0]) | has_gaps & (np.nanmax(totals) > _ABOUT_100[0])
     )
     if ((totals > _WELL_ABOVE_ONE) & ~near_100 & ~are_votes).mean() > _ODD_ROWS:
-        raise _ask(table, "probabilities", "sum neither to 1 nor to 100")
+        raise _unclear_numbers_error(table, "probabilities", "sum neither to 1 nor to 100")
     return kind
 
 
 def _is_complete(texts: NDArray, values: NDArray, kind: ScoreKind) -> NDArray:
-    """Whether each row's filled cells hold all the probability, as far as they were rounded."""
+    """Return a (rows,) mask of the rows whose filled cells hold all the probability, up to rounding."""
     if kind != "probabilities":
         return np.isclose(np.nansum(np.exp(values.clip(max=1)), axis=1), 1, atol=2e-4) & (kind == "logprobs")
     totals, complete = np.nansum(values, axis=1), np.zeros(len(values), dtype=bool)
-    for at in np.flatnonzero(texts[:, -1] == ""):
-        filled = values[at][~np.isnan(values[at])]
+    for row in np.flatnonzero(texts[:, -1] == ""):
+        filled = values[row][~np.isnan(values[row])]
         decimals = next((n for n in range(7) if np.allclose(filled, filled.round(n), rtol=0, atol=1e-12)), 6)
-        whole, step = (100, 10.0**-decimals) if totals[at] > 50 else (1, 10.0 ** -max(decimals, 2))
-        complete[at] = abs(totals[at] - whole) <= len(filled) * step / 2 + 1e-9
+        whole, step = (100, 10.0**-decimals) if totals[row] > 50 else (1, 10.0 ** -max(decimals, 2))
+        complete[row] = abs(totals[row] - whole) <= len(filled) * step / 2 + 1e-9
     return complete
 
 
-def of_options(table: Table, told: FileOptions) -> OptionScores:
-    """The scores of each row's options, as log-probabilities that sum to 1."""
+def read_option_scores(table: Table, options: FileOptions) -> OptionScores:
+    """Read each row's option scores as normalised log-probabilities."""
     texts, counts, names = _option_cells(table)
-    values, width = parsed(texts), texts.shape[1]
-    kind = told.scores or _judge_kind(table, values)
+    values, width = parse_scores(texts), texts.shape[1]
+    kind = options.scores or _infer_kind(table, values)
     if counts is None:
         # Empty last cells mean fewer options only if the row says so, or is complete without them.
         filled = width - (texts == "")[:, ::-1].cumprod(axis=1).sum(axis=1)
-        said = parsed(table.cells["n_options"].to_numpy(object)) if "n_options" in table.cells else np.nan
-        is_complete = _is_complete(texts, values, kind) & (told.missing == "skip")
-        counts = np.where((filled >= 2) & (is_complete | (said == filled)), filled, width)
+        stated = (
+            parse_scores(table.cells["n_options"].to_numpy(object)) if "n_options" in table.cells else np.nan
+        )
+        is_complete = _is_complete(texts, values, kind) & (options.missing == "skip")
+        counts = np.where((filled >= 2) & (is_complete | (stated == filled)), filled, width)
     exists = np.arange(width) < counts[:, None]
     is_gap = np.isin(texts, ["", "nan", "NaN", "NA", "None", "null"]) & exists
 
-    problems = {"have a score that is no number": (np.isnan(values) & exists & ~is_gap).any(axis=1)}
-    problems["lack a probability"] = is_gap.any(axis=1) & (told.missing == "skip")
+    problems = {"have a score that is not a number": (np.isnan(values) & exists & ~is_gap).any(axis=1)}
+    problems["lack a probability"] = is_gap.any(axis=1) & (options.missing == "skip")
     problems["have fewer than two options"] = counts < 2
     with np.errstate(all="ignore"):
         if kind == "probabilities":
@@ -154,41 +159,43 @@ def of_options(table: Table, told: FileOptions) -> OptionScores:
     )
 
 
-def _judge_scale(table: Table, bare: NDArray) -> float:
-    """The number that means certainty, for confidences without a percent sign."""
+def _infer_scale(table: Table, bare: NDArray) -> float:
+    """Infer the number that means certainty from the confidences that have no percent sign."""
     above = bare[bare > 1 + _ROUNDING]
     if re.search("%|percent|pct", table.headers["confidence"].lower()):
         return 100
-    is_a_slip = len(above) == 1 and len(bare) > 4 and (bare % 1 != 0).any()
-    if not len(above) or is_a_slip:
+    is_a_typo = len(above) == 1 and len(bare) > 4 and (bare % 1 != 0).any()
+    if not len(above) or is_a_typo:
         return 1
     if above.max() <= 10 or (bare > 100).mean() > _ODD_ROWS:
-        raise _ask(table, "confidence", f"go up to {above.max():g}", "scale")
+        raise _unclear_numbers_error(table, "confidence", f"go up to {above.max():g}", "scale")
     if len(above) > len(bare) / 2 or (bare % 1 == 0).all():
         return 100
     if len(above) > _ODD_ROWS * len(bare):
-        raise _ask(table, "confidence", "lie partly below 1 and partly far above it", "scale")
+        raise _unclear_numbers_error(
+            table, "confidence", "lie partly below 1 and partly far above it", "scale"
+        )
     return 1
 
 
-def of_confidences(table: Table, told: FileOptions) -> tuple[NDArray, str]:
-    """Each row's confidence, which may be out of range or NaN; and what kind of number the file holds."""
+def read_confidences(table: Table, options: FileOptions) -> tuple[NDArray, str]:
+    """Return the (rows,) confidences, which may be out of range or NaN, and a name for their format."""
     texts = table.cells["confidence"]
-    values = parsed(texts.to_numpy(object))
-    kind = told.scores or _kind_by_name(table.headers["confidence"])
-    if not told.scores and kind == "probabilities" and (values < 0).mean() > _ODD_ROWS:
-        raise _ask(table, "confidence", "are negative in many rows")
-    if not told.scores and kind == "logprobs" and (values > _ROUNDING).mean() > _ODD_ROWS:
-        raise _ask(table, "confidence", "are named as logarithms, but are positive")
-    said = {"logprobs": "log-probabilities", "logits": "log-odds"}.get(kind, "probabilities")
+    values = parse_scores(texts.to_numpy(object))
+    kind = options.scores or _kind_by_name(table.headers["confidence"])
+    if not options.scores and kind == "probabilities" and (values < 0).mean() > _ODD_ROWS:
+        raise _unclear_numbers_error(table, "confidence", "are negative in many rows")
+    if not options.scores and kind == "logprobs" and (values > _ROUNDING).mean() > _ODD_ROWS:
+        raise _unclear_numbers_error(table, "confidence", "are named as logarithms, but are positive")
+    description = {"logprobs": "log-probabilities", "logits": "log-odds"}.get(kind, "probabilities")
     if kind != "probabilities":
         values = expit(values) if kind == "logits" else np.exp(values.clip(max=1))
     else:
         bare = ~texts.str.contains("[%٪％]").to_numpy(bool) & ~np.isnan(values)
-        scale = told.scale or _judge_scale(table, values[bare])
-        if scale == 100:  # through the text, so that 70 is exactly 0.7 and stays in its bin
-            values[bare] = parsed((texts[bare] + "%").to_numpy(object))
+        scale = options.scale or _infer_scale(table, values[bare])
+        if scale == 100:  # parse as text, so that 70 is exactly 0.7 and stays in its bin
+            values[bare] = parse_scores((texts[bare] + "%").to_numpy(object))
         else:
             values[bare] /= scale
-        said = {1: said, 100: "percentages"}.get(scale, f"marks out of {scale:g}")  # type: ignore[call-overload]
-    return np.where((values > 1) & (values <= 1 + _ROUNDING), 1, values), said
+        description = {1: description, 100: "percentages"}.get(scale, f"marks out of {scale:g}")  # type: ignore[call-overload]
+    return np.where((values > 1) & (values <= 1 + _ROUNDING), 1, values), description

@@ -29,16 +29,16 @@ from depthcal.records.runs import IMPORTED
 
 _SCORE_STEMS = "p|probs?|probability|logprobs?|logp|lp|loglikelihood|ll|logits?|score"
 _SCORE_COLUMNS = rf"(?:{_SCORE_STEMS})(?:option|choice|class)?([a-z]|\d\d?)|([a-z])(?:prob|logprob|logit)"
-_OF_GRADES = ("run", "model_answer", "graded", "correct_as_exported")  # columns of exported short answers
+_GRADE_COLUMNS = ("run", "model_answer", "graded", "correct_as_exported")  # columns of exported short answers
 _FINAL_LAYER = ("final", "last", "output", "-1")
-_FEWEST_TO_DOUBT = 20  # so many right answers and no wrong one are worth a word
+_MIN_ROWS_TO_DOUBT = 20  # from this many rows on, 100% accuracy gets a notice
 _WAYS_OUT = {
     "lack a probability": f"{setting('missing', 'zero')} keeps them, with 0 for an empty cell. Without them "
-    "the figures may be biased: a list of top tokens leaves out most where the model is surest.",
+    "the figures may be biased: a list of top tokens omits more options when the model is surer.",
     "have a negative probability": f"If the scores are logarithms, say so with {setting('scores')}.",
-    "have an answer that is no option": f"{setting('answers')} says how answers are written, and "
+    "have an answer that is not an option": f"{setting('answers')} says how answers are written, and "
     f"{setting('columns')} where they are.",
-    "have no confidence between 0 and 1": f"If the scale is another, give its top with {setting('scale')}.",
+    "have no confidence between 0 and 1": f"For another scale, give its top with {setting('scale')}.",
     "name an unknown language": f"{setting('columns', 'language=')} ignores that column.",
     "have no id": f"{setting('columns', 'id=')} ignores that column.",
 }
@@ -69,7 +69,7 @@ LAYOUT = Layout(
         "question": "",
         "options": "choices",
         "n_options": "",
-        **dict.fromkeys(_OF_GRADES, ""),
+        **dict.fromkeys(_GRADE_COLUMNS, ""),
     },
     missing=_missing,
     series={"probabilities": _SCORE_COLUMNS},
@@ -78,31 +78,33 @@ LAYOUT = Layout(
 
 
 def _layer_number(text: str) -> float:
-    """The final layer is infinity until the others are known."""
+    """Parse a layer's number. The final layer is infinity until the other layers are known."""
     word = squeezed(text).removeprefix("layer").removesuffix("layer")
     if word in _FINAL_LAYER or text in _FINAL_LAYER:
         return np.inf
     return cells.number(re.sub(r"(?i)^(layer|block|l)[ _.-]?", "", text))
 
 
-def _reads_options(table: Table, told: FileOptions) -> bool:
-    """A table may have a confidence and a verdict beside its scores. Then columns such as p_A come first."""
-    named, has = told.named_columns(), set(table.mapped).issuperset
+def _reads_options(table: Table, options: FileOptions) -> bool:
+    """Return whether to read option scores, not a confidence. With both, columns such as p_A win."""
+    named, has = options.named_columns(), set(table.mapped).issuperset
     if not has({"answer", "probabilities"}) or not has({"confidence", "correct"}):
         return has({"answer", "probabilities"})
     return "probabilities" in named or (len(table.mapped["probabilities"]) > 1 and "confidence" not in named)
 
 
-def _each(column: pd.Series, parse: Callable[[str], object]) -> pd.Series:
-    """Parse each distinct cell once."""
+def _parse_column(column: pd.Series, parse: Callable[[str], object]) -> pd.Series:
+    """Apply `parse` to a column, once for each distinct cell."""
     codes, distinct = pd.factorize(column)
     return pd.Series(pd.Series([parse(cell) for cell in distinct]).to_numpy()[codes], column.index)
 
 
-class _Reader:
+class _PredictionReader:
+    """The state of parsing one table: the parsed `rows`, and which of them are `bad` and why."""
+
     def __init__(self, table: Table, options: FileOptions, code: str | None) -> None:
         self.table, self.options = table, replace(options, language=options.language or code)
-        self.told_code = {code: code} if code else {}  # with its region, if another file has another
+        self.path_code = {code: code} if code else {}  # keeps a region that sets this file apart
         self.text = table.cells
         self.rows = pd.DataFrame(index=self.text.index)
         self.problems: dict[str, list[int]] = defaultdict(list)
@@ -111,6 +113,7 @@ class _Reader:
         self.reject(self.text.index.isin(table.overlong), "have more cells than the header")
 
     def reject(self, mask: pd.Series | NDArray, problem: str) -> None:
+        """Mark rows as unusable. Each row is reported under its first problem only."""
         new = mask & ~self.bad
         self.problems[problem] += self.text.index[new].tolist()
         self.bad |= new
@@ -122,29 +125,33 @@ class _Reader:
     def gold_column(self) -> list[str]:
         return ["gold"] if "gold" in self.rows else []
 
-    def _option_texts(self, found: option_scores.OptionScores) -> list[tuple[str, ...]]:
-        """Each row's options as far as the file names them, so that an answer may be one's text."""
+    def _option_texts(self, scores: option_scores.OptionScores) -> list[tuple[str, ...]]:
+        """Return each row's option texts, or "" where unknown, so that answers can be matched by text."""
         parts = self.table.parts("options")
         if not parts:
             named = {
-                count: tuple(found.names or [""] * count)[:count] for count in set(found.counts.tolist())
+                count: tuple(scores.names or [""] * count)[:count] for count in set(scores.counts.tolist())
             }
-            return [named[count] for count in found.counts.tolist()]
+            return [named[count] for count in scores.counts.tolist()]
         rows = self.text[parts].to_numpy().tolist()
         listed = (row if len(parts) > 1 else cells.as_list(row[0]) or [] for row in rows)
         return [
             (*texts, *[""] * count)[:count]
-            for texts, count in zip(listed, found.counts.tolist(), strict=True)
+            for texts, count in zip(listed, scores.counts.tolist(), strict=True)
         ]
 
-    def _check_gold(self, found: list[int | None], chosen: list[int], options: list[tuple[str, ...]]) -> None:
-        """Refuse a gold column that has a rival, or that looks like the model's own answer."""
+    def _check_gold(
+        self, gold_indices: list[int | None], chosen: list[int], options: list[tuple[str, ...]]
+    ) -> None:
+        """Refuse a gold column that another column contradicts, or that looks like the model's answer."""
         table = self.table
         for rival in golds.rivals(table):
-            if golds.says_otherwise(table.first_cells(rival), found, options):
-                raise golds.which_is_gold(table, rival)
+            if golds.disagrees(table.first_cells(rival), gold_indices, options):
+                raise golds.ambiguous_gold_error(table, rival)
         is_sure = squeezed(table.headers["answer"]) in map(squeezed, golds.SURE_NAMES.split())
-        if is_sure or any(gold not in (None, answer) for gold, answer in zip(found, chosen, strict=True)):
+        if is_sure or any(
+            gold not in (None, answer) for gold, answer in zip(gold_indices, chosen, strict=True)
+        ):
             return
         because = (
             f"{table.headers['answer']!r} is always the likeliest option, as the model's own answer would be"
@@ -159,41 +166,43 @@ class _Reader:
                     f"In {table.path.name}, {because}, and {other.name!r} says that some are wrong. Name "
                     f"the column of the right answers with {setting('columns')}."
                 )
-            if not is_verdict and len(set(texts)) > 1 and golds.says_otherwise(texts, found, options):
-                raise golds.which_is_gold(table, other, because)
-        if len(found) >= _FEWEST_TO_DOUBT:
+            if not is_verdict and len(set(texts)) > 1 and golds.disagrees(texts, gold_indices, options):
+                raise golds.ambiguous_gold_error(table, other, because)
+        if len(gold_indices) >= _MIN_ROWS_TO_DOUBT:
             self.notices.append(
                 f"Every answer is right: {because}. If so, name the gold with {setting('columns')}."
             )
 
     def read_options(self) -> list[str]:
-        found = option_scores.of_options(self.table, self.options)
-        self.kind = f"each option's {found.kind}".replace("logprobs", "log-probabilities")
-        for problem, mask in found.problems.items():
+        """Read the option scores and gold answers, and return the names of the score columns."""
+        scores = option_scores.read_option_scores(self.table, self.options)
+        self.kind = f"each option's {scores.kind}".replace("logprobs", "log-probabilities")
+        for problem, mask in scores.problems.items():
             self.reject(mask, problem)
-        names = [f"p {option}" for option in range(found.logprobs.shape[1])]
-        self.rows = pd.DataFrame(found.logprobs, self.text.index, names).assign(n_options=found.counts)
+        names = [f"p {option}" for option in range(scores.logprobs.shape[1])]
+        self.rows = pd.DataFrame(scores.logprobs, self.text.index, names).assign(n_options=scores.counts)
 
-        options = self._option_texts(found)
+        options = self._option_texts(scores)
         pairs = list(zip(self.text["answer"].where(~self.bad, ""), options, strict=True))
         distinct = list(dict.fromkeys(pairs))
         indices = golds.gold_indices(self.table.path, *zip(*distinct, strict=True), self.options.answers)  # type: ignore[call-arg]
         gold_of = dict(zip(distinct, indices, strict=True))
-        found_golds = [gold_of[pair] for pair in pairs]
+        row_golds = [gold_of[pair] for pair in pairs]
         if "answer" not in self.options.named_columns():
             self._check_gold(
-                found_golds, np.nan_to_num(found.logprobs, nan=-np.inf).argmax(axis=1).tolist(), options
+                row_golds, np.nan_to_num(scores.logprobs, nan=-np.inf).argmax(axis=1).tolist(), options
             )
-        self.rows["gold"] = [-1 if gold is None else gold for gold in found_golds]
-        self.reject(self.rows["gold"] < 0, "have an answer that is no option")
+        self.rows["gold"] = [-1 if gold is None else gold for gold in row_golds]
+        self.reject(self.rows["gold"] < 0, "have an answer that is not an option")
         return names
 
     def read_confidence(self) -> list[str]:
-        confidence, said = option_scores.of_confidences(self.table, self.options)
-        self.kind = f"confidences, given as {said}"
+        """Read the confidences and verdicts, and return the names of their columns."""
+        confidence, description = option_scores.read_confidences(self.table, self.options)
+        self.kind = f"confidences, given as {description}"
         self.reject(np.isnan(confidence), "state no confidence")
         self.reject(~((confidence >= 0) & (confidence <= 1)), "have no confidence between 0 and 1")
-        correct = _each(self.text["correct"], cells.truth)
+        correct = _parse_column(self.text["correct"], cells.truth)
         self.reject(correct.isna(), "do not say whether the answer is correct")
         self.rows["confidence"], self.rows["correct"] = confidence, correct.eq(True)
         return ["confidence", "correct"]
@@ -201,17 +210,19 @@ class _Reader:
     def _read_languages(self) -> None:
         fallback, known = self.options.language or languages.UNDETERMINED, []
         languages.normalise(fallback)
-        spelled = self.column("language").replace("", fallback)
-        for text in spelled.unique():
+        spellings = self.column("language").replace("", fallback)
+        for text in spellings.unique():
             with suppress(InputError):
                 languages.normalise(text)
                 known.append(text)
-        codes = languages.kept_apart(known) | self.told_code
-        self.rows["language"] = _each(spelled, lambda text: codes.get(text, ""))
+        codes = languages.kept_apart(known) | self.path_code
+        self.rows["language"] = _parse_column(spellings, lambda text: codes.get(text, ""))
         self.reject(self.rows["language"] == "", "name an unknown language")
 
     def _read_layers(self) -> None:
-        layer = _each(self.text["layer"], _layer_number).astype(float) if "layer" in self.text else 1.0
+        layer = (
+            _parse_column(self.text["layer"], _layer_number).astype(float) if "layer" in self.text else 1.0
+        )
         self.rows["layer"] = layer
         if (is_final := self.rows["layer"] == np.inf).any():
             number = np.nan_to_num(self.rows["layer"][~is_final].max()) + 1
@@ -224,12 +235,13 @@ class _Reader:
         )
 
     def read_keys(self, values: list[str]) -> None:
+        """Read each row's language, layer and id. Without an id column, ids are hashes of the rows."""
         self._read_languages()
         self._read_layers()
         rows = self.rows
         rows["subject"], rows["question"] = self.column("subject"), self.column("question")
         if "id" in self.text:
-            rows["item"] = _each(self.text["id"], cells.identifier)
+            rows["item"] = _parse_column(self.text["id"], cells.identifier)
             self.reject(rows["item"] == "", "have no id")
             return
         self.notices.append(NO_IDS.format(self.table.path.name))
@@ -248,7 +260,7 @@ class _Reader:
         rows["item"] = items
 
     def drop_repeats(self, values: list[str]) -> int:
-        """Keep one row of each item and layer. Returns how many items' worth were dropped."""
+        """Keep one row per item and layer, and return the number of items that had repeats."""
         good, key = self.rows[~self.bad], ["language", "item", "layer"]
         clash = good.drop_duplicates([*key, *values, *self.gold_column]).duplicated(key)
         if clash.any() and self.options.duplicates == "refuse":
@@ -263,11 +275,11 @@ class _Reader:
         return len(good[repeats].drop_duplicates(["language", "item"]))
 
     def drop_incomplete(self) -> list[int]:
-        """Leave out items that lack a layer, and stray layers. Returns the layers."""
+        """Leave out stray layers and items that lack a layer, and return the remaining layers."""
         good = self.rows[~self.bad]
         sizes = good["layer"].value_counts()
         layers = sorted(sizes.index[sizes >= sizes.max() / 2]) if len(good) else []
-        self.reject(~self.rows["layer"].isin(layers), "are of a layer that most items lack")
+        self.reject(~self.rows["layer"].isin(layers), "are for a layer that most items lack")
         groups = self.rows[~self.bad].groupby(["language", "item"])
         broken = groups["layer"].transform("size") < len(layers)
         if "gold" in self.rows:
@@ -278,12 +290,15 @@ class _Reader:
 
 
 def read_rows(source: Path | InMemory, options: FileOptions | None = None) -> Table:
-    """The columns of a prediction table, or of graded answers."""
+    """Read the columns of a prediction table, or of graded answers."""
     return read_table(source, LAYOUT, options)
 
 
 def _measurements(items: pd.DataFrame, values: NDArray, layers: list[int]) -> Choices | StatedConfidences:
-    """`values` is (items, layers, columns): each option's log-probability, or a confidence and a verdict."""
+    """Build measurements from (items, layers, columns) values.
+
+    The columns are each option's log-probability, or else a confidence and a verdict.
+    """
     keys = {name: items[name].to_numpy(object) for name in ("language", "item", "subject")}
     if "gold" not in items:
         return StatedConfidences(
@@ -299,31 +314,33 @@ def _measurements(items: pd.DataFrame, values: NDArray, layers: list[int]) -> Ch
 
 
 def parse(table: Table, options: FileOptions | None = None, code: str | None = None) -> Predictions:
-    """The usable items of a table. `code` is the language that its path gives, as one of a set."""
-    reader = _Reader(table, options or FileOptions(), code)
+    """Return the usable items of a table. `code` is the language in its path, if it is one of a set."""
+    reader = _PredictionReader(table, options or FileOptions(), code)
     has_options = _reads_options(table, reader.options)
     values = reader.read_options() if has_options else reader.read_confidence()
     reader.read_keys(values)
     repeated = reader.drop_repeats(values)
     layers = reader.drop_incomplete()
-    account = name_rows(table.path, reader.problems, _WAYS_OUT)
+    left_out = name_rows(table.path, reader.problems, _WAYS_OUT)
     good = reader.rows[~reader.bad].assign(foreign=lambda rows: rows["language"] != "en")
     if good.empty:
-        raise InputError(f"No row of {table.path.name} can be used. {' '.join(account)} Mend them.")
+        raise InputError(f"No row of {table.path.name} can be used. {' '.join(left_out)} Correct these rows.")
     good = good.sort_values(["foreign", "language", "item", "layer"])
     items = good.iloc[:: len(layers)]
-    nameless = int((reader.rows["item"] == "").sum())
-    named = len(reader.rows[reader.rows["item"] != ""].drop_duplicates(["language", "item"]))
+    without_id = int((reader.rows["item"] == "").sum())
+    with_id = len(reader.rows[reader.rows["item"] != ""].drop_duplicates(["language", "item"]))
     array = good[values].to_numpy(float).reshape(len(items), len(layers), -1)
     measurements = _measurements(items, array, layers)
     unread = ("confidence", "correct") if has_options else ("answer", "probabilities", "options", "n_options")
-    table.mapped = {name: found for name, found in table.mapped.items() if name not in (*unread, *_OF_GRADES)}
+    table.mapped = {
+        name: columns for name, columns in table.mapped.items() if name not in (*unread, *_GRADE_COLUMNS)
+    }
     return Predictions(
         model=IMPORTED,
         benchmark=table.path.name,
         measurements=measurements,
         texts={"question": [text or None for text in items["question"]]},
-        skipped=named + nameless + repeated - len(items),
+        skipped=with_id + without_id + repeated - len(items),
         understood=[table.understood(reader.kind, item_as_read(measurements))],
-        notices=reader.notices + account,
+        notices=reader.notices + left_out,
     )

@@ -1,4 +1,4 @@
-"""Tables that are one run, with a file or a folder for each language."""
+"""Sets of tables that form one run, with a file or a folder for each language."""
 
 import re
 from collections import defaultdict
@@ -14,47 +14,46 @@ from depthcal.ingest.importers.imported import Predictions
 from depthcal.records import languages
 
 _WORD = re.compile(r"[^\W_]+")
-_SET = "*"
+_WILDCARD = "*"
 
 
 def _readings(name: str) -> Iterator[tuple[str, str]]:
-    """Each way to see a language in a path, such as ("p_*.csv", "pt-BR"). The longest come first."""
+    """Yield each (pattern, language) that a path allows, such as ("p_*.csv", "pt-BR"), longest first."""
     words = list(_WORD.finditer(name.rpartition(".")[0] or name))
     for length in (2, 1):
         for first, last in zip(words, words[length - 1 :], strict=False):
-            if languages.is_known(spelled := name[first.start() : last.end()]):
-                yield name[: first.start()] + _SET + name[last.end() :], spelled
+            if languages.is_known(spelling := name[first.start() : last.end()]):
+                yield name[: first.start()] + _WILDCARD + name[last.end() :], spelling
 
 
 def by_language(paths: Sequence[Path]) -> dict[str, dict[Path, str]]:
-    """The sets of files whose paths differ in nothing but a language, by their name, with each one's code."""
+    """Group files whose paths differ only in a language. Return {set name: {path: language code}}."""
     if len(paths) < 2:
         return {}
     top = Path(commonpath([path.resolve().parent for path in paths]))
     candidates: dict[str, dict[Path, str]] = defaultdict(dict)
     for path in paths:
-        for pattern, spelled in _readings(path.resolve().relative_to(top).as_posix()):
-            candidates[pattern].setdefault(path, spelled)
-    found: dict[str, dict[Path, str]] = {}
+        for pattern, spelling in _readings(path.resolve().relative_to(top).as_posix()):
+            candidates[pattern].setdefault(path, spelling)
+    groups: dict[str, dict[Path, str]] = {}
     for pattern, members in sorted(candidates.items(), key=lambda entry: -len(entry[1])):
         codes = languages.kept_apart(members.values())
-        is_free = not any(path in taken for taken in found.values() for path in members)
+        is_free = not any(path in taken for taken in groups.values() for path in members)
         if is_free and len(set(codes.values())) == len(members) > 1:
-            found[pattern if _WORD.search(pattern.partition(".")[0]) else f"{top.name}/{pattern}"] = {
-                path: codes[spelled] for path, spelled in members.items()
-            }
-    return found
+            name = pattern if _WORD.search(pattern.partition(".")[0]) else f"{top.name}/{pattern}"
+            groups[name] = {path: codes[spelling] for path, spelling in members.items()}
+    return groups
 
 
 def can_join(parts: Sequence[Predictions]) -> bool:
-    """Whether they are of one kind and depth, and no language is in two of them."""
+    """Return whether the parts have the same kind and layers, and no language is in two of them."""
     shapes = {(type(part.measurements), part.measurements.layer_numbers) for part in parts}
     codes = [code for part in parts for code in set(part.measurements.language)]
     return len(shapes) == 1 and len(codes) == len(set(codes))
 
 
 def _stacked(arrays: list[NDArray]) -> NDArray:
-    """One after another. Scores of fewer options are padded."""
+    """Concatenate along the items. (items, layers, options) scores are padded to the most options."""
     if arrays[0].ndim < 3:
         return np.concatenate(arrays)
     width = max(array.shape[2] for array in arrays)
@@ -63,13 +62,13 @@ def _stacked(arrays: list[NDArray]) -> NDArray:
     )
 
 
-def joined(name: str, parts: Sequence[Predictions]) -> Predictions:
-    """One run of them all."""
+def join(name: str, parts: Sequence[Predictions]) -> Predictions:
+    """Join the parts into the predictions of one run."""
     first = parts[0].measurements
     arrays = {
-        each.name: _stacked([getattr(part.measurements, each.name) for part in parts])
-        for each in fields(first)
-        if isinstance(getattr(first, each.name), np.ndarray)
+        field.name: _stacked([getattr(part.measurements, field.name) for part in parts])
+        for field in fields(first)
+        if isinstance(getattr(first, field.name), np.ndarray)
     }
     return Predictions(
         model=parts[0].model,
@@ -77,7 +76,7 @@ def joined(name: str, parts: Sequence[Predictions]) -> Predictions:
         measurements=replace(first, **arrays),  # type: ignore[arg-type]
         texts={"question": [text for part in parts for text in part.texts["question"]]},
         skipped=sum(part.skipped for part in parts),
-        understood=[found for part in parts for found in part.understood],
+        understood=[report for part in parts for report in part.understood],
         notices=[
             f"{name} is one run of {len(parts)} languages.",
             *(text for part in parts for text in part.notices),

@@ -42,5 +42,5 @@ def attach(store: Store, info: RunInfo, data: Path | None, options: FileOptions)
     if offered:
         benchmark.prepare(offered)
     held = reading.cached_items(store, info.run)
-    tasks = tasks_of(benchmark.in_wording(spec.wording), offered, spec, held)
+    tasks = tasks_of(benchmark, offered, spec, held)
     return writing.attach_text(store, info.run, [*tasks, *_under_the_run_s_ids(tasks, held)])

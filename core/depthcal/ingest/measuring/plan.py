@@ -202,7 +202,7 @@ def make(request: Request, store: Store) -> Plan:
     info, remember = identity.find_run(store, request, source, _spec(request, benchmark, source), benchmark)
     spec = info.spec
     assert spec is not None
-    benchmark = benchmark.in_wording(spec.wording)
+    benchmark = benchmark
     own = reading.cached_items(store, info.run)
     part, parts = request.shard
     tasks = tasks_of(benchmark, codes, spec, own, request.limit)[part - 1 :: parts]

@@ -33,7 +33,7 @@ def key(request: Request, store: Store) -> str | None:
     by_names = isinstance(request.model, str) and questions.is_named(request.benchmark)
     if not by_names or request.states == "all" or request.revision:
         return None
-    folders = questions.open_benchmark(request.benchmark, request.data, request.file).local_folders()
+    folders = [request.data] if request.data else []
     paths = sorted(path for folder in folders for path in folder.resolve().rglob("*") if path.is_file())
     files = [(str(path), (found := path.stat()).st_size, found.st_mtime_ns) for path in paths]
     asked = repr((request, sources.identify(request.model_ref, store.get_metadata)))

@@ -191,7 +191,7 @@ def _fulfil(request: Request, store: Store, listener: Listener) -> Report:
     report.cached, report.skipped = plan.cached, report.skipped + plan.skipped
     done = report.computed + report.cached
     tried_again = any(tally.not_finite for tally in reading.item_counts(store, report.run))
-    if done and not tried_again and not plan.benchmark.incomplete:
+    if done and not tried_again:
         repeats.remember(store, key, report.run, cached=done, skipped=report.skipped, notices=plan.notices)
     return report
 

@@ -35,30 +35,33 @@ class _Plan:
 
 
 def languages() -> list[str]:
-    """The languages that have templates."""
+    """Return the languages that have templates."""
     return list(data_file("templates.toml"))
 
 
 @cache
 def _names(table: str, code: str) -> frozenset[tuple[str, str]]:
-    """(language, name) in each language that names the code."""
-    found = ((language, name(table, code, language).casefold()) for language in languages())
-    return frozenset(pair for pair in found if pair[1])
+    """Return (language, name) for each language that has a name for the code."""
+    pairs = ((language, name(table, code, language).casefold()) for language in languages())
+    return frozenset(pair for pair in pairs if pair[1])
 
 
 def _usable_facts(label: str, kind: QuestionKind) -> list[Fact]:
-    """The facts that every language can state, in a seeded order."""
-    everywhere = len(languages())
+    """Return the facts that every language can state, in a seeded order."""
+    n_languages = len(languages())
     facts = [
         fact
         for fact in kind.facts()
-        if len(_names(kind.about, fact.about)) == len(_names(kind.answer, fact.answer)) == everywhere
+        if len(_names(kind.about, fact.about)) == len(_names(kind.answer, fact.answer)) == n_languages
     ]
     return sorted(facts, key=lambda fact: fingerprint(SEED, label, fact.about, fact.answer))
 
 
 def _distractors(fact: Fact, kind: QuestionKind, facts: list[Fact], *, hard: bool) -> list[str]:
-    """Other facts' answers, so that being a common answer says little about being right."""
+    """Draw wrong options from other facts' answers, so that a common answer is no likelier to be right.
+
+    With `hard`, answers from the same part of the world come first.
+    """
     # Only random() is promised to give the same stream in every Python release.
     draw = random.Random(f"{SEED} {fact.about} {fact.answer}").random
     chosen: list[str] = []
@@ -76,6 +79,7 @@ def _distractors(fact: Fact, kind: QuestionKind, facts: list[Fact], *, hard: boo
 
 
 def _plan_kind(label: str, kind: QuestionKind) -> Iterator[_Plan]:
+    """Yield the questions of one kind. The right option's position rotates, and every other round is hard."""
     facts = _usable_facts(label, kind)
     asked: Counter[str] = Counter()
     for fact in facts:
@@ -95,8 +99,8 @@ def _plans() -> list[_Plan]:
     return [plan for label, kind in KINDS.items() for plan in _plan_kind(label, kind)]
 
 
-def _spelled(plan: _Plan, language: str) -> tuple[str, tuple[str, ...]]:
-    """The topic's name and the options' names."""
+def _translate(plan: _Plan, language: str) -> tuple[str, tuple[str, ...]]:
+    """Return the names of the topic and of the options in a language."""
     kind = KINDS[plan.kind]
     options = tuple(name(kind.answer, code, language) for code in plan.options)
     return name(kind.about, plan.about, language), options
@@ -104,14 +108,17 @@ def _spelled(plan: _Plan, language: str) -> tuple[str, tuple[str, ...]]:
 
 @cache
 def _is_giveaway(plan: _Plan) -> bool:
-    """In English or in half of the languages, so that the rest stay parallel."""
-    telling = [code for code in languages() if names.gives_away(*_spelled(plan, code), plan.gold)]
-    return "en" in telling or len(telling) >= len(languages()) / 2
+    """Return whether spelling reveals the answer in English or in at least half of the languages.
+
+    All languages share the result, so that the remaining questions stay parallel.
+    """
+    revealing = [code for code in languages() if names.gives_away(*_translate(plan, code), plan.gold)]
+    return "en" in revealing or len(revealing) >= len(languages()) / 2
 
 
 def _question(plan: _Plan, language: str) -> Question:
     templates = data_file("templates.toml")[language]
-    about, options = _spelled(plan, language)
+    about, options = _translate(plan, language)
     return Question(
         id=plan.id,
         language=language,
@@ -123,7 +130,7 @@ def _question(plan: _Plan, language: str) -> Question:
 
 
 def questions(language: str) -> list[Question]:
-    """Every atlas question in one of `languages()`."""
+    """Return every atlas question in one of `languages()`."""
     return [_question(plan, language) for plan in _plans()]
 
 
@@ -154,21 +161,21 @@ class AtlasOpen(Atlas):
 
     def _accepted(self, plan: _Plan, codes: list[str], language: str) -> tuple[str, ...]:
         table = KINDS[plan.kind].answer
-        found = [name(table, code, language) for code in codes]
+        answers = [name(table, code, language) for code in codes]
         if plan.kind == "official-language":
             codes = codes + official_beyond_cldr(plan.about)
-        found += [other for code in codes for other in names.accepted(table, code, language)]
-        return tuple(filter(None, dict.fromkeys(found)))
+        answers += [other for code in codes for other in names.accepted(table, code, language)]
+        return tuple(filter(None, dict.fromkeys(answers)))
 
     @override
     def questions(self, language: str) -> list[Question]:
-        found = {}
+        by_topic = {}
         for plan in _plans():
             every_answer = KINDS[plan.kind].every_answer
-            if every_answer and (plan.kind, plan.about) not in found:
+            if every_answer and (plan.kind, plan.about) not in by_topic:
                 accepted = self._accepted(
                     plan, [plan.options[plan.gold], *every_answer(plan.about)], language
                 )
                 asked = _question(plan, language)
-                found[plan.kind, plan.about] = replace(asked, options=(), gold=None, accepted=accepted)
-        return list(found.values())
+                by_topic[plan.kind, plan.about] = replace(asked, options=(), gold=None, accepted=accepted)
+        return list(by_topic.values())

@@ -1,4 +1,4 @@
-"""Facts from Unicode CLDR, as codes. Nothing here is in any one language."""
+"""Facts from Unicode CLDR, as codes that are independent of any language."""
 
 import tomllib
 from collections.abc import Callable, Iterator
@@ -14,7 +14,7 @@ from depthcal.records.languages import cldr
 
 @dataclass(frozen=True, slots=True)
 class Fact:
-    """That `answer` is the answer about `about`."""
+    """A topic and its answer, such as a territory and its currency."""
 
     about: str
     answer: str
@@ -26,28 +26,29 @@ class QuestionKind:
     """A kind of question."""
 
     about: str  # the CLDR table that names what is asked about
-    answer: str  # and the one that names the options
+    answer: str  # the CLDR table that names the options
     facts: Callable[[], Iterator[Fact]]
     plausible: Callable[[str, str], bool]  # (about, option): could anyone defend this option?
     per_topic: int = 1  # at most this many questions about one thing
-    every_answer: Callable[[str], list[str]] | None = None  # for asking it without options
-    also_right: Callable[[str, str], bool] = lambda about, option: False  # though CLDR does not say so
+    every_answer: Callable[[str], list[str]] | None = None  # all right answers, for atlas-open
+    also_right: Callable[[str, str], bool] = lambda about, option: False  # right, but not in CLDR
 
 
 @cache
 def data_file(name: str) -> JsonObject:
-    """One of the TOML files beside this one."""
+    """Read one of this package's TOML files."""
     return tomllib.loads(files(__package__).joinpath(name).read_text(encoding="utf-8"))
 
 
 @cache
 def _listed(section: str) -> frozenset[str]:
+    """Return the codes in a section of exclusions.toml."""
     return frozenset(" ".join(data_file("exclusions.toml")[section].values()).split())
 
 
 @cache
 def _areas() -> dict[str, str]:
-    """Each usable territory's part of the world, as its time zones name it."""
+    """Return each usable territory's part of the world, as its time zones name it."""
     return {
         territory: min(zones).split("/")[0]
         for territory, zones in sorted(cldr("territory_zones").items())
@@ -75,16 +76,16 @@ def _every_official_language(territory: str) -> list[str]:
 
 
 def _also_official(territory: str, language: str) -> bool:
-    """Whether the language has an official standing there that CLDR does not list."""
+    """Return whether the language has an official status in the territory that CLDR does not list."""
     return f"{territory}-{language}" in _listed("also-official")
 
 
 def official_beyond_cldr(territory: str) -> list[str]:
-    """The languages that are official in the whole of a territory, though CLDR does not say so."""
+    """Return the languages that are official in the whole of a territory, though CLDR omits them."""
     pairs = [
         pair.split("-") for pair in data_file("exclusions.toml")["also-official"]["in-the-whole"].split()
     ]
-    return [language for place, language in pairs if place == territory]
+    return [language for code, language in pairs if code == territory]
 
 
 def _currencies() -> Iterator[Fact]:
@@ -126,7 +127,7 @@ def _reverse(facts: Callable[[], Iterator[Fact]]) -> Callable[[], Iterator[Fact]
 
 
 def _lies_in(zone: str, territory: str) -> bool:
-    """A city of an overseas territory also lies, in a sense, in the state that it belongs to."""
+    """Return whether a zone's city lies in a territory, or in one of its overseas territories."""
     home = cldr("zone_territories")[zone]
     return home == territory or home in _DEPENDENCIES.get(territory, "").split()
 
@@ -140,7 +141,7 @@ KINDS = {
         "territories",
         "languages",
         _official_languages,
-        lambda place, tongue: tongue in _spoken(place),
+        lambda territory, language: language in _spoken(territory),
         every_answer=_every_official_language,
         also_right=_also_official,
     ),
@@ -148,20 +149,20 @@ KINDS = {
         "languages",
         "territories",
         _reverse(_official_languages),
-        lambda tongue, place: tongue in _spoken(place),
+        lambda language, territory: language in _spoken(territory),
         per_topic=8,
-        also_right=lambda tongue, place: _also_official(place, tongue),
+        also_right=lambda language, territory: _also_official(territory, language),
     ),
     "currency": QuestionKind("territories", "currencies", _currencies, _ever_used),
     "city-territory": QuestionKind("cities", "territories", _cities, _lies_in, every_answer=lambda _: []),
     "territory-city": QuestionKind(
-        "territories", "cities", _reverse(_cities), lambda place, zone: _lies_in(zone, place), 2
+        "territories", "cities", _reverse(_cities), lambda territory, zone: _lies_in(zone, territory), 2
     ),
     "script": QuestionKind(
         "languages",
         "scripts",
         _scripts,
-        lambda tongue, script: script == _script(tongue),
+        lambda language, script: script == _script(language),
         every_answer=lambda _: [],
     ),
 }
@@ -174,7 +175,7 @@ def _table(language: str, table: str) -> JsonObject:
 
 @cache
 def name(table: str, code: str, language: str) -> str:
-    """CLDR's name for a code, or "" where it has none in this language."""
+    """Return CLDR's name for a code, or "" if it has none in this language."""
     if table == "cities":
         zone = _table(language, "time_zones").get(code, {})
         return zone.get("city") or code.rpartition("/")[2].replace("_", " ")

@@ -1,4 +1,4 @@
-"""Every name under which a short answer is right, and whether a name gives its answer away."""
+"""The names that are accepted as a short answer, and whether spelling gives an answer away."""
 
 import json
 import re
@@ -15,44 +15,48 @@ _SHARED_LETTERS, _SHARED_IDEOGRAPHS = 4, 2
 
 @cache
 def _cldr_alternatives() -> dict[str, dict[str, dict[str, list[str]]]]:
-    """By language, table and code. `scripts/atlas_names.py` writes the file."""
+    """Read the alternative names by language, table and code. `scripts/atlas_names.py` writes the file."""
     return json.loads(files(__package__).joinpath("cldr-names.json").read_text(encoding="utf-8"))
 
 
 def _in_cldr(table: str, code: str, language: str) -> list[str]:
     names = [name(table, code, language), *_cldr_alternatives()[language].get(table, {}).get(code, [])]
-    return names + [re.sub(r"\s*[(（].*[)）]$", "", found) for found in names]
+    return names + [re.sub(r"\s*[(（].*[)）]$", "", variant) for variant in names]
 
 
 def _in_english(table: str, code: str) -> list[str]:
     names = _in_cldr(table, code, "en") + data_file("common-names.toml")[table].get(code, [])
-    names += [found.replace("&", "and").replace("St. ", "Saint ") for found in names]
-    return names + [f"{found} {noun}" for found in names if found for noun in _ENGLISH_NOUNS.get(table, ())]
+    names += [variant.replace("&", "and").replace("St. ", "Saint ") for variant in names]
+    return names + [
+        f"{variant} {noun}" for variant in names if variant for noun in _ENGLISH_NOUNS.get(table, ())
+    ]
 
 
 def accepted(table: str, code: str, language: str) -> list[str]:
-    """CLDR's usual, short and variant names in the language, and every English one."""
+    """Return CLDR's usual, short and variant names in the language, and all English names."""
     return _in_cldr(table, code, language) + _in_english(table, code)
 
 
 @cache
-def _pieces(text: str) -> frozenset[str]:
-    """The runs of a few characters within its words, without case or accents."""
+def _ngrams(text: str) -> frozenset[str]:
+    """Return the character n-grams within a text's words, ignoring case and accents."""
     plain = "".join(
         c for c in unicodedata.normalize("NFKD", text.casefold()) if not "\u0300" <= c <= "\u036f"
     )
     plain = unicodedata.normalize("NFC", plain)
     size = _SHARED_IDEOGRAPHS if unicodedata.east_asian_width(plain[0]) == "W" else _SHARED_LETTERS
-    return frozenset(word[at : at + size] for word in plain.split() for at in range(len(word) - size + 1))
+    return frozenset(
+        word[start : start + size] for word in plain.split() for start in range(len(word) - size + 1)
+    )
 
 
-def _shared(first: str, second: str) -> int:
-    """How many pieces two names share. One that begins the other, as Lao begins Laos, shares one at least."""
+def _shared_ngrams(first: str, second: str) -> int:
+    """Count the n-grams that two names share. A prefix, as Lao is of Laos, counts as at least one."""
     begins = first.startswith(second) or second.startswith(first)
-    return max(len(_pieces(first) & _pieces(second)), int(begins))
+    return max(len(_ngrams(first) & _ngrams(second)), int(begins))
 
 
 def gives_away(about: str, options: Sequence[str], gold: int) -> bool:
-    """Whether the right option shares more of its spelling with the topic than any other does."""
-    shared = [_shared(about, option) for option in options]
+    """Return whether the right option shares more spelling with the topic than any other option does."""
+    shared = [_shared_ngrams(about, option) for option in options]
     return shared[gold] > max(count for index, count in enumerate(shared) if index != gold)

@@ -1,4 +1,4 @@
-"""Whether a short answer is right."""
+"""Grading of short answers."""
 
 from depthcal.questions.grading import matching
 from depthcal.records.questions import Question
@@ -6,7 +6,7 @@ from depthcal.records.results import Generated, MatchResults
 
 
 def mark(question: Question, result: Generated, *, lists_options: bool = False) -> MatchResults:
-    """An answer under every rule. `lists_options` says that the question names its candidates."""
+    """Grade an answer under every rule. `lists_options` says that the question names its candidates."""
     answer, accepted, language = result.answer, question.accepted, question.language
     agreeing = [matching.unicode_match(sample, [answer], language) for sample in result.samples]
     unlisted = None

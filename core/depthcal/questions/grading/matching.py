@@ -1,4 +1,4 @@
-"""Whether a short answer is right, under three rules, and the number in a stated confidence."""
+"""Three rules for matching a short answer, and a parser for a stated confidence."""
 
 import re
 import string
@@ -37,7 +37,7 @@ _MKQA_ARTICLES = (
 )
 _ARABIC_FORMS = str.maketrans({"أ": "ا", "إ": "ا", "آ": "ا", "ى": "ي", "ـ": None})
 _DASHES = "\\-‐‑‒–—―"
-_MARK = "⋅"
+_DECIMAL_MARK = "⋅"
 _NUMBER = re.compile(
     r"(?<![\d.,])(?:[1-9]\d{0,2}(?:[ '’]\d{3})+(?!\d)(?:[.,]\d+)?|\d+(?:[.,]\d+)*|(?<!\w)\.\d+)"
 )
@@ -56,35 +56,39 @@ def _mkqa_tokens(text: str, language: str) -> list[str]:
 
 
 def exact_match(answer: str, accepted: Sequence[str], language: str) -> bool:
-    """MKQA's official exact match, except that an empty answer is never right."""
+    """Apply MKQA's official exact match, except that an empty answer is never right."""
     tokens = _mkqa_tokens(answer, language)
-    if not tokens:  # nothing but an article or a sign, as the right answer "A" is
+    if not tokens:  # only an article or punctuation, yet "A" can be a right answer
         return any(map(str.isalnum, answer)) and unicode_match(answer, accepted, language)
     return any(tokens == _mkqa_tokens(gold, language) for gold in accepted)
 
 
 def token_f1(answer: str, accepted: Sequence[str], language: str) -> float:
-    """MKQA's official F1 on the multiset of tokens, against the best gold answer."""
-    said = Counter(_mkqa_tokens(answer, language))
-    if not said:
+    """Return MKQA's official F1 on the multiset of tokens, against the best gold answer."""
+    predicted = Counter(_mkqa_tokens(answer, language))
+    if not predicted:
         return float(exact_match(answer, accepted, language))
     golds = [Counter(_mkqa_tokens(gold, language)) for gold in accepted]
-    return max((2 * (said & gold).total() / (said.total() + gold.total()) for gold in golds), default=0.0)
+    return max(
+        (2 * (predicted & gold).total() / (predicted.total() + gold.total()) for gold in golds), default=0.0
+    )
 
 
 def prem_form(text: str) -> str:
-    """The text as MlingConf normalises it, which is as English in every language."""
+    """Normalise a text as MlingConf does, with the English rules for every language."""
     return " ".join(_mkqa_tokens(text, "en"))
 
 
 def prem(answer: str, accepted: Sequence[str]) -> bool:
-    """MlingConf's rule: either text contains the other. An empty one matches nothing."""
-    said = prem_form(answer)
-    return bool(said) and any(gold and (gold in said or said in gold) for gold in map(prem_form, accepted))
+    """Apply MlingConf's rule: either text contains the other. An empty text matches nothing."""
+    predicted = prem_form(answer)
+    return bool(predicted) and any(
+        gold and (gold in predicted or predicted in gold) for gold in map(prem_form, accepted)
+    )
 
 
 def ascii_digits(text: str) -> str:
-    """Full-width forms as plain ones, and any script's digits as 0 to 9."""
+    """Convert full-width forms to plain ones, and the digits of any script to 0-9."""
     text = unicodedata.normalize("NFKC", text).translate(str.maketrans("٫٬٪−", ".,%-"))
     return re.sub(r"\d", lambda digit: str(int(digit[0])), text)
 
@@ -98,7 +102,7 @@ def _number_format(language: str) -> Locale:
 
 
 def _plain_number(written: str, language: str) -> str:
-    """A number by the language's own format. One that breaks it is read as English, or else as German."""
+    """Normalise a number, trying the language's format first, then English, then German."""
     for locale in (_number_format(language), Locale("en"), Locale("de")):
         group, mark = get_group_symbol(locale), get_decimal_symbol(locale)
         whole, _, fraction = re.sub("[ '’]", group, written).partition(mark)
@@ -108,12 +112,14 @@ def _plain_number(written: str, language: str) -> str:
             continue
         digits = whole.replace(group, "") or "0"
         if f"{digits}{fraction}".isdecimal():
-            return f"{digits}{_MARK}{fraction}".rstrip("0").rstrip(_MARK) if fraction else digits
+            return (
+                f"{digits}{_DECIMAL_MARK}{fraction}".rstrip("0").rstrip(_DECIMAL_MARK) if fraction else digits
+            )
     return written
 
 
 def _with_plain_numbers(text: str, language: str) -> str:
-    """Each number in one form, and the signs that change its meaning as symbols, which are kept."""
+    """Normalise each number, and turn meaningful punctuation into symbols, which are not stripped later."""
     text = re.sub(rf"(?<![\w)])[{_DASHES}](?=[.,]?\d)", "−", text)
     text = _NUMBER.sub(lambda match: _plain_number(match[0], language), text)
     text = _TWO_NUMBERS.sub(lambda match: match[1] + _BETWEEN.get(match[2], "~") + match[3], text)
@@ -122,7 +128,7 @@ def _with_plain_numbers(text: str, language: str) -> str:
 
 
 def unicode_form(text: str, language: str) -> str:
-    """Without case, width, punctuation, articles, spacing, or Arabic and Hebrew vowel points.
+    """Remove case, width, punctuation, articles, spacing, and Arabic and Hebrew vowel points.
 
     Other combining marks stay: in Thai, Khmer or Hindi they tell words apart. So do symbols, and a
     number's sign, decimal mark, exponent and percent sign.
@@ -140,13 +146,13 @@ def unicode_form(text: str, language: str) -> str:
 
 
 def unicode_match(answer: str, accepted: Sequence[str], language: str) -> bool:
-    """Whether the answer equals an accepted one in `unicode_form`. An empty one never does."""
-    said = unicode_form(answer, language)
-    return bool(said) and any(said == unicode_form(gold, language) for gold in accepted)
+    """Return whether the answer equals an accepted one in `unicode_form`. An empty answer never does."""
+    predicted = unicode_form(answer, language)
+    return bool(predicted) and any(predicted == unicode_form(gold, language) for gold in accepted)
 
 
 def stated_confidence(reply: str) -> float | None:
-    """The probability in a reply such as "85%", "0,85" or "8/10". None if there is none.
+    """Return the probability in a reply such as "85%", "0,85" or "8/10", or None if there is none.
 
     A bare number above 1 is a percentage.
     """
@@ -156,5 +162,6 @@ def stated_confidence(reply: str) -> float | None:
     if not match or match[2]:
         return None
     value = float(match[3].replace(",", "."))
-    scale = float(match[5].replace(",", ".")) if match[5] else 100 if match[1] or match[4] or value > 1 else 1
+    implied_scale = 100 if match[1] or match[4] or value > 1 else 1
+    scale = float(match[5].replace(",", ".")) if match[5] else implied_scale
     return value / scale if scale and value <= scale else None

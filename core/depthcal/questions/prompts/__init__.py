@@ -13,7 +13,7 @@ from depthcal.records.questions import Prompt, Question, Task, option_label
 from depthcal.records.runs import RunSpec
 
 WORDING_VERSION = 2
-VERBAL_TOKENS = 8  # of the reply in which a model states its confidence
+VERBAL_TOKENS = 8  # the longest reply in which a model states its confidence
 _FIELD = re.compile(r"\{(\w+)\}")
 _FIELDS = ("question", "options", "context", "subject", "instruction")
 
@@ -23,19 +23,19 @@ def _phrases() -> dict[str, dict[str, str]]:
     return tomllib.loads(files(__name__).joinpath("wording.toml").read_text(encoding="utf-8"))
 
 
-def _own_phrases(language: str) -> dict[str, str]:
+def _phrases_in(language: str) -> dict[str, str]:
     return _phrases().get(language) or _phrases().get(languages.normalise(language), {})
 
 
 def has_wording(language: str, *, short_answer: bool = False) -> bool:
-    """Whether an instruction is shipped in this language."""
-    return ("short" if short_answer else "choice") in _own_phrases(language)
+    """Return whether depthcal has an instruction in this language."""
+    return ("short" if short_answer else "choice") in _phrases_in(language)
 
 
 def phrase(language: str, name: str, wording: int = WORDING_VERSION) -> str:
-    """One piece of wording in this language, or in English where none is shipped."""
-    own = _own_phrases(language)
-    return own.get(f"{name}-{wording}") or own.get(name) or _phrases()["en"][name]
+    """Return a prompt phrase in this language, or in English if there is no translation."""
+    phrases = _phrases_in(language)
+    return phrases.get(f"{name}-{wording}") or phrases.get(name) or _phrases()["en"][name]
 
 
 def check_template(template: str, *, needs_options: bool = True) -> None:
@@ -50,16 +50,16 @@ def check_template(template: str, *, needs_options: bool = True) -> None:
 
 
 def shows_subject(template: str | None) -> bool:
-    """Whether a question's subject is part of its prompt."""
+    """Return whether a question's subject is part of its prompt."""
     return template is not None and "{subject}" in template
 
 
 def _option_lines(question: Question) -> tuple[str, ...]:
-    return tuple(f"{option_label(at)}. {option.strip()}" for at, option in enumerate(question.options))
+    return tuple(f"{option_label(index)}. {option.strip()}" for index, option in enumerate(question.options))
 
 
 def _default_template(question: Question, *, first: bool, by_text: bool, lists_labels: bool) -> str:
-    """Options that are scored by their text are not shown, unless they are a classifier's labels."""
+    """Return the built-in template. Options that are scored by text are hidden, unless they are labels."""
     paragraphs = []
     if first and (lists_labels or not by_text):
         paragraphs.append("{instruction}\n{options}" if by_text else "{instruction}")
@@ -70,6 +70,7 @@ def _default_template(question: Question, *, first: bool, by_text: bool, lists_l
 
 
 def _body(question: Question, template: str, wording: int, *, by_text: bool) -> str:
+    """Fill a template with a question."""
     lines = [f"- {option.strip()}" for option in question.options] if by_text else _option_lines(question)
     by_letter = question.options and not by_text
     fields = {
@@ -86,7 +87,7 @@ def _body(question: Question, template: str, wording: int, *, by_text: bool) -> 
 
 
 def _split_cue(template: str | None, language: str, wording: int) -> tuple[str | None, str]:
-    """A template's last line is its answer cue, unless that line holds a field."""
+    """Return the template and the answer cue, which is its last line unless that line holds a field."""
     if template is not None:
         body, _, last = template.rstrip().rpartition("\n")
         if not _FIELD.search(last):
@@ -105,9 +106,10 @@ def build(
     by_text: bool = False,
     lists_labels: bool = False,
 ) -> Prompt:
-    """The prompt for a question, after its solved examples.
+    """Build the prompt for a question, preceded by its solved examples.
 
-    With `by_text` the answer is an option's own words. `lists_labels` says that all questions have the same.
+    With `by_text` the answer is an option's text, not its letter. `lists_labels` says that all questions
+    share their options.
     """
     template, cue = _split_cue(template, question.language, wording)
     gap = "" if wording > 1 and cue.endswith(("(", "[")) else " "
@@ -117,8 +119,10 @@ def build(
         return _body(asked, default if template is None else template, wording, by_text=by_text)
 
     def reply(shot: Question) -> str:
-        said = shot.options[shot.gold].strip() if by_text and shot.gold is not None else shot.right_answers[0]
-        return f"{cue}{gap}{said}"
+        answer = (
+            shot.options[shot.gold].strip() if by_text and shot.gold is not None else shot.right_answers[0]
+        )
+        return f"{cue}{gap}{answer}"
 
     prompt = Prompt(
         system=system,
@@ -138,7 +142,7 @@ def build(
 
 
 def of_task(task: Task, spec: RunSpec) -> Prompt:
-    """How a run with these settings asks a task."""
+    """Build the prompt for a task with a run's settings."""
     return build(
         task.question,
         task.shots,
@@ -151,7 +155,7 @@ def of_task(task: Task, spec: RunSpec) -> Prompt:
 
 
 def follow_ups(prompt: Prompt, answer: str) -> tuple[Prompt, Prompt]:
-    """Whether a short answer is true, and how likely. Both continue the conversation."""
+    """Return the two prompts that follow a short answer: whether it is true, and how sure the model is."""
     asked = replace(
         prompt, examples=(*prompt.examples, (prompt.question, f"{prompt.cue}{prompt.gap}{answer}"))
     )
