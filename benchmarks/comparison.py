@@ -13,9 +13,9 @@ import numpy as np
 from common import command, paper_scale, seconds
 from sklearn.metrics import brier_score_loss
 
+from depthcal import Run, open_run
 from depthcal.analysis.studies import ManualMix
-from depthcal.api.figures import MethodFigures
-from depthcal.api.run import Run
+from depthcal.api import method_figures, methods
 from depthcal.calibration.methods import METHODS
 from depthcal.records.trajectories import Trajectories
 from depthcal.store import Store, demo
@@ -35,12 +35,9 @@ def peer(data: Trajectories) -> float:
 
 def slider(run: Run, beta: float) -> None:
     """What the server does when a slider of the Methods page moves."""
-    methods, hand = (
-        run.methods(),
-        ManualMix(best=run.layers - 2, good=(run.layers - 1,), alpha=0.3, beta=beta),
-    )
-    methods.by_hand(hand)
-    MethodFigures(methods).by_hand(hand, "steering").figure.to_json()
+    mix = ManualMix(best=run.layers - 2, good=(run.layers - 1,), alpha=0.3, beta=beta)
+    methods.by_hand(run, mix)
+    method_figures.by_hand(run, mix, "steering").figure.to_json()
 
 
 with tempfile.TemporaryDirectory() as folder:
@@ -48,12 +45,12 @@ with tempfile.TemporaryDirectory() as folder:
     demo.load(shipped)
     for store in (shipped, paper_scale(Path(folder, "paper.duckdb"))):
         info = max(store.runs(), key=lambda info: info.items * info.layers)
-        run = Run.of(store, info)
+        run = open_run(info.run, store=store.path)
         print(f"{info.title}: {info.items:,} items, {info.layers} layers")
         for label in ("compare", "compare again"):
             taken, peak = command("compare", info.run, "--json", "--store", store.path)
             print(
-                f"  {label}: {taken:.1f} s, {peak:.2f} GB, {peer(run.viewed.data) / taken:.0f} times the "
+                f"  {label}: {taken:.1f} s, {peak:.2f} GB, {peer(run.data) / taken:.0f} times the "
                 "peer's speed"
             )
         print(

@@ -83,7 +83,7 @@ class Race:
 
     def __init__(self, request: Request, peers: Peers, backend: LocalBackend | None) -> None:
         self.request, self.peers, self.planned = request, peers, self._plan(request)
-        self.backend = backend or LocalBackend(self.planned.source, self.planned.spec, request.machine)
+        self.backend = backend or LocalBackend(self.planned.source, self.planned.spec, request.device_options)
         self.backend.spec = self.planned.spec
         self._batches: dict[str, int] = {}
 
@@ -167,7 +167,7 @@ def main() -> None:
                 scoring=case.scoring,
                 orders=case.orders,
                 dtype=dtype,
-                machine=DeviceOptions(device="cpu"),
+                device="cpu",
             )
             race = Race(request, peers, backend)
             race.run()

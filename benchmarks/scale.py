@@ -1,13 +1,10 @@
-"""What grows with a run's size: python benchmarks/scale.py [--data MMMLU_FOLDER]
+"""What grows with a run's size: python benchmarks/scale.py
 
-Peak memory at two sizes, a repeated run, and how many items the driver and the store can take.
+Peak memory at two sizes, and how many items the driver and the store can take.
 """
 
-import argparse
 import os
 import pickle
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -99,20 +96,12 @@ def driver(folder: Path, states: KeepStates, limit: int) -> None:
 
 def main() -> None:
     """Print each figure."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path)
-    data = parser.parse_args().data
     size = locating.sizes(locating.locate(SMALL)).total / 1e9
     with tempfile.TemporaryDirectory() as folder:
         run = ("run", "--model", SMALL, "--store", Path(folder, "store.duckdb"))
         for seed, limit in enumerate((100, 1000)):
             peak = command(*run, "--languages", "en", "--limit", limit, "--seed", seed)[1]
             print(f"{limit} questions: {peak:.2f} GB at the peak, for a checkpoint of {size:.2f} GB")
-        mmmlu = (*run, "--benchmark", "mmmlu", *(("--data", data) if data else ()), "--limit", 1)
-        command(*mmmlu)
-        again = median(command(*mmmlu)[0] for _ in range(5))
-        torch = seconds(partial(subprocess.check_call, [sys.executable, "-c", "import torch"]))
-        print(f"A repeated mmmlu run: {again:.2f} s; importing torch alone takes {torch:.2f} s")
         driver(Path(folder), "none", 1000)
         driver(Path(folder), "all", 400)
 

@@ -15,7 +15,6 @@ from common import LARGE, SMALL, seconds
 
 from depthcal.ingest.measuring import plan, runner
 from depthcal.ingest.measuring.request import Request
-from depthcal.models.base import DeviceOptions
 from depthcal.models.local import LocalBackend
 from depthcal.models.orders import InOrders
 from depthcal.records.listeners import Listener
@@ -43,7 +42,7 @@ def kind_of(operation: Any, vocabulary: int) -> str:
 def profiled(request: Request, store: Store) -> str:
     """Make a run, and describe its time."""
     planned = plan.make(request, store)
-    local = LocalBackend(planned.source, planned.spec, request.machine)
+    local = LocalBackend(planned.source, planned.spec, request.device_options)
     backend = InOrders(local, request.orders) if request.orders > 1 else local
     tokens: list[int] = []
     local.engine.anatomy.blocks[0].register_forward_pre_hook(
@@ -64,5 +63,5 @@ parser.add_argument("--data", type=Path)
 data = parser.parse_args().data
 for case in CASES:
     with tempfile.TemporaryDirectory() as folder:
-        asked = Request(benchmark="mmmlu", data=data, machine=DeviceOptions(device="cpu"), **case)
+        asked = Request(benchmark="mmmlu", data=data, device="cpu", **case)
         print(f"{case}\n  {profiled(asked, Store(Path(folder, 'store.duckdb')))}", flush=True)

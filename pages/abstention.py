@@ -3,51 +3,47 @@
 import streamlit as st
 
 from depthcal.analysis.fit_context import NeedsJobError
+from depthcal.api import method_figures, methods
 from depthcal.api.exports.settings import Export
-from depthcal.api.figures import MethodFigures
-from depthcal.dashboard import downloads, frame, job_buttons, show, sidebar, url
+from depthcal.api.gallery import ChartOptions
+from depthcal.dashboard import code, downloads, frame, job_buttons, show, sidebar, url
 from depthcal.display import columns
 from depthcal.display.sentences import answers
-from depthcal.records.commands import python_call
 
 TARGETS = {1: 0.01, 2: 0.02, 5: 0.05, 10: 0.1, 15: 0.15, 20: 0.2, 25: 0.25, 30: 0.3, 40: 0.4, 50: 0.5}
 
 show.title("When should the model keep quiet?")
 picked = sidebar.pick(fitting=True)
-run, methods = picked.run, picked.methods()
+run, found = picked.run, picked.fit()
 
 
 def thresholds(target: float, named: str | None, method: str) -> None:
-    """What is certified, and the calibrator that holds it."""
+    """Show what is certified, and the calibrator that holds it."""
     show.section(
         "Certified thresholds",
         f"Half of the run's questions {'fit' if named else 'choose and fit'} {method}, and the other half "
         "test it. With 95% confidence per language, answers at or above the threshold are wrong at most "
         f"{target:.0%} of the time, on new questions like these.",
     )
-    show.table(methods.thresholds(target, named), columns.ABSTENTION, "thresholds")
+    show.table(methods.thresholds(run, target, named), columns.ABSTENTION, "thresholds")
     if named:
         show.small("The guarantee holds for a calibrator that was chosen before looking at this table.")
-    elif waiting := methods.waiting_for_job:
+    elif waiting := found.waiting_for_job:
         show.small(f"The choice leaves out {', '.join(waiting)}, which have yet to be computed.")
-        job_buttons.offer(f"Compute {len(waiting)} more", run.info, run.read_as, picked.fitting)
-    if run.read_as.confidence == "scaled-mean":  # which no calibrator can hold
-        picked.show_code(
-            run, "compare", python_call("compare", **picked.fitted_as), flags={"target": target}, fitted=True
-        )
+        job_buttons.offer(f"Compute {len(waiting)} more", run)
+    if run.current_view.confidence == "scaled-mean":  # which no calibrator can hold
+        code.show_both(run, ["compare", run.id], {"target": target}, code.call(run, "compare"))
         return
-    export = Export(format="calibrator", fitting=picked.fitting, method=named, target=target)
+    export = Export(format="calibrator", options=ChartOptions(method=named, target=target))
     downloads.export_button("This calibrator (JSON)", "calibrator.json", run, export)
     asked: dict[str, object] = {"method": named, "target": target}
-    call = f"{python_call('calibrator', **asked, **picked.fitted_as)}.thresholds"
-    picked.show_code(
-        run, "export", call, flags=asked | {"format": "calibrator", "out": "calibrator.json"}, fitted=True
-    )
+    flags = {"format": "calibrator", "out": "calibrator.json"} | asked
+    code.show_both(run, ["export", run.id], flags, f"{code.call(run, 'calibrator', **asked)}.thresholds")
 
 
 @frame.fragment
 def at_a_target() -> None:
-    """The whole page, for the error rate that the user can live with."""
+    """Draw the whole page, for the error rate that the user picks."""
     opening = st.container()
     left, right = st.columns(2, gap="large")
     with left:
@@ -55,20 +51,20 @@ def at_a_target() -> None:
             url.slider("The error rate that you can live with", "target", list(TARGETS), 20, "{}%".format)
         ]
     with right:
-        offered = {"auto": "Recommended"} | {name: name for name in methods.available}
+        offered = {"auto": "Recommended"} | {name: name for name in methods.available(run)}
         choice = url.choice("Calibrator", "calibrator", offered)
     named = None if choice == "auto" else choice
     try:
         with opening, st.spinner("Certifying thresholds"):
-            method = methods.half_fit(named)[0].method.id
+            method = methods.half_fit(run, named)[0].method.id
     except NeedsJobError as error:
         show.note(error.message)
-        job_buttons.offer("Fit it", run.info, run.read_as, picked.fitting, method=named)
+        job_buttons.offer("Fit it", run, method=named)
         return
     with opening:
-        picked.answer(answers.abstention(methods.thresholds(target, named), target))
+        picked.answer(answers.abstention(methods.thresholds(run, target, named), target))
         picked.show_health()
-    show.chart(MethodFigures(methods).risk_coverage(method, target), "risk-coverage")
+    show.chart(method_figures.risk_coverage(run, method, target), "risk-coverage")
     show.small(
         "The model answers only when it is sure enough. The fewer questions it answers, the fewer of its "
         "answers should be wrong. These curves are estimates, and the table below is the guarantee."

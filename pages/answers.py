@@ -2,11 +2,13 @@
 
 import streamlit as st
 
-from depthcal.api.comparing import like
+from depthcal.analysis import short_answers
+from depthcal.api import figures, items, tables
+from depthcal.api.comparing import read_like
 from depthcal.api.exports.settings import Export
-from depthcal.api.items import LISTED_CONFIDENCES
-from depthcal.api.run import Run
-from depthcal.dashboard import browse, cache, downloads, frame, show, sidebar, url
+from depthcal.api.trace import LISTED_CONFIDENCES
+from depthcal.api.viewed import ViewedRun
+from depthcal.dashboard import browse, cache, code, downloads, frame, show, sidebar, url
 from depthcal.display import columns
 from depthcal.display.sentences import answers
 from depthcal.records import languages
@@ -27,24 +29,29 @@ if url.get("run") != run.id:
         f"{labels[url.get('run')]} has no short answers. This page shows another run, and the "
         "other pages keep yours."
     )
-picked.answer(answers.best_confidence(run.scores.confidences()))
+picked.answer(answers.best_confidence(tables.confidences(run)))
 picked.show_health()
-show.chart(run.figures.confidences(), "confidences")
+show.chart(figures.confidences(run), "confidences")
 
 
-def kinds_of_confidence(other: Run, metric: Metric) -> None:
-    """One run's table, under as much of the sidebar's filters as it shares."""
-    scores = like(other, run).scores
-    wide = scores.confidences_by(metric)
-    kinds = [columns.Column(kind, kind, columns.METRICS[metric].help) for kind in scores.confidence_kinds()]
+def kinds_of_confidence(other: ViewedRun, metric: Metric) -> None:
+    """Show one run's table, under as much of the sidebar's filters as it shares."""
+    other = read_like(other, run)
+    confidences = tables.confidences(other)
+    wide = short_answers.wide(confidences, metric)
+    kinds = [
+        columns.Column(kind, kind, columns.METRICS[metric].help)
+        for kind in confidences["confidence"].unique()
+    ]
     floor = [columns.Column("floor", "Noise floor", f"For {kinds[0].key}. {columns.FLOOR.help}")]
     shown = [columns.LANGUAGE, columns.N, columns.ACCURACY, *kinds, *(floor if metric == "ece" else [])]
     show.table(wide, shown, f"confidences-{other.id}", marked="group")
+    code.show_table(other, "confidences")
 
 
 @frame.fragment
-def tables() -> None:
-    """The kinds of confidence in each language, for several runs."""
+def by_language() -> None:
+    """Draw the kinds of confidence in each language, for several runs."""
     left, right = st.columns([3, 2])
     with left:
         offered = {run_id: label for run_id, label in labels.items() if run_id in infos}
@@ -65,16 +72,16 @@ show.section(
     "The final layer, in percent, with 95% intervals. Where no rule is picked, each run is scored by its "
     "benchmark's own.",
 )
-tables()
+by_language()
 
 show.section(
     "The answers", "The most confident wrong answers come first, so that faults of scoring are easy to spot."
 )
 unstated = ", ".join(
-    f"{languages.name(code)} {share:.0%}" for code, share in run.questions.unstated_shares().items()
+    f"{languages.name(code)} {share:.0%}" for code, share in items.unstated_shares(run).items()
 )
 show.small(f"Replies that stated no number: {unstated}.")
-listed = run.questions.answers(worst_first=True)
+listed = items.answers(run, worst_first=True)
 stated = [columns.Column(kind, kind) for kind in LISTED_CONFIDENCES if listed[kind].notna().any()]
 said = [columns.text("gold", "Gold"), columns.text("model_answer", "Answer")]
 browse.listing(
@@ -87,4 +94,4 @@ browse.listing(
 
 show.small("To grade the answers yourself, edit this file's `correct` column and import it on the Runs page.")
 downloads.export_button("These answers (xlsx)", "answers.xlsx", run, Export(format="xlsx", table="answers"))
-picked.show_code(run, "metrics", "metrics()")
+code.show_table(run, "answers")

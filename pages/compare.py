@@ -2,13 +2,12 @@
 
 import streamlit as st
 
-from depthcal.api.comparing import RunComparison, like
-from depthcal.api.provenance import changed_settings
-from depthcal.dashboard import browse, cache, frame, show, sidebar, url
+from depthcal.api import figures, items
+from depthcal.api.comparing import RunComparison, read_like
+from depthcal.dashboard import browse, cache, code, frame, show, sidebar, url
 from depthcal.display import columns
 from depthcal.display.sentences import answers
 from depthcal.display.sentences.words import named
-from depthcal.records.commands import python_call
 
 ID_MEANINGS = {"unknown": "Not known to be the same", "same": "The same question"}
 
@@ -19,7 +18,7 @@ opening = st.container()
 
 
 def side_by_side(beside: RunComparison) -> None:
-    """The runs' curves over relative depth, and their last layers."""
+    """Draw the runs' curves over relative depth, and their last layers."""
     show.chart(beside.chart(), "depth")
     show.small(
         " ".join(f"{label} is read through the {other.lens} lens." for label, other in beside.runs.items())
@@ -34,15 +33,17 @@ def side_by_side(beside: RunComparison) -> None:
         for key in ("accuracy", "brier")
     ]
     figures = [columns.N, columns.ACCURACY, columns.ECE, columns.FLOOR, columns.BRIER, columns.AUROC]
-    show.table(beside.found.finals, [columns.text("run", "Run"), *figures, *changes], "runs")
+    show.table(beside.paired.finals, [columns.text("run", "Run"), *figures, *changes], "runs")
     for label, other in beside.runs.items():
-        if unshared := [code for code in other.languages if code not in beside.found.languages]:
+        if unshared := [language for language in other.languages if language not in beside.paired.languages]:
             show.small(f"Left out of {label}: {named(unshared)}.")
+    _, *rivals = beside.runs.values()
+    code.show_table(run, "runs", rivals, same_ids=url.get("ids") == "same" or None)
 
 
 @frame.fragment
 def one_question(beside: RunComparison | None) -> None:
-    """In every language, and in every run that has it."""
+    """Show one question in every language, and in every run that has it."""
     item = browse.any_question(run).item.question.id
     said = [
         columns.text("question", "Question"),
@@ -55,25 +56,27 @@ def one_question(beside: RunComparison | None) -> None:
     else:
         if beside:
             show.small("The runs do not share this question, so these are the picked run's answers alone.")
-        show.table(run.questions.translations(item), [columns.LANGUAGE, *said], "languages")
-    if run.has_options and run.layers > 1:
+        show.table(items.translations(run, item), [columns.LANGUAGE, *said], "languages")
+    if run.data.has_options and run.layers > 1:
         show.small("The probability that the picked run gives the right option, among the options.")
-        show.chart(run.figures.translations(item), "gold")
+        show.chart(figures.translations(run, item), "gold")
         picked.show_lens()
 
 
 def pick_others() -> RunComparison | None:
-    """The picked run with those that the user sets beside it."""
+    """Let the user pick other runs, and return their comparison with the picked one."""
     infos, labels = {info.run: info for info in cache.runs() if info.items}, cache.labels()
     others = {run_id: label for run_id, label in labels.items() if run_id in infos and run_id != run.id}
     alike = [run_id for run_id in others if infos[run_id].benchmark == run.benchmark]
     chosen = url.several("Compare the picked run with", "against", others, alike[:1])
     if not chosen:
         return None
-    rivals = {labels[run_id]: like(cache.opened(infos[run_id]), run, filtered=False) for run_id in chosen}
-    trust_ids = url.get("ids") == "same"
-    beside = RunComparison({labels[run.id]: run} | rivals, trust_ids=trust_ids)
-    if beside.found.doubtful or trust_ids:
+    rivals = {
+        labels[run_id]: read_like(cache.opened(infos[run_id]), run, filtered=False) for run_id in chosen
+    }
+    same_ids = url.get("ids") == "same"
+    beside = RunComparison({labels[run.id]: run} | rivals, same_ids=same_ids)
+    if beside.paired.doubtful or same_ids:
         show.note(
             "These runs number their questions alike, and nothing else says that they are the same "
             "questions. Import the files with a `question` column, or say so here if you know that they "
@@ -83,30 +86,14 @@ def pick_others() -> RunComparison | None:
     return beside
 
 
-def show_code(beside: RunComparison) -> None:
-    """How to get the chart and each run's figures."""
-    _, *rivals = beside.runs.values()
-    opened = (
-        python_call(
-            "depthcal.open_run", rival.id, **changed_settings(rival.info, rival.read_as), **picked.place
-        )
-        for rival in rivals
-    )
-    flags = {"format": "csv", "table": "predictions", "out": "runs.csv"}
-    call = f"figure('runs', against=[{', '.join(opened)}])"
-    picked.show_code(run, "export", call, flags=flags, others=tuple(rival.id for rival in rivals))
-
-
 beside = pick_others()
 with opening:
     alone = "Pick a second run below. To get one, measure another model on the same benchmark."
-    picked.answer(answers.shared(beside.found) if beside else alone)
+    picked.answer(answers.shared(beside.paired) if beside else alone)
     picked.show_health()
-if beside and beside.found.languages:
+if beside and beside.paired.languages:
     side_by_side(beside)
 show.section("One question in every language")
 one_question(beside)
-if beside and beside.found.languages:
-    show_code(beside)
-else:
-    picked.show_code(run, "metrics", "metrics()")
+if not (beside and beside.paired.languages):
+    code.show_table(run, "predictions")

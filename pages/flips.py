@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from depthcal.dashboard import browse, frame, show, sidebar, url
+from depthcal.api import figures, items, tables
+from depthcal.dashboard import browse, code, frame, show, sidebar, url
 from depthcal.display import columns
 from depthcal.display.sentences import runs
 
@@ -10,37 +11,37 @@ show.title("Did the model have the right answer, and lose it?")
 picked = sidebar.pick()
 picked.need_layers()
 run = picked.pictures
-if run.same_answer:
+if run.data.same_answer:
     show.stop("Every layer re-scores the same answer here, so nothing flips. See the Short answers page.")
-counts = run.flips()
+counts = tables.flip_counts(run)
 
 
 @frame.fragment
 def against_a_layer() -> None:
-    """The answer for one layer, and its questions."""
+    """Show the answer for one layer, and its questions."""
     opening = st.container()
     left, right = st.columns(2, vertical_alignment="bottom", gap="large")
     with left:
         layer = browse.pick_layer(
-            run.layer_numbers[:-1], run.scores.middle_layer(), "Compare the last with layer"
+            run.layer_numbers[:-1], tables.middle_layer(run), "Compare the last with layer"
         )
     with opening:
         picked.answer(runs.flips_lost(counts, layer))
         picked.show_health()
-    lost, won = run.questions.flips(layer)
+    lost, won = items.flipped(run, layer)
     lists = {"any": "Any question"}
-    if layer in run.scores.able_layers():
+    if layer in tables.able_layers(run):
         lists = {"lost": f"Lost ({len(lost):,})", "won": f"Won ({len(won):,})"} | lists
     with right:
         which = url.buttons("List", "list", lists, label_visibility="collapsed")
     if which == "any":
         browse.detail(run, browse.any_question(run), layer, "question")
-    elif (items := lost if which == "lost" else won).empty:
+    elif (listed := lost if which == "lost" else won).empty:
         show.note("There is no such question at this layer. Try the other list, or another layer.")
     else:
-        final = [columns.text("final_answer", "Final answer")] if run.has_options else []
+        final = [columns.text("final_answer", "Final answer")] if run.data.has_options else []
         final.append(columns.Column("final_confidence", "Final confidence"))
-        browse.listing(run, items, layer, "flips", [*browse.answer_columns(run), columns.CONFIDENCE, *final])
+        browse.listing(run, listed, layer, "flips", [*browse.answer_columns(run), columns.CONFIDENCE, *final])
     show.text(runs.flips_in_perspective(counts, layer))
 
 
@@ -48,6 +49,6 @@ against_a_layer()
 picked.show_lens()
 if len(counts):
     show.section("At every layer that beats chance")
-    show.chart(run.figures.flip_counts(), "flip-chart")
+    show.chart(figures.flip_counts(run), "flip-chart")
     show.table(counts, columns.FLIPS if run.lens == "centred" else columns.FLIPS[:-1], "flip-counts")
-picked.show_code(run, "export", "flips()", flags={"format": "csv", "table": "flips", "out": "flips.csv"})
+code.show_table(run, "flips")

@@ -4,17 +4,16 @@ from collections.abc import Sequence
 
 import streamlit as st
 
+from depthcal.analysis import studies
 from depthcal.analysis.fit_context import NeedsJobError
 from depthcal.analysis.scores import ALL
 from depthcal.analysis.studies import ManualMix
-from depthcal.api.figures import MethodFigures
-from depthcal.api.opening import MethodSummary
+from depthcal.api import method_figures, methods
 from depthcal.calibration.methods import METHODS, UnavailableError
-from depthcal.dashboard import browse, frame, job_buttons, show, sidebar, url
+from depthcal.dashboard import code, frame, job_buttons, show, sidebar, url
 from depthcal.display import columns
 from depthcal.display.sentences import verdict
 from depthcal.records import languages
-from depthcal.records.commands import python_call
 
 STRENGTHS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 MAY_CHANGE_ANSWERS = (
@@ -30,18 +29,17 @@ MAY_CHANGE_ANSWERS = (
 
 show.title("Which confidence should you trust?")
 picked = sidebar.pick(fitting=True)
-run, methods = picked.run, picked.methods()
-figures = MethodFigures(methods)
-picked.answer(verdict.advice(methods.verdict()))
-show.text(verdict.layers(methods.verdict()))
-picked.show_caveats(MethodSummary.of(methods))
+run, found = picked.run, picked.fit()
+picked.answer(verdict.advice(found.verdict))
+show.text(verdict.layers(found.verdict))
+picked.show_caveats(found)
 picked.show_health()
 
 
 def pick_method(names: Sequence[str]) -> str:
-    """One of these methods but the final layer, at first the recommended one."""
+    """Let the user pick one of these methods but the final layer. It starts at the recommended one."""
     offered = {name: name for name in names if name != "final"}
-    recommended = methods.verdict().recommended
+    recommended = found.verdict.recommended
     first = (
         recommended if recommended in offered and recommended != "base-rate" else "temperature-per-language"
     )
@@ -51,55 +49,62 @@ def pick_method(names: Sequence[str]) -> str:
 
 
 def results() -> None:
-    """Every method's figures."""
-    names = {code: languages.label(code) for code in (ALL, *methods.comparison.data.languages)}
-    code = url.choice("Scored in", "scored", names, menu=True, width=320)
-    show.chart(figures.methods(code), "forest")
+    """Draw every method's figures."""
+    names = {each: languages.label(each) for each in (ALL, *methods.comparison(run).data.languages)}
+    language = url.choice("Scored in", "scored", names, menu=True, width=320)
+    show.chart(method_figures.forest(run, language), "forest")
     show.section(
         "Every method",
         f"Held out, through the {run.lens} lens, in percent, with 95% intervals. The recommended "
         "method is tinted. It is the simplest that no other clearly beats.",
     )
-    split = columns.ACCURACY_SPLIT if run.read_as.readout == "vocabulary" else ()
-    show.table(methods.rows(code), [*columns.METHODS, *split], "methods", marked="recommended", bold=True)
+    split = columns.ACCURACY_SPLIT if run.current_view.readout == "vocabulary" else ()
+    show.table(
+        methods.rows(run, language), [*columns.METHODS, *split], "methods", marked="recommended", bold=True
+    )
     summaries = {
         f"{name} (from the paper)" if kind.in_paper else name: kind.summary for name, kind in METHODS.items()
     }
     show.folded("What each method does", meanings=summaries)
-    if not run.same_answer and run.layers > 1:
+    if not run.data.same_answer and run.layers > 1:
         show.section(
             "Accuracy by language", "The paper's Table 3, for the methods that may change an answer."
         )
-        wide = methods.accuracies(MAY_CHANGE_ANSWERS)
+        wide = methods.accuracies(run, MAY_CHANGE_ANSWERS)
         shown = [columns.Column(name, name) for name in MAY_CHANGE_ANSWERS if name in wide]
         show.table(wide, [columns.LANGUAGE, *shown], "accuracy", marked="group")
+    code.show_command(run, "compare")
 
 
 def before_and_after() -> None:
-    """Reliability diagrams of one method."""
-    show.chart(figures.before_and_after(pick_method(methods.available)), "before-after")
+    """Draw reliability diagrams of one method."""
+    method = pick_method(methods.available(run))
+    show.chart(method_figures.before_and_after(run, method), "before-after")
+    code.show_table(run, "before-and-after", method=method)
 
 
 def chosen_layers() -> None:
-    """Which layers the rule picks, and how steadily."""
+    """Show which layers the rule picks, and how steadily."""
     picked.need_layers()
     show.small(
         "How often each layer is picked as the best when the questions are resampled. A spread-out row "
-        "means that the pick is luck."
+        "means that the pick is luck. Layers are chosen on the whole run, whatever the sidebar filters."
     )
-    show.chart(figures.chosen_layers(), "stability")
+    show.chart(method_figures.chosen_layers(run), "stability")
     shown = [
         columns.LANGUAGE,
         columns.Column("layer", "Best layer", kind="count"),
         columns.Column("share", "Picked in"),
         columns.text("good_layers", "Good layers"),
+        columns.text("used_layers", "Used by the folds"),
     ]
-    show.table(methods.picks(), shown, "chosen-layers")
+    show.table(studies.picks(methods.chosen_layers(run)), shown, "chosen-layers")
+    code.show_table(run, "chosen-layers")
 
 
-def pick_hand() -> ManualMix:
-    """The widgets for the paper's mixes."""
-    start, numbers = methods.starting_hand(), run.layer_numbers
+def pick_mix() -> ManualMix:
+    """Draw the widgets for the paper's mixes."""
+    start, numbers = methods.starting_mix(run), run.layer_numbers
     first, second, third = st.columns(3)
     with first:
         best = url.slider("Best layer", "best", numbers, start.best)
@@ -112,15 +117,15 @@ def pick_hand() -> ManualMix:
 
 
 def by_hand() -> None:
-    """The paper's mixes at settings of the user's own."""
+    """Show the paper's mixes at settings of the user's own."""
     picked.need_layers()
     show.note(
         "Exploratory. You are choosing these settings while you look at the results, so a gain here proves "
         "nothing.",
         kind="warning",
     )
-    hand = pick_hand()
-    rows, unavailable = methods.by_hand(hand)
+    mix = pick_mix()
+    rows, unavailable = methods.by_hand(run, mix)
     left, right = st.columns([3, 2], gap="medium")
     with left:
         show.table(rows, columns.METHODS[:-1], "by-hand", bold=True)
@@ -130,15 +135,9 @@ def by_hand() -> None:
                 f"{', '.join(name for name, why in unavailable.items() if why.message == reason)}. {reason}"
             )
         if any(isinstance(error, NeedsJobError) for error in unavailable.values()):
-            wanted = {"what": "hand", "best": hand.best, "good": [str(number) for number in hand.good]}
-            job_buttons.offer(
-                "Compute these layers, at every alpha and beta",
-                run.info,
-                run.read_as,
-                picked.fitting,
-                **wanted,
-            )
-        elif unavailable and run.read_as.readout == "vocabulary":
+            label = "Compute these layers, at every alpha and beta"
+            job_buttons.offer(label, run, what="hand", layer=mix.best, good=mix.good)
+        elif unavailable and run.current_view.readout == "vocabulary":
             st.button(
                 "Mix under the options read-out, which needs no states",
                 on_click=url.put,
@@ -146,43 +145,40 @@ def by_hand() -> None:
             )
     if drawn := {name: name for name in rows["method"] if name != "final"}:
         with right:
-            show.chart(figures.by_hand(hand, url.choice("Draw", "draw", drawn, menu=True)), "by-hand-bins")
-
-
-def one_question() -> None:
-    """What each method makes of one question."""
-    case = browse.any_question(run)
-    browse.detail(run, case, run.scores.middle_layer(), "followed", translation=False)
-    rows = methods.one_question(case.item.question.language, case.item.question.id)
-    if rows is None:
-        show.stop("This question is in the half that fits the methods. Pick another, or use five folds.")
-    answer = [columns.text("answer", "Answer")] if run.has_options else []
-    show.table(rows, [columns.METHOD, *answer, columns.CONFIDENCE, columns.VERDICT], "one-question")
+            show.chart(
+                method_figures.by_hand(run, mix, url.choice("Draw", "draw", drawn, menu=True)), "by-hand-bins"
+            )
+    # "," stands for no good layers, as a setting that is left out takes its default.
+    code.show_table(run, "by-hand", layer=mix.best, good=mix.good or ",", alpha=mix.alpha, beta=mix.beta)
 
 
 def transfer() -> None:
-    """A method fitted on one language and scored on the others."""
+    """Show a method fitted on one language and scored on the others."""
     if len(run.languages) < 2:
         show.stop("Transfer needs two or more languages. Pick more, or measure more.")
-    method = pick_method(methods.quick)
+    method = pick_method(methods.quick(run))
     show.small(
         "The change in answer loss against the final layer, when the method is fitted on one language "
         "alone. Blue is better."
     )
     with st.spinner("Fitting on each language"):
-        show.chart(figures.transfer(method), "transfer")
+        show.chart(method_figures.transfer(run, method), "transfer")
+    code.show_table(run, "transfer", method=method)
 
 
 def labels_needed() -> None:
-    """What more labelled questions buy."""
-    usual = [name for name in ("temperature-per-language", "debiased", "stack") if name in methods.quick]
-    names = url.several("Methods", "curves", {name: name for name in methods.quick if name != "final"}, usual)
+    """Show what more labelled questions buy."""
+    usual = [name for name in ("temperature-per-language", "debiased", "stack") if name in methods.quick(run)]
+    names = url.several(
+        "Methods", "curves", {name: name for name in methods.quick(run) if name != "final"}, usual
+    )
     show.small(
         "The held-out change in answer loss against the final layer, as the number of labelled "
         "questions grows. Below 0 is better."
     )
     with st.spinner("Fitting at each size"):
-        show.chart(figures.labels(names or usual), "labels")
+        show.chart(method_figures.labels(run, tuple(names or usual)), "labels")
+    code.show_table(run, "labels", method=tuple(names or usual))
 
 
 VIEWS = {
@@ -190,7 +186,6 @@ VIEWS = {
     "reliability": ("Before and after", before_and_after),
     "layers": ("Chosen layers", chosen_layers),
     "hand": ("By hand", by_hand),
-    "question": ("One question", one_question),
     "transfer": ("Transfer", transfer),
     "labels": ("Labels needed", labels_needed),
 }
@@ -198,7 +193,7 @@ VIEWS = {
 
 @frame.fragment
 def closer_looks() -> None:
-    """One of the views at a time."""
+    """Show one of the views at a time."""
     try:
         show.tabs("View", "view", VIEWS)
     except UnavailableError as error:
@@ -206,4 +201,3 @@ def closer_looks() -> None:
 
 
 closer_looks()
-picked.show_code(run, "compare", python_call("compare", **picked.fitted_as), fitted=True)

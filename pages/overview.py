@@ -4,27 +4,27 @@ from dataclasses import replace
 
 import streamlit as st
 
+from depthcal.api import figures, tables
 from depthcal.api.exports import disclosure
 from depthcal.api.exports.settings import Export
-from depthcal.dashboard import browse, downloads, frame, show, sidebar, url
+from depthcal.dashboard import browse, code, downloads, frame, show, sidebar, url
 from depthcal.display import columns
 from depthcal.display.sentences import runs
 from depthcal.display.sentences.words import layer_name
-from depthcal.records.commands import python_call
 
 show.title("How far can it be trusted in each language?")
 picked = sidebar.pick(bins=True, fitting=True)
 run, pictures, last = picked.run, picked.pictures, picked.run.layer_numbers[-1]
-picked.answer(runs.language_gap(run.scores.language_gap()))
+picked.answer(runs.language_gap(tables.language_gap(run)))
 picked.show_health()
 
 
 @frame.fragment
 def heatmap() -> None:
-    """One metric by language and layer. A click opens a cell's questions."""
+    """Draw one metric by language and layer. A click opens a cell's questions."""
     titles = {key: column.title for key, column in columns.METRICS.items()}
     metric = url.buttons("Metric", "metric", titles, label_visibility="collapsed")
-    drawn = pictures.figures.heatmap(metric, picked.bins)
+    drawn = figures.heatmap(pictures, metric)
     show.chart(drawn, "heatmap", on_click=lambda cell: url.put("cell", cell[:2]))
     show.small(
         f"{titles[metric]} by language and layer. Click a cell for its questions. A layer that only guesses "
@@ -33,14 +33,12 @@ def heatmap() -> None:
     picked.show_lens()
     cell = browse.clicked("cell", 2)
     if cell and cell[0] in run.languages and int(cell[1]) in run.layer_numbers:
-        browse.drill_down(
-            pictures, cell[0], int(cell[1]), picked.bins, None, on_close=lambda: url.forget("cell")
-        )
+        browse.drill_down(pictures, cell[0], int(cell[1]), None, on_close=lambda: url.forget("cell"))
 
 
 @frame.fragment
-def figures() -> None:
-    """One layer's table."""
+def one_layer() -> None:
+    """Draw one layer's table."""
     layer = browse.pick_layer(run.layer_numbers, last)
     show.section(
         layer_name(layer, run.layer_numbers),
@@ -53,23 +51,22 @@ def figures() -> None:
         label_visibility="collapsed",
         help="The paper counts Swahili and Yoruba as non-Latin, though both are written in Latin script.",
     )
-    summary = pictures.scores.summary(layer, picked.bins, paper_scripts=as_printed)
+    summary = tables.summary(pictures, layer, paper_scripts=as_printed)
     show.table(summary, columns.SUMMARY, "overview", marked="group")
-    if (orders := run.scores.order_dependence(layer)) is not None:
+    if (orders := tables.order_dependence(run, layer)) is not None:
         show.section(
             "How often does the order of the options decide?",
             "Each question was asked with its options in several orders. In percent.",
         )
         show.table(orders, columns.ORDERS, "orders")
-    asked = {"layer": layer} | picked.binning
-    picked.show_code(pictures, "metrics", python_call("metrics", **asked), flags=asked)
+    code.show_table(pictures, "languages", layer=layer)
 
 
 if run.layers > 1:
     heatmap()
 else:
-    show.chart(run.figures.languages(), "language-gap")
-figures()
+    show.chart(figures.languages(run), "language-gap")
+one_layer()
 
 show.section(
     "Take it away",
@@ -79,9 +76,7 @@ TEXT = {"usual": None, "all": True, "none": False}
 kinds = {"usual": "In tables", "all": "In tables and reports", "none": "Nowhere"}
 if disclosure.is_published(run.info):
     kinds = {"usual": "In tables and reports", "none": "Nowhere"}
-export = Export(
-    format="html", fitting=picked.fitting, text=TEXT[url.choice("The questions' text", "text", kinds)]
-)
+export = Export(format="html", text=TEXT[url.choice("The questions' text", "text", kinds)])
 with st.container(horizontal=True):
     downloads.export_button("HTML report", "report.html", run, export)
     downloads.export_button("ACL paper (LaTeX)", "paper.zip", run, replace(export, format="latex"))

@@ -1,53 +1,57 @@
 """The paper's claims tested on the picked run, and its published tables."""
 
+from dataclasses import replace
+
 import streamlit as st
 
+from depthcal.api import figures, methods
 from depthcal.api.figures import Chart
 from depthcal.calibration.methods import METHODS
-from depthcal.dashboard import cache, demo_runs, frame, job_buttons, show, sidebar, url
+from depthcal.dashboard import cache, code, demo_runs, frame, job_buttons, show, sidebar, url
 from depthcal.display import charts, columns, paper
 from depthcal.display.sentences import answers, claims
-from depthcal.records.commands import python_call
 from depthcal.records.errors import InputError
-from depthcal.records.settings import DEFAULT_FITTING, PAPER_FITTING, Fitting, View
+from depthcal.records.settings import Settings
 
 show.title("Do the paper's claims hold on this run?")
 picked = sidebar.pick(fitting=True)
 run = picked.run
-tested_here = picked.methods().claims()
+picked.fit()
+tested_here = methods.tested_claims(run)
 picked.answer(answers.claims(tested_here))
 picked.show_health()
 show.small(f"The paper is {paper.CITATION}. Its models have 7 to 9 billion parameters.")
 demo_runs.offer_others(picked.info)
-RECIPES: dict[str, tuple[View, Fitting]] = {
-    "The literal recipe": (View(lens="raw", readout="vocabulary"), PAPER_FITTING),
-    "Raw lens, guarded rule": (View(lens="raw"), DEFAULT_FITTING),
-    "With the norm restored": (View(lens="normed"), DEFAULT_FITTING),
+RECIPES = {
+    "The literal recipe": Settings(preset="paper", lens="raw", readout="vocabulary"),
+    "Raw lens, guarded rule": Settings(lens="raw"),
+    "With the norm restored": Settings(lens="normed"),
 }
 
 
 def three_ways() -> None:
-    """Each claim beside the published figures, under each recipe that the run can give."""
+    """Show each claim beside the published figures, under each recipe that the run can give."""
     tested = {}
-    for name, (view, fitting) in RECIPES.items():
+    for name, recipe in RECIPES.items():
         try:
-            methods = run.view(lens=view.lens, readout=view.readout).methods(fitting)
+            filtered = replace(recipe, languages=run.settings.languages, subjects=run.settings.subjects)
+            other = cache.opened(run.info, filtered).loaded()
         except InputError as error:
             show.small(f"{name}: {error.message}")
             continue
         with st.spinner(f"Testing the claims: {name.lower()}"):
-            tested[name] = methods.claims()
-        if waiting := [method for method in methods.waiting_for_job if METHODS[method].in_paper]:
+            tested[name] = methods.tested_claims(other)
+        if waiting := [method for method in methods.waiting_for_job(other) if METHODS[method].in_paper]:
             show.small(f"{name} leaves out {', '.join(waiting)}, which have yet to be computed.")
-            job_buttons.offer(f"Compute them: {name.lower()}", run.info, methods.viewed.view, fitting)
+            job_buttons.offer(f"Compute them: {name.lower()}", other)
     table = claims.side_by_side(tested, paper.in_brief())
     show.table(table, [columns.text(key, key) for key in table], "claims-three-ways")
 
 
 @frame.fragment
 def published_figures() -> None:
-    """One of the paper's tables, and the commands that repeat it."""
-    published = cache.memo("published", paper.published)
+    """Draw one of the paper's tables, and the commands that repeat it."""
+    published = cache.memo(paper.published)
     left, right = st.columns([3, 2])
     with left:
         number = url.choice("Table", "table", paper.titles(published))
@@ -59,8 +63,8 @@ def published_figures() -> None:
     bars = charts.grouped_bars(shown, "row", "series", f"{offered[metric]}, as published")
     show.chart(Chart(bars, rows.drop(columns="value")), f"published-table-{number}")
     wide = shown.pivot_table(index="row", columns="series", values="percent", sort=False)
-    figures = [columns.Column(str(name), str(name), kind="decimal") for name in wide.columns]
-    show.bare_table(wide.reset_index(), [columns.text("row", ""), *figures])
+    series = [columns.Column(str(name), str(name), kind="decimal") for name in wide.columns]
+    show.bare_table(wide.reset_index(), [columns.text("row", ""), *series])
     show.small(
         "The paper's script groups count Swahili and Yoruba as non-Latin. It does not say how it bins its "
         "ECE, and some rows cannot come from the usual ECE, which never exceeds the square root of the Brier "
@@ -75,19 +79,19 @@ def published_figures() -> None:
 
 
 if run.layers > 1:
-    show.chart(run.figures.lenses(["raw", "normed"]), "paper-lenses")
+    show.chart(figures.lenses(run, ["raw", "normed"]), "paper-lenses")
     show.small(
         "The paper reads a layer through the raw lens. The normed lens restores the model's final norm."
     )
 
-held_out = "one split" if picked.fitting.folds == 1 else "five folds"
+held_out = "one split" if run.fitting.folds == 1 else "five folds"
 show.section(
-    "Claim by claim", f"Through the {run.lens} lens, under the {picked.fitting.rule} rule and {held_out}."
+    "Claim by claim", f"Through the {run.lens} lens, under the {run.fitting.rule} rule and {held_out}."
 )
 show.table(claims.table(tested_here), columns.CLAIMS, "claims")
-picked.show_code(run, "claims", python_call("claims", **picked.fitted_as), fitted=True)
+code.show_command(run, "claims")
 
-if run.has_options and run.layers > 1 and not run.info.imported:
+if run.data.has_options and run.layers > 1 and not run.info.imported:
     show.section(
         "Its claims, three ways",
         "The literal recipe reads each layer without the final "

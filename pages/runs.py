@@ -5,13 +5,13 @@ import streamlit as st
 
 from depthcal.api.exports import writing
 from depthcal.api.exports.settings import Export
-from depthcal.api.provenance import repeat_command
 from depthcal.dashboard import cache, downloads, job_cards, launching, show, uploads, url
 from depthcal.display import columns
 from depthcal.display.sentences import imports
 from depthcal.ingest.importers import importing
 from depthcal.ingest.importers.imported import Predictions
 from depthcal.ingest.importers.predictions import LAYOUT
+from depthcal.ingest.requests import repeat_command
 from depthcal.records.runs import RunInfo
 from depthcal.store import bundles, demo
 
@@ -24,7 +24,7 @@ job_cards.draw()
 
 
 def preview(source: importing.Source) -> None:
-    """What was understood of one upload."""
+    """Show what was understood of one upload."""
     if isinstance(source, importing.Bundle):
         show.note(f"A bundle: {source.info.title}.")
     elif isinstance(source, Predictions):
@@ -50,7 +50,7 @@ def import_files() -> None:
     found = uploads.read(
         paths,
         LAYOUT,
-        lambda told: cache.memo(("upload", *paths, told), lambda: importing.understand(paths, told)),
+        lambda told: cache.memo(importing.understand, tuple(paths), told),
     )
     if found is None:
         return
@@ -83,12 +83,13 @@ def confirm_delete(info: RunInfo) -> None:
 
 def manage(info: RunInfo) -> None:
     """Rename, download or delete one run."""
-    show.folded("The command that repeats it", code=[repeat_command(store, info)])
+    snapshot = cache.snapshot(info)
+    show.folded("The command that repeats it", code=[repeat_command(snapshot, local=not cache.is_shared())])
     size = store.side_folder(info.run).bytes_used()
     explained = (
         "Without them, a bundle has every lens and the methods compared so far, and no others can be fitted."
     )
-    has_all = size > 0 and not bundles.items_without_states(store, info)
+    has_all = size > 0 and not bundles.items_without_states(snapshot)
     states = has_all and st.checkbox(
         f"Put the hidden states and attention into the bundle ({size / 1e6:,.0f} MB)", help=explained
     )
@@ -100,7 +101,7 @@ def manage(info: RunInfo) -> None:
         downloads.download(
             "Bundle without states" if size and not states else "Bundle",
             f"{info.run}{bundles.SUFFIX}",
-            lambda path: writing.write_bundles(store, [info], Export(format="bundle", states=states), path),
+            lambda path: writing.write_bundles([snapshot], Export(format="bundle", states=states), path),
         )
         if st.button("Delete", icon=":material/delete:", key=f"delete-{info.run}"):
             confirm_delete(info)

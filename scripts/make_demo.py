@@ -1,18 +1,20 @@
 """Measure runs for the demo, and write them to data/demo.
 
     python scripts/make_demo.py --data MMMLU_FOLDER [NAME ...]
+    python scripts/make_demo.py --refresh    after a change to a method or to the verdict
 
 It can be stopped and started again: measurements and side files stay in .work/, which git ignores.
 docs/demo.md describes the runs, and the sample of MMMLU that was used.
 """
 
 import argparse
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from depthcal.api import opening
-from depthcal.api.run import Run
+from depthcal.api import methods, tables
+from depthcal.api.viewed import ViewedRun
 from depthcal.cli.output import Bar
 from depthcal.display.sentences import verdict
 from depthcal.ingest.measuring import runner
@@ -20,9 +22,10 @@ from depthcal.ingest.measuring.request import Request
 from depthcal.records import shipped
 from depthcal.records.privacy import ExportScope
 from depthcal.records.runs import Kind
-from depthcal.records.settings import DEFAULT_FITTING, PAPER_FITTING, Lens, View
+from depthcal.records.settings import Lens
 from depthcal.store import Store, bundles
-from depthcal.store.sharing import SharedStore
+from depthcal.store.results import FOR_PAGES
+from depthcal.store.snapshot import Snapshot
 
 SMOL_2, SMOL_3 = "HuggingFaceTB/SmolLM2-1.7B-Instruct", "HuggingFaceTB/SmolLM3-3B"
 FLAN = "google/flan-t5-base"
@@ -46,18 +49,40 @@ RUNS = {
 }
 
 
-def compute_what_needs_side_files(run: Run) -> None:
-    """Cache every lens and method, so that they travel without the side files."""
-    run.scores.compute_lenses()
-    recipes = [(View(lens=lens), DEFAULT_FITTING) for lens in get_args(Lens)]
-    for view, fitting in [*recipes, (View(lens="raw", readout="vocabulary"), PAPER_FITTING)]:
-        methods = run.under(view).methods(fitting)
-        print(f"{view.lens} lens, {fitting.rule} rule: {verdict.layers(methods.verdict())}", flush=True)
-        methods.half_fit()
-        opening.keep_headline(methods)
-    opening.keep_scale(run.scores.as_the_paper_reads())
-    for name in run.methods().available:
-        run.methods().half_fit(name)
+def compute_results(run: ViewedRun) -> None:
+    """Store what Home shows, and every lens and method, so that they travel without the side files."""
+    tables.final_summary(run)
+    methods.method_summary(run)
+    if run.info.kind is not Kind.CHOICE:
+        return
+    tables.compute_lenses(run)
+    tables.scale(tables.as_the_paper_reads(run))
+    for recipe in [
+        *(run.with_settings(lens=lens) for lens in get_args(Lens)),
+        run.with_settings(preset="paper"),
+    ]:
+        found = methods.method_summary(recipe).verdict
+        print(f"{recipe.lens} lens, {recipe.fitting.rule} rule: {verdict.layers(found)}", flush=True)
+        methods.half_fit(recipe)
+    for name in methods.available(run):
+        methods.half_fit(run, name)
+
+
+def write_bundle(name: str, snapshot: Snapshot) -> None:
+    """Compute a run's results, and write its bundle."""
+    compute_results(ViewedRun.of(snapshot))
+    scope = ExportScope(text=snapshot.info.benchmark.startswith("atlas"))
+    bundles.write(snapshot.within(scope), shipped.DEMO / f"{name}{bundles.SUFFIX}")
+
+
+def refresh(name: str) -> None:
+    """Write a bundle again from its own measurements, with Home's results computed anew."""
+    with tempfile.TemporaryDirectory() as folder:
+        store = Store(Path(folder, "demo.duckdb"))
+        run = bundles.read(store, shipped.DEMO / f"{name}{bundles.SUFFIX}").run
+        with store.changing(run) as connection:
+            connection.execute("DELETE FROM results WHERE starts_with(key, ?)", [FOR_PAGES])
+        write_bundle(name, Snapshot(store, run))
 
 
 def make(name: str, request: Request, store: Store) -> None:
@@ -66,12 +91,7 @@ def make(name: str, request: Request, store: Store) -> None:
         info = store.find(runner.run(request, store, bar).run)
     if info.counts != dict.fromkeys(request.languages or (), request.limit):
         raise SystemExit(f"The run {info.run} in {store.path} holds other questions than {name}. Delete it.")
-    if info.kind is Kind.CHOICE:
-        compute_what_needs_side_files(Run.of(store, info))
-    else:
-        opening.keep_headline(Run.of(store, info).methods())
-    shared = SharedStore(store, ExportScope(text=info.benchmark.startswith("atlas")))
-    bundles.write(shared, info, shipped.DEMO / f"{name}{bundles.SUFFIX}")
+    write_bundle(name, Snapshot(store, info.run))
 
 
 def main() -> None:
@@ -79,9 +99,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"Default: {', '.join(RUNS)}")
     parser.add_argument("--data", type=Path, metavar="MMMLU_FOLDER")
+    parser.add_argument(
+        "--refresh", action="store_true", help="Measure nothing; compute Home's results anew."
+    )
     arguments = parser.parse_args()
     store = Store(shipped.ROOT / ".work" / "demo.duckdb")
     for name in arguments.names or RUNS:
+        if arguments.refresh:
+            refresh(name)
+            continue
         data = arguments.data if RUNS[name].benchmark == "mmmlu" else None
         make(name, replace(RUNS[name], data=data, states="all"), store)
 

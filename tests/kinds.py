@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import synthetic
-from depthcal.api.run import Run
+from depthcal.api.run import open_run
 from depthcal.ingest.importers import importing
 from depthcal.ingest.measuring import runner
 from depthcal.ingest.measuring.request import Request
@@ -30,7 +30,7 @@ def _short_answers(folder, model, store):
     )
     request = Request(model=str(model), benchmark=str(path), max_new_tokens=4, samples=2, dtype="float32")
     asked.to_csv(path, index=False)
-    said = Run.of(store, store.find(runner.run(request, store).run)).questions.answers()
+    said = open_run(runner.run(request, store).run, store=store.path).table("answers")
     said = said.set_index(["language", said["item"].astype(int)])["model_answer"]
     forms = ("{}", "{} and more", "«{}»", "wrong")
     asked["answer"] = [

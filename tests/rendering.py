@@ -65,8 +65,8 @@ class Page:
 
     @property
     def code(self):
-        """The command and the Python lines that it offers."""
-        return [unescape(lines) for lines in re.findall(r"(?s)<pre[^>]*>(.*?)</pre>", self.html)][:2]
+        """The commands and the Python lines that it offers."""
+        return [unescape(lines) for lines in re.findall(r"(?s)<pre[^>]*>(.*?)</pre>", self.html)]
 
     def again(self):
         """After a widget was changed."""

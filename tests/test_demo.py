@@ -7,15 +7,17 @@ import pandas as pd
 import pytest
 
 from depthcal.analysis.comparison import Comparison
-from depthcal.api import opening
+from depthcal.analysis.verdict import Verdict
+from depthcal.api import methods, tables
 from depthcal.api.run import Run
 from depthcal.display.sentences.titles import titles
 from depthcal.questions import atlas
 from depthcal.questions.selection import select
 from depthcal.records import languages, shipped
 from depthcal.records.runs import Kind
-from depthcal.records.settings import Fitting
+from depthcal.records.serializing import to_json
 from depthcal.store import Store, bundles, database, demo
+from depthcal.store.snapshot import Snapshot
 from rendering import render, table_with
 
 
@@ -24,7 +26,7 @@ def runs(tmp_path_factory):
     """As the dashboard opens them, which computes nothing slow. The first is the one that it starts on."""
     store = Store(tmp_path_factory.mktemp("demo") / "store.duckdb")
     demo.load(store)
-    return [Run.of(store, info, computes=False) for info in store.runs()]
+    return [Run.of(Snapshot(store, info.run, defers_slow_work=True)) for info in store.runs()]
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +38,7 @@ def choice_runs(runs):
 
 @pytest.fixture
 def dashboard(runs, monkeypatch):
-    monkeypatch.setenv("DEPTHCAL_STORE", str(runs[0].viewed.stored.store.path))
+    monkeypatch.setenv("DEPTHCAL_STORE", str(runs[0].snapshot.store.path))
     monkeypatch.setenv("DEPTHCAL_READ_ONLY", "0")
 
 
@@ -50,9 +52,7 @@ def atlas_runs(runs):
 def test_it_is_small_and_holds_no_outside_text(runs):
     assert sum(path.stat().st_size for path in shipped.DEMO.iterdir()) < 40e6
     for run in runs:
-        texts = run.viewed.stored.store.query(
-            "SELECT count(question) AS n FROM items WHERE run = ?", [run.id]
-        )
+        texts = run.snapshot.store.query("SELECT count(question) AS n FROM items WHERE run = ?", [run.id])
         assert texts["n"][0].as_py() == (run.info.items if run.benchmark.startswith("atlas") else 0)
 
 
@@ -63,10 +63,10 @@ def test_it_opens_on_400_questions_in_every_group_of_languages(runs):
 
 def test_a_run_brings_every_lens_and_method_without_the_states(choice_runs):
     for run in choice_runs:
-        assert not run.viewed.data.has_states
+        assert not run.data.has_states
         for lens in ("normed", "raw", "centred", "tuned", "attention"):
-            assert opening.headline(run.view(lens=lens).methods()).waiting_for_job == []
-            assert run.view(lens=lens).methods().unavailable == {}
+            assert methods.method_summary.stored(run.view(lens=lens)).waiting_for_job == []
+            assert methods.comparison(run.view(lens=lens)).fits.unavailable == {}
             assert run.view(lens=lens).metrics()["accuracy"].equals(run.metrics()["accuracy"])
 
 
@@ -101,12 +101,12 @@ def test_the_paper_s_effect_on_smollm3_is_there_through_the_raw_lens_alone(runs,
 def test_the_atlas_runs_tag_the_giveaways_as_the_atlas_does(atlas_runs):
     subjects = {question.id: question.subject for question in atlas.questions("en")}
     for run in atlas_runs:
-        data = run.viewed.data
+        data = run.data
         assert list(data.subject) == [subjects[item] for item in data.item]
 
 
 def test_attention_heads_save_15_percent_also_on_questions_that_they_were_not_designed_on(runs):
-    comparison = runs[0].methods().comparison
+    comparison = methods.comparison(runs[0])
     data = comparison.data
     first = select(atlas.Atlas(), ["en"], limit=150, shots=0, seed=0)
     unseen = ~np.isin(data.item, [task.question.id for task in first])
@@ -121,24 +121,23 @@ def test_attention_heads_save_15_percent_also_on_questions_that_they_were_not_de
 def test_the_kept_verdict_is_the_one_that_fitting_gives(runs):
     for run in runs:
         kept, fitted = (
-            pd.json_normalize(verdict.to_json())
-            for verdict in (opening.headline(run.methods()).verdict, run.methods().verdict())
+            pd.json_normalize(to_json(Verdict, verdict))
+            for verdict in (methods.method_summary.stored(run).verdict, methods.verdict(run))
         )
         pd.testing.assert_frame_equal(kept, fitted, atol=1e-5)  # processors round differently
 
 
 def test_the_recommended_method_is_no_worse_than_a_temperature_or_less_accurate(runs):
     for run in runs:
-        methods = run.methods()
-        best = methods.verdict().recommended
-        assert methods.comparison.saving(best, "temperature-per-language").high >= 0
-        assert not methods.comparison.less_accurate(best)
+        best, comparison = methods.verdict(run).recommended, methods.comparison(run)
+        assert comparison.saving(best, "temperature-per-language").high >= 0
+        assert not comparison.less_accurate(best)
 
 
 def test_the_featured_middle_layer_does_not_guess(atlas_runs):
     for run in (run.for_pictures() for run in atlas_runs):
         middle, last = (
-            run.metrics(layer)["accuracy"].mean() for layer in (run.scores.middle_layer(), "final")
+            run.metrics(layer)["accuracy"].mean() for layer in (tables.middle_layer(run), "final")
         )
         assert middle - 0.25 > (last - 0.25) * 2 / 3
 
@@ -148,7 +147,7 @@ def test_a_near_chance_pick_of_the_paper_s_rule_is_flagged(runs):
         fold["*"]
         for run in runs
         if run.info.kind is Kind.CHOICE
-        for fold in run.methods(Fitting(rule="paper", folds=1)).comparison.fits.choices
+        for fold in methods.comparison(run.with_settings(rule="paper", folds=1)).fits.choices
     ]
     assert {pick.near_chance for pick in picks if pick.accuracy < 0.28} == {True}
 

@@ -40,7 +40,7 @@ def python(folder, code, *arguments):
 
 
 def test_the_wheel_carries_the_app_the_theme_and_the_demo(installed):
-    root = python(installed, "from depthcal import shipped; print(shipped.ROOT)").stdout.strip()
+    root = python(installed, "from depthcal.records import shipped; print(shipped.ROOT)").stdout.strip()
     assert root == str(installed / "depthcal" / "site")
     for name in ("app.py", "pages/home.py", ".streamlit/config.toml", "data/published.csv"):
         assert (installed / root / name).is_file()

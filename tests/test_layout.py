@@ -14,8 +14,7 @@ from depthcal.records.commands import as_flag
 from depthcal.records.errors import InputError, setting, worded
 
 PACKAGE = Path(depthcal.__file__).parent
-FRONT_ENDS = ("cli", "commands.py")
-STARTS_THE_CLI = PACKAGE / "jobs" / "dashboard.py"
+STARTS_THE_CLI = PACKAGE / "api" / "serving.py"
 
 
 def nodes(paths, kind):
@@ -25,7 +24,7 @@ def nodes(paths, kind):
 
 
 def test_no_library_file_names_a_flag():
-    library = [path for path in PACKAGE.rglob("*.py") if path.relative_to(PACKAGE).parts[0] not in FRONT_ENDS]
+    library = [path for path in PACKAGE.rglob("*.py") if path.relative_to(PACKAGE).parts[0] != "cli"]
     library.remove(STARTS_THE_CLI)
     flags = {flag for c in get_command(app).commands.values() for p in c.params for flag in p.opts}
     named = [
@@ -39,7 +38,7 @@ def test_no_library_file_names_a_flag():
 
 def test_every_setting_that_a_message_names_is_a_flag_or_an_argument():
     options = {p.name for c in get_command(app).commands.values() for p in c.params}
-    arguments = {"format", "subject", "method", "metric", "lines"}
+    arguments = {"subject", "metric"}
     arguments |= {"against", "item", "options", "probabilities", "questions"}  # of Python's calls alone
     calls = [
         node for _, node in nodes(PACKAGE.rglob("*.py"), ast.Call) if ast.unparse(node.func) == "setting"

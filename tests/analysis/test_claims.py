@@ -5,6 +5,7 @@ import depthcal
 import synthetic
 from depthcal.analysis.claims import Claim, Lack, Lead, Result, assess
 from depthcal.analysis.claims import ClaimTest as Outcome
+from depthcal.api import tables
 from depthcal.display.sentences import claims, runs
 from depthcal.ingest.importers import importing
 from depthcal.store import Store
@@ -58,7 +59,7 @@ def test_a_low_ece_of_a_layer_that_barely_knows_is_no_better_calibration(cli):
     run = depthcal.open_run()
     assert run.metrics(1)["ece"][0] < run.metrics()["ece"][0] / 2
     assert run.claims()["result"][0] == "fails"
-    assert run.scores.best_calibrated_layer() == 2
+    assert tables.best_calibrated_layer(run) == 2
 
 
 def test_the_sentence_says_whether_a_layer_s_ece_is_lower():

@@ -10,12 +10,12 @@ from depthcal.api.comparing import RunComparison
 
 @pytest.fixture
 def beside(cli, tmp_path):
-    def pair(*frames, trust_ids=False):
+    def pair(*frames, same_ids=False):
         runs = {}
         for label, frame in zip("ab", frames, strict=True):
             frame.to_csv(tmp_path / f"{label}.csv", index=False)
             runs[label] = depthcal.open_run(cli.json("import", tmp_path / f"{label}.csv")[0]["run"])
-        return RunComparison(runs, trust_ids=trust_ids).found
+        return RunComparison(runs, same_ids=same_ids).paired
 
     return pair
 
@@ -31,14 +31,14 @@ def test_imports_without_ids_are_not_paired_by_their_outcomes(beside):
 def test_row_numbers_pair_only_on_the_user_s_word(beside):
     frames = [model_right_on(count, id=range(1, 101)) for count in (82, 40)]
     assert (beside(*frames).languages, beside(*frames).doubtful) == ([], 100)
-    assert beside(*frames, trust_ids=True).finals["accuracy"].tolist() == pytest.approx([0.82, 0.4])
+    assert beside(*frames, same_ids=True).finals["accuracy"].tolist() == pytest.approx([0.82, 0.4])
 
 
 def test_the_same_wording_pairs_whatever_the_ids_and_another_never_does(beside):
     asked = [f"Question {number}?" for number in range(100)]
     first = model_right_on(82, id=range(100), question=asked)
     shuffled = model_right_on(40, id=range(100), question=asked[::-1]).iloc[:50]
-    found = beside(first, shuffled, trust_ids=True).finals
+    found = beside(first, shuffled, same_ids=True).finals
     assert found[["n", "accuracy"]].to_numpy().tolist() == [[50, 0.64], [50, 0.8]]
 
 

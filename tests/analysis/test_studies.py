@@ -9,7 +9,7 @@ def test_stability_transfer_and_label_curve():
     logits, gold = synthetic.calibrated(np.random.default_rng(0), 600, 2)
     opposite = logits * np.array([4, 0.25])[:, None, None]  # English too sure, German too shy
     data = synthetic.trajectories(np.stack([logits, opposite], axis=2), gold, ("en", "de"))
-    shares = studies.chosen_layers(data, Fitting()).set_index(["language", "layer"])["share"]
+    shares = studies.chosen_layers(data, Fitting(), []).set_index(["language", "layer"])["share"]
     assert shares["all", 1] > 0.95
     change = studies.transfer(data, Fitting(), "temperature").set_index(["fitted_on", "scored_on"])["change"]
     assert max(change["en", "en"], change["de", "de"]) < 0 < min(change["en", "de"], change["de", "en"])

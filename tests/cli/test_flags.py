@@ -2,9 +2,10 @@ import duckdb
 import pytest
 
 import tiny
-from depthcal.api.provenance import repeat_command
+from depthcal.ingest.requests import repeat_command
 from depthcal.models.engine import forward, loading
 from depthcal.store import Store, database
+from depthcal.store.snapshot import Snapshot
 
 FEW = ("--languages", "en", "--limit", 2)
 
@@ -36,7 +37,7 @@ def test_the_repeat_command_has_the_samples_and_the_data(run, tmp_path):
         '{"example_id": 1, "queries": {"en": "Who?"}, "answers": {"en": [{"type": "entity", "text": "Ada"}]}}'
     )
     run("--benchmark", "mkqa", "--data", tmp_path / "mkqa.jsonl", "--samples", 2, "--max-new-tokens", 2)
-    command = repeat_command(Store(), Store().find())
+    command = repeat_command(Snapshot(Store(), run.id), local=True)
     assert "--samples 2" in command and f"--data {tmp_path / 'mkqa.jsonl'}" in command
 
 
@@ -57,7 +58,7 @@ def test_doctor_shows_a_fast_path_that_is_wrong(cli, monkeypatch):
 
 
 def test_a_store_that_is_held_on_windows_is_not_called_damaged(store_path, monkeypatch):
-    class CachedItem:
+    class Locked:
         def execute(self, _):
             raise duckdb.IOException(
                 'IO Error: Cannot open file "x": Zugriff verweigert.\r\n\n'
@@ -66,4 +67,4 @@ def test_a_store_that_is_held_on_windows_is_not_called_damaged(store_path, monke
 
     monkeypatch.setattr(database, "PATIENCE", 0)
     with pytest.raises(database.DepthcalError, match="Another program holds"):
-        database._attach(CachedItem(), store_path, write=False)
+        database._attach(Locked(), store_path, write=False)

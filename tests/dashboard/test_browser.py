@@ -236,8 +236,6 @@ def test_a_run_is_launched_cancelled_resumed_and_finished(visit, store, model):
     page = visit("runs")
     pick(page, "Model", str(model))
     browsing.settle(page)
-    press(page, "Estimate")
-    expect(page.get_by_text("Time on this CPU")).to_be_visible()
     press(page, "Start the run")
     expect(page.get_by_text("tiny-llama on atlas: running")).to_be_visible()
     press(page, "Cancel")

@@ -24,10 +24,10 @@ VIEWS = {
     "paper": ("paper", {"table": 7}),
 } | {
     f"methods: {view}": ("methods", {"view": view})
-    for view in ("results", "reliability", "layers", "hand", "question", "transfer", "labels")
+    for view in ("results", "reliability", "layers", "hand", "transfer", "labels")
 }
 ONE_LAYER = dict.fromkeys(["layers", "flips", "methods: layers", "methods: hand"], "needs several layers")
-NO_CHART = dict.fromkeys(["compare", "ask", "methods: question"], "<table")
+NO_CHART = dict.fromkeys(["compare", "ask"], "<table")
 # The run, the link's settings, and what each view that cannot draw a chart shows instead.
 SHAPES = {
     "default": ("choice", {}, {}),
@@ -73,7 +73,7 @@ def test_every_view_and_export_takes_the_other_ways_to_ask(way, model, cli, tmp_
     if way == "served":
         with serving.mock(reply) as (address, _):
             run = depthcal.measure("m", endpoint=address, **asked)
-        instead |= ONE_LAYER | {"ask": "dc-card", "methods: question": "<table"}
+        instead |= ONE_LAYER | {"ask": "dc-card"}
     else:
         run = depthcal.measure(model, **asked, **({"scoring": "text"} if way == "text" else {"orders": 2}))
     assert_every_view_draws(run.id, {}, instead)

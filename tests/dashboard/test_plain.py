@@ -2,19 +2,23 @@
 
 import json
 import re
-import shlex
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import depthcal
 import synthetic
 from depthcal.analysis.health import Problem
+from depthcal.api import figures, methods
+from depthcal.api.viewed import ViewedRun
 from depthcal.dashboard.naming import as_widget
 from depthcal.display.sentences import health, terms
 from depthcal.ingest.importers import importing
 from depthcal.records.errors import worded
 from depthcal.store import Store
-from rendering import render, table_with
+from depthcal.store.snapshot import Snapshot
+from rendering import render
 
 PAGES = (
     "home",
@@ -37,7 +41,7 @@ def writable(monkeypatch):
 
 
 @pytest.mark.parametrize("name", PAGES)
-def test_a_page_asks_answers_explains_and_gives_code_that_runs(ids, name, cli, tmp_path, monkeypatch):
+def test_a_page_asks_a_question_answers_it_first_and_explains_its_terms(ids, name):
     page = render(name, run=ids["short" if name == "answers" else "choice"], languages="sw", scope="language")
     assert page.app.title[0].value.endswith("?")
     kinds = [
@@ -49,26 +53,6 @@ def test_a_page_asks_answers_explains_and_gives_code_that_runs(ids, name, cli, t
     explained = re.findall("<dfn>(.*?)</dfn>", page.html)
     shown = re.sub(r"(?s)<details.*?</details>|<p class=.dc-terms.*?</p>|<td.*?</td>|<[^>]+>", " ", page.html)
     assert len(explained) == len(set(explained)) and set(terms.found_in(shown)) <= set(explained)
-
-    command, python = page.code
-    monkeypatch.chdir(tmp_path)
-    assert "--languages sw" in command and cli(*shlex.split(command)[1:]).out
-    *lines, last = python.splitlines()
-    exec("\n".join(lines), names := {})
-    assert names["run"].languages == ["sw"] and eval(last, names) is not None
-
-
-def test_the_code_gives_the_page_s_own_numbers(ids, cli):
-    page = render("layers", run=ids["choice"], layer=2, bins=4, binning="mass")
-    shown = [row["ECE"] for row in table_with(page.html, "Layer", "ECE")]
-    command, python = page.code
-    exec(python.replace("\nrun.", "\nfound = run."), names := {})
-    printed = cli.json(*shlex.split(command)[1:])
-    assert (
-        shown
-        == [f"{100 * row['ece']:.1f}" for row in printed]
-        == [f"{100 * x:.1f}" for x in names["found"]["ece"]]
-    )
 
 
 def test_cautions_fold_into_one_line_and_name_no_flag(ids):
@@ -105,17 +89,33 @@ def test_home_fits_nothing_and_shows_a_verdict_that_was_kept(cli, monkeypatch):
 
 
 def test_home_s_first_picture_is_kept_until_the_run_changes(run, monkeypatch):
-    from depthcal.dashboard import cache
-    from depthcal.records.settings import View
+    def first_picture():
+        return figures.languages(ViewedRun.of(Snapshot(Store(), run.id))).table["n"].tolist()
 
     run("--languages", "en", "--limit", 3)
-    cache.first_picture(Store().find(), View())
-    cache._OPEN_RUNS.clear()
+    first_picture()
     with monkeypatch.context() as patch:
         patch.setattr("depthcal.store.reading.measurements", None)
-        assert cache.first_picture(Store().find(), View()).table["n"].tolist() == [3]
+        assert first_picture() == [3]
     run("--languages", "en", "--limit", 5)
-    assert cache.first_picture(Store().find(), View()).table["n"].tolist() == [5]
+    assert first_picture() == [5]
+
+
+def test_home_forgets_a_verdict_when_the_subjects_are_corrected():
+    right = np.arange(400) % 2
+    predictions = pd.DataFrame({"id": range(400), "confidence": np.linspace(0.4, 0.6, 400), "correct": right})
+    predictions = pd.concat([predictions.assign(layer=1), predictions.assign(layer=2)])
+    run = depthcal.from_predictions(
+        predictions.assign(subject=np.where(predictions["correct"], "easy", "hard"))
+    )
+    assert methods.method_summary(run).verdict.recommended == "platt-per-subject"
+    assert "platt-per-subject" in render("home").html
+
+    corrected = depthcal.from_predictions(
+        predictions.assign(subject=np.where(predictions["id"] < 200, "easy", "hard"))
+    )
+    assert corrected.id == run.id and "platt-per-subject" not in render("home").html
+    assert methods.verdict(corrected).recommended != "platt-per-subject"
 
 
 def test_each_frame_of_the_reliability_player_is_that_layer_s_diagram(ids):

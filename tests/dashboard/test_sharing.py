@@ -22,12 +22,14 @@ import depthcal
 from depthcal.records import shipped
 from depthcal.records.errors import DepthcalError
 from depthcal.store import Store, bundles
+from depthcal.store.snapshot import Snapshot
 from rendering import render
 
 needs_chromium = pytest.mark.skipif(not browsing.CHROMIUM, reason="needs Chromium on the PATH")
 # Runs a module with a demo of one small run, since the real one takes seconds to load.
 WITH_SMALL_DEMO = (
-    "import runpy, sys, pathlib; from depthcal import shipped; shipped.DEMO = pathlib.Path(sys.argv.pop(1)); "
+    "import runpy, sys, pathlib; from depthcal.records import shipped; "
+    "shipped.DEMO = pathlib.Path(sys.argv.pop(1)); "
     "runpy.run_module(sys.argv.pop(1), run_name='__main__')"
 )
 
@@ -57,7 +59,7 @@ class Teacher:
 def teacher(store_path, tmp_path, monkeypatch):
     store, demo = Store(store_path), add_run(store_path, "shipped")
     (folder := tmp_path / "demo").mkdir()
-    bundles.write(store, store.find(demo), folder / "1.depthcal")
+    bundles.write(Snapshot(store, demo), folder / "1.depthcal")
     store.rename(demo, "secret name")
     monkeypatch.setattr(shipped, "DEMO", folder)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))

@@ -8,9 +8,8 @@ import pandas as pd
 import pytest
 
 import depthcal
+from depthcal.api import tables
 from depthcal.dashboard.job_queue import Queue, write_json
-from depthcal.ingest.measuring.estimate import estimate
-from depthcal.ingest.measuring.request import Request
 from depthcal.models.installing import Installing
 from depthcal.records.results import Item
 from depthcal.store import Store
@@ -127,11 +126,6 @@ def test_the_form_keeps_its_values_and_offers_the_other_ways_to_ask(ids):
     assert page.again().code[0].endswith("--limit 100 --shots 3 --no-chat --orders 2")
 
 
-def test_the_estimate_counts_the_shots(model):
-    plain, with_shots = (estimate(Request(model=str(model), limit=5, shots=shots)) for shots in (0, 8))
-    assert with_shots.cpu_seconds > plain.cpu_seconds
-
-
 def test_runs_that_differ_in_their_settings_say_so(run):
     for shots in (0, 2):
         run("--languages", "en", "--limit", 2, "--shots", shots)
@@ -151,7 +145,7 @@ def test_ask_starts_in_english_and_warns_of_the_model_that_is_asked(run, monkeyp
     page.widget("selectbox", "Model").select("google/flan-t5-base")
     assert "caution" not in page.again().html
 
-    stored = reading.item(Store(), Store().find(), "sw", depthcal.open_run().predictions()["item"][0])
+    stored = reading.item(depthcal.open_run().snapshot, "sw", depthcal.open_run().predictions()["item"][0])
     unread = Item(stored.question, replace(stored.result, unknown_tokens=4))
     monkeypatch.setattr("depthcal.dashboard.live_model.LiveModel.ask", lambda *_: unread)
     page.widget("button", "Ask").click()
@@ -179,7 +173,7 @@ def test_pages_that_need_the_engine_show_its_installation(ids, monkeypatch, runn
 
 def test_overview_shows_how_often_the_order_decides(run):
     run("--languages", "en", "--limit", 8, "--orders", 3)
-    changes = depthcal.open_run().scores.order_dependence()["changes"].item()
+    changes = tables.order_dependence(depthcal.open_run())["changes"].item()
     assert (
         table_with(render("overview").html, "Answer changes")[0]["Answer changes"] == f"{100 * changes:.1f}"
     )

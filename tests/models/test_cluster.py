@@ -8,7 +8,6 @@ import pytest
 
 from depthcal.ingest.measuring import runner
 from depthcal.ingest.measuring.request import Request
-from depthcal.models.base import DeviceOptions
 from depthcal.records.listeners import Listener
 from depthcal.store import Store
 
@@ -37,7 +36,7 @@ def test_ray_equals_one_process_even_when_a_worker_dies(model, sql, tmp_path):
     asked = {"model": str(model), "languages": ["en", "de", "fr", "sw", "id"], "limit": 70}
     asked["dtype"] = "float32"  # in bfloat16, rounding depends on the batch
     saboteur = Saboteur()
-    spread = runner.run(Request(**asked, machine=DeviceOptions(ray="local", workers=2)), Store(), saboteur)
+    spread = runner.run(Request(**asked, ray="local", workers=2), Store(), saboteur)
     alone = runner.run(Request(**asked), Store(tmp_path / "alone.duckdb"))
     assert saboteur.killed and (spread.run, spread.computed, spread.tokens) == (alone.run, 350, alone.tokens)
     query = "SELECT confidence FROM predictions ORDER BY language, item, layer"

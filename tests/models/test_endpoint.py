@@ -73,7 +73,7 @@ def test_llama_cpp_s_short_answers_need_no_torch(served, store_path):
     )
     subprocess.run([sys.executable, "-c", code], check=True)
     remote, local = depthcal.open_run(), depthcal.measure(folder, "atlas-open", dtype="float32", **settings)
-    ours, theirs = remote.questions.answers(), local.questions.answers()
+    ours, theirs = remote.table("answers"), local.table("answers")
     assert ours["model_answer"].tolist() == theirs["model_answer"].tolist()
     np.testing.assert_allclose(ours["sequence"], theirs["sequence"], atol=5e-3)
     assert ours["self-consistency"].notna().all()
@@ -118,7 +118,8 @@ def test_without_log_probabilities_stated_and_sampled_confidences_remain(cli):
         command = ("run", "--model", "m", "--endpoint", address, *ATLAS)
         assert "gives no log-probabilities" in cli.refusal(*command)
         assert "--confidence verbalized" in cli(*command, "--benchmark", "atlas-open", "--samples", 2).err
-    assert "--confidence verbalized" in cli.refusal("metrics")
+    assert "--confidence verbalized" in cli.refusal("metrics", "--confidence", "sequence")
+    assert cli.json("metrics") == cli.json("metrics", "--confidence", "self-consistency")
     assert set(depthcal.open_run(confidence="verbalized").predictions()["confidence"]) == {0.8}
     assert set(depthcal.open_run(confidence="self-consistency").predictions()["confidence"]) == {1}
 

@@ -37,6 +37,10 @@ def test_the_figures_are_the_released_ones(home, cli, source, monkeypatch):
         assert_same_rows(now["compare"], then["compare"])
 
 
+ONLY_FORMAT_2 = pytest.mark.parametrize("home", [2], indirect=True)  # format 1 is not extended
+
+
+@ONLY_FORMAT_2
 def test_the_command_that_made_a_run_finds_it_cached(home, cli):
     cli("delete", home["ids"]["file"], "--yes", *STORE)  # its file lay elsewhere, so take its bundle's word
     with duckdb.connect("store.duckdb") as connection:
@@ -47,6 +51,7 @@ def test_the_command_that_made_a_run_finds_it_cached(home, cli):
         assert (report["run"], report["computed"]) == (home["ids"][name], 0), name
 
 
+@ONLY_FORMAT_2
 def test_a_run_is_extended_under_its_own_prompts(home, cli):
     report = cli.json("run", *MODEL, *RUNS["normed"], "--limit", 20, *STORE)
     assert (report["run"], report["computed"]) == (home["ids"]["normed"], 8)
@@ -54,18 +59,18 @@ def test_a_run_is_extended_under_its_own_prompts(home, cli):
     assert cli.json("metrics", "--lens", "tuned", "--layer", 1, *STORE)[0]["n"] == 20
 
 
-def test_what_format_1_lacks_names_the_way_to_a_full_run(home, cli):
-    if home["format"] != 1:
-        pytest.skip("later formats hold both tails and the attention")
+@pytest.mark.parametrize("home", [1], indirect=True)
+def test_the_command_of_a_format_1_run_measures_a_current_run_beside_it(home, cli):
     old = home["ids"]["normed"]
     described = next(row for row in cli.json("runs", *STORE) if row["run"] == old)
     assert (described["tails"], described["state_form"]) == (["normed"], "head")
     assert all(
-        "--full" in cli.refusal("metrics", old, "--lens", lens, *STORE) for lens in ("raw", "attention")
+        "depthcal run" in cli.refusal("metrics", old, "--lens", lens, *STORE) for lens in ("raw", "attention")
     )
-    full = cli.json("run", *MODEL, *RUNS["normed"], "--full", *STORE)
+    full = cli.json("run", *MODEL, *RUNS["normed"], *STORE)
     assert full["run"] != old and full["computed"] == 32
     assert len(cli.json("metrics", "--lens", "attention", *STORE)) == 2
+    assert_same_rows(figures(old)["metrics"], home["figures"]["normed"]["metrics"])
 
 
 def test_the_calibrators_answer_as_they_did(home):

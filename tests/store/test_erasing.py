@@ -156,5 +156,5 @@ def test_side_files_are_cleared_after_their_writer_has_stopped_and_not_before(st
 
 def test_the_states_of_a_store_that_was_moved_away_are_kept(store):
     store.path.rename(store.path.with_name("moved.duckdb"))
-    Store().remember({"key": "value"})
+    Store().put_metadata({"key": "value"})
     assert (Store().side_folder(RUN).path / "1.safetensors").exists()

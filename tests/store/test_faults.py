@@ -22,6 +22,7 @@ import synthetic
 from depthcal.ingest.importers import importing
 from depthcal.records.errors import DepthcalError
 from depthcal.store import Store, bundles, database, formats, reading
+from depthcal.store.snapshot import Snapshot
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="these tests fork")
 
@@ -48,7 +49,7 @@ def kill_during_a_write(arguments, log, seconds):
 def bundle(tmp_path):
     source = Store(tmp_path / "source.duckdb")
     importing.save(source, synthetic.predictions(*synthetic.layered(n=500)))
-    bundles.write(source, source.find(), tmp_path / "run.depthcal")
+    bundles.write(Snapshot(source, source.find().run), tmp_path / "run.depthcal")
     return tmp_path / "run.depthcal"
 
 
@@ -73,7 +74,7 @@ def test_a_killed_run_resumes(cli, model, store_path, tmp_path):
     assert held
     report = cli.json(*run)
     assert (report["cached"], report["computed"]) == (len(held), 240 - len(held))
-    data = depthcal.open_run().viewed.data
+    data = depthcal.open_run().data
     assert len(keys(Store())) == 240 and data.has_states and data.has_attention
     pointed_at = set(Store().query("SELECT side_file FROM items")["side_file"].to_pylist())
     assert {path.name for path in Store().side_folder(report["run"]).path.iterdir()} == pointed_at
@@ -100,7 +101,9 @@ def test_runs_side_by_side_with_a_reader(model, store_path, tmp_path):
     ]
     store, seen = Store(), 0
     while any(process.is_alive() for process, _ in started):
-        assert seen <= (seen := sum(len(reading.measurements(store, info, "raw")) for info in store.runs()))
+        assert seen <= (
+            seen := sum(len(reading.measurements(Snapshot(store, info.run), "raw")) for info in store.runs())
+        )
         time.sleep(0.2)
     assert [process.exitcode for process, _ in started] == [0, 0, 0]
     assert [info.items for info in store.runs()] == [24, 24]
@@ -193,9 +196,7 @@ def test_a_bad_bundle_writes_nothing(cli, bundle, store_path, tmp_path):
         pq.write_table(table, file := io.BytesIO())
         return {"items.parquet": file.getvalue()}
 
-    outside = items.set_column(
-        items.schema.get_field_index("side_file"), "side_file", pa.repeat("../../x", len(items))
-    )
+    outside = items.append_column("side_file", pa.repeat("../../x", len(items)))
     changes = {
         "newer depthcal": {"manifest.json": json.dumps(manifest | {"format": 99})},
         "run id": {"manifest.json": json.dumps(manifest | {"run": "../../x"})},

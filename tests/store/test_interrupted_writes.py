@@ -19,6 +19,7 @@ from depthcal.ingest.importers import importing
 from depthcal.records.errors import DepthcalError
 from depthcal.store import Store, bundles, database, grades
 from depthcal.store.results import StoredResults
+from depthcal.store.snapshot import Snapshot
 from saving_answers import RUN
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="these tests read a file that DuckDB holds")
@@ -26,14 +27,14 @@ pytestmark = pytest.mark.skipif(os.name == "nt", reason="these tests read a file
 FORMAT_1 = Path(__file__).parents[1] / "released" / "store-1.duckdb.gz"
 FIRST_BLOCK, BLOCK = 3 * 4096, 256 * 1024
 WRITES = {
-    "create": lambda path, _: Store(path).remember({"key": "value"}),
+    "create": lambda path, _: Store(path).put_metadata({"key": "value"}),
     "migrate": lambda path, _: Store(path),
     "batch": lambda path, _: saving_answers.save(Store(path), RUN, ["Why?", "How?"]),
     "import": lambda path, _: importing.save(Store(path), synthetic.predictions(*synthetic.layered(n=50))),
     "merge": lambda path, bundle: bundles.read(Store(path), bundle),
     "grade": lambda path, _: grades.save(Store(path), RUN, {("en", "Who?"): True}),
     "rename": lambda path, _: Store(path).rename(RUN, "renamed"),
-    "cache": lambda path, _: StoredResults(Store(path), RUN).remember({"key": {"x": np.ones(3)}}),
+    "cache": lambda path, _: StoredResults(Store(path), RUN).put({"key": {"x": np.ones(3)}}),
     "delete": lambda path, _: Store(path).delete(RUN),
 }
 
@@ -47,7 +48,7 @@ def original(tmp_path_factory):
     saving_answers.save(store, RUN, ["Who?", "Where?"])
     longer = Store(shutil.copy(store.path, folder / "longer.duckdb"))
     saving_answers.save(longer, RUN, ["Which?"])
-    bundles.write(longer, longer.find(RUN), folder / "longer.depthcal")
+    bundles.write(Snapshot(longer, RUN), folder / "longer.depthcal")
     return store.path, folder / "longer.depthcal"
 
 
@@ -250,7 +251,7 @@ def test_a_torn_store_on_a_read_only_disk_says_what_to_do(torn, cli, monkeypatch
 
 def test_a_new_store_does_not_replay_the_log_of_one_that_was_removed(torn):
     torn.unlink()
-    Store(torn).remember({"key": "value"})
+    Store(torn).put_metadata({"key": "value"})
     assert Store(torn).runs() == []
 
 

@@ -27,6 +27,7 @@ from depthcal.records.errors import InputError
 from depthcal.records.results import Generated, Skipped
 from depthcal.records.runs import ModelInfo
 from depthcal.store import Store
+from depthcal.store.snapshot import Snapshot
 
 FILES = st.sampled_from(["a/mine.csv", "b/mine.csv", "a/other.csv"])
 ROWS = st.dictionaries(
@@ -127,7 +128,7 @@ class Lab(RuleBasedStateMachine):
     @rule(data=st.data())
     def export(self, data):
         run, path = self.a_run(data), self.folder / f"{len(self.bundles)}.depthcal"
-        writing.write_bundles(self.store, [self.store.find(run)], Export(format="bundle"), path)
+        writing.write_bundles([Snapshot(self.store, run)], Export(format="bundle"), path)
         self.bundles.append((path, dict(self.runs[run].listed)))
 
     @precondition(lambda self: self.run_of)
@@ -135,7 +136,9 @@ class Lab(RuleBasedStateMachine):
     def export_over_a_question_file(self, data):
         path = self.folder / data.draw(st.sampled_from(sorted(self.run_of)))
         with pytest.raises(InputError, match="force"):
-            writing.write_bundles(self.store, self.store.runs()[:1], Export(format="bundle"), path)
+            writing.write_bundles(
+                [Snapshot(self.store, self.store.find().run)], Export(format="bundle"), path
+            )
 
     @precondition(lambda self: self.bundles)
     @rule(data=st.data())
@@ -176,7 +179,7 @@ class Lab(RuleBasedStateMachine):
 
 def test_nothing_is_lost(model, monkeypatch):
     backend = Parrot()
-    monkeypatch.setattr("depthcal.models.connect", lambda *_: nullcontext(backend))
+    monkeypatch.setattr("depthcal.models.backends.connect", lambda *_: nullcontext(backend))
     seeded = settings(
         derandomize=True,
         database=None,

@@ -41,7 +41,7 @@ class Training:
         self.select: Selector = cache(partial(selection.select, self.labelled))
 
     def fit(self, name: str, only_for: Trajectories | None = None) -> Method:
-        """One method, fitted. Raises UnavailableError if it cannot run on these items.
+        """Fit one method. Raises UnavailableError if it cannot run on these items.
 
         If it will predict `only_for` some items, it need not learn anything for other languages than theirs.
         """
@@ -67,7 +67,7 @@ class Training:
     def predictions(
         self, names: list[str], test: Trajectories
     ) -> Iterator[tuple[str, Prediction | UnavailableError]]:
-        """Each method's predictions for these items, or why it has none."""
+        """Return each method's predictions for these items, or why it has none."""
         shares_work = len(self.labelled) >= THREADS_FROM
         with (
             one_blas_thread("numpy", "scipy") if shares_work else nullcontext(),
@@ -93,12 +93,12 @@ class CrossFit:
     choices: list[dict[str, Choice]] = field(default_factory=list)  # per fold
 
     def outcomes(self, method: str) -> Outcomes:
-        """A method's confidences, and whether its answers are right."""
+        """Return a method's confidences, and whether its answers are right."""
         prediction = self.predictions[method]
         return prediction.confidence, prediction.correct(self.data)
 
     def only(self, part: Trajectories) -> "CrossFit":
-        """The same fits, scored on those of their items that are in `part`."""
+        """Return the same fits, scored on those of their items that are in `part`."""
         keep = np.isin(self.data.row, part.row)
         if keep.all():
             return self
@@ -107,8 +107,14 @@ class CrossFit:
 
 
 def applicable(data: Trajectories) -> list[str]:
-    """The methods that belong in this run's comparison, from simple to complex."""
+    """Return the methods that belong in this run's comparison, from simple to complex."""
     return [name for name, method in every_method().items() if method.applies_to(data)]
+
+
+def _key(name: str, data: Trajectories, fitting: Fitting, context: FitContext) -> str:
+    """Return the key under which a method's held-out predictions are stored."""
+    subjects = [data.subject.tolist()] if METHODS[name].needs_subject else []
+    return context.key("method", data, fitting, name, METHODS[name].version, *subjects)
 
 
 def cross_fit(
@@ -123,15 +129,7 @@ def cross_fit(
     masks = list(splits(data, fitting.folds, fitting.seed))
     scored = np.any(masks, axis=0)
     result = CrossFit(fitting, data if scored.all() else data.take(scored))
-    keys = (
-        {
-            name: context.key("method", data, fitting, name, METHODS[name].version)
-            for name in names
-            if METHODS[name].cacheable
-        }
-        if context
-        else {}
-    )
+    keys = {name: _key(name, data, fitting, context) for name in names if context and METHODS[name].cacheable}
     cached = context.results.get(list(keys.values())) if context else {}
     done = {name: Prediction(**cached[key]) for name, key in keys.items() if key in cached}
     fresh = {

@@ -28,7 +28,7 @@ class Results(Protocol):
     """A cache of named arrays."""
 
     def get(self, keys: Sequence[str]) -> dict[str, Arrays]:
-        """The results that are cached under any of these keys."""
+        """Return the results that are cached under any of these keys."""
 
     def put(self, results: Mapping[str, Arrays]) -> None:
         """Cache results."""
@@ -36,7 +36,7 @@ class Results(Protocol):
 
 @dataclass(frozen=True)
 class FitContext:
-    """For the methods of one whole run under one view."""
+    """The cache and the model's head, for the methods of one whole run under one view."""
 
     data: Trajectories
     results: Results
@@ -44,12 +44,12 @@ class FitContext:
     head: Mixer | None  # without it, slow work is only read from the cache and never done
 
     def key(self, kind: str, data: Trajectories, fitting: Fitting, *parts: object) -> str:
-        """Under which a result of these items and settings is cached, in this store or any other."""
+        """Return the key of a result for these items and settings. It is the same in any store."""
         settings = {name: value for name, value in asdict(fitting).items() if value != ()}
         return f"{kind}/{fingerprint((data.fingerprint, self.reading, settings), *parts)}"
 
     def allow_slow_work(self) -> Mixer:
-        """The model's head, unless slow work is left to a job."""
+        """Return the model's head, or raise NeedsJobError if slow work is left to a job."""
         if self.head is None:
             raise NeedsJobError
         return self.head
@@ -59,7 +59,7 @@ class FitContext:
         return {code: self.data.take(rows) for code, rows in self.data.slices.items()}
 
     def mix(self, data: Trajectories, mixes: Sequence[Mix]) -> list[Arrays]:
-        """A mix needs no labels, so it is computed once for a whole language and serves any fold."""
+        """Return mixes of these items. A mix needs no labels, so it is computed once for a whole language."""
         whole = self._languages[data.languages[0]]
         lens = [self.reading["lens"]] if "lens" in self.reading else []
         keys = {mix: f"mix/{fingerprint(whole.fingerprint, astuple(mix), *lens)}" for mix in mixes}

@@ -10,6 +10,7 @@ from depthcal.calibration.fitting.logistic import fit_temperatures
 from depthcal.calibration.methods.base import over_options
 from depthcal.calibration.methods.selection import LEVEL, beats_chance, chance_level, ranking_layers
 from depthcal.records.folds import sample, splits
+from depthcal.records.settings import DEFAULT_BINS, Bins
 from depthcal.records.trajectories import Trajectories
 
 _FOLDS = 5
@@ -107,17 +108,19 @@ def _spread(data: Trajectories) -> NDArray:
     return np.sqrt(np.mean(scores**2, axis=(0, 2), where=np.isfinite(scores))) + 1e-9
 
 
-def _mean_over_languages(data: Trajectories, confidence: NDArray) -> tuple[NDArray, NDArray]:
+def _mean_over_languages(data: Trajectories, confidence: NDArray, bins: Bins) -> tuple[NDArray, NDArray]:
     """Return each layer's ECE and answer loss, as means over languages."""
     eces, losses = [], []
     for rows in data.slices.values():
         pairs = zip(confidence[rows].T, data.correct[rows].T, strict=True)
-        eces.append([metrics.ece(*pair) for pair in pairs])
+        eces.append([metrics.ece(*pair, n_bins=bins.count, binning=bins.binning) for pair in pairs])
         losses.append(metrics.item_losses(confidence[rows], data.correct[rows]).mean(axis=0))
     return np.mean(eces, axis=0), np.mean(losses, axis=0)
 
 
-def scale_and_information(data: Trajectories, normed: Trajectories | None = None) -> pd.DataFrame:
+def scale_and_information(
+    data: Trajectories, normed: Trajectories | None = None, bins: Bins = DEFAULT_BINS
+) -> pd.DataFrame:
     """Return each layer's metrics as they are, and with a fitted temperature.
 
     `saving` is the answer loss that a layer saves against the last. `information` is what remains of it
@@ -127,8 +130,8 @@ def scale_and_information(data: Trajectories, normed: Trajectories | None = None
     implied = np.nan if normed is None else _spread(normed) / _spread(data)
     data = sample(data, seed=0)
     calibrated, temperatures = _with_fitted_temperatures(data)
-    ece, loss = _mean_over_languages(data, data.confidence)
-    fitted_ece, fitted_loss = _mean_over_languages(data, calibrated)
+    ece, loss = _mean_over_languages(data, data.confidence, bins)
+    fitted_ece, fitted_loss = _mean_over_languages(data, calibrated, bins)
     saving, information = loss[-1] - loss, fitted_loss[-1] - fitted_loss
     return pd.DataFrame(
         {

@@ -26,7 +26,7 @@ class PairedSide:
     published: str | None  # the benchmark's name, unless the questions or predictions are a user's own
 
     def frame(self) -> pd.DataFrame:
-        """What says which question each item is."""
+        """Return the columns that identify each item's question."""
         data, texts = self.data, self.texts
         described = {"language": data.language_codes, "item": data.item, "digest": texts.digest}
         described |= {"wording": texts.wording, "options": texts.options}
@@ -54,7 +54,7 @@ def _golds_differ(pairs: pd.DataFrame) -> pd.Series:
 
 
 def _golds_prove_it(pairs: pd.DataFrame) -> bool:
-    """Whether the right options agree throughout, and on too many questions for coincidence."""
+    """Return whether the right options agree throughout, and on too many questions for coincidence."""
     distinct = pairs.drop_duplicates("item")
     if distinct.empty or (distinct["gold_x"] < 0).any() or (distinct["gold_x"] != distinct["gold_y"]).any():
         return False
@@ -62,7 +62,7 @@ def _golds_prove_it(pairs: pd.DataFrame) -> bool:
 
 
 def _by_id(first: PairedSide, second: PairedSide, *, trust_ids: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The pairs with one id that are the same question, and those that may be."""
+    """Return the pairs with one id that are the same question, and those that may be."""
     pairs = first.frame().merge(second.frame(), on=["language", "item"])
     pairs = pairs[~pairs["item"].str.fullmatch(_MADE_UP_ID)]
     if first.published and first.published == second.published:
@@ -80,7 +80,7 @@ def _by_id(first: PairedSide, second: PairedSide, *, trust_ids: bool) -> tuple[p
 
 
 def _by_wording(first: PairedSide, second: PairedSide) -> pd.DataFrame:
-    """The pairs whose wording is the same, and stands once in each run."""
+    """Return the pairs whose wording is the same, and stands once in each run."""
     key = ["language", "wording"]
     left, right = (
         side.frame().dropna(subset="wording").drop_duplicates(key, keep=False) for side in (first, second)
@@ -90,7 +90,7 @@ def _by_wording(first: PairedSide, second: PairedSide) -> pd.DataFrame:
 
 
 def pair(first: PairedSide, second: PairedSide, *, trust_ids: bool = False) -> tuple[NDArray, int]:
-    """For each item of `first` its position in `second`, or -1; and how many more have only an id in common.
+    """Return each item's position in `second`, or -1, and how many more share only an id.
 
     With `trust_ids`, the user vouches that equal row numbers name the same questions.
     """
@@ -103,7 +103,7 @@ def pair(first: PairedSide, second: PairedSide, *, trust_ids: bool = False) -> t
 
 
 def side_by_side(runs: Mapping[str, PairedSide], *, trust_ids: bool = False) -> PairedRuns:
-    """The runs on the items of the first that all the others have too."""
+    """Return the runs on the items of the first that all the others have too."""
     first, *others = runs.values()
     paired = [pair(first, other, trust_ids=trust_ids) for other in others]
     partners = np.array([np.arange(len(first.data)), *(partner for partner, _ in paired)])

@@ -13,7 +13,7 @@ from depthcal.analysis.fit_context import FitContext
 from depthcal.analysis.scores import ALL, with_intervals
 from depthcal.calibration import metrics
 from depthcal.calibration.methods import METHODS, Method, UnavailableError, selection
-from depthcal.calibration.methods.base import ANY, of_layer
+from depthcal.calibration.methods.base import ANY, Choice, of_layer
 from depthcal.calibration.methods.mixes import MixMethod
 from depthcal.calibration.metrics.bootstrap import REFIT_WIDENING, mean_of
 from depthcal.records.folds import question_ranks, sample, splits
@@ -21,8 +21,12 @@ from depthcal.records.settings import Fitting
 from depthcal.records.trajectories import Trajectories
 
 
-def chosen_layers(data: Trajectories, fitting: Fitting) -> pd.DataFrame:
-    """Per language and for `all`: the share of resamples that pick each layer, and the pick itself."""
+def chosen_layers(data: Trajectories, fitting: Fitting, folds: Sequence[dict[str, Choice]]) -> pd.DataFrame:
+    """Return a row per layer for each language, and for `all`, about the choice of the best layer.
+
+    `best` and `good` are the choice on all of `data`, and `share` is the share of resamples that pick the
+    layer. `used` is the number of `folds` in which the methods took it as the best for that language.
+    """
     by_language = replace(fitting, scope="language")
     choices = selection.select(data, by_language)
     return pd.DataFrame(
@@ -32,16 +36,30 @@ def chosen_layers(data: Trajectories, fitting: Fitting) -> pd.DataFrame:
             "share": shares[index],
             "best": index == choices[code].best,
             "good": index in choices[code].good,
+            "used": sum(fold.get(code, fold[ANY]).best == index for fold in folds),
         }
         for code, shares in selection.stability(data, by_language).items()
         for index, number in enumerate(data.layer_numbers)
     )
 
 
+def picks(chosen: pd.DataFrame) -> pd.DataFrame:
+    """Return a row per language of `chosen_layers`, with its best, its good and its used layers."""
+
+    def listed(rows: pd.DataFrame) -> pd.Series:
+        return rows.groupby("language")["layer"].agg(lambda numbers: ", ".join(map(str, numbers)))
+
+    best = chosen[chosen["best"]]
+    return best.assign(
+        good_layers=best["language"].map(listed(chosen[chosen["good"]])),
+        used_layers=best["language"].map(listed(chosen[chosen["used"] > 0])),
+    )
+
+
 def transfer(
     data: Trajectories, fitting: Fitting, method: str, context: FitContext | None = None
 ) -> pd.DataFrame:
-    """The change in answer loss when a method is fitted on one language and scored on another.
+    """Return the change in answer loss when a method is fitted on one language and scored on another.
 
     A scored question is never fitted on, in any language.
     """
@@ -67,9 +85,16 @@ def transfer(
 
 
 def label_curve(
-    data: Trajectories, fitting: Fitting, methods: Sequence[str], context: FitContext | None = None
+    data: Trajectories,
+    fitting: Fitting,
+    methods: Sequence[str],
+    context: FitContext | None = None,
+    languages: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """Each method's held-out change in answer loss against the number of labelled questions."""
+    """Return each method's held-out change in answer loss against the number of labelled questions.
+
+    The change is the mean over `languages`, which default to all.
+    """
     data = sample(data, fitting.seed)
     ranks, masks = question_ranks(data, fitting.seed + 1), list(splits(data, fitting.folds, fitting.seed))
     scored = np.any(masks, axis=0)
@@ -88,7 +113,11 @@ def label_curve(
                 changes[held_out, column] = (
                     metrics.item_losses(prediction.confidence, prediction.correct(test)) - final
                 )
-        each = [resampler.means(at, changes[scored][at]) for at in held.slices.values()]
+        each = [
+            resampler.means(at, changes[scored][at])
+            for code, at in held.slices.items()
+            if not languages or code in languages
+        ]
         for column, method in enumerate(methods):
             change = {"change": mean_of([means[column] for means in each])}
             rows.append({"method": method, "labels": size} | with_intervals(change, REFIT_WIDENING))
@@ -106,7 +135,7 @@ class ManualMix:
 
 
 def by_hand(data: Trajectories, fitting: Fitting, context: FitContext | None, hand: ManualMix) -> CrossFit:
-    """The paper's mixes at a person's settings. Nothing is held out, so it proves nothing."""
+    """Apply the paper's mixes at a person's settings. Nothing is held out, so it proves nothing."""
     result = CrossFit(fitting, data, {"final": of_layer(data, -1)})
     layers = {"best": data.index_of(hand.best), "good": [data.index_of(number) for number in hand.good]}
     for name, kind in METHODS.items():
@@ -124,7 +153,7 @@ def by_hand(data: Trajectories, fitting: Fitting, context: FitContext | None, ha
 
 
 def plain_scores(fits: CrossFit) -> pd.DataFrame:
-    """Each method's figures as means over languages, without intervals."""
+    """Return each method's figures as means over languages, without intervals."""
     rows = []
     for method in fits.predictions:
         confidence, correct = fits.outcomes(method)
@@ -138,7 +167,7 @@ def plain_scores(fits: CrossFit) -> pd.DataFrame:
 
 
 def one_question(fits: CrossFit, position: int) -> pd.DataFrame:
-    """What each method answers for one item, and how sure it is."""
+    """Return what each method answers for one item, and how sure it is."""
     answers = np.array([prediction.answer[position] for prediction in fits.predictions.values()])
     return pd.DataFrame(
         {
@@ -151,7 +180,7 @@ def one_question(fits: CrossFit, position: int) -> pd.DataFrame:
 
 
 def fit_all(data: Trajectories, fitting: Fitting) -> list[Method]:
-    """Every method that needs neither side files nor a subject, fitted on all of a run, for new questions."""
+    """Fit every method that needs neither side files nor a subject on a whole run, for new questions."""
     training, fitted = Training(data, fitting), []
     for name in applicable(data):
         if not (METHODS[name].slow or METHODS[name].needs_subject):
@@ -161,7 +190,7 @@ def fit_all(data: Trajectories, fitting: Fitting) -> list[Method]:
 
 
 def new_question(methods: Sequence[Method], one: Trajectories) -> pd.DataFrame:
-    """`one_question` for a question that is in no run."""
+    """Return each method's answer and confidence for a question that is in no run."""
     fits = CrossFit(methods[0].fitting, one)
     for method in methods:
         with suppress(UnavailableError):

@@ -5,7 +5,7 @@ Every sentence about a comparison is made from this record, so no two can contra
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from enum import StrEnum, auto
 
 import numpy as np
@@ -16,7 +16,6 @@ from depthcal.calibration.fitting.logistic import is_at_bound
 from depthcal.calibration.methods import METHODS
 from depthcal.calibration.methods.base import ANY
 from depthcal.calibration.methods.baselines import final_temperature
-from depthcal.records.hashing import JsonObject
 
 
 class Advice(StrEnum):
@@ -58,7 +57,7 @@ class GuessingPick:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Verdict:
-    """A method that reads the layers is recommended exactly when they help."""
+    """The outcome of a comparison. A method that reads the layers is recommended exactly when they help."""
 
     recommended: str
     advice: Advice
@@ -70,26 +69,9 @@ class Verdict:
     temperature_at_bound: list[str]  # languages
     several_languages: bool
 
-    def to_json(self) -> JsonObject:
-        """As the store keeps it."""
-        return asdict(self)
-
-    @staticmethod
-    def from_json(saved: JsonObject) -> "Verdict":
-        """The reverse of `to_json`."""
-        gain, pick = saved["layer_gain"], saved["guessing_pick"]
-        typed: JsonObject = {
-            "advice": Advice(saved["advice"]),
-            "saving": Saving(**saved["saving"]),
-            "layers": Layers(saved["layers"]),
-            "layer_gain": gain and LayerGain(**gain | {"saving": Saving(**gain["saving"])}),
-            "guessing_pick": pick and GuessingPick(**pick),
-        }
-        return Verdict(**saved | typed)
-
 
 def _simplest_unbeaten(comparison: Comparison, methods: Sequence[str]) -> str:
-    """Going from simple to complex, a method displaces the choice so far only on a gain."""
+    """Go from simple to complex, and return the last method that gained over the choice before it."""
     choice = methods[0]
     for method in methods[1:]:
         if comparison.gains(method, choice):
@@ -102,7 +84,7 @@ def _lowest_loss(comparison: Comparison, methods: Sequence[str]) -> str:
 
 
 def _not_worse_than_reference(comparison: Comparison, choice: str) -> str:
-    """With many questions, a loss that is too small to be a gain can still be a certain one."""
+    """Return the reference method in place of a choice that is certainly worse, however slightly."""
     if REFERENCE in comparison.methods and comparison.saving(choice, REFERENCE).high < -1e-9:
         return REFERENCE
     return choice
@@ -129,7 +111,7 @@ def _choose(comparison: Comparison) -> tuple[str, Layers, LayerGain | None]:
 
 
 def recommended(comparison: Comparison) -> str:
-    """The method to use."""
+    """Return the method to use."""
     return _choose(comparison)[0]
 
 
@@ -164,7 +146,7 @@ def _guessing_pick(comparison: Comparison) -> GuessingPick | None:
 
 
 def judge(comparison: Comparison) -> Verdict:
-    """The verdict on a comparison."""
+    """Return the verdict on a comparison."""
     method, layers, gain = _choose(comparison)
     data, advice = comparison.data, _advice(comparison, method)
     return Verdict(

@@ -1,11 +1,12 @@
 """A frozen calibrator, tried on a run of new questions."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
 
 from depthcal.analysis import checking
+from depthcal.api import lensing
 from depthcal.api.calibrator.file import CalibratorFile
 from depthcal.api.calibrator.frozen import FittedCalibration
 from depthcal.api.viewed import ViewedRun
@@ -16,7 +17,7 @@ from depthcal.records.settings import View
 
 
 def _view(frozen: FittedCalibration, info: RunInfo) -> View:
-    """The calibrator's own reading, up to any fitted lens. The last layer is the same under every tail."""
+    """Return the view that the calibrator reads, before any fitted lens. No lens changes the last layer."""
     file = frozen.file
     if file.needs_model and (info.kind is Kind.CHOICE) != (file.info.kind is Kind.CHOICE):
         raise InputError(
@@ -51,15 +52,15 @@ def _say_what_differs(file: CalibratorFile, info: RunInfo, listener: Listener) -
         )
 
 
-def _new_rows(file: CalibratorFile, viewed: ViewedRun, listener: Listener) -> np.ndarray:
-    """The rows of the items that the calibrator was not fitted on."""
-    known, each = set(file.fitted_on), checking.digests(viewed.data, viewed.texts)
+def _new_rows(file: CalibratorFile, run: ViewedRun, listener: Listener) -> np.ndarray:
+    """Return the rows of the items that the calibrator was not fitted on."""
+    known, each = set(file.fitted_on), checking.digests(run.data, run.texts)
     seen = np.array([bool(own & known) for own in each]) | (
-        viewed.whole.fingerprint == file.data_fingerprint and bool(file.fitted_on)
+        run.whole.fingerprint == file.data_fingerprint and bool(file.fitted_on)
     )
     if seen.all():
         raise InputError(
-            f"The calibrator was fitted on every question of the run {viewed.info.run}, so there is nothing "
+            f"The calibrator was fitted on every question of the run {run.info.run}, so there is nothing "
             "new to check it on. Measure or import other questions."
         )
     if seen.any():
@@ -71,18 +72,18 @@ def _new_rows(file: CalibratorFile, viewed: ViewedRun, listener: Listener) -> np
             "Whether the calibrator was fitted on some of these questions cannot be told: it is of format 1, "
             "or nothing identifies the questions. An overlap would flatter it."
         )
-    return viewed.data.row[~seen]
+    return run.data.row[~seen]
 
 
-def check(frozen: FittedCalibration, viewed: ViewedRun, listener: Listener) -> pd.DataFrame:
-    """Per language of a view: what the calibrator answers, and whether its promise holds."""
-    view = replace(_view(frozen, viewed.info), languages=viewed.view.languages, subjects=viewed.view.subjects)
-    viewed = viewed.under(view)
-    _say_what_differs(frozen.file, viewed.info, listener)
-    data = viewed.data.take(np.isin(viewed.data.row, _new_rows(frozen.file, viewed, listener)))
-    data = replace(data, same_answer=frozen.file.same_answer) if viewed.info.kind is Kind.STATED else data
+def check(frozen: FittedCalibration, run: ViewedRun, listener: Listener) -> pd.DataFrame:
+    """Return per language what the calibrator answers, and whether its promise holds."""
+    filters = {"languages": run.current_view.languages, "subjects": run.current_view.subjects}
+    run = run.with_settings(**asdict(_view(frozen, run.info)) | filters)
+    _say_what_differs(frozen.file, run.info, listener)
+    data = run.data.take(np.isin(run.data.row, _new_rows(frozen.file, run, listener)))
+    data = replace(data, same_answer=frozen.file.same_answer) if run.info.kind is Kind.STATED else data
     applied = {}
     for code, part in data.by_language():
-        prediction, abstains = frozen.apply(part, viewed.stored.workbench(viewed.view).mix)
+        prediction, abstains = frozen.apply(part, lensing.fit_context(run.snapshot, run.current_view).mix)
         applied[code] = checking.Applied(prediction.confidence, prediction.correct(part), ~abstains)
     return checking.table(applied, frozen.file.target_error)

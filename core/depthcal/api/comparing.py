@@ -1,91 +1,93 @@
-"""Several runs at once."""
+"""Several runs side by side."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict
 
 import pandas as pd
 
 from depthcal import questions
 from depthcal.analysis import pairing
+from depthcal.api import items, lensing
 from depthcal.api.figures import Chart
-from depthcal.api.run import Run
+from depthcal.api.viewed import ViewedRun
 from depthcal.display import charts
+from depthcal.records.caching import cached
 from depthcal.records.errors import InputError, setting
 
 
-def like(run: Run, model: Run, *, filtered: bool = True) -> Run:
-    """A run, read as far as it can be in the way that another is, and in those of its languages and subjects.
+def read_like(run: ViewedRun, reference: ViewedRun, *, filtered: bool = True) -> ViewedRun:
+    """Return a run under as much of another's view as it can give.
 
-    Raises InputError if it has none of them.
+    With `filtered`, it keeps those of the other's languages and subjects that it has, and raises InputError
+    if it has none of them.
     """
-    view = model.read_as
+    view = reference.current_view
     codes: tuple[str, ...] = ()
     subjects: tuple[str, ...] = ()
     if filtered:
         codes = tuple(code for code in view.languages if code in run.info.languages) or view.languages
-        subjects = tuple(name for name in view.subjects if name.removeprefix("-") in run.viewed.all_subjects)
+        own = lensing.subjects(run.snapshot)
+        subjects = tuple(name for name in view.subjects if name.removeprefix("-") in own)
         subjects = subjects or tuple(name for name in view.subjects if not name.startswith("-"))
-    view = replace(view, languages=codes, subjects=subjects)
-    for attempt in (view, replace(view, lens=None)):
+    filters = {"languages": codes, "subjects": subjects}
+    for attempt in (asdict(view), asdict(view) | {"lens": None}):
         with suppress(InputError):
-            return run.under(attempt)
-    match = view.match if run.info.match else None
-    return run.under(replace(run.viewed.stored.default_view, match=match, languages=codes, subjects=subjects))
+            return run.with_settings(**attempt | filters).loaded()
+    return run.with_settings(match=view.match if run.info.match else None, **filters).loaded()
 
 
-def _side(run: Run) -> pairing.PairedSide:
+def _side(run: ViewedRun) -> pairing.PairedSide:
     spec = run.info.spec
     published = spec.benchmark if spec and not spec.source and questions.is_named(spec.benchmark) else None
-    return pairing.PairedSide(run.viewed.data, run.viewed.texts, published)
+    return pairing.PairedSide(run.data, run.texts, published)
+
+
+@cached
+def _paired(_first: ViewedRun, runs: tuple[tuple[str, ViewedRun], ...], same_ids: bool) -> pairing.PairedRuns:
+    return pairing.side_by_side({label: _side(run) for label, run in runs}, trust_ids=same_ids)
 
 
 class RunComparison:
-    """Runs by their labels, on the questions of the first that all are known to share."""
+    """Runs by their labels, on those questions of the first that all are known to share.
 
-    def __init__(self, runs: Mapping[str, Run], *, trust_ids: bool = False) -> None:
-        self.runs = runs
-        key = (
-            "beside",
-            trust_ids,
-            *((label, run.id, run.info.stamp, run.read_as) for label, run in runs.items()),
-        )
+    With `same_ids`, two questions that have one id count as the same.
+    """
 
-        def pair() -> pairing.PairedRuns:
-            return pairing.side_by_side(
-                {label: _side(run) for label, run in runs.items()}, trust_ids=trust_ids
+    def __init__(self, runs: Mapping[str, ViewedRun], *, same_ids: bool = False) -> None:
+        self.runs, self._first = runs, next(iter(runs.values()))
+        self.paired = _paired(self._first, tuple(runs.items()), same_ids)
+
+    @staticmethod
+    def against(run: ViewedRun, others: Sequence[ViewedRun], *, same_ids: bool = False) -> "RunComparison":
+        """Return a run beside others, each under its own view, or refuse if they share no question."""
+        if (
+            not isinstance(others, Sequence)
+            or not others
+            or not all(isinstance(other, ViewedRun) for other in others)
+        ):
+            raise InputError(f"Give {setting('against')} a list of the runs to set beside this one.")
+        labelled = {f"{number}. {each.info.title}": each for number, each in enumerate([run, *others], 1)}
+        comparison = RunComparison(labelled, same_ids=same_ids)
+        if not comparison.paired.languages:
+            raise InputError(
+                "These runs share no question that is known to be the same. Choose others, or give "
+                f"{setting('same_ids', True)} if an id means the same question in all of them."
             )
-
-        self.found = next(iter(runs.values())).viewed.stored.small(key, pair)
+        return comparison
 
     def answers(self, item: str) -> pd.DataFrame:
-        """Each run's last answer to one question of the first, in every language in which they share it."""
-        first = next(iter(self.runs.values())).viewed.data
-        positions = self.found.positions[:, first.item[self.found.positions[0]] == item]
+        """Return each run's last answer to one question of the first, in every language that they share."""
+        positions = self.paired.positions[:, self._first.data.item[self.paired.positions[0]] == item]
         each = (
-            run.questions.listing(rows).assign(run=label)
+            items.listing(run, rows).assign(run=label)
             for (label, run), rows in zip(self.runs.items(), positions, strict=True)
         )
         return pd.concat(each).sort_index(kind="stable")
 
     def chart(self) -> Chart:
-        """Each run's figures against relative depth."""
-        curves = self.found.curves
+        """Draw each run's metrics against relative depth."""
+        curves = self.paired.curves
         return Chart(
             charts.layer_curves(curves, ["ece", "accuracy", "brier", "auroc"], "depth", by="run"), curves
         )
-
-
-def chart_against(run: Run, others: Sequence[Run]) -> Chart:
-    """A run beside others, each under its own view."""
-    if not isinstance(others, Sequence) or not others or not all(isinstance(other, Run) for other in others):
-        raise InputError(f"Give {setting('against')} a list of the runs to draw beside this one.")
-    beside = RunComparison(
-        {f"{number}. {each.info.title}": each for number, each in enumerate([run, *others], 1)}
-    )
-    if not beside.found.languages:
-        raise InputError(
-            "These runs share no question that is known to be the same. Choose others as "
-            f"{setting('against')}."
-        )
-    return beside.chart()

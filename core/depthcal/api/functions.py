@@ -1,17 +1,15 @@
 """The functions that make, list and open runs. Each keyword is the name of a flag of `depthcal`."""
 
 import os
-from pathlib import Path
 
 import pandas as pd
 
-from depthcal.api.progress import Printer
-from depthcal.api.run import Names, Run, as_names
+from depthcal.api.progress import ProgressBar
+from depthcal.api.run import Run
 from depthcal.files import memory
 from depthcal.ingest.importers import importing
 from depthcal.ingest.measuring import runner
-from depthcal.ingest.measuring.request import Request, parse_shard
-from depthcal.models.base import DeviceOptions
+from depthcal.ingest.measuring.request import Request
 from depthcal.records.file_options import (
     Columns,
     Duplicates,
@@ -22,8 +20,9 @@ from depthcal.records.file_options import (
     columns_text,
 )
 from depthcal.records.runs import LISTED, Dtype, KeepStates, Scoring
-from depthcal.records.settings import Preset, RecordedLens, check_choice
+from depthcal.records.settings import Names, Preset, RecordedLens, take_fields
 from depthcal.store.demo import open_store
+from depthcal.store.snapshot import Snapshot
 
 Place = str | os.PathLike[str]
 
@@ -48,7 +47,6 @@ def measure(
     lens: RecordedLens | None = None,
     states: KeepStates = "auto",
     preset: Preset | None = None,
-    full: bool = False,
     shots: int = 0,
     chat: bool = True,
     system: str | None = None,
@@ -84,50 +82,14 @@ def measure(
     Each other argument is the flag of `depthcal run` with that name. `languages` and `labels` take a list,
     and `columns` a dict.
     """
-    check_choice("preset", preset or "paper", Preset)
-    request = Request(
-        model=_as_text(model),
-        tokenizer=_as_text(tokenizer),
-        endpoint=endpoint,
-        benchmark=os.fspath(benchmark)
-        if isinstance(benchmark, str | os.PathLike)
-        else memory.of_frame(benchmark, "benchmark"),
-        name=name,
-        data=None if data is None else Path(data).expanduser(),
-        languages=as_names(languages, "languages"),
-        limit=limit,
-        seed=seed,
-        revision=revision,
-        lens=lens or ("raw" if preset else "normed"),
-        states=states,
-        full=full,
-        shots=shots,
-        chat=bool(chat),
-        system=system,
-        template=template,
-        scoring=scoring,
-        orders=orders,
-        samples=samples,
-        max_new_tokens=max_new_tokens,
-        dtype=dtype,
-        shard=parse_shard(shard),
-        machine=DeviceOptions(
-            device=device and str(device), trust_remote_code=trust_remote_code, ray=ray, workers=workers
-        ),
-        file=FileOptions(
-            encoding=encoding,
-            sheet=sheet,
-            columns=columns_text(columns),
-            answers=answers,
-            duplicates=duplicates,
-            language=language,
-            labels=as_names(labels, "labels"),
-        ),
-    )
+    arguments = {key: _as_text(value) for key, value in locals().items()}
+    if not isinstance(benchmark, str | os.PathLike):
+        arguments["benchmark"] = memory.of_frame(benchmark, "benchmark")
+    request = take_fields(Request, arguments | {"chat": bool(chat), "device": device and str(device)})
     opened = open_store(store)
-    with Printer() as printer:
-        report = runner.run(request, opened, printer)
-    return Run.of(opened, opened.find(report.run))
+    with ProgressBar("Measuring", unit=" questions") as bar:
+        report = runner.run(request, opened, bar)
+    return Run.of(Snapshot(opened, report.run)).loaded()
 
 
 def from_predictions(
@@ -152,18 +114,10 @@ def from_predictions(
 
     Each other argument is the flag of `depthcal import` with that name.
     """
-    options = FileOptions(
-        columns=columns_text(columns),
-        answers=answers,
-        duplicates=duplicates,
-        language=language,
-        scores=scores,
-        missing=missing,
-        scale=scale,
-    )
+    options = take_fields(FileOptions, locals() | {"columns": columns_text(columns)})
     table, opened = memory.of_frame(frame, "frame"), open_store(store)
-    imported = importing.import_table(opened, table, options, Printer(), name)
-    return Run.of(opened, opened.find(imported.run))
+    imported = importing.import_table(opened, table, options, ProgressBar(), name)
+    return Run.of(Snapshot(opened, imported.run)).loaded()
 
 
 def list_runs(*, store: Place | None = None) -> pd.DataFrame:

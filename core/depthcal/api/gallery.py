@@ -1,98 +1,150 @@
-"""Every chart of a run, by its name."""
+"""Every chart and table of a run, by its name. Methods are fitted only for those that show them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
 
 from depthcal.analysis.scores import ALL
-from depthcal.api.figures import CURVES, Chart, Figures, MethodFigures
-from depthcal.api.items import Questions
-from depthcal.api.methods import Methods
-from depthcal.api.viewed import known_languages
-from depthcal.records.errors import InputError, setting
-from depthcal.records.settings import Bins, Metric, check_choice
-
-FigureName = Literal[
-    "languages", "reliability", "reliability-by-language", "layers", "entropy", "heatmap", "lenses", "scale",
-    "heads", "flip", "flip-counts", "question", "translations", "runs", "methods", "before-and-after",
-    "chosen-layers", "by-hand", "confidences", "transfer", "labels", "risk-coverage",
-]  # fmt: skip
+from depthcal.analysis.studies import ManualMix
+from depthcal.api import figures, items, method_figures, methods, tables
+from depthcal.api.comparing import RunComparison
+from depthcal.api.figures import CURVES, Chart
+from depthcal.api.viewed import ViewedRun, known_languages
+from depthcal.records.errors import InputError, Setting, setting
+from depthcal.records.names import FigureName, TableName
+from depthcal.records.settings import Metric, Names, as_names, check_choice, normalise_fields
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Choices:
-    """What a caller may choose. Each chart takes what applies to it."""
+class ChartOptions:
+    """What a caller may choose. Each chart or table takes what applies to it."""
 
-    layer: int | None
-    metric: Metric | None
-    bins: Bins
-    language: str | None
-    item: str | None
-    method: str | None
-    target: float
+    layer: int | None = None
+    metric: Metric | None = None
+    language: str | None = None
+    item: str | None = None
+    method: Names | None = None
+    target: float = 0.2
+    good: str | Sequence[int] | None = None  # with `alpha` and `beta`, a mix of a person's own
+    alpha: float | None = None
+    beta: float | None = None
+    against: Sequence[ViewedRun] = ()
+    same_ids: bool = False
+
+    def __post_init__(self) -> None:
+        normalise_fields(self)
 
 
-def draw(name: FigureName, methods: Methods, chosen: Choices) -> Chart:
-    """Any chart but that of several runs. Methods are fitted only for the charts that show them."""
+def _methods(run: ViewedRun, options: ChartOptions) -> tuple[str, ...]:
+    return as_names(options.method, "method") or (methods.verdict(run).recommended,)
+
+
+def _method(run: ViewedRun, options: ChartOptions) -> str:
+    return methods.check_available(run, ",".join(_methods(run, options)))
+
+
+def _item(run: ViewedRun, options: ChartOptions) -> str:
+    if options.item is None or str(options.item) not in run.data.item:
+        raise InputError(
+            f"This figure shows one question. Give {setting('item')} an id from `predictions()`."
+        )
+    return str(options.item)
+
+
+def manual_mix(run: ViewedRun, options: ChartOptions) -> ManualMix:
+    """Return the mix that the options describe. What they leave out is where the By hand view starts."""
+    start = methods.starting_mix(run)
+    good = start.good if options.good is None else as_names(options.good, "good")
+    if not all(str(number).isdecimal() for number in good):
+        raise InputError(f"{setting('good')} takes the numbers of layers, such as 20,21.")
+    for name, strength in (("alpha", options.alpha), ("beta", options.beta)):
+        if strength is not None and not 0 <= strength <= 1:
+            raise InputError(f"{setting(name)} must be between 0 and 1, and {strength!r} is not.")
+    return ManualMix(
+        best=options.layer or start.best,
+        good=tuple(map(int, good)),
+        alpha=start.alpha if options.alpha is None else options.alpha,
+        beta=start.beta if options.beta is None else options.beta,
+    )
+
+
+def _check_applies(name: str, run: ViewedRun, options: ChartOptions) -> None:
+    run.data.index_of(options.layer)
+    if name in ("scale", "flip", "question", "chosen-layers", "by-hand") and run.layers < 2:
+        raise InputError(
+            f"{name!r} needs several layers, and this run has one. Choose another {setting('name')}."
+        )
+    if name == "translations" and not run.data.has_options:
+        raise InputError(f"{name!r} needs options, and this run has none. Choose another {setting('name')}.")
+
+
+def chart(name: FigureName, run: ViewedRun, options: ChartOptions) -> Chart:
+    """Return the chart of this name."""
     check_choice("name", name, FigureName)
-    viewed, layer, bins = methods.viewed, chosen.layer, chosen.bins
-    figures, of_methods = Figures(viewed), MethodFigures(methods)
-    metrics = [chosen.metric] if chosen.metric else CURVES
-    viewed.data.index_of(layer)
-    codes = known_languages("language", [chosen.language] if chosen.language else [], viewed.data.languages)
-
-    def method() -> str:
-        return chosen.method or methods.verdict().recommended
-
-    def item() -> str:
-        if chosen.item is None or str(chosen.item) not in viewed.data.item:
-            raise InputError(
-                f"The figure {name!r} shows one question. Give {setting('item')} an id from `predictions()`."
-            )
-        return str(chosen.item)
-
-    def by_hand() -> Chart:
-        start = methods.starting_hand()
-        return of_methods.by_hand(replace(start, best=layer or start.best), chosen.method or "best-last-prob")
-
-    drawers: dict[str, Callable[[], Chart | None]] = {
-        "languages": figures.languages,
-        "reliability": lambda: figures.reliability_player(layer, bins),
-        "reliability-by-language": lambda: figures.reliability_player(layer, bins, pooled=False),
-        "layers": lambda: figures.layers(metrics, layer, bins),
-        "entropy": lambda: figures.entropy(metrics, layer, bins),
-        "heatmap": lambda: figures.heatmap(chosen.metric or "ece", bins),
-        "lenses": lambda: figures.lenses(bins=bins),
-        "scale": figures.scale,
-        "heads": figures.heads,
-        "flip": lambda: figures.flip(animated=True),
-        "confidences": figures.confidences,
-        "flip-counts": figures.flip_counts,
+    _check_applies(name, run, options)
+    layer, metrics = options.layer, [options.metric] if options.metric else CURVES
+    codes = known_languages("language", [options.language] if options.language else [], run.languages)
+    drawers: dict[FigureName, Callable[[], Chart | None]] = {
+        "languages": lambda: figures.languages(run),
+        "reliability": lambda: figures.reliability(run, layer),
+        "reliability-by-language": lambda: figures.reliability(run, layer, pooled=False),
+        "layers": lambda: figures.curves(run, "layer", metrics, layer),
+        "entropy": lambda: figures.curves(run, "entropy", metrics, layer),
+        "heatmap": lambda: figures.heatmap(run, options.metric or "ece"),
+        "lenses": lambda: figures.lenses(run),
+        "scale": lambda: figures.scale(run),
+        "heads": lambda: figures.heads(run),
+        "flip": lambda: figures.flip(run),
+        "confidences": lambda: figures.confidences(run),
+        "flip-counts": lambda: figures.flip_counts(run),
         "question": lambda: figures.question(
-            Questions(viewed).case((codes or viewed.data.languages)[0], item()), layer, animated=True
+            run, items.trace(run, (codes or run.languages)[0], _item(run, options)), layer
         ),
-        "translations": lambda: figures.translations(item()),
-        "methods": lambda: of_methods.methods(codes[0] if codes else ALL),
-        "before-and-after": lambda: of_methods.before_and_after(method()),
-        "chosen-layers": of_methods.chosen_layers,
-        "by-hand": by_hand,
-        "transfer": lambda: of_methods.transfer(method()),
-        "labels": lambda: of_methods.labels([method()]),
-        "risk-coverage": lambda: of_methods.risk_coverage(method(), chosen.target),
+        "translations": lambda: figures.translations(run, _item(run, options)),
+        "runs": lambda: RunComparison.against(run, options.against, same_ids=options.same_ids).chart(),
+        "methods": lambda: method_figures.forest(run, codes[0] if codes else ALL),
+        "before-and-after": lambda: method_figures.before_and_after(run, _method(run, options)),
+        "chosen-layers": lambda: method_figures.chosen_layers(run),
+        "by-hand": lambda: method_figures.by_hand(
+            run, manual_mix(run, options), str(options.method or "best-last-prob")
+        ),
+        "transfer": lambda: method_figures.transfer(run, _method(run, options)),
+        "labels": lambda: method_figures.labels(run, _methods(run, options)),
+        "risk-coverage": lambda: method_figures.risk_coverage(run, _method(run, options), options.target),
     }
-    needs_layers = name in ("scale", "flip", "question", "chosen-layers", "by-hand")
-    if needs_layers and viewed.data.layers < 2:
-        raise InputError(
-            f"The figure {name!r} needs several layers, and this run has one. Choose another "
-            f"{setting('name')}."
-        )
-    if name == "translations" and not viewed.data.has_options:
-        raise InputError(
-            f"The figure {name!r} needs options, and this run has none. Choose another {setting('name')}."
-        )
-    if (chart := drawers[name]()) is None:
+    if (drawn := drawers[name]()) is None:
         raise InputError(
             f"This run has no such {name} to draw: that takes options, and for a flip a layer before the "
             f"last that beats chance. Try another {setting('lens')}."
         )
-    return chart
+    return drawn
+
+
+def table(
+    name: TableName, run: ViewedRun, options: ChartOptions, naming: Callable[[Setting], str]
+) -> pd.DataFrame:
+    """Return a copy of the table of this name. `naming` words the settings that a cell mentions."""
+    check_choice("table", name, TableName)
+    _check_applies(name, run, options)
+    last = run.layer_numbers[-1]
+    shown = tuple(dict.fromkeys([last, *(run.layer_numbers if options.layer is None else [options.layer])]))
+    makers: dict[TableName, Callable[[], pd.DataFrame]] = {
+        "predictions": lambda: items.predictions(run),
+        "metrics": lambda: tables.at_layers(run, options.layer or "all"),
+        "methods": lambda: methods.table(run, naming),
+        "flips": lambda: tables.flip_counts(run),
+        "answers": lambda: items.answers(run),
+        "languages": lambda: tables.summary(run, options.layer),
+        "reliability": lambda: tables.reliability(run, shown, pooled=True),
+        "reliability-by-language": lambda: tables.reliability(run, shown, pooled=False),
+        "confidences": lambda: tables.confidences(run),
+        "runs": lambda: RunComparison.against(run, options.against, same_ids=options.same_ids).paired.finals,
+        "before-and-after": lambda: methods.before_and_after(run, _method(run, options)),
+        "chosen-layers": lambda: methods.chosen_layers(run),
+        "by-hand": lambda: methods.by_hand(run, manual_mix(run, options))[0],
+        "transfer": lambda: methods.transfer(run, _method(run, options)),
+        "labels": lambda: methods.label_curve(run, _methods(run, options)),
+        "risk-coverage": lambda: methods.risk_coverage(run, _method(run, options)),
+    }
+    return makers[name]().copy()

@@ -17,7 +17,7 @@ _STARTED: dict[Path, tuple[subprocess.Popen[bytes], int]] = {}
 
 
 def free_port(host: str, wanted: int | None = None) -> int:
-    """The wanted port if it is free, or by default the first free one from 8501."""
+    """Return the wanted port if it is free, or by default the first free one from 8501."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     for port in [wanted] if wanted else range(FIRST_PORT, FIRST_PORT + 50):
         try:
@@ -43,7 +43,7 @@ def _wait_until_it_listens(process: subprocess.Popen[bytes], port: int) -> None:
 
 
 def address_of(store: Path) -> str:
-    """Where this program's dashboard of a store is. The first call starts it."""
+    """Return where this program's dashboard of a store is. The first call starts it."""
     if store not in _STARTED or _STARTED[store][0].poll() is not None:
         port = free_port(_LOOPBACK)
         command = [

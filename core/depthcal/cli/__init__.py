@@ -59,7 +59,7 @@ def _top(
 
 
 def _with_command(arguments: list[str]) -> list[str]:
-    """No command means `serve`, and `--store FILE` may stand before the command."""
+    """Return the arguments with the command first. No command means `serve`."""
     if arguments[:1] == ["--store"] and len(arguments) > 2 and not arguments[2].startswith("-"):
         return [arguments[2], *arguments[:2], *arguments[3:]]
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in _OWN_FLAGS):

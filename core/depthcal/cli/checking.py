@@ -40,7 +40,7 @@ def check(
     from depthcal.records import languages
 
     frozen, opened = load_calibrator(calibrator).frozen, open_run(run, store=store)
-    table = checked(frozen, opened.viewed, output.Bar("Checking"))
+    table = checked(frozen, opened, output.Bar("Checking"))
     if json:
         output.print_json(output.records(table, list(table.columns)))
     else:

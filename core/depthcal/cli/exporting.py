@@ -3,7 +3,7 @@
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, get_args
 
 from typer import Argument, Option
 
@@ -11,21 +11,26 @@ from depthcal.cli import options as o
 from depthcal.cli.results import viewed
 from depthcal.records.commands import as_flag
 from depthcal.records.errors import worded
+from depthcal.records.names import Format, TableName
+from depthcal.records.settings import Settings, take_fields
+
+_TABLE = "Choosing a table's rows"
 
 
 @dataclass(frozen=True)
 class OutputFlags:
     """What is written, and where."""
 
-    kind: Annotated[
-        Literal["bundle", "csv", "parquet", "xlsx", "html", "latex", "calibrator"],
-        Option("--format", help="What to write."),
-    ]
+    format: Annotated[Format, Option(help="What to write.")]
     out: Annotated[Path, Option(help="A file; a folder for latex and for several bundles.")]
     force: Annotated[bool, Option("--force", help="Replace a file that is not an unedited export.")] = False
     table: Annotated[
-        Literal["predictions", "metrics", "methods", "flips", "answers"] | None,
-        Option(help="For csv, parquet and xlsx. Default: predictions; answers for a short-answer run."),
+        TableName | None,
+        Option(
+            metavar="NAME",
+            help=f"For csv, parquet and xlsx: {', '.join(get_args(TableName))}. Default: "
+            "predictions; answers for a short-answer run.",
+        ),
     ] = None
     text: Annotated[
         bool | None,
@@ -37,13 +42,39 @@ class OutputFlags:
     states: Annotated[bool, Option("--states", help="Put the hidden states and attention into a bundle.")] = (
         False
     )
-    method: Annotated[str | None, Option(help="For a calibrator. Default: the recommended one.")] = None
+
+
+@dataclass(frozen=True)
+class TableFlags:
+    """What a table or a calibrator is about."""
+
+    method: Annotated[
+        str | None, Option(help="For a calibrator or a table of one method. Default: the recommended one.")
+    ] = None
     target: o.Target = 0.2
+    layer: Annotated[
+        int | None, Option(help="One layer; for by-hand, the best layer.", rich_help_panel=_TABLE)
+    ] = None
+    good: Annotated[
+        str | None, Option(metavar="N,N", help="For by-hand: the good layers.", rich_help_panel=_TABLE)
+    ] = None
+    alpha: Annotated[
+        float | None, Option(help="For by-hand: the contrast's strength.", rich_help_panel=_TABLE)
+    ] = None
+    beta: Annotated[
+        float | None, Option(help="For by-hand: the steering's strength.", rich_help_panel=_TABLE)
+    ] = None
+    same_ids: Annotated[
+        bool,
+        Option("--same-ids", help="For runs: an id means the same question in all.", rich_help_panel=_TABLE),
+    ] = False
 
 
 def export(
     to: OutputFlags,
+    about: TableFlags,
     view: o.ViewFlags,
+    bins: o.BinFlags,
     fitting: o.FittingFlags,
     runs: Annotated[
         list[str] | None, Argument(metavar="[RUN...]", help="Default: the last measured or imported.")
@@ -55,31 +86,27 @@ def export(
 
     Example: depthcal export --format calibrator --out calibrator.json
     """
+    from depthcal.api.comparing import read_like
     from depthcal.api.exports import writing
     from depthcal.api.exports.settings import Export
+    from depthcal.api.gallery import ChartOptions
     from depthcal.cli import output
     from depthcal.store.demo import open_store
+    from depthcal.store.snapshot import Snapshot
 
-    opened = open_store(store)
-    named = [opened.find(run) for run in runs] if runs else [opened.find()]
-    infos = list({info.run: info for info in named}.values())
-    settings = Export(
-        format=to.kind,
-        fitting=fitting.fitting,
-        table=to.table,
-        method=to.method,
-        target=to.target,
-        text=to.text,
-        states=to.states,
-        force=to.force,
-    )
-    if to.kind == "bundle" and not (view.languages or view.subjects):
+    opened, settings = open_store(store), o.settings(view, bins, fitting)
+    ids = dict.fromkeys(opened.find(run).run for run in runs) if runs else [opened.find().run]
+    first, *others = snapshots = [Snapshot(opened, run) for run in ids]
+    what = take_fields(Export, o.given(to) | {"options": ChartOptions(**o.given(about))})
+    if to.format == "bundle" and not (view.languages or view.subjects):
         # A whole run needs no reading, so even one without a single result can be written.
-        written = writing.write_bundles(opened, infos, settings, to.out)
+        written = writing.write_bundles(snapshots, what, to.out)
+    elif to.table == "runs":  # they may be of different kinds, so the flags need only fit the first
+        reference = viewed(first, settings)
+        rivals = [read_like(viewed(other, Settings()), reference, filtered=False) for other in others]
+        written = writing.write([reference, *rivals], what, to.out)
     else:
-        written = writing.write(
-            [viewed(opened, info, view, fitting.preset) for info in infos], settings, to.out
-        )
+        written = writing.write([viewed(snapshot, settings) for snapshot in snapshots], what, to.out)
     for line in written.lines:
         print(worded(line, as_flag), file=sys.stderr if json else sys.stdout)
     if json:

@@ -21,7 +21,7 @@ def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """The command as Typer is to see it: each dataclass parameter is spread out into its fields."""
+    """Return the command as Typer is to see it: each dataclass parameter is spread out into its fields."""
     own = _parameters(command)
     groups: dict[str, type] = {
         p.name: p.annotation for p in own if isinstance(p.annotation, type) and is_dataclass(p.annotation)

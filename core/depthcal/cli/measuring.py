@@ -7,14 +7,15 @@ from typing import Annotated
 from typer import Option
 
 from depthcal.cli import options as o
+from depthcal.records.hashing import JsonObject
 from depthcal.records.runs import Dtype, KeepStates, Scoring
-from depthcal.records.settings import RecordedLens
+from depthcal.records.settings import RecordedLens, as_names, take_fields
 
 _PROMPT, _MACHINE, _SHORT = "The prompt", "The machine", "Short answers"
 
 
 def _text_or_file(value: str | None) -> str | None:
-    """A shell makes line breaks hard to type, so a backslash and n stand for one."""
+    """Return a flag's text, or the text of the file after an @. A backslash and n stand for a line break."""
     if value is None or not value.startswith("@"):
         return value and value.replace("\\n", "\n")
     from depthcal.cli import output
@@ -60,10 +61,6 @@ class WhatFlags:
     preset: o.Preset = None
     revision: o.Revision = None
     seed: Annotated[int, Option(min=0, help="Of the questions' order, the shots and the samples.")] = 0
-    full: Annotated[
-        bool,
-        Option("--full", help="Measure beside a run that an earlier release began, and do not extend it."),
-    ] = False
 
 
 @dataclass(frozen=True)
@@ -151,42 +148,12 @@ def run(
     """
     from depthcal.cli import output
     from depthcal.ingest.measuring import runner
-    from depthcal.ingest.measuring.request import Request, parse_shard
+    from depthcal.ingest.measuring.request import Request
     from depthcal.models import sources
-    from depthcal.models.base import DeviceOptions
     from depthcal.store.demo import open_store
 
-    request = Request(
-        model=what.model[0],
-        tokenizer=what.tokenizer,
-        endpoint=what.endpoint,
-        scoring=prompt.scoring,
-        orders=prompt.orders,
-        benchmark=what.benchmark,
-        data=what.data,
-        languages=o.names("--languages", what.languages),
-        limit=what.limit,
-        lens=what.lens or ("raw" if what.preset else "normed"),
-        states=what.states,
-        revision=what.revision,
-        seed=what.seed,
-        full=what.full,
-        shots=prompt.shots,
-        chat=prompt.chat,
-        system=_text_or_file(prompt.system),
-        template=_text_or_file(prompt.template),
-        samples=prompt.samples,
-        max_new_tokens=prompt.max_new_tokens,
-        dtype=machine.dtype,
-        shard=parse_shard(machine.shard),
-        file=replace(file.options, labels=o.names("--labels", prompt.labels)),
-        machine=DeviceOptions(
-            device=machine.device,
-            trust_remote_code=machine.trust_remote_code,
-            ray=machine.ray,
-            workers=machine.workers,
-        ),
-    )
+    texts: JsonObject = {"system": _text_or_file(prompt.system), "template": _text_or_file(prompt.template)}
+    request = take_fields(Request, o.given(what, prompt, machine, file) | texts | {"model": what.model[0]})
     opened, models, reports = open_store(store), list(dict.fromkeys(what.model)), []
     for model in models if len(models) > 1 else ():  # a misspelt one is found now, and not after hours
         sources.identify(replace(request.model_ref, model=model), opened.get_metadata, request.revision)
@@ -224,7 +191,7 @@ def fetch(
     from depthcal.store import Store
 
     opened = questions.open_benchmark(benchmark)
-    chosen = choose_languages(opened, o.names("--languages", languages))
+    chosen = choose_languages(opened, as_names(languages, "languages"))
     count = sum(len(opened.questions(code) + opened.examples(code)) for code in chosen)
     source = locating.locate(model, Store(store).get_metadata, revision)
     locating.fetch(source)

@@ -2,25 +2,29 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from depthcal.records.errors import InputError
+from depthcal.records.errors import InputError, setting
 from depthcal.records.file_options import FIELDS, Duplicates, FileOptions, Missing, Numbering, ScoreKind
+from depthcal.records.hashing import JsonObject
 from depthcal.records.settings import (
     MOST_FOLDS,
     AnswerMode,
+    Binning,
     Confidence,
-    Fitting,
     Lens,
     Match,
     Readout,
     Rule,
     Scope,
-    View,
-    fitting_of,
+    Settings,
+    as_names,
 )
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
 _FILE, _READING, _METHODS = "Reading your file", "Reading the run", "Fitting the methods"
 
@@ -74,12 +78,18 @@ Target = Annotated[
 ]
 
 
-def names(flag: str, text: str | None) -> tuple[str, ...]:
-    """The names that a flag lists between commas."""
-    found = tuple(name.strip() for name in (text or "").split(",") if name.strip())
-    if text is not None and not found:
-        raise InputError(f"{flag} is empty. List some between commas, or leave it out.")
-    return found
+def given(*groups: "DataclassInstance") -> JsonObject:
+    """Return the values of these groups of flags by name. A list that names nothing is refused."""
+    values = {name: value for group in groups for name, value in asdict(group).items() if value is not None}
+    for name in ("languages", "subjects", "fit_on", "labels"):
+        if name in values and not as_names(values[name], name):
+            raise InputError(f"{setting(name)} is empty. List some between commas, or leave it out.")
+    return values
+
+
+def settings(*groups: "DataclassInstance") -> Settings:
+    """Return what these groups of flags say about reading a run and fitting its methods."""
+    return Settings(**given(*groups))
 
 
 @dataclass(frozen=True)
@@ -112,7 +122,7 @@ class FileFlags:
 
     @property
     def options(self) -> FileOptions:
-        """As the readers take them."""
+        """These flags as the readers take them."""
         return FileOptions(**asdict(self))
 
 
@@ -147,9 +157,10 @@ class ViewFlags:
             rich_help_panel=_READING,
         ),
     ] = None
-    confidence: Annotated[Confidence, Option(help="For short answers.", rich_help_panel=_READING)] = (
-        "geometric-mean"
-    )
+    confidence: Annotated[
+        Confidence | None,
+        Option(help="For short answers. Default: geometric-mean.", rich_help_panel=_READING),
+    ] = None
     match: Annotated[
         Match | None,
         Option(help="How short answers are scored. Default: the benchmark's rule.", rich_help_panel=_READING),
@@ -166,16 +177,15 @@ class ViewFlags:
         ),
     ] = None
 
-    def over(self, base: View) -> View:
-        """The view that they ask for. A lens or a read-out that is not given is that of `base`."""
-        return View(
-            lens=self.lens or base.lens,
-            readout=self.readout or base.readout,
-            confidence=self.confidence,
-            match=self.match,
-            languages=names("--languages", self.languages),
-            subjects=names("--subjects", self.subjects),
-        )
+
+@dataclass(frozen=True)
+class BinFlags:
+    """How confidences are binned."""
+
+    bins: Annotated[int, Option(help="For ECE.", rich_help_panel=_READING)] = 10
+    binning: Annotated[
+        Binning, Option(help="Bins of equal width, or of equal size.", rich_help_panel=_READING)
+    ] = "width"
 
 
 @dataclass(frozen=True)
@@ -208,11 +218,3 @@ class FittingFlags:
         ),
     ] = None
     seed: Annotated[int, Option(min=0, help="Of the folds and the bootstrap.", rich_help_panel=_METHODS)] = 0
-
-    @property
-    def fitting(self) -> Fitting:
-        """As the methods take them."""
-        rest = Fitting(
-            scope=self.scope, answer=self.answer, seed=self.seed, fit_on=names("--fit-on", self.fit_on)
-        )
-        return fitting_of(self.preset, self.rule, self.folds, rest)

@@ -5,24 +5,22 @@ from __future__ import annotations
 import json
 import os
 import sys
-import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 from typing_extensions import override
 
+from depthcal.api.progress import ProgressBar
 from depthcal.dashboard.job_queue import PROGRESS_VARIABLE, write_json
 from depthcal.dashboard.job_queue import Progress as JobProgress
 from depthcal.records.commands import as_flag
 from depthcal.records.errors import worded
 from depthcal.records.hashing import JsonObject
-from depthcal.records.listeners import Listener
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,6 +28,7 @@ if TYPE_CHECKING:
     from depthcal.display.columns import Column
 
 _PLAIN: JsonObject = {"markup": False, "highlight": False, "emoji": False}
+_LOG_LINE = "{desc}: {n}/{total}{postfix}, {remaining} left\n"
 _LOG_EVERY = 30.0  # seconds between progress lines when stderr is a file
 
 
@@ -44,13 +43,13 @@ def print_json(value: object) -> None:
 
 
 def records(table: pd.DataFrame, keys: Sequence[str]) -> list[JsonObject]:
-    """Rows for JSON, in which undefined is null."""
+    """Return a table's rows for JSON, with null where a value is undefined."""
     table = table.reindex(columns=keys)
     return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
 def _cell(column: Column, row: JsonObject) -> str:
-    """Only a change has room for its interval."""
+    """Return a cell's text. Only a change has room for its interval."""
     shown, interval = column.show(row.get(column.key)), column.interval(row)
     return f"{shown} ({interval})" if interval and column.kind == "change" else shown
 
@@ -68,60 +67,35 @@ def print_table(rows: Sequence[JsonObject], columns: Sequence[Column], caption: 
     Console(width=None if sys.stdout.isatty() else 200, **_PLAIN).print(table)
 
 
-class Bar(Listener):
-    """Items, tokens per second and time left: a bar on a terminal, and now and then a line elsewhere."""
+class Bar(ProgressBar):
+    """A bar on a terminal, now and then a line elsewhere, and the card of a dashboard's job."""
 
     def __init__(self, label: str) -> None:
-        self._console = Console(stderr=True, **_PLAIN)
-        self._bar = Progress(
-            TextColumn(label),
-            BarColumn(),
-            MofNCompleteColumn(),
-            TextColumn("{task.description}"),
-            TimeRemainingColumn(),
-            console=self._console,
-            disable=not self._console.is_terminal,
-            speed_estimate_period=600,
-            transient=True,
-        )
-        self._label, self._file = label, os.environ.get(PROGRESS_VARIABLE)
-        self._task = self._bar.add_task("", total=None, visible=False)
-        self._started = self._logged = time.monotonic()
-        self._job = JobProgress()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._bar.live.is_started:
-            self._bar.stop()
+        in_a_file = {
+            "bar_format": _LOG_LINE,
+            "mininterval": _LOG_EVERY,
+            "maxinterval": _LOG_EVERY,
+            "delay": _LOG_EVERY,
+        }
+        super().__init__(label, as_flag, leave=False, **({} if sys.stderr.isatty() else in_a_file))
+        self._job, self._job_file = JobProgress(), os.environ.get(PROGRESS_VARIABLE)
 
     def _tell_job(self, progress: JobProgress) -> None:
-        """Where the dashboard started this command, its card shows this."""
         self._job = progress
-        if self._file:
-            write_json(Path(self._file), asdict(progress))
+        if self._job_file:
+            write_json(Path(self._job_file), asdict(progress))
 
     def measured(self, run: str) -> None:
-        """Say which run the command has filled."""
+        """Tell the job's card which run the command has filled."""
         self._tell_job(replace(self._job, run=run))
 
     @override
     def notice(self, text: str) -> None:
+        super().notice(text)
         self._tell_job(replace(self._job, notices=[*self._job.notices, text]))
-        self._console.print(worded(text, as_flag), soft_wrap=True)
 
     @override
     def progress(self, done: int, total: int, tokens: int = 0) -> None:
-        now = time.monotonic()
-        if not done:
-            self._started = now
-        elapsed = max(now - self._started, 1e-6)
-        speed = f"{tokens / elapsed:,.0f} tokens/s" if tokens else ""
-        left = elapsed / done * (total - done) if done else None
-        self._bar.start()  # not before, so that a download's own bar has the terminal
-        self._bar.update(self._task, completed=done, total=total, description=speed, visible=True)
-        self._tell_job(replace(self._job, done=done, total=total, speed=speed, left=left))
-        if left and not self._console.is_terminal and now - self._logged > _LOG_EVERY:
-            note(f"{self._label}: {done}/{total} {speed}, {left / 60:.0f} min left")
-            self._logged = now
+        super().progress(done, total, tokens)
+        left = self.elapsed / done * (total - done) if done else None
+        self._tell_job(replace(self._job, done=done, total=total, speed=self.speed(tokens), left=left))

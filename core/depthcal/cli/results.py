@@ -1,5 +1,6 @@
 """Commands that print a run's figures."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -7,13 +8,12 @@ from typer import Option
 from depthcal.cli import options as o
 from depthcal.records.commands import as_flag
 from depthcal.records.errors import worded
-from depthcal.records.runs import RunInfo
-from depthcal.records.settings import Binning, Bins, View
+from depthcal.records.settings import Settings
 
 if TYPE_CHECKING:
-    from depthcal.api.methods import Methods
-    from depthcal.api.run import Run
-    from depthcal.store import Store
+    from depthcal.analysis.verdict import Verdict
+    from depthcal.api.viewed import ViewedRun
+    from depthcal.store.snapshot import Snapshot
 
 _METRICS_KEYS = "language layer n accuracy ece brier auroc entropy floor gap"
 _COMPARE_KEYS = (
@@ -22,42 +22,50 @@ _COMPARE_KEYS = (
 )
 
 
-def viewed(store: "Store", info: RunInfo, flags: o.ViewFlags, preset: str | None = None) -> "Run":
-    """A stored run, read as the flags say."""
-    from depthcal.api.run import Run, paper_view
-    from depthcal.calibration import lenses
+def viewed(snapshot: "Snapshot", settings: Settings) -> "ViewedRun":
+    """Return a run under the flags' settings, and say so if it cannot give the preset's lens."""
+    from depthcal.api.viewed import ViewedRun
+    from depthcal.calibration.lenses import LENSES
     from depthcal.cli import output
 
-    view = flags.over(paper_view(info, View()) if preset else View())
-    if preset and not flags.lens and view.lens != "raw" and not (info.imported or info.served):
-        output.note(
-            f"The paper's recipe is run under the normed lens here. {lenses.LENSES['raw'].lacks(info)}"
-        )
-    return Run.of(store, info, view)
+    run, info = ViewedRun.of(snapshot, settings).loaded(), snapshot.info
+    if settings.preset and not settings.lens and run.lens != "raw" and not (info.imported or info.served):
+        output.note(f"The paper's recipe is run under the normed lens here. {LENSES['raw'].lacks(info)}")
+    return run
 
 
-def _open(store: str | None, run: str | None, flags: o.ViewFlags, preset: str | None = None) -> "Run":
+def _open(store: str | None, run: str | None, settings: Settings) -> "ViewedRun":
     from depthcal.store.demo import open_store
+    from depthcal.store.snapshot import Snapshot
 
     opened = open_store(store)
-    return viewed(opened, opened.find(run), flags, preset)
+    return viewed(Snapshot(opened, opened.find(run).run), settings)
 
 
-def _warn(run: "Run", methods: "Methods | None" = None) -> None:
+def _fit(run: "ViewedRun") -> "Verdict":
+    """Fit the methods under a progress bar, and store their summary for the dashboard."""
+    from depthcal.api import methods
     from depthcal.cli import output
-    from depthcal.display.sentences import health, verdict
 
-    of_methods = verdict.warnings(methods.verdict()) if methods else []
-    for warning in [*of_methods, *map(health.warning, run.scores.findings())]:
+    with output.Bar("Fitting") as bar:
+        return methods.method_summary(replace(run, listener=bar)).verdict
+
+
+def _warn(run: "ViewedRun", verdict: "Verdict | None" = None) -> None:
+    from depthcal.api import tables
+    from depthcal.cli import output
+    from depthcal.display.sentences import health
+    from depthcal.display.sentences.verdict import warnings
+
+    for warning in [*(warnings(verdict) if verdict else []), *map(health.warning, tables.findings(run))]:
         output.note(f"Warning: {warning}")
 
 
 def metrics(
     view: o.ViewFlags,
+    bins: o.BinFlags,
     run: o.Run = None,
     layer: Annotated[str, Option(metavar="N|final|all", help="Layers count from 1.")] = "final",
-    bins: Annotated[int, Option(help="For ECE.")] = 10,
-    binning: Annotated[Binning, Option(help="Bins of equal width, or of equal size.")] = "width",
     store: o.Store = None,
     json: o.Json = False,
 ) -> None:
@@ -65,11 +73,12 @@ def metrics(
 
     Example: depthcal metrics --layer all --lens centred --json
     """
+    from depthcal.api import tables
     from depthcal.cli import output
     from depthcal.display import columns
 
-    opened = _open(store, run, view)
-    table = opened.scores.at_layers(layer, Bins(bins, binning))
+    opened = _open(store, run, o.settings(view, bins))
+    table = tables.at_layers(opened, layer)
     if json:
         output.print_json(output.records(table, _METRICS_KEYS.split()))
     else:
@@ -78,18 +87,19 @@ def metrics(
     _warn(opened)
 
 
-def _print_comparison(run: "Run", methods: "Methods", target: float) -> None:
+def _print_comparison(run: "ViewedRun", target: float) -> None:
+    from depthcal.api import methods
     from depthcal.cli import output
     from depthcal.display import columns
     from depthcal.display.sentences import verdict
 
-    rows = methods.rows()
+    rows = methods.rows(run)
     caption = f"{run.info.title}: held-out means over languages, in percent, with 95% intervals."
     output.print_table(rows.dropna(subset="n").to_dict("records"), columns.METHODS, caption)
     for reason, own in rows.groupby("unavailable", sort=False):
         print(f"Not run: {', '.join(own['method'])}. {worded(str(reason), as_flag)}")
-    if run.read_as.readout == "vocabulary":
-        best = methods.most_accurate()
+    if run.current_view.readout == "vocabulary":
+        best = rows.loc[rows["accuracy_change"].idxmax()]
         change, repaired, changed = (
             columns.CHANGE.show(best[key]) for key in ("accuracy_change", "repaired", "changed")
         )
@@ -97,12 +107,12 @@ def _print_comparison(run: "Run", methods: "Methods", target: float) -> None:
             f"The largest change in accuracy, {change} points by {best['method']}, is {repaired} from "
             f"non-label tokens repaired and {changed} from answers changed."
         )
-    print(f"\n{verdict.advice(methods.verdict())}\n{verdict.layers(methods.verdict())}")
+    print(f"\n{verdict.advice(methods.verdict(run))}\n{verdict.layers(methods.verdict(run))}")
     caption = (
-        f"Abstention at {target:.0%} error with {methods.half_fit()[0].method.id}, chosen on one half and "
+        f"Abstention at {target:.0%} error with {methods.half_fit(run)[0].method.id}, chosen on one half and "
         "certified on the other."
     )
-    output.print_table(methods.thresholds(target).to_dict("records"), columns.ABSTENTION, caption)
+    output.print_table(methods.thresholds(run, target).to_dict("records"), columns.ABSTENTION, caption)
 
 
 def compare(
@@ -117,19 +127,16 @@ def compare(
 
     Example: depthcal compare --scope language --target 0.1
     """
-    from depthcal.api import opening
+    from depthcal.api import methods
     from depthcal.cli import output
 
-    opened = _open(store, run, view, fitting.preset)
-    with output.Bar("Fitting") as bar:
-        methods = opened.methods(fitting.fitting, bar)
-        table = methods.table(as_flag)
-        opening.keep_headline(methods)
+    opened = _open(store, run, o.settings(view, fitting))
+    verdict = _fit(opened)
     if json:
-        output.print_json(output.records(table, _COMPARE_KEYS.split()))
+        output.print_json(output.records(methods.table(opened, as_flag), _COMPARE_KEYS.split()))
     else:
-        _print_comparison(opened, methods, target)
-    _warn(opened, methods)
+        _print_comparison(opened, target)
+    _warn(opened, verdict)
 
 
 def claims(
@@ -139,20 +146,20 @@ def claims(
 
     Example: depthcal claims --lens raw
     """
+    from depthcal.api import methods
     from depthcal.cli import output
     from depthcal.display import columns
     from depthcal.display.sentences.claims import table
 
-    opened = _open(store, run, view, fitting.preset)
-    with output.Bar("Fitting") as bar:
-        methods = opened.methods(fitting.fitting, bar)
-        rows = table(methods.claims()).to_dict("records")
+    opened = _open(store, run, o.settings(view, fitting))
+    verdict = _fit(opened)
+    rows = table(methods.tested_claims(opened)).to_dict("records")
     if json:
         output.print_json(rows)
     else:
-        read_as = f"the {opened.lens} lens and the {methods.fitting.rule} rule"
+        read_as = f"the {opened.lens} lens and the {opened.fitting.rule} rule"
         output.print_table(rows, columns.CLAIMS, f"{opened.info.title}, under {read_as}.")
-    _warn(opened, methods)
+    _warn(opened, verdict)
 
 
 def precompute(
@@ -161,24 +168,20 @@ def precompute(
     run: o.Run = None,
     what: str = "methods",
     method: str | None = None,
-    best: int = 1,
+    layer: int | None = None,
     good: str | None = None,
     store: o.Store = None,
 ) -> None:
     """Fill the store's cache for a page that cannot wait. Only the dashboard's jobs call this."""
-    from depthcal.analysis.studies import ManualMix
-    from depthcal.api import opening
-    from depthcal.cli import output
+    from depthcal.api import gallery, methods, tables
 
-    opened = _open(store, run, view)
-    with output.Bar("Computing") as bar:
-        methods = opened.methods(fitting.fitting, bar)
-        if what == "lenses":
-            opened.scores.compute_lenses()
-        elif what == "hand":
-            methods.by_hand(
-                ManualMix(best=best, good=tuple(map(int, o.names("--good", good))), alpha=0, beta=0)
-            )
-        else:
-            opening.keep_headline(methods)
-            methods.half_fit(method)
+    opened = _open(store, run, o.settings(view, fitting))
+    if what == "lenses":
+        tables.compute_lenses(opened)
+    elif what == "hand":
+        methods.by_hand(
+            opened, gallery.manual_mix(opened, gallery.ChartOptions(layer=layer, good=good or ()))
+        )
+    else:
+        _fit(opened)
+        methods.half_fit(opened, method)

@@ -1,1 +1,1 @@
-"""What the pages share. They ask the user, call `Run`, and show."""
+"""What the pages share: the sidebar, caches, widgets, jobs and the server."""

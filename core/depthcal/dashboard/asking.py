@@ -8,18 +8,19 @@ from depthcal.models import asking, locating, sources
 from depthcal.records import languages
 from depthcal.records.results import Generated, Item, Scored
 from depthcal.records.runs import RunInfo
+from depthcal.store import Store
 
 
 def pick_model(info: RunInfo) -> str:
-    """At first, that of the picked run."""
+    """Draw the menu of models, which starts at the picked run's."""
     offered = list(dict.fromkeys([info.model, *SUGGESTED_MODELS] if info.spec else SUGGESTED_MODELS))
     explained = "Or type any Hugging Face id or folder."
     return st.selectbox("Model", offered, accept_new_options=True, help=explained)
 
 
-def _cost(model: str, of_run: RunInfo | None) -> str:
-    lookup = (cache.store_of(of_run) if of_run else cache.store()).get_metadata
-    source = sources.find_again(of_run, lookup=lookup) if of_run else locating.locate(model, lookup)
+def _cost(model: str, store: Store, run: str | None) -> str:
+    lookup = store.get_metadata
+    source = sources.find_again(store.find(run), lookup=lookup) if run else locating.locate(model, lookup)
     if not isinstance(source, locating.ModelSource):
         return "The question goes to the server through which this run was measured."
     if missing := locating.sizes(source).missing:
@@ -28,7 +29,7 @@ def _cost(model: str, of_run: RunInfo | None) -> str:
 
 
 def form(model: str, info: RunInfo) -> Item | None:
-    """The last question to this model, with its result. A run's own model is asked as the run did."""
+    """Draw the form, and return the last question to this model with its result."""
     of_run = info if info.spec and model == info.model else None
     with st.form("question"):
         text = st.text_area("Question", "In which country is Nairobi?", height=80)
@@ -52,7 +53,11 @@ def form(model: str, info: RunInfo) -> Item | None:
             st.session_state["asked"] = {(model, info.run): item}
     if asked := st.session_state.get("asked", {}).get((model, info.run)):
         return asked
-    show.small(cache.memo(("cost", model, info.run), lambda: _cost(model, of_run)))
+    show.small(
+        cache.memo(
+            _cost, model, cache.store_of(of_run) if of_run else cache.store(), of_run.run if of_run else None
+        )
+    )
     return None
 
 

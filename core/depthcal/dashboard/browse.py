@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 import pandas as pd
 import streamlit as st
 
-from depthcal.api.items import ItemTrace
-from depthcal.api.run import Run
+from depthcal.api import figures, items
+from depthcal.api.trace import ItemTrace
+from depthcal.api.viewed import ViewedRun
 from depthcal.dashboard import frame, show, url
 from depthcal.display import columns
 from depthcal.display.columns import Column
@@ -15,38 +16,37 @@ from depthcal.display.sentences import runs
 from depthcal.display.sentences.words import layer_name
 from depthcal.records import languages
 from depthcal.records.runs import Kind
-from depthcal.records.settings import Bins
 
 PAGE_SIZE = 100
 _LABEL_LENGTH = 110
 
 
-def card(case: ItemTrace, layer: int | None = None) -> None:
-    """A question, with the option that a layer and the last chose, and how surely."""
-    numbers, remarks = case.data.layer_numbers, defaultdict(list)
+def card(trace: ItemTrace, layer: int | None = None) -> None:
+    """Draw a question, with the option that a layer and the last chose, and how surely."""
+    numbers, remarks = trace.data.layer_numbers, defaultdict(list)
     for number in dict.fromkeys([numbers[-1] if layer is None else layer, numbers[-1]]):
-        option, confidence = case.choice(number)
+        option, confidence = trace.choice(number)
         remarks[option].append(f"{layer_name(number, numbers).lower()}: {confidence:.0%}")
-    show.question(case.item.question, remarks, case.generated.answer if case.generated else None)
+    show.question(trace.item.question, remarks, trace.generated.answer if trace.generated else None)
 
 
 def pick_layer(numbers: Sequence[int], default: int, label: str = "Layer") -> int:
-    """A slider over some layers, whose choice follows the user from page to page."""
+    """Draw a slider over some layers, whose choice follows the user from page to page."""
     return url.slider(label, "layer", numbers, default, width=520) if len(numbers) > 1 else default
 
 
-def detail(run: Run, case: ItemTrace, layer: int, name: str, *, translation: bool = True) -> None:
-    """A question beside its path through the layers, and in English where the run has that."""
-    question = case.item.question
+def detail(run: ViewedRun, trace: ItemTrace, layer: int, name: str, *, translation: bool = True) -> None:
+    """Draw a question beside its path through the layers, and in English where the run has that."""
+    question = trace.item.question
     left, right = st.columns([2, 3], gap="medium")
     with left:
-        card(case, layer)
-        if translation and question.language != "en" and (english := run.questions.in_english(question.id)):
+        card(trace, layer)
+        if translation and question.language != "en" and (english := items.in_english(run, question.id)):
             show.question(english.question)
     with right:
-        if case.generated:
+        if trace.generated:
             show.small("The probability that each layer gives each token of the answer.")
-        show.chart(run.figures.question(case, layer, animated=True), f"{name}-path")
+        show.chart(figures.question(run, trace, layer), f"{name}-path")
 
 
 def _one_line(text: str) -> str:
@@ -54,25 +54,25 @@ def _one_line(text: str) -> str:
     return " · ".join(lines)[:_LABEL_LENGTH]
 
 
-def _page_of(items: pd.DataFrame) -> tuple[pd.DataFrame, int]:
-    """The rows of the chosen page, and the rank of the first."""
-    if len(items) <= PAGE_SIZE:
-        return items, 1
-    starts = range(0, len(items), PAGE_SIZE)
+def _page_of(listed: pd.DataFrame) -> tuple[pd.DataFrame, int]:
+    """Return the rows of the chosen page, and the rank of the first."""
+    if len(listed) <= PAGE_SIZE:
+        return listed, 1
+    starts = range(0, len(listed), PAGE_SIZE)
     pages = {
-        start + 1: f"{start + 1:,} to {min(start + PAGE_SIZE, len(items)):,} of {len(items):,}"
+        start + 1: f"{start + 1:,} to {min(start + PAGE_SIZE, len(listed)):,} of {len(listed):,}"
         for start in starts
     }
     first = url.choice("Showing", "from", pages, menu=True)
-    return items.iloc[first - 1 : first - 1 + PAGE_SIZE], first
+    return listed.iloc[first - 1 : first - 1 + PAGE_SIZE], first
 
 
 @frame.fragment
-def listing(run: Run, items: pd.DataFrame, layer: int, name: str, shown: Sequence[Column]) -> None:
-    """One chosen question in full, above a page of the list. The download has every row."""
-    left, right = st.columns([3, 1]) if len(items) > PAGE_SIZE else (st.container(), st.container())
+def listing(run: ViewedRun, listed: pd.DataFrame, layer: int, name: str, shown: Sequence[Column]) -> None:
+    """Draw one chosen question in full, above a page of the list. The download has every row."""
+    left, right = st.columns([3, 1]) if len(listed) > PAGE_SIZE else (st.container(), st.container())
     with right:
-        page, first = _page_of(items)
+        page, first = _page_of(listed)
     rows = {
         f"{row['language']}/{row['item']}": row
         for row in page.fillna({"question": page["item"]}).to_dict("records")
@@ -83,49 +83,49 @@ def listing(run: Run, items: pd.DataFrame, layer: int, name: str, shown: Sequenc
     }
     with left:
         chosen = rows[url.choice("Question", "question", labels, menu=True)]
-    detail(run, run.questions.case(chosen["language"], chosen["item"]), layer, name)
+    detail(run, items.trace(run, chosen["language"], chosen["item"]), layer, name)
     with st.container(gap=None):
         show.bare_table(page, [columns.LANGUAGE, columns.text("question", "Question"), *shown])
-        show.download(items, name)
+        show.download(listed, name)
 
 
-def answer_columns(run: Run) -> list[Column]:
-    """What a list can show of the right answer and the model's."""
+def answer_columns(run: ViewedRun) -> list[Column]:
+    """Return what a list can show of the right answer and the model's."""
     if run.info.kind is Kind.STATED:
         return []
     return [columns.text("gold", "Right"), columns.text("answer", "Answer")]
 
 
-def any_question(run: Run) -> ItemTrace:
-    """Menus for any question of the run."""
+def any_question(run: ViewedRun) -> ItemTrace:
+    """Draw menus for any question of the run, and return the chosen one."""
     left, right = st.columns([1, 3])
     with left:
         code = url.choice("Language", "in", {code: languages.name(code) for code in run.languages}, menu=True)
-    items = run.questions.in_language(code)
+    listed = items.in_language(run, code)
     # A menu tells its entries apart by their labels, so each has its number.
-    numbered = enumerate(zip(items["item"], items["question"], strict=True), 1)
+    numbered = enumerate(zip(listed["item"], listed["question"], strict=True), 1)
     labels = {item: f"{number}. {_one_line(text)}" for number, (item, text) in numbered}
     with right:
-        return run.questions.case(code, url.choice("Question (type to search)", "item", labels, menu=True))
+        return items.trace(run, code, url.choice("Question (type to search)", "item", labels, menu=True))
 
 
 def drill_down(
-    run: Run, code: str, layer: int, bins: Bins, bin_: int | None, *, on_close: Callable[[], None]
+    run: ViewedRun, code: str, layer: int, bin_: int | None, *, on_close: Callable[[], None]
 ) -> None:
-    """The questions behind a heatmap cell or a reliability bin, in a window above the page."""
-    items = run.questions.behind(layer, code if code in run.languages else None, bin_, bins)
+    """Show the questions behind a heatmap cell or a reliability bin, in a window above the page."""
+    listed = items.in_bin(run, layer, code if code in run.languages else None, bin_)
     where = f"{languages.label(code)}, {layer_name(layer, run.layer_numbers).lower()}"
 
     def draw() -> None:
-        show.text(f"{where}: {runs.listed_items(items)}")
-        listing(run, items, layer, "questions", [*answer_columns(run), columns.CONFIDENCE, columns.VERDICT])
+        show.text(f"{where}: {runs.listed_items(listed)}")
+        listing(run, listed, layer, "questions", [*answer_columns(run), columns.CONFIDENCE, columns.VERDICT])
 
-    if not items.empty:
+    if not listed.empty:
         frame.dialog("The questions behind it", draw, on_close)
 
 
 def clicked(name: str, count: int) -> list[str] | None:
-    """The `count` values of a click that the URL holds under this name. The last is a number."""
+    """Return the `count` values of a click that the URL holds under this name. The last is a number."""
     parts = url.get(name).split(",")
     if len(parts) != count or not parts[-1].isdecimal():
         return None

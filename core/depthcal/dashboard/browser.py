@@ -14,18 +14,18 @@ _KEY = "dc-browser"
 
 
 def is_narrow() -> bool:
-    """Whether the screen is as narrow as a phone's."""
+    """Return whether the screen is as narrow as a phone's."""
     return bool(st.session_state.get(_KEY, {}).get("narrow"))
 
 
 def connect() -> None:
-    """Once on each page, so that the browser can say how wide it is."""
+    """Add the component through which the browser reports its width. Call it once on each page."""
     component = st.components.v2.component("depthcal_browser", js=_SCRIPT)
     component(key=_KEY, data={"narrow": is_narrow()}, on_narrow_change=lambda: None)
 
 
 def _execute(statement: str) -> None:
-    """The browser runs a script only if it differs from the last, so each ends with a comment of its own."""
+    """Run a script in the browser. A unique comment makes it run even if it equals the last one."""
     script = f"<script class='dc-script'>{statement} // {uuid.uuid4().hex}</script>"
     st.html(script, unsafe_allow_javascript=True)
 
@@ -38,5 +38,5 @@ def show_address(query: str) -> None:
 
 
 def scroll_to_top() -> None:
-    """As when a new page opens."""
+    """Scroll to the top, as when a new page opens."""
     _execute("document.querySelector('[data-testid=stMain]').scrollTo(0, 0)")

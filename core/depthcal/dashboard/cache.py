@@ -1,42 +1,41 @@
 """The store and everything computed from it, cached for all viewers."""
 
 import os
-import threading
-from collections.abc import Callable, Hashable
-from functools import partial
-from typing import TypeVar
+from collections.abc import Callable
+from dataclasses import replace
+from typing import ParamSpec, TypeVar
 
-from depthcal.api import opening
-from depthcal.api.figures import Chart
-from depthcal.api.run import Run
-from depthcal.api.stored import StoredRun
+from depthcal.api import figures
 from depthcal.api.viewed import ViewedRun
 from depthcal.dashboard.job_queue import Queue
 from depthcal.dashboard.live_model import LiveModel
 from depthcal.dashboard.sharing import Sharing
 from depthcal.dashboard.shown import Shown, open_shown, without_paths
-from depthcal.display import charts
 from depthcal.display.sentences.titles import titles
-from depthcal.records.caching import Memo
+from depthcal.records.caching import Cache, cached
 from depthcal.records.errors import InputError
 from depthcal.records.runs import RunInfo
-from depthcal.records.settings import View
+from depthcal.records.settings import Settings
 from depthcal.store import Store
+from depthcal.store.snapshot import Snapshot
 
 T = TypeVar("T")
-_MOST_OPEN_RUNS = 12
-_LASTING, _RECENT = Memo(1000), Memo(100)
-_OPEN_RUNS: dict[Hashable, StoredRun] = {}
-_OPENING = threading.Lock()
+Arguments = ParamSpec("Arguments")
+_LASTING, _RECENT, _SNAPSHOTS = Cache(1000), Cache(100), Cache(12)
+
+
+def memo(function: Callable[Arguments, T], /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> T:
+    """Return a call's result, cached for all viewers. It must not be changed."""
+    return _RECENT.call(function, *args, **kwargs)
 
 
 def read_only() -> bool:
-    """Whether jobs, live questions, uploads, renames and deletes are refused."""
+    """Return whether jobs, live questions, uploads, renames and deletes are refused."""
     return Sharing.from_environment().read_only
 
 
 def is_shared() -> bool:
-    """Whether the viewer may be someone other than the store's owner."""
+    """Return whether the viewer may be someone other than the store's owner."""
     return Sharing.from_environment().is_shared
 
 
@@ -46,19 +45,25 @@ def for_viewer(text: str) -> str:
 
 
 def require_writable() -> None:
-    """Every action that changes something calls this, whatever the page shows."""
+    """Refuse if the dashboard is read-only. Every action that changes something calls this."""
     if read_only():
         raise InputError("This dashboard is read-only. Start your own with `depthcal serve` to do that.")
 
 
+def _open_shown(sharing: Sharing, _store: str | None) -> Shown:
+    return open_shown(sharing)
+
+
 def _shown() -> Shown:
-    sharing = Sharing.from_environment()
-    return _LASTING(("shown", os.environ.get("DEPTHCAL_STORE"), sharing), partial(open_shown, sharing))
+    return _LASTING.call(_open_shown, Sharing.from_environment(), os.environ.get("DEPTHCAL_STORE"))
+
+
+def _runs_at(shown: Shown, _version: object) -> dict[str, tuple[RunInfo, Store]]:
+    return shown.runs()
 
 
 def _shown_runs() -> dict[str, tuple[RunInfo, Store]]:
-    shown = _shown()
-    return memo(("runs", shown, shown.version), shown.runs)
+    return memo(_runs_at, _shown(), _shown().version)
 
 
 def store() -> Store:
@@ -74,12 +79,12 @@ def store_of(info: RunInfo) -> Store:
 
 
 def can_change(info: RunInfo) -> bool:
-    """Whether the viewer may rename or delete a run, or start a job on it."""
+    """Return whether the viewer may rename or delete a run, or start a job on it."""
     return not read_only() and store_of(info).path == store().path
 
 
 def queue() -> Queue:
-    """Its jobs."""
+    """Return the queue of this dashboard's jobs."""
     require_writable()
     return Queue(store().path)
 
@@ -88,12 +93,7 @@ def live_model(of_run: RunInfo | None) -> LiveModel:
     """Return the process that answers typed questions, if need be in the way of a run."""
     require_writable()
     holder = store_of(of_run) if of_run else store()
-    return _LASTING(("live model", holder.path), partial(LiveModel, holder))
-
-
-def memo(key: Hashable, compute: Callable[[], T]) -> T:
-    """For what belongs to no run. The result is shared between viewers, so it must not be changed."""
-    return _RECENT((store().path, key), compute)
+    return _LASTING.call(LiveModel, holder)
 
 
 def runs() -> list[RunInfo]:
@@ -102,37 +102,29 @@ def runs() -> list[RunInfo]:
 
 
 def labels() -> dict[str, str]:
-    """Every run's title by its id, in an order that does not move while a job runs."""
+    """Return every run's title by its id, in an order that does not move while a job runs."""
     return dict(sorted(titles(runs()).items(), key=lambda pair: pair[1]))
 
 
-def stored(info: RunInfo) -> StoredRun:
-    """A run with all that has been computed of it. It is read again only when it has changed."""
-    holder = store_of(info)
-    key = holder.path, info.run
-    with _OPENING:
-        run = _OPEN_RUNS.pop(key, None)
-        if run is None or run.info.stamp != info.stamp:
-            run = StoredRun(holder, info, computes=False)
-        _OPEN_RUNS[key] = run
-        if len(_OPEN_RUNS) > _MOST_OPEN_RUNS:
-            del _OPEN_RUNS[next(iter(_OPEN_RUNS))]
-    run.results_seen = memo(("results", key, holder.version), run.results.count)
-    return run
+def _take_snapshot(holder: Store, run: str, _stamp: str) -> Snapshot:
+    return Snapshot(holder, run, defers_slow_work=True)
 
 
-def opened(info: RunInfo, view: View | None = None) -> Run:
-    """That run under a view."""
-    run = stored(info)
-    return Run(ViewedRun(run, view or run.default_view))
+def snapshot(info: RunInfo) -> Snapshot:
+    """Return a run with all that has been computed of it. It is read again only when it has changed."""
+    return _SNAPSHOTS.call(_take_snapshot, store_of(info), info.run, info.stamp)
 
 
-def first_picture(info: RunInfo, view: View) -> Chart:
-    """Confidence against accuracy in each language. The run is read only if the store has not kept this."""
-    run = stored(info)
+def _results_at(taken: Snapshot, _version: object) -> int:
+    return taken.results.refresh()
 
-    def draw() -> Chart:
-        summary = opening.summary(run, view, lambda: opened(info, view).scores.summary())
-        return Chart(charts.confidence_against_accuracy(summary), summary)
 
-    return run.small(("first picture", view), draw)
+def opened(info: RunInfo, settings: Settings | None = None) -> ViewedRun:
+    """Return a run under these settings."""
+    taken = snapshot(info)
+    stored_results = taken.cache(large=False).call(_results_at, taken, taken.store.version)
+    return replace(ViewedRun.of(taken, settings), stored_results=stored_results)
+
+
+# Home's first chart, which the server draws before its first visitor comes.
+first_chart = cached(figures.languages)

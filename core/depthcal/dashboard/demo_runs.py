@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from depthcal.api import opening
+from depthcal.api import methods, tables
 from depthcal.dashboard import cache, show, url
 from depthcal.display import columns
 from depthcal.display.sentences import runs, verdict
@@ -13,26 +13,29 @@ from depthcal.store import demo
 
 def _row(info: RunInfo) -> dict[str, str]:
     run = cache.opened(info)
-    literal = run.scores.as_the_paper_reads()
-    found = opening.headline(run.methods())
+    literal = tables.as_the_paper_reads(run)
+    found = methods.method_summary.stored(run)
     return {
         "Run": cache.labels()[info.run],
         "Is a middle layer better calibrated?": runs.best_calibrated_in_brief(
-            literal.mean_by_layer(), literal.best_calibrated_layer()
+            tables.mean_by_layer(literal), tables.best_calibrated_layer(literal)
         ),
         "What does looking inside gain?": verdict.layers_in_brief(found.verdict) if found else "Not compared",
     }
 
 
 def _demo_around(shown: RunInfo) -> list[RunInfo]:
-    """The demo's multiple-choice runs that the store holds. Empty if the run shown is not the demo's."""
-    ids = cache.memo("demo runs", demo.run_ids)
+    """Return the demo's multiple-choice runs that the store holds.
+
+    Empty if the run shown is not the demo's.
+    """
+    ids = cache.memo(demo.run_ids)
     in_store = {info.run: info for info in cache.runs() if info.kind is Kind.CHOICE}
     return [in_store[run] for run in ids if run in in_store] if shown.run in ids else []
 
 
 def offer_others(shown: RunInfo) -> None:
-    """On a run of the demo: a button that shows this page for each of the others."""
+    """Draw on a run of the demo: a button that shows this page for each of the others."""
     if others := [info.run for info in _demo_around(shown) if info.run != shown.run]:
         with st.container(horizontal=True):
             for run in others:
@@ -40,7 +43,7 @@ def offer_others(shown: RunInfo) -> None:
 
 
 def side_by_side(shown: RunInfo) -> None:
-    """On a run of the demo: what each of its runs finds."""
+    """Show what each run of the demo finds, if the run shown is one of them."""
     infos = _demo_around(shown)
     if len(infos) < 2:
         return

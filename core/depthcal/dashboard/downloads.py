@@ -1,4 +1,4 @@
-"""Downloads."""
+"""Buttons that download a run's exports."""
 
 import codecs
 import tempfile
@@ -9,11 +9,11 @@ import streamlit as st
 
 from depthcal.api.exports import writing
 from depthcal.api.exports.settings import Export
-from depthcal.api.run import Run
+from depthcal.api.viewed import ViewedRun
 
 
 def download(label: str, name: str, write: Callable[[Path], object]) -> None:
-    """A button that makes its file only when it is clicked."""
+    """Draw a button that makes its file only when it is clicked."""
 
     def content() -> bytes:
         with tempfile.TemporaryDirectory() as folder:
@@ -26,6 +26,6 @@ def download(label: str, name: str, write: Callable[[Path], object]) -> None:
     st.download_button(label, content, name, on_click="ignore", icon=":material/download:")
 
 
-def export_button(label: str, name: str, run: Run, export: Export) -> None:
+def export_button(label: str, name: str, run: ViewedRun, export: Export) -> None:
     """Download a run under its view, as `depthcal export` writes it."""
     download(label, name, lambda path: writing.write([run], export, path))

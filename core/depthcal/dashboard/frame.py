@@ -23,7 +23,7 @@ ICON = re.sub(r"<text.*</text>", "", _LOGO).replace("150", "30")
 
 @contextmanager
 def _ending_well() -> Iterator[None]:
-    """An error that a user can act on becomes a message, and the address names what is shown."""
+    """Turn a DepthcalError into a message, and put the page's settings into the address bar."""
     try:
         yield
     except show.NothingMoreError:
@@ -45,14 +45,14 @@ def page(name: str, draw: Callable[[], object]) -> None:
 
 
 def _on_its_own(draw: Callable[[], None], known: set[str]) -> None:
-    """Each time, a part explains the terms that the page had not explained above it."""
+    """Draw a part of a page, which explains only the terms that the page has not explained above it."""
     show.explained().intersection_update(known)
     with _ending_well():
         draw()
 
 
 def fragment(draw: Callable[Arguments, None]) -> Callable[Arguments, None]:
-    """A part of a page whose widgets redraw it alone."""
+    """Decorate a part of a page, so that its widgets redraw it alone."""
 
     @wraps(draw)
     def drawn(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> None:
@@ -62,5 +62,5 @@ def fragment(draw: Callable[Arguments, None]) -> Callable[Arguments, None]:
 
 
 def dialog(title: str, draw: Callable[[], None], on_close: Callable[[], None]) -> None:
-    """A window above the page, which Escape or its cross closes."""
+    """Draw a window above the page, which Escape or its cross closes."""
     st.dialog(title, width="large", on_dismiss=on_close)(_on_its_own)(draw, set(show.explained()))

@@ -11,6 +11,7 @@ import numpy as np
 import streamlit as st
 
 from depthcal.analysis import simulations
+from depthcal.api import tables
 from depthcal.dashboard import cache, show, teaching, url
 from depthcal.questions import atlas
 from depthcal.records import languages
@@ -35,7 +36,7 @@ class _Game:
 
     @property
     def questions(self) -> list[Question]:
-        pool = cache.memo(("atlas", self.language), lambda: atlas.questions(self.language))
+        pool = cache.memo(atlas.questions, self.language)
         return random.Random(self.seed).sample(pool, ROUNDS)
 
     @property
@@ -50,7 +51,7 @@ class _Game:
 
 
 def _current(language: str) -> _Game:
-    """The game that the URL holds, or a new one if that was played in another language."""
+    """Return the game that the URL holds, or a new one if that was played in another language."""
     written = _WRITTEN.fullmatch(url.get("game"))
     if written and written[1] == language:
         return _Game(language, int(written[2]), written[3])
@@ -96,7 +97,7 @@ def _result(game: _Game) -> None:
     )
     run, language = teaching.model_run(), languages.name(game.language)
     if run and run.benchmark == "atlas" and game.language in run.languages:
-        series[f"{run.model.rpartition('/')[2]} in {language}"] = run.scores.final_outcomes(game.language)
+        series[f"{run.model.rpartition('/')[2]} in {language}"] = tables.final_outcomes(run, game.language)
     else:
         show.small(f"No model here has answered these questions in {language}, so you stand alone.")
     teaching.diagram(series, 5)
@@ -107,7 +108,7 @@ def _result(game: _Game) -> None:
 
 
 def play() -> None:
-    """The next question, or the result."""
+    """Show the next question, or the result."""
     show.text(
         "Someone is calibrated if, of all the times they say “80% sure”, they are right 80% of the time. "
         f"Are you? Answer {ROUNDS} questions, and say how sure you are. With four options, a pure "

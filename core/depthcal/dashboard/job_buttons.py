@@ -2,26 +2,21 @@
 
 import streamlit as st
 
-from depthcal.api.provenance import changed_settings
+from depthcal.api.viewed import ViewedRun
 from depthcal.dashboard import cache, show
 from depthcal.dashboard.job_queue import ACTIVE
 from depthcal.models import installing
 from depthcal.models.base import no_engine
 from depthcal.records import commands
-from depthcal.records.runs import RunInfo
-from depthcal.records.settings import DEFAULT_FITTING, Fitting, View
 
 
-def offer(
-    label: str, info: RunInfo, view: View, fitting: Fitting = DEFAULT_FITTING, **wanted: object
-) -> None:
-    """A button that starts `depthcal precompute`, and then waits for it. `wanted` says what it computes."""
-    if not cache.can_change(info):
+def offer(label: str, run: ViewedRun, **wanted: object) -> None:
+    """Draw a button that starts `depthcal precompute`, and then waits. `wanted` says what it computes."""
+    if not cache.can_change(run.info):
         show.small("This run is read-only here, so the dashboard cannot compute that.")
         return
-    arguments = commands.arguments(
-        "precompute", info.run, settings=changed_settings(info, view, fitting) | wanted
-    )
+    settings = run.with_settings(bins=None, binning=None).changed_settings
+    arguments = commands.arguments("precompute", run.id, settings=settings | wanted)
 
     def is_running() -> bool:
         return any(job.arguments == arguments and job.status in ACTIVE for job in cache.queue().jobs())
@@ -35,12 +30,12 @@ def offer(
     if is_running():
         wait()
     elif st.button(label, icon=":material/play_arrow:"):
-        cache.queue().submit(f"Results for {info.title}", arguments)
+        cache.queue().submit(f"Results for {run.info.title}", arguments)
         st.rerun()
 
 
 def show_missing_engine() -> None:
-    """Why no model can run here. While the engine is being installed, this follows its progress."""
+    """Say why no model can run here. While the engine is being installed, this follows its progress."""
 
     @st.fragment(run_every=2)
     def follow() -> None:

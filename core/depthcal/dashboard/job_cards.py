@@ -38,7 +38,7 @@ def _job(job: Job) -> None:
 
 @st.fragment(run_every=1.5)
 def draw() -> None:
-    """Redraws by itself, and the whole page when a job changes its status."""
+    """Draw the cards. They refresh themselves, and the whole page when a job changes its status."""
     found = cache.queue().jobs()
     statuses = [(job.id, job.status) for job in found]
     before, st.session_state["statuses"] = st.session_state.get("statuses", statuses), statuses

@@ -28,7 +28,7 @@ else:
 
 
 def write_json(path: Path, content: object) -> None:
-    """Atomically, so that a reader sees the old content or the new."""
+    """Write JSON atomically, so that a reader sees the old content or the new."""
     with replacing(path, durable=False) as draft:
         draft.write_text(json.dumps(content), encoding="utf-8")
 
@@ -42,7 +42,7 @@ def _read_json(path: Path) -> JsonObject:
 
 @dataclass(frozen=True, slots=True)
 class Progress:
-    """How far a job's command says that it is."""
+    """The progress that a job's command reports."""
 
     done: int = 0
     total: int = 0  # 0 while it loads
@@ -54,7 +54,7 @@ class Progress:
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """One command, and what has become of it."""
+    """A queued command and its status."""
 
     id: str
     title: str
@@ -85,7 +85,7 @@ class Queue:
             return True
 
     def jobs(self) -> list[Job]:
-        """Oldest first."""
+        """Return the jobs, oldest first."""
         found = []
         for path in sorted(self.folder.glob("*.job")):
             if not (saved := _read_json(path)):
@@ -121,7 +121,7 @@ class Queue:
             self._update(job.id, status="cancelled")
 
     def resume(self, job: Job) -> None:
-        """The same command again: it computes only what the store lacks."""
+        """Queue a job's command again. It computes only what the store lacks."""
         self.submit(job.title, job.arguments)
         self.dismiss(job)
 
@@ -157,7 +157,7 @@ class Queue:
         )
 
     def work(self) -> None:
-        """Be the worker, until no job is queued."""
+        """Run the queued jobs one by one, until none is left."""
         with FileLock(self.folder / "worker.lock"):
             for job in self.jobs():
                 if job.status == "running":  # left by a worker that died

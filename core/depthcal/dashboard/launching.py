@@ -1,7 +1,7 @@
 """The form that starts a run."""
 
 import shlex
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -9,12 +9,10 @@ import pandas as pd
 import streamlit as st
 
 from depthcal import questions
-from depthcal.api.run import as_names
 from depthcal.dashboard import cache, job_buttons, show, uploads
 from depthcal.dashboard.naming import WIDGETS
 from depthcal.display import columns
-from depthcal.display.sentences.words import counted, duration
-from depthcal.ingest.measuring.estimate import Estimate, estimate
+from depthcal.display.sentences.words import counted
 from depthcal.ingest.measuring.request import Request
 from depthcal.models.base import has_engine
 from depthcal.questions.layouts import LAYOUT
@@ -23,6 +21,7 @@ from depthcal.questions.source import Benchmark
 from depthcal.records import commands, languages
 from depthcal.records.file_options import FileOptions
 from depthcal.records.runs import Dtype, KeepStates, Scoring
+from depthcal.records.settings import as_names, take_fields
 
 SUGGESTED_MODELS = (
     "HuggingFaceTB/SmolLM2-135M-Instruct",
@@ -42,7 +41,7 @@ def _preview(benchmark: QuestionFile) -> None:
 
 
 def _kept(name: str) -> dict[str, Any]:
-    """The label of a setting's widget, and what lets it keep its value while the user looks elsewhere."""
+    """Return a widget's label, and the arguments that keep its value while another view is open."""
     return {"label": WIDGETS[name], "key": f"new-{name}", "persist_state": "session"}
 
 
@@ -50,12 +49,11 @@ def _own_file(labels: tuple[str, ...]) -> tuple[str, FileOptions, Benchmark] | N
     explained = "Columns: question, A, B, ... and answer; optionally id, language, subject and context."
     if upload := st.file_uploader("Questions, as CSV, xlsx, JSON or Parquet", help=explained):
         [st.session_state["questions file"]] = uploads.keep([upload])
-    if (path := st.session_state.get("questions file")) is None:
+    if (path := st.session_state.get("questions file")) is None or not path.exists():
         return None
 
     def read(told: FileOptions) -> QuestionFile:
-        options = replace(told, labels=labels)
-        return cache.memo(("file", path, options), lambda: QuestionFile(path, options))
+        return cache.memo(QuestionFile, path, replace(told, labels=labels))
 
     preview = st.container()
     if (found := uploads.read([path], LAYOUT, read)) is None:
@@ -67,7 +65,7 @@ def _own_file(labels: tuple[str, ...]) -> tuple[str, FileOptions, Benchmark] | N
 
 
 def _pick_benchmark(name: str, folder: Path | None) -> tuple[str, FileOptions, Benchmark] | None:
-    """What the command is to name, how that is read, and its questions."""
+    """Return the benchmark's name for the command, the options that read it, and its questions."""
     options = FileOptions()
     if name == _OWN or name.startswith(questions.HUB_PREFIX):
         explained = "For texts with a label each, as a classifier has: the labels, between commas."
@@ -76,12 +74,11 @@ def _pick_benchmark(name: str, folder: Path | None) -> tuple[str, FileOptions, B
             return _own_file(labels)
         mapped = st.text_input(**_kept("columns"), placeholder="question=text,answer=label")
         options = FileOptions(labels=labels, columns=mapped or None)
-    key = ("benchmark", name, folder, options)
-    return name, options, cache.memo(key, lambda: questions.open_benchmark(name, folder, options))
+    return name, options, cache.memo(questions.open_benchmark, name, folder, options)
 
 
 def _pick_more(*, short_answer: bool) -> dict[str, Any]:
-    """The settings that few runs need, by their names in a `Request`."""
+    """Draw the settings that few runs need, and return them by their names in a `Request`."""
     with st.expander("More settings"):
         left, middle, right = st.columns(3)
         served = "The address of an OpenAI-compatible server. Its key is read from OPENAI_API_KEY."
@@ -100,41 +97,8 @@ def _pick_more(*, short_answer: bool) -> dict[str, Any]:
             ),
             "states": right.selectbox(options=get_args(KeepStates), **_kept("states")),
             "chat": left.checkbox(value=True, **_kept("chat")),
-            "full": middle.checkbox(
-                **_kept("full"), help="Measure a full run, and do not extend the old one."
-            ),
         }
     return picked | ({"scoring": "letters", "orders": 1} if short_answer else {})
-
-
-def _arguments(request: Request) -> list[str]:
-    usual = Request(model="", benchmark="")
-    named = {field.name: getattr(request, field.name) for field in fields(Request) if field.name != "file"}
-    flags = {name: value for name, value in named.items() if value != getattr(usual, name)}
-    flags |= {
-        name: value for name, value in asdict(request.file).items() if value != getattr(usual.file, name)
-    }
-    return commands.arguments("run", settings=flags)
-
-
-def _show_estimate(found: Estimate) -> None:
-    figures = {
-        "Items": f"{found.items:,}",
-        "Time on this CPU": f"≈ {duration(found.cpu_seconds)}",
-        "Memory": f"≈ {found.memory_bytes / 1e9:.1f} GB",
-        "To download": f"{found.download_bytes / 1e9:.1f} GB" if found.download_bytes else "Nothing",
-    }
-    for column, (label, value) in zip(st.columns(len(figures)), figures.items(), strict=True):
-        column.metric(label, value, border=True)
-    show.small(
-        "A rough estimate for float32. A GPU is used if there is one, and is far faster; stored items "
-        "are not measured again."
-    )
-    if found.memory_bytes > found.free_bytes:
-        show.note(
-            f"Only {found.free_bytes / 1e9:.1f} GB of memory is free. Without a GPU, pick a smaller model.",
-            kind="warning",
-        )
 
 
 def _pick_request() -> tuple[Request, Benchmark] | None:
@@ -173,43 +137,22 @@ def _pick_request() -> tuple[Request, Benchmark] | None:
     samples = last.number_input(
         min_value=0, max_value=1000, help=explained, disabled=not short, **_kept("samples")
     )
-    request = Request(
-        model=model,
-        benchmark=name,
-        data=folder,
-        languages=codes,
-        limit=int(limit),
-        shots=int(shots),
-        samples=int(samples) if short else 0,
-        file=options,
-        **_pick_more(short_answer=short),
-    )
-    return request, benchmark
-
-
-def _is_estimated(request: Request, arguments: list[str]) -> bool:
-    """A model that runs here may be a large download, so the user sees an estimate before starting."""
-    if st.button("Estimate", icon=":material/calculate:", disabled=not has_engine()):
-        with st.spinner("Looking at the model and the questions"):
-            st.session_state["estimate"] = (arguments, estimate(request))
-    estimated, found = st.session_state.get("estimate", (None, None))
-    if estimated == arguments:
-        _show_estimate(found)
-    return estimated == arguments
+    asked = {"model": model, "benchmark": name, "data": folder, "languages": codes, "limit": int(limit)}
+    asked |= {"shots": int(shots), "samples": int(samples) if short else 0}
+    return take_fields(Request, asked | asdict(options) | _pick_more(short_answer=short)), benchmark
 
 
 def form() -> None:
-    """Choose a model and questions, see an estimate, and start the run."""
+    """Choose a model and questions, and start the run."""
     if not has_engine():
         job_buttons.show_missing_engine()
     if (picked := _pick_request()) is None:
         return
     request, benchmark = picked
-    arguments = _arguments(request)
-    is_ready = request.endpoint or _is_estimated(request, arguments)
-    if is_ready and st.button("Start the run", type="primary", icon=":material/play_arrow:"):
+    arguments = commands.arguments("run", settings=request.given)
+    can_run = bool(request.endpoint) or has_engine()
+    if st.button("Start the run", type="primary", icon=":material/play_arrow:", disabled=not can_run):
         shots = f", {request.shots}-shot" if request.shots else ""
         cache.queue().submit(f"{str(request.model).rpartition('/')[2]} on {benchmark.name}{shots}", arguments)
-        st.session_state.pop("estimate", None)
         st.rerun()
     show.folded("The same from the command line", code=[shlex.join(["depthcal", *arguments])])

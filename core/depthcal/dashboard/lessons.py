@@ -6,15 +6,16 @@ from dataclasses import dataclass
 import streamlit as st
 
 from depthcal.analysis import simulations
-from depthcal.api.figures import case_chart
-from depthcal.api.run import Run
+from depthcal.api import figures, items, tables
+from depthcal.api.figures import trace_chart
+from depthcal.api.viewed import ViewedRun
 from depthcal.dashboard import game, show, url
 from depthcal.dashboard.teaching import diagram, model_run
 from depthcal.display.sentences import runs
 from depthcal.records import languages
 
 
-def _needed_run() -> Run:
+def _needed_run() -> ViewedRun:
     return model_run() or show.stop(
         "This lesson reads a measured run. Load the shipped ones with `depthcal demo`."
     )
@@ -59,17 +60,17 @@ def _reading() -> None:
         "A model builds its answer layer by layer. We can stop at any layer and ask what it would answer "
         f"now. Here is a real question put to {run.model}. Move through the layers."
     )
-    case = run.questions.learnt_late()
+    case = items.learnt_late(run)
     number = url.slider("Layer", "at", run.layer_numbers, run.layer_numbers[run.layers // 2])
     here = case.path().query(f"layer == {number}")
     show.question(
         case.item.question, {row["option"]: [f"{row['probability']:.0%}"] for row in here.to_dict("records")}
     )
     show.small(f"The likeliest next token at layer {number} is {here['top_token'].iloc[0]!r}.")
-    show.chart(case_chart(case, layer=number), "lesson")
+    show.chart(trace_chart(case, layer=number), "lesson")
     show.small(
-        f"Over all questions, this layer is right {run.scores.mean_by_layer().loc[number, 'accuracy']:.0%} "
-        f"of the time. Guessing gives {run.scores.chance:.0%}."
+        f"Over all questions, this layer is right {tables.mean_by_layer(run).loc[number, 'accuracy']:.0%} "
+        f"of the time. Guessing gives {tables.chance(run):.0%}."
     )
 
 
@@ -80,11 +81,11 @@ def _languages() -> None:
         "scripts into small pieces. So they know less in other languages, and their confidence need not "
         "fall by the same amount."
     )
-    show.note(f"{run.info.title}. {runs.language_gap(run.scores.language_gap())}")
-    show.chart(run.figures.languages(), "languages")
+    show.note(f"{run.info.title}. {runs.language_gap(tables.language_gap(run))}")
+    show.chart(figures.languages(run), "languages")
     names = {code: languages.name(code) for code in run.languages}
     other = url.choice("Compare with", "with", names, run.languages[-1], menu=True)
-    diagram({names[code]: run.scores.final_outcomes(code) for code in (run.languages[0], other)}, 5)
+    diagram({names[code]: tables.final_outcomes(run, code) for code in (run.languages[0], other)}, 5)
 
 
 @dataclass(frozen=True, slots=True)

@@ -46,7 +46,7 @@ def _readings(saved: JsonObject) -> dict[RecordedLens, LayerReadings]:
 
 
 def _item(question: Question, saved: JsonObject) -> Item:
-    """The reverse of `asdict`, after JSON has turned arrays into lists."""
+    """Rebuild an item from its JSON, in which arrays have become lists."""
     result = saved["result"]
     if question.options:
         read = {
@@ -59,7 +59,7 @@ def _item(question: Question, saved: JsonObject) -> Item:
 
 
 class LiveModel:
-    """The dashboard's side. One question at a time, whoever asks."""
+    """The dashboard's handle on the model's process. It asks one question at a time, for all viewers."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -68,7 +68,7 @@ class LiveModel:
         self._asked = 0
 
     def ask(self, model: str, run: str | None, question: Question, report: Report) -> Item:
-        """The question with its result, asked as a run asked or under the default settings."""
+        """Ask a question as a run asked, or under the default settings, and return it with its result."""
         with self._turn:
             if self._process is None or self._process.poll() is not None:
                 report("Starting the engine", None)

@@ -18,7 +18,6 @@ _OF_A_NEW_RUN = {
     "dtype": "Number format",
     "states": "Keep hidden states",
     "chat": "Use the chat template",
-    "full": "Beside an earlier release's run",
 }
 WIDGETS = _OF_A_NEW_RUN | {
     "lens": "Lens",
@@ -42,7 +41,7 @@ WIDGETS = _OF_A_NEW_RUN | {
 
 
 def as_widget(mentioned: Setting) -> str:
-    """A setting that has no widget is named as the flag of `depthcal` that sets it."""
+    """Name a setting by its widget, or by its flag if it has no widget."""
     name, value = mentioned.name, mentioned.value
     if name not in WIDGETS:
         return f"`{as_flag(mentioned)}`"

@@ -11,7 +11,7 @@ _SHARE, _READ_ONLY = "DEPTHCAL_SHARE", "DEPTHCAL_READ_ONLY"
 
 
 def is_loopback(host: str | None) -> bool:
-    """Whether a host name or an IP address can only mean this machine."""
+    """Return whether a host name or an IP address can only mean this machine."""
     name = (host or "").lower()
     try:
         return ipaddress.ip_address(name).is_loopback

@@ -25,11 +25,11 @@ _TEMPLATES = markup.environment("depthcal.dashboard")
 
 
 class NothingMoreError(Exception):
-    """The page has said all that it can."""
+    """Ends a page early, when there is nothing more to show."""
 
 
 def explained() -> set[str]:
-    """The terms that this page has explained so far."""
+    """Return the terms that this page has explained so far."""
     return st.session_state.setdefault("explained", set())
 
 
@@ -40,7 +40,7 @@ def _explanations(text: str) -> str:
 
 
 def _draw(template: str, *, about: str = "", **values: object) -> None:
-    """`about` is the text in which to look for new terms."""
+    """Draw a template, and explain the new terms in the text `about`."""
     st.html(_TEMPLATES.get_template(template).render(values) + _explanations(about))
 
 
@@ -54,34 +54,34 @@ def _paragraph(style: str, sentence: str, label: str = "") -> None:
 
 
 def title(question: str, lead: str = "") -> None:
-    """The question that a page answers."""
+    """Draw the question that a page answers."""
     st.title(question, anchor=False)
     _paragraph("dc-lead", lead)
 
 
 def answer(sentence: str, of: str = "") -> None:
-    """The answer to that question, under the name of the run that gives it."""
+    """Draw the answer to that question, under the name of the run that gives it."""
     _paragraph("dc-answer", sentence, of)
 
 
 def section(heading: str, explanation: str = "") -> None:
-    """A part of a page."""
+    """Draw a part of a page."""
     st.header(heading, anchor=False)
     small(explanation)
 
 
 def text(sentence: str) -> None:
-    """A paragraph."""
+    """Draw a paragraph."""
     _paragraph("dc-text", sentence)
 
 
 def small(sentence: str) -> None:
-    """A remark."""
+    """Draw a remark."""
     _paragraph("dc-small", sentence)
 
 
 def note(*sentences: str, kind: Literal["", "warning", "error", "verdict"] = "") -> None:
-    """A box, with a paragraph for each sentence."""
+    """Draw a box, with a paragraph for each sentence."""
     said = _worded(sentences)
     _draw("note.html", about="" if kind == "error" else " ".join(said), kind=kind, sentences=said)
 
@@ -94,14 +94,14 @@ def folded(
     code: Sequence[str] = (),
     kind: Literal["", "warning"] = "",
 ) -> None:
-    """One line that opens, in the browser alone, to paragraphs, named meanings or code."""
+    """Draw one line that opens, in the browser alone, to paragraphs, named meanings or code."""
     named = {name: worded(meaning, as_widget) for name, meaning in (meanings or {}).items()}
     code = [cache.for_viewer(lines) for lines in code]
     _draw("folded.html", line=line, sentences=_worded(sentences), meanings=named, code=code, kind=kind)
 
 
 def tabs(label: str, name: str, views: Mapping[str, tuple[str, Callable[[], None]]]) -> None:
-    """Buttons for views, each with its title. Only the chosen one is computed and drawn."""
+    """Draw buttons for views, each with its title. Only the chosen one is computed and drawn."""
     chosen = url.buttons(
         label, name, {key: title for key, (title, _) in views.items()}, label_visibility="collapsed"
     )
@@ -109,14 +109,14 @@ def tabs(label: str, name: str, views: Mapping[str, tuple[str, Callable[[], None
 
 
 def stop(sentence: str = "") -> NoReturn:
-    """An empty state: say what to do, and draw nothing more."""
+    """Say what to do, and end the page."""
     if sentence:
         note(sentence)
     raise NothingMoreError
 
 
 def download(table: pd.DataFrame, name: str) -> None:
-    """A button that saves every row of a table."""
+    """Draw a button that saves every row of a table."""
     st.download_button(
         "CSV",
         lambda: (
@@ -132,7 +132,7 @@ def download(table: pd.DataFrame, name: str) -> None:
 
 
 def bare_table(rows: pd.DataFrame, shown: Sequence[Column], *, marked: str = "", bold: bool = False) -> None:
-    """A table with no download."""
+    """Draw a table with no download."""
     drawn = markup.table(rows, shown, marked=marked, bold=bold, naming=as_widget)
     st.html(str(drawn) + _explanations(" ".join(column.title for column in shown)))
 
@@ -140,7 +140,7 @@ def bare_table(rows: pd.DataFrame, shown: Sequence[Column], *, marked: str = "",
 def table(
     rows: pd.DataFrame, shown: Sequence[Column], name: str, *, marked: str = "", bold: bool = False
 ) -> None:
-    """Rows with a true `marked` column are tinted, and `bold` marks the best of each column."""
+    """Draw a table. Rows with a true `marked` column are tinted, and `bold` marks each column's best."""
     with st.container(gap=None):
         bare_table(rows, shown, marked=marked, bold=bold)
         download(rows, name)
@@ -177,7 +177,7 @@ def chart(drawn: Chart | None, name: str, *, on_click: Callable[[list[object]], 
 def question(
     asked: Question, remarks: Mapping[str, list[str]] | None = None, answer: str | None = None
 ) -> None:
-    """A question as typed, with remarks beside its options or with the model's short answer."""
+    """Draw a question as typed, with remarks beside its options or with the model's short answer."""
     language = languages.name(asked.language)
     _draw(
         "card.html",

@@ -1,13 +1,12 @@
-"""The sidebar: the one place where a `View` and a `Fitting` are chosen."""
+"""The sidebar: the one place where a run and its `Settings` are chosen."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import get_args
 
 import streamlit as st
 
-from depthcal.api.run import paper_view
-from depthcal.api.stored import StoredRun
+from depthcal.api import lensing
+from depthcal.api.viewed import ViewedRun
 from depthcal.calibration.lenses import LENSES
 from depthcal.dashboard import cache, show, url
 from depthcal.dashboard.naming import WIDGETS
@@ -15,23 +14,22 @@ from depthcal.dashboard.picked import Selection
 from depthcal.display.sentences.words import counted
 from depthcal.questions.atlas import GIVEAWAY
 from depthcal.records import languages
+from depthcal.records.hashing import JsonObject
 from depthcal.records.runs import Kind, RunInfo
 from depthcal.records.settings import (
     DEFAULT_BINS,
-    DEFAULT_FITTING,
-    PAPER_FITTING,
+    PRESETS,
     AnswerMode,
     Binning,
-    Bins,
     Confidence,
-    Fitting,
     Lens,
     Match,
     Readout,
     Rule,
     Scope,
-    View,
+    Settings,
 )
+from depthcal.store.snapshot import Snapshot
 
 _READOUTS: dict[Readout, str] = {"options": "Options", "vocabulary": "Vocabulary"}
 _MATCHES: dict[Match, str] = {
@@ -46,7 +44,7 @@ _ANSWERS: dict[AnswerMode, str] = {"own": "Own", "keep": "Keep final"}
 
 
 def _pick_run(among: Sequence[RunInfo] | None) -> RunInfo:
-    """A page that cannot show the run of the other pages picks one under a name of its own."""
+    """Draw the menu of runs. A page that cannot show the other pages' run keeps its own choice apart."""
     every = {info.run: info for info in cache.runs() if info.items}
     if not every:
         show.stop(
@@ -67,15 +65,15 @@ def _pick_run(among: Sequence[RunInfo] | None) -> RunInfo:
         return every[url.choice("Run", name, labels, always=True, menu=True, help="A model on a benchmark.")]
 
 
-def _pick_confidence(stored: StoredRun) -> Confidence:
+def _pick_confidence(snapshot: Snapshot) -> Confidence:
     explained = (
         "geometric-mean and sequence come from the answer's token probabilities. scaled-mean "
         "multiplies the mean by a factor fitted on about 100 items, which are then left out; its "
         "default factor simply halves it. p-true and verbalized ask the model. self-consistency is "
         "the share of samples that agree, and needs a run with samples."
     )
-    usual = stored.default_view.confidence
-    kinds: dict[Confidence, str] = {kind: kind for kind in stored.confidence_kinds or [usual]}
+    usual = lensing.default_confidence(snapshot)
+    kinds: dict[Confidence, str] = {kind: kind for kind in lensing.confidence_kinds(snapshot) or [usual]}
     return url.choice(WIDGETS["confidence"], "confidence", kinds, usual, menu=True, help=explained)
 
 
@@ -84,13 +82,10 @@ def _has_lenses(info: RunInfo) -> bool:
 
 
 def _paper_switch(info: RunInfo) -> None:
-    """As much of the recipe as this run can give."""
-    view = paper_view(info, View())
-    recipe = {"rule": PAPER_FITTING.rule, "folds": str(PAPER_FITTING.folds)}
-    if _has_lenses(info):
-        recipe["lens"] = str(view.lens)
-    if info.has_top_token:
-        recipe["readout"] = view.readout
+    """Draw the switch that sets each of the sidebar's widgets as the preset does."""
+    resolved = ViewedRun.of(cache.snapshot(info), Settings(preset="paper")).resolved_settings
+    has_widget = {"lens": _has_lenses(info), "readout": info.has_top_token}
+    recipe = {name: str(resolved[name]) for name in PRESETS["paper"] if has_widget.get(name, True)}
     explained = (
         "Read each layer without the final norm, take the top token of the whole vocabulary, pick the layer "
         "with the lowest ECE, and test on one half of the questions."
@@ -106,18 +101,18 @@ def _pick_lens() -> Lens | None:
     return lenses[url.choice(WIDGETS["lens"], "lens", labels, help=explained)]
 
 
-def _pick_reading(info: RunInfo) -> View:
+def _pick_reading(info: RunInfo) -> JsonObject:
     if info.kind is Kind.SHORT_ANSWER:
         match = url.choice(WIDGETS["match"], "match", _MATCHES, info.match, menu=True)
-        return View(match=None if match == info.match else match)
+        return {"match": match}
     lens = _pick_lens() if _has_lenses(info) else None
     if not info.has_top_token:
-        return View(lens=lens)
+        return {"lens": lens}
     explained = (
         "Options: the probability among the option letters. Vocabulary (the paper's): the top token of "
         "the whole vocabulary, which is wrong unless it spells the right letter."
     )
-    return View(lens=lens, readout=url.choice(WIDGETS["readout"], "readout", _READOUTS, help=explained))
+    return {"lens": lens, "readout": url.choice(WIDGETS["readout"], "readout", _READOUTS, help=explained)}
 
 
 def _pick_subjects(known: Sequence[str]) -> tuple[str, ...]:
@@ -129,12 +124,12 @@ def _pick_subjects(known: Sequence[str]) -> tuple[str, ...]:
     return tuple(url.several(WIDGETS["subjects"], "subjects", options, placeholder="All subjects"))
 
 
-def _pick_bins() -> Bins:
+def _pick_bins() -> JsonObject:
     count = url.slider("Number of bins", "bins", range(2, 31), DEFAULT_BINS.count)
-    return Bins(count, url.choice("Bins of", "binning", _BINNINGS))
+    return {"bins": count, "binning": url.choice("Bins of", "binning", _BINNINGS)}
 
 
-def _pick_fitting(info: RunInfo, names: dict[str, str]) -> Fitting:
+def _pick_fitting(info: RunInfo, names: dict[str, str]) -> JsonObject:
     explained = (
         "The paper takes the layer with the lowest ECE, even one that only guesses. The guarded rule "
         "first demands that a layer beats chance and is about as accurate as the last."
@@ -145,23 +140,25 @@ def _pick_fitting(info: RunInfo, names: dict[str, str]) -> Fitting:
     folds = url.choice(WIDGETS["folds"], "folds", {5: "Five folds", 1: "One split"})
     explained = "Use the labels of these languages alone, and score all."
     fit_on = url.several(WIDGETS["fit_on"], "fit_on", names, placeholder="All languages", help=explained)
-    return Fitting(rule=rule, scope=scope, answer=answer, folds=folds, fit_on=tuple(fit_on))
+    return {"rule": rule, "scope": scope, "answer": answer, "folds": folds, "fit_on": fit_on}
 
 
 def pick(*, bins: bool = False, fitting: bool = False, among: Sequence[RunInfo] | None = None) -> Selection:
     """Draw the sidebar, with the parts that a page asks for. `among` are the runs that it can show."""
     info = _pick_run(among)
-    stored = cache.stored(info)
+    snapshot = cache.snapshot(info)
     names = {code: languages.name(code) for code in info.languages}
     with st.sidebar:
         sizes = {"item": info.items, "language": len(info.languages), "layer": info.layers}
         show.small(" · ".join(counted(count, noun) for noun, count in sizes.items()))
-        codes = url.several(WIDGETS["languages"], "languages", names, placeholder="All languages")
-        confidence = _pick_confidence(stored) if info.kind is Kind.SHORT_ANSWER else View().confidence
+        given: JsonObject = {
+            "languages": url.several(WIDGETS["languages"], "languages", names, placeholder="All languages")
+        }
+        if info.kind is Kind.SHORT_ANSWER:
+            given["confidence"] = _pick_confidence(snapshot)
         with st.expander("Expert settings", key="expert"):
             _paper_switch(info)
-            view = replace(_pick_reading(info), confidence=confidence, languages=tuple(codes))
-            view = replace(view, subjects=_pick_subjects(stored.subjects))
-            chosen_bins = _pick_bins() if bins else DEFAULT_BINS
-            chosen_fitting = _pick_fitting(info, names) if fitting else DEFAULT_FITTING
-    return Selection(info, view, chosen_bins, chosen_fitting)
+            given |= _pick_reading(info) | {"subjects": _pick_subjects(lensing.subjects(snapshot))}
+            given |= _pick_bins() if bins else {}
+            given |= _pick_fitting(info, names) if fitting else {}
+    return Selection(cache.opened(info, Settings(**given)))

@@ -2,7 +2,7 @@
 
 from depthcal.analysis import scores, simulations
 from depthcal.api.figures import Chart
-from depthcal.api.run import Run
+from depthcal.api.viewed import ViewedRun
 from depthcal.dashboard import cache, show
 from depthcal.display import charts, columns
 from depthcal.records.settings import Bins
@@ -18,8 +18,8 @@ _FIGURES = (
 )
 
 
-def model_run() -> Run | None:
-    """The stored multiple-choice run with the most to show, an atlas run first."""
+def model_run() -> ViewedRun | None:
+    """Return the stored multiple-choice run with the most to show, an atlas run first."""
     able = [info for info in cache.runs() if info.items and info.has_top_token and info.layers > 1]
     info = max(
         able, key=lambda info: (info.benchmark == "atlas", len(info.languages) > 1, info.layers), default=None
@@ -28,7 +28,7 @@ def model_run() -> Run | None:
 
 
 def diagram(series: dict[str, Outcomes], n_bins: int = 10) -> None:
-    """A reliability diagram of named outcomes, above their figures."""
+    """Draw a reliability diagram of named outcomes, above their figures."""
     bins = scores.reliability(series, bins=Bins(n_bins))
     show.chart(Chart(charts.reliability_diagram(bins, 420), bins), "lesson")
     show.bare_table(simulations.figures(series, Bins(n_bins)), _FIGURES)

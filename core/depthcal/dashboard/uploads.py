@@ -98,14 +98,12 @@ def _columns(key: str, names: list[str], fields: Sequence[str]) -> str | None:
 def read(
     paths: Sequence[Path], layout: Layout, reader: Callable[[FileOptions], T]
 ) -> tuple[T, FileOptions] | None:
-    """What `reader` makes of uploads, under pickers that correct it. None, after a message, if it cannot."""
+    """Read uploads under widgets that correct the reading. Return None, after a message, on failure."""
     key, message = paths[0].parent.name, st.container()
     with st.expander("Correct how it is read", expanded=True):
         options, names = _settings(key, of_scores="probabilities" in layout.aliases), []
         with suppress(InputError):  # a bundle has no columns, and a bad file gets its message below
-            names = cache.memo(
-                ("columns", paths[0], options), lambda: tables.column_names(paths[0], layout, options)
-            )
+            names = cache.memo(tables.column_names, paths[0], layout, options)
         if names:
             options = replace(
                 options, columns=_columns(key, names, [name for name in FIELDS if name in layout.aliases])
@@ -119,6 +117,6 @@ def read(
 
 
 def show_understood(understood: ParseReport, *notices: str) -> None:
-    """Which column became which field, and what else the user should know."""
+    """Show which column became which field, and what else the user should know."""
     first, *details = understood.notice.splitlines()
     show.note(first, *(line.strip() for line in details), *notices)

@@ -16,7 +16,7 @@ def _values() -> dict[str, str]:
 
 
 def begin(page: str) -> None:
-    """Before a page is drawn. A link, or the Back button, brings settings; the navigation keeps them."""
+    """Start a page. A link or the Back button brings settings, and the navigation keeps them."""
     given = st.query_params.to_dict() if st.session_state.get("page") != page else {}
     kept = {} if "run" in given else st.session_state.get("url", {})
     if st.session_state.get("page") != page:
@@ -25,7 +25,7 @@ def begin(page: str) -> None:
 
 
 def get(name: str, default: str = "") -> str:
-    """A value of this session, which starts as the URL's."""
+    """Return a value of this session, which starts as the URL's."""
     return _values().get(name, default)
 
 
@@ -42,12 +42,12 @@ def forget(*names: str) -> None:
 
 
 def publish(name: str, text: str, default: str | None = None) -> None:
-    """Have a value in this page's URL, unless it is the default."""
+    """Put a value into this page's URL, unless it is the default."""
     st.session_state["published"][name] = None if text == default else text
 
 
 def query() -> str:
-    """The published values, encoded for the URL."""
+    """Return the published values, encoded for the URL."""
     published = st.session_state["published"]
     return urlencode({name: text for name, text in published.items() if text is not None}, safe=",")
 
@@ -72,7 +72,7 @@ def choice(
     menu: bool = False,
     **settings: Any,
 ) -> T:
-    """One of `options`, which maps values to their labels. Few are buttons, and many a menu."""
+    """Let the user pick one of `options`, which maps values to labels. Few are buttons, and many a menu."""
     values = list(options)
     default = values[0] if default is None else default
     value = _current(name, values, default)
@@ -86,7 +86,7 @@ def choice(
 
 
 def buttons(label: str, name: str, options: Mapping[T, str], **settings: Any) -> T:
-    """Like `choice`, always as buttons. The first option is the default."""
+    """Let the user pick one of `options` by buttons. The first is the default."""
     values = list(options)
     value = _current(name, values, values[0])
     publish(name, str(value), str(values[0]))
@@ -97,7 +97,7 @@ def buttons(label: str, name: str, options: Mapping[T, str], **settings: Any) ->
 
 
 def switch(label: str, values: Mapping[str, str], **settings: Any) -> None:
-    """A toggle that sets several values at once. It is on while all of them hold."""
+    """Draw a toggle that sets several values at once. It is on while all of them hold."""
     key = f"switch-{label}"
 
     def flipped() -> None:
@@ -112,7 +112,7 @@ def switch(label: str, values: Mapping[str, str], **settings: Any) -> None:
 def several(
     label: str, name: str, options: Mapping[T, str], default: Sequence[T] = (), **settings: Any
 ) -> list[T]:
-    """Any of `options`, which maps values to their labels."""
+    """Let the user pick any of `options`, which maps values to their labels."""
     by_text = {str(option).replace(",", ";"): option for option in options}
     texts = {option: text for text, option in by_text.items()}
     usual = ",".join(texts[option] for option in default)
@@ -131,7 +131,7 @@ def several(
 def slider(
     label: str, name: str, options: Sequence[T], default: T, show: Callable[[T], str] = str, **settings: Any
 ) -> T:
-    """One of `options`, in their order."""
+    """Let the user pick one of `options` on a slider."""
     value = _current(name, options, default)
     publish(name, str(value), str(default))
     # A slider keeps its old position when its options change, unless its key changes too.

@@ -10,7 +10,7 @@ _IMPORTING = threading.Lock()
 
 
 def import_what_pages_need() -> None:
-    """One thread at a time, or one could see a module that the other has only begun."""
+    """Import under a lock, so that no thread sees a module that another has only begun to import."""
     with _IMPORTING:
         import_module("depthcal.dashboard.sidebar")
         import_module("depthcal.dashboard.frame")
@@ -23,4 +23,4 @@ def warm() -> None:
 
     with suppress(DepthcalError):  # the page will say what is wrong
         for info in [info for info in cache.runs() if info.items][:1]:
-            cache.first_picture(info, cache.stored(info).default_view).figure.to_json()
+            cache.first_chart(cache.opened(info)).figure.to_json()

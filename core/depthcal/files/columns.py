@@ -85,7 +85,7 @@ def of_file(header: Sequence[str], sample: Sequence[Sequence[str]] = ()) -> list
     return columns
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Layout:
     """The fields that a reader understands, and their column names. Names are compared `squeezed`."""
 

@@ -129,6 +129,8 @@ def find(
     folder = Path(given).expanduser()
     if given and folder.is_dir():
         return _in_folder(folder.resolve(), lookup, part)
+    if revision and revision.startswith("files-"):  # as the command that repeats a run names a folder
+        return relocate(given, revision, lookup, part=part)
     if given.lower().endswith(".gguf"):
         raise InputError(SERVE_GGUF)
     if not _HUB_ID.fullmatch(given):

@@ -1,32 +1,67 @@
-"""Compute a thing once, however many of the dashboard's viewers ask for it at the same time."""
+"""The one way to cache a result in memory: under its function and that function's arguments."""
 
 import threading
-from collections.abc import Callable, Hashable
-from functools import lru_cache
-from typing import TypeVar, cast
+from collections.abc import Callable
+from functools import lru_cache, wraps
+from typing import Concatenate, ParamSpec, Protocol, TypeVar, cast
 
 T = TypeVar("T")
-_NOT_YET = object()
+Arguments = ParamSpec("Arguments")
+_NOT_COMPUTED = object()
 
 
-class _Slot:
+class _Entry:
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.value = _NOT_YET
+        self.value = _NOT_COMPUTED
 
 
-class Memo:
-    """The results last used, `size` of them at most. They are shared, so they must not be changed."""
+class Cache:
+    """The results of the `size` calls that were made last.
+
+    Threads that make the same call at once wait for one result and share it, so it must not be changed.
+    """
 
     def __init__(self, size: int) -> None:
-        self._slot = lru_cache(size)(lambda key: _Slot())
-        self._finding = threading.Lock()
+        self._entry = lru_cache(size)(lambda key: _Entry())
+        self._lock = threading.Lock()
 
-    def __call__(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """What `compute` gave under this key. A failure is not kept."""
-        with self._finding:
-            slot = self._slot(key)
-        with slot.lock:
-            if slot.value is _NOT_YET:
-                slot.value = compute()
-        return cast(T, slot.value)
+    def call(
+        self, function: Callable[Arguments, T], /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> T:
+        """Return the function's result for these hashable arguments. An error is not cached."""
+        with self._lock:
+            entry = self._entry((function, args, tuple(kwargs.items())))
+        with entry.lock:
+            if entry.value is _NOT_COMPUTED:
+                entry.value = function(*args, **kwargs)
+        return cast(T, entry.value)
+
+
+class HasCache(Protocol):
+    """An immutable object, for whose lifetime results are cached."""
+
+    def cache(self, *, large: bool) -> Cache:
+        """Return the cache for small results, or the one for arrays of a whole run's size."""
+
+
+Owner = TypeVar("Owner", bound=HasCache)
+
+
+class _Cached:
+    def __init__(self, *, large: bool) -> None:
+        self._large = large
+
+    def __call__(
+        self, function: Callable[Concatenate[Owner, Arguments], T]
+    ) -> Callable[Concatenate[Owner, Arguments], T]:
+        @wraps(function)
+        def call(owner: Owner, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> T:
+            return owner.cache(large=self._large).call(function, owner, *args, **kwargs)
+
+        return call
+
+
+# Decorators that cache a function's results with its first argument. Fewer of the large ones are kept.
+cached = _Cached(large=False)
+cached_large = _Cached(large=True)

@@ -12,7 +12,7 @@ def _words(name: str, value: object) -> list[str]:
         return [f"--{flag}" if value else f"--no-{flag}"]
     if value is None:
         return [f"--{flag}"]
-    text = ",".join(value) if isinstance(value, list | tuple) else str(value)
+    text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     return [f"--{flag}={text}"] if text.startswith("-") else [f"--{flag}", text]
 
 
@@ -22,7 +22,7 @@ def as_flag(mentioned: Setting) -> str:
 
 
 def arguments(command: str, *positional: str, settings: Mapping[str, object]) -> list[str]:
-    """What follows `depthcal`. Settings that are None or empty are left out."""
+    """Return what follows `depthcal`. Settings that are None or empty are left out."""
     words = [command, *positional]
     for name, value in settings.items():
         if value not in (None, "", (), []):
@@ -30,13 +30,13 @@ def arguments(command: str, *positional: str, settings: Mapping[str, object]) ->
     return words
 
 
-def command_line(command: str, *positional: str, **settings: object) -> str:
-    """The whole command, quoted for a shell."""
+def command_line(command: str, /, *positional: str, **settings: object) -> str:
+    """Return the whole command, quoted for a shell."""
     return shlex.join(["depthcal", *arguments(command, *positional, settings=settings)])
 
 
 def python_call(function: str, *positional: object, **settings: object) -> str:
-    """The same settings as a call in Python."""
+    """Return the same settings as a call in Python."""
     keywords = (
         f"{name}={list(value) if isinstance(value, tuple) else value!r}"
         for name, value in settings.items()

@@ -23,7 +23,7 @@ class Setting:
 
 
 def setting(name: str, value: str | int | bool | None = None) -> str:
-    """A mention of a setting, to put into a message or a notice."""
+    """Return a mention of a setting, to put into a message or a notice."""
     return f"\ufdd0{json.dumps([name, value])}\ufdd1"
 
 
@@ -35,7 +35,7 @@ def as_argument(mentioned: Setting) -> str:
 
 
 def worded(message: str, naming: Callable[[Setting], str] = as_argument) -> str:
-    """The message for a reader, with each setting named by `naming`."""
+    """Return the message for a reader, with each setting named by `naming`."""
     return _MENTION.sub(lambda match: naming(Setting(*json.loads(match[1]))), message)
 
 
@@ -66,7 +66,7 @@ class InputError(DepthcalError):
 
 @contextmanager
 def needs_extra(extra: str, purpose: str) -> Iterator[None]:
-    """Around the import of a library that is installed only on request."""
+    """Turn the failed import of an optional library into a message that names its extra."""
     try:
         yield
     except ImportError as error:

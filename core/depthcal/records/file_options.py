@@ -7,7 +7,7 @@ from typing import Literal
 
 from depthcal.records.errors import InputError, setting
 from depthcal.records.questions import MOST_OPTIONS
-from depthcal.records.settings import check_choice
+from depthcal.records.settings import normalise_fields
 
 Numbering = Literal["letters", "text", "from-0", "from-1"]
 Duplicates = Literal["refuse", "first", "last"]
@@ -22,7 +22,7 @@ Columns = str | Mapping[str, str | Sequence[str]]  # "answer=gold,options=a+b", 
 
 
 def columns_text(columns: Columns | None) -> str | None:
-    """A user's columns as the command line takes them."""
+    """Return a user's columns as the command line takes them."""
     if columns is None or isinstance(columns, str):
         return columns
     if not isinstance(columns, Mapping):
@@ -36,7 +36,7 @@ def columns_text(columns: Columns | None) -> str | None:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class FileOptions:
-    """Each is needed only where a message asks for it."""
+    """How to read a user's file. Each option is needed only where a message asks for it."""
 
     encoding: str | None = None
     sheet: str | None = None
@@ -50,10 +50,7 @@ class FileOptions:
     scale: float | None = None  # the confidence that means certainty
 
     def __post_init__(self) -> None:
-        check_choice("answers", self.answers or "letters", Numbering)
-        check_choice("duplicates", self.duplicates, Duplicates)
-        check_choice("scores", self.scores or "logits", ScoreKind)
-        check_choice("missing", self.missing, Missing)
+        normalise_fields(self)
         if self.scale is not None and not (isinstance(self.scale, int | float) and 0 < self.scale < 1e300):
             raise InputError(
                 f"{setting('scale')} is the highest confidence, such as 10, and cannot be {self.scale!r}."
@@ -66,7 +63,7 @@ class FileOptions:
             )
 
     def named_columns(self) -> dict[str, str]:
-        """For each field that the user named, its column or columns. "" says that it has none."""
+        """Return the columns that the user named for each field. "" means that the file has none."""
         named = {}
         for part in re.split(r",(?=\s*\w+\s*=)", self.columns) if self.columns else ():
             field, equals, names = part.partition("=")
@@ -91,7 +88,7 @@ class ParseReport:
 
     @property
     def notice(self) -> str:
-        """All of it, in a few lines."""
+        """The report as a few lines of text."""
         lines = [
             f"{self.file} is read as {self.kind}.",
             f"  Columns: {', '.join(f'{field}={names}' for field, names in self.columns.items())}",

@@ -11,14 +11,14 @@ from depthcal.records.trajectories import Trajectories
 
 
 def question_ranks(data: Trajectories, seed: int) -> NDArray:
-    """Each item's place in a seeded order of the questions. Translations share theirs."""
+    """Return each item's place in a seeded order of the questions. Translations share theirs."""
     ids, index = np.unique(data.question, return_index=True)
     order = np.argsort([fingerprint("split", seed, item) for item in data.item[index]])
     return np.argsort(order)[np.searchsorted(ids, data.question)]
 
 
 def splits(data: Trajectories, folds: int, seed: int) -> Iterator[NDArray]:
-    """A mask of the held-out items for each fold. A single split holds out half."""
+    """Yield a mask of the held-out items for each fold. A single split holds out half."""
     ranks = question_ranks(data, seed)
     if ranks.max() < 1:
         raise InputError("Comparing methods needs two or more questions. Measure or import more.")
@@ -27,5 +27,5 @@ def splits(data: Trajectories, folds: int, seed: int) -> Iterator[NDArray]:
 
 
 def sample(data: Trajectories, seed: int, most: int = 2000) -> Trajectories:
-    """Up to so many questions in all their languages, for a study that refits many times."""
+    """Return up to so many questions in all their languages, for a study that refits many times."""
     return data if data.n_questions <= most else data.take(question_ranks(data, seed) < most)

@@ -9,5 +9,5 @@ JsonObject: TypeAlias = dict[str, Any]
 
 
 def fingerprint(*parts: object) -> str:
-    """A short hash of JSON values, the same on every machine."""
+    """Return a short hash of JSON values, the same on every machine."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]

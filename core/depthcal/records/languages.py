@@ -23,7 +23,7 @@ _TAG = re.compile(r"[a-z]{2,3}(-[a-z0-9]{2,4}){0,2}")
 
 
 def cldr(table: Any) -> Any:  # noqa: ANN401 (Babel types neither)
-    """One of the Unicode CLDR tables that Babel ships."""
+    """Return one of the Unicode CLDR tables that Babel ships."""
     return get_global(table)
 
 
@@ -75,14 +75,14 @@ def normalise(text: str) -> str:
 
 
 def with_region(text: str) -> str:
-    """`normalise`, but keeping a region: `pt_br` and `Brazilian Portuguese` become `pt-BR`."""
+    """Return a language's code with its region: `pt_br` and `Brazilian Portuguese` become `pt-BR`."""
     code = normalise(text)
     regions = [part.upper() for part in _tag(text).split("-")[1:] if len(part) == 2 or part.isdecimal()]
     return f"{code}-{regions[0]}" if regions and code.isalpha() and code != "zh" else code
 
 
 def kept_apart(texts: Iterable[str]) -> dict[str, str]:
-    """Each text's code. It keeps its region only where the texts name several of that language."""
+    """Return each text's code. It keeps its region only where the texts name several of that language."""
     full = {text: with_region(text) for text in set(texts)}
     regions: dict[str, set[str]] = defaultdict(set)
     for text, code in full.items():
@@ -95,12 +95,12 @@ def kept_apart(texts: Iterable[str]) -> dict[str, str]:
 
 
 def among(text: str, offered: Collection[str]) -> str:
-    """The code by which a run or a calibrator that has these languages would know this one."""
+    """Return the code by which a run or a calibrator that has these languages would know this one."""
     return with_region(text) if with_region(text) in offered else normalise(text)
 
 
 def is_known(text: str) -> bool:
-    """Whether a word of a file's name is a language: its English name, or a code that is widely used."""
+    """Return whether a word is a language's English name, or a code that is widely used."""
     if text.casefold().replace("_", " ") in _codes_by_name():
         return len(text) > 3
     if not _TAG.fullmatch(tag := _tag(text)):
@@ -113,19 +113,19 @@ def is_known(text: str) -> bool:
 
 
 def name(code: str) -> str:
-    """The English name, or the code itself where CLDR has none."""
+    """Return the English name, or the code itself where CLDR has none."""
     base, _, variant = code.partition("-")
     known = "Unnamed language" if base == UNDETERMINED else _english_names().get(base, base)
     return f"{known} ({variant})" if variant else known
 
 
 def label(code: str) -> str:
-    """`name`, for a table that also has a row for all languages."""
+    """Return a language's name, or the title of the row for all languages."""
     return "All languages" if code == "all" else name(code)
 
 
 def script(code: str) -> str | None:
-    """The ISO 15924 code of the script that the language is written in."""
+    """Return the ISO 15924 code of the script that the language is written in."""
     base, _, variant = code.partition("-")
     if len(variant) == 4:
         return variant
@@ -133,12 +133,12 @@ def script(code: str) -> str | None:
 
 
 def in_order(codes: Iterable[str]) -> list[str]:
-    """English first, as the reference; then by code."""
+    """Return the codes with English first, as the reference, and the others sorted."""
     return sorted(set(codes), key=lambda code: (code != "en", code))
 
 
 def groups(codes: Iterable[str], *, paper_scripts: bool = False) -> dict[str, list[str]]:
-    """The paper's four groups, with their members among `codes`. Empty groups are left out.
+    """Return the paper's four groups, with their members among `codes`. Empty groups are left out.
 
     The paper gives a resource level only to its own 15 languages, so others are in neither
     resource group. With `paper_scripts`, Swahili and Yoruba count as non-Latin, as printed there.

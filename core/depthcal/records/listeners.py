@@ -1,11 +1,11 @@
-"""Whoever follows a long piece of work."""
+"""The interface through which long work reports its notices and its progress."""
 
 
 class Listener:
-    """This one stays silent."""
+    """Receives notices and progress. This base class ignores them."""
 
     def notice(self, text: str) -> None:
-        """Something that the user should know. It may mention settings, as an error does."""
+        """Tell the user something. The text may mention settings, as an error does."""
 
     def progress(self, done: int, total: int, tokens: int = 0) -> None:
-        """So many of so many steps are done, and they read so many tokens."""
+        """Report that `done` of `total` steps are finished, and how many tokens they read."""

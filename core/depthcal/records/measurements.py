@@ -17,21 +17,21 @@ class SideFiles(Protocol):
     """What is too large for the store itself: hidden states, and attention to the options."""
 
     def has_states(self, rows: NDArray) -> bool:
-        """Whether all these items have their states."""
+        """Return whether all these items have their states."""
 
     def has_attention(self, rows: NDArray) -> bool:
-        """Whether all these items have their attention."""
+        """Return whether all these items have their attention."""
 
     def states(self, rows: NDArray, layers: Sequence[int]) -> NDArray:
-        """(rows, layers, width), as they were stored. Layers count from 0."""
+        """Return (rows, layers, width), as they were stored. Layers count from 0."""
 
     def attention(self, rows: NDArray, layers: Sequence[int]) -> NDArray:
-        """(rows, layers, heads, options, places) logarithms; 0 where an item has fewer options."""
+        """Return (rows, layers, heads, options, places) logarithms; 0 where an item has fewer options."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Items:
-    """What all kinds have. Items are sorted by language, English first, and then by id."""
+    """The fields of every kind of measurement. Items are sorted by language, English first, then by id."""
 
     layer_numbers: tuple[int, ...]
     language: NDArray  # (items,) codes
@@ -44,7 +44,7 @@ class _Items:
 
 @dataclass(frozen=True, kw_only=True)
 class Choices(_Items):
-    """Multiple choice, under one tail. An import has `logprobs` and none of the optional arrays."""
+    """Multiple choice, under one recorded lens. An import has none of the optional arrays."""
 
     gold: NDArray  # (items,) the right option, or -1
     n_options: NDArray  # (items,)
@@ -102,7 +102,7 @@ class _HeldInMemory:
 
 
 def of_item(item: Item, recorded_lens: RecordedLens) -> Choices | ShortAnswers:
-    """The measurements of one question that has just been asked."""
+    """Return the measurements of one question that has just been asked."""
     question, result, matches = item.question, item.result, item.matches
     language, ids, subject = (
         np.array([text], dtype=object) for text in (question.language, question.id, question.subject)

@@ -19,10 +19,10 @@ class ExportScope:
     subjects: tuple[str, ...] = ()
 
 
-def public_name(model: str) -> str:
-    """Return a model's name, or only its last part if the name is an absolute path."""
-    is_absolute = PurePosixPath(model).is_absolute() or PureWindowsPath(model).is_absolute()
-    return PureWindowsPath(model).name if is_absolute else model
+def public_name(name: str) -> str:
+    """Return a name or a relative path as it is, and only the last part of an absolute path."""
+    is_absolute = PurePosixPath(name).is_absolute() or PureWindowsPath(name).is_absolute()
+    return PureWindowsPath(name).name if is_absolute else name
 
 
 def public_address(url: str) -> str:

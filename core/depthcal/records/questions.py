@@ -13,14 +13,14 @@ MOST_OPTIONS = 200
 
 
 def option_label(index: int) -> str:
-    """The name of the option with this index: a letter, or past Z its number. "" for -1."""
+    """Return the name of the option with this index: a letter, or past Z its number. "" for -1."""
     if index < 0:
         return ""
     return LETTERS[index] if index < len(LETTERS) else str(index + 1)
 
 
 def spelled_label(token: str) -> int:
-    """The index of the option letter that a token spells, or -1."""
+    """Return the index of the option letter that a token spells, or -1."""
     text = unicodedata.normalize("NFKC", token).strip()
     return LETTERS.find(text) if len(text) == 1 else -1
 
@@ -52,7 +52,7 @@ class Question:
         return fingerprint(self.context, self.text, self.options, self.right_answers)
 
     def to_json(self) -> JsonObject:
-        """The form in which stores, bundles and calibrators keep a solved example."""
+        """Return the form in which stores, bundles and calibrators keep a solved example."""
         return {
             "id": self.id,
             "language": self.language,
@@ -65,7 +65,7 @@ class Question:
 
     @staticmethod
     def from_json(saved: JsonObject) -> Question:
-        """The reverse of `to_json`."""
+        """Return the question that `to_json` described."""
         options, right = tuple(saved["options"]), tuple(saved["gold"])
         labels = [option_label(index) for index in range(len(options))]
         return Question(
@@ -113,12 +113,12 @@ class Prompt:
     follow_ups: tuple[str, ...] = ()  # for a short answer: is it true, and how likely
 
     def as_text(self) -> str:
-        """For a model without a chat template. It ends with the cue."""
+        """Return the prompt for a model without a chat template. It ends with the cue."""
         turns = [f"{asked}\n{reply}" for asked, reply in (*self.examples, (self.question, self.cue))]
         return "\n\n".join([self.system, *turns] if self.system else turns)
 
     def as_messages(self) -> list[dict[str, str]]:
-        """The conversation up to the user's question, without the cue."""
+        """Return the conversation up to the user's question, without the cue."""
         messages = [{"role": "system", "content": self.system}] if self.system else []
         for asked, reply in self.examples:
             messages += [{"role": "user", "content": asked}, {"role": "assistant", "content": reply}]

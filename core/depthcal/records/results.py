@@ -1,4 +1,4 @@
-"""What a model made of one question."""
+"""A model's result for one question."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -16,7 +16,7 @@ SMALLEST = 1e-30  # stands for a probability of 0, whose logarithm could not be 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class LayerReadings:
-    """What every layer believed about a multiple-choice prompt, under one tail."""
+    """Every layer's prediction for a multiple-choice prompt, under one recorded lens."""
 
     logprobs: NDArray  # (layers, options), under the full vocabulary
     entropy: NDArray  # (layers,), in bits; NaN from a server
@@ -55,7 +55,7 @@ class Scored:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Generated:
-    """A short answer, and what every layer made of it. What a server does not tell is NaN."""
+    """A short answer, with every layer's scores for it. What a server does not report is NaN."""
 
     prompt: str
     tokens: int
@@ -81,7 +81,7 @@ Result = Scored | Generated | Skipped
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class MatchResults:
-    """How a short answer fares under every rule. A bundle without text could not be graded again."""
+    """Whether a short answer is right under each rule. It is stored, since a bundle may lack the text."""
 
     exact: bool
     prem: bool

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import Literal, get_args
 
+from depthcal.records import serializing
 from depthcal.records.hashing import JsonObject, fingerprint
 from depthcal.records.privacy import public_address, public_name
 from depthcal.records.settings import Match, RecordedLens
@@ -18,7 +19,7 @@ IMPORTED = "imported"  # stands for the model of predictions that name none
 Dtype = Literal["float32", "bfloat16", "float16"]
 Scoring = Literal["letters", "text"]
 KeepStates = Literal["auto", "all", "none"]
-# A block's output, or what the head received from it under the run's one tail.
+# A block's output, or what the head received from it under the run's one recorded lens.
 StateForm = Literal["block", "head"]
 # What a list of runs shows of each.
 LISTED = (
@@ -48,6 +49,8 @@ class Kind(StrEnum):
 class RunSpec:
     """Everything that can change a run's numbers. Languages, size and device are not here."""
 
+    __pydantic_config__ = {"extra": "forbid"}  # an unknown setting could change the numbers  # noqa: RUF012
+
     revision: str  # a commit hash, or the fingerprint of a local folder's files
     base: str | None = None  # the revision of the model under an adapter
     tokenizer: str | None = None  # the revision of a tokenizer that is not the model's own
@@ -65,21 +68,14 @@ class RunSpec:
     scoring: Literal["text"] | None = None  # None scores the options' letters
     labels: tuple[str, ...] | None = None  # the options that all questions share
     orders: int | None = None  # set from 2 on
-    lens: RecordedLens | None = None  # the one tail, where a second is dear or absent; None records both
+    lens: RecordedLens | None = None  # record only this lens; None records both
     dtype: Dtype = "float32"
     max_new_tokens: int | None = None  # set for short answers only
     version: int = MEASUREMENT_VERSION
 
     def to_json(self) -> JsonObject:
-        """Unset fields are left out, so that a new optional field keeps old runs' keys."""
+        """Return the fields that are set. Leaving out the others lets a new field keep old runs' ids."""
         return {name: value for name, value in asdict(self).items() if value is not None}
-
-    @staticmethod
-    def from_json(saved: JsonObject) -> RunSpec:
-        """The reverse of `to_json`."""
-        spec = RunSpec(**saved)
-        endpoint = spec.endpoint and public_address(spec.endpoint)  # earlier releases stored all of it
-        return replace(spec, labels=spec.labels and tuple(spec.labels), endpoint=endpoint)
 
     @property
     def by_text(self) -> bool:
@@ -97,7 +93,7 @@ class RunSpec:
         return fingerprint(self.to_json())[:12]
 
     def measures_like(self, other: RunSpec) -> bool:
-        """Whether a question gives the same measurement under both, whichever set it is in."""
+        """Return whether a question gives the same measurement under both, whichever set it is in."""
         of_the_source = {name: getattr(other, name) for name in ("benchmark", "source", "sheet", "columns")}
         return replace(self, **of_the_source) == other
 
@@ -119,11 +115,6 @@ class ModelInfo:
     base: str = ""  # the name of the model under an adapter
     local_copy: bool = False  # whether the benchmark was read from a folder of the user's
     tokenizer: str = ""  # the name of a tokenizer that is not the model's own
-
-    @staticmethod
-    def from_json(saved: JsonObject) -> ModelInfo:
-        """Keys that are no fact are passed over."""
-        return ModelInfo(**{fact.name: saved[fact.name] for fact in fields(ModelInfo) if fact.name in saved})
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -151,6 +142,7 @@ class RunInfo:
     name: str = ""  # the user's own
     lens: RecordedLens = "normed"  # under which it is read unless another lens is asked for
     match: Match | None = None  # the benchmark's rule for short answers
+    request: JsonObject = field(default_factory=dict)  # the settings of its command that `spec` lacks
     # The rest belongs to one store, and does not travel in a bundle.
     place: str | None = None  # identifies the file and sheet whose edits update this run
     counts: dict[str, int] = field(default_factory=dict)  # items per language
@@ -203,7 +195,7 @@ class RunInfo:
 
     @property
     def recorded_lenses(self) -> tuple[RecordedLens, ...]:
-        """The tails under which its layers were recorded."""
+        """The lenses under which its layers were recorded."""
         return get_args(RecordedLens) if self.spec and self.spec.lens is None else (self.lens,)
 
     @property
@@ -214,12 +206,12 @@ class RunInfo:
         return "head" if len(self.recorded_lenses) == 1 else "block"
 
     def listed(self) -> JsonObject:
-        """Its row in a list of runs."""
+        """Return its row in a list of runs."""
         renamed = {"kind": self.kind.value, "tails": self.recorded_lenses}
         return {name: renamed[name] if name in renamed else getattr(self, name) for name in LISTED}
 
     def recording(self, recorded_lens: RecordedLens) -> Recording:
-        """How its measurements under one of its tails were taken."""
+        """Return how its measurements under one of its recorded lenses were taken."""
         return Recording(
             recorded_lens=recorded_lens,
             model_info=self.model_info,
@@ -229,7 +221,7 @@ class RunInfo:
         )
 
     def to_json(self) -> JsonObject:
-        """The description that a bundle and a calibrator carry."""
+        """Return the description that a bundle and a calibrator carry."""
         return {
             "run": self.run,
             "kind": self.kind.value,
@@ -237,7 +229,7 @@ class RunInfo:
             "benchmark": self.benchmark,
             "layer_numbers": list(self.layer_numbers),
             "spec": self.spec.to_json() if self.spec else None,
-            "facts": asdict(self.model_info),
+            "facts": asdict(self.model_info) | {"request": self.request},
             "name": self.name,
             "lens": self.lens,
             "match": self.match,
@@ -245,16 +237,9 @@ class RunInfo:
 
     @staticmethod
     def from_json(saved: JsonObject) -> RunInfo:
-        """The reverse of `to_json`."""
-        return RunInfo(
-            run=saved["run"],
-            kind=Kind(saved["kind"]),
-            model=saved["model"],
-            benchmark=saved["benchmark"],
-            layer_numbers=tuple(saved["layer_numbers"]),
-            spec=RunSpec.from_json(saved["spec"]) if saved["spec"] else None,
-            model_info=ModelInfo.from_json(saved["facts"]),
-            name=saved["name"],
-            lens=saved["lens"],
-            match=saved["match"],
-        )
+        """Return the run that `to_json` described."""
+        described = {"model_info": saved["facts"], "request": saved["facts"].get("request", {})}
+        info = serializing.from_json(RunInfo, saved | described | {"place": None, "counts": {}, "stamp": ""})
+        if info.spec and info.spec.endpoint:  # earlier releases stored the whole address
+            return replace(info, spec=replace(info.spec, endpoint=public_address(info.spec.endpoint)))
+        return info

@@ -1,11 +1,26 @@
-"""How a stored run is read, and how methods are fitted on it. Changing either needs no model."""
+"""The settings with which a stored run is read and its methods are fitted. Changing them needs no model.
 
-from dataclasses import dataclass, replace
-from typing import Literal, get_args
+A front end builds `Settings` from what the user gave. `resolve` fills in the rest, which makes a `View`, a
+`Fitting` and `Bins`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cache
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from depthcal.records.errors import InputError, setting
+from depthcal.records.hashing import JsonObject
 
-# What lies between a layer's state and the head: all that the model does there, or nothing.
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+Record = TypeVar("Record", bound="DataclassInstance")
+Names = str | Sequence[str]  # several names, or one string of them between commas
+
+# The lenses that the engine records: with the model's final norm, and without it. The others are fitted.
 RecordedLens = Literal["normed", "raw"]
 Lens = Literal["normed", "raw", "centred", "tuned", "attention"]
 Readout = Literal["options", "vocabulary"]
@@ -28,6 +43,9 @@ Binning = Literal["width", "mass"]
 
 MOST_BINS = 10_000
 MOST_FOLDS = 100
+PRESETS: dict[Preset, JsonObject] = {
+    "paper": {"lens": "raw", "readout": "vocabulary", "rule": "paper", "folds": 1},
+}
 
 
 def check_choice(name: str, value: object, choices: object) -> None:
@@ -44,6 +62,71 @@ def check_count(name: str, value: object, least: int, most: int | None = None) -
         raise InputError(f"{setting(name)} must be a whole number, {allowed}, and {value!r} is not.")
 
 
+def as_names(names: str | Sequence[object] | None, argument: str) -> tuple[str, ...]:
+    """Return a list of languages, subjects or labels as a tuple without repeats."""
+    parts = names.split(",") if isinstance(names, str) else () if names is None else names
+    if not isinstance(parts, Iterable):
+        raise InputError(f"{setting(argument)} takes a list of names, and {names!r} is none.")
+    return tuple(dict.fromkeys(filter(None, (str(part).strip() for part in parts))))
+
+
+_annotations: Callable[[type], JsonObject] = cache(get_type_hints)
+
+
+def normalise_fields(record: object) -> None:
+    """Check a frozen record's choices against their Literal types, and turn its `Names` into tuples."""
+    for name, kind in _annotations(type(record)).items():
+        value = getattr(record, name)
+        if kind == Names:
+            object.__setattr__(record, name, as_names(value, name))
+        elif get_origin(kind) is Literal:
+            check_choice(name, value, kind)
+        elif value is not None and get_args(kind) and get_origin(get_args(kind)[0]) is Literal:
+            check_choice(name, value, get_args(kind)[0])
+
+
+def take_fields(kind: type[Record], values: Mapping[str, Any]) -> Record:
+    """Build a record from those of the values that are named like its fields."""
+    return kind(**{field.name: values[field.name] for field in fields(kind) if field.name in values})
+
+
+def resolve(given: JsonObject, defaults: JsonObject, unsupported: Sequence[str] = ()) -> JsonObject:
+    """Return a value for each of the defaults' settings: the given one, or else the preset's, or the default.
+
+    Args:
+        given: What the user gave, with None for what they left out. It may name a `preset`.
+        defaults: The run's own values.
+        unsupported: The settings for which the run cannot take the preset's value.
+    """
+    preset = PRESETS[given["preset"]] if given.get("preset") else {}
+    inherited = defaults | {name: value for name, value in preset.items() if name not in unsupported}
+    return {name: inherited[name] if given.get(name) is None else given[name] for name in defaults}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Settings:
+    """What a user asked for, under the names of the flags. None means that they left it out."""
+
+    preset: Preset | None = None
+    lens: Lens | None = None
+    readout: Readout | None = None
+    confidence: Confidence | None = None
+    match: Match | None = None
+    languages: Names = ()
+    subjects: Names = ()
+    rule: Rule | None = None
+    scope: Scope | None = None
+    answer: AnswerMode | None = None
+    folds: int | None = None
+    seed: int | None = None
+    fit_on: Names = ()
+    bins: int | None = None
+    binning: Binning | None = None
+
+    def __post_init__(self) -> None:
+        normalise_fields(self)
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class View:
     """How a stored run is read."""
@@ -54,12 +137,6 @@ class View:
     match: Match | None = None  # None is the benchmark's own
     languages: tuple[str, ...] = ()  # none means all
     subjects: tuple[str, ...] = ()  # none means all; a name after a minus sign is left out
-
-    def __post_init__(self) -> None:
-        check_choice("lens", self.lens or "normed", Lens)
-        check_choice("readout", self.readout, Readout)
-        check_choice("confidence", self.confidence, Confidence)
-        check_choice("match", self.match or "unicode", Match)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -74,9 +151,6 @@ class Fitting:
     fit_on: tuple[str, ...] = ()  # the languages whose labels may be used; none means all
 
     def __post_init__(self) -> None:
-        check_choice("rule", self.rule, Rule)
-        check_choice("scope", self.scope, Scope)
-        check_choice("answer", self.answer, AnswerMode)
         check_count("folds", self.folds, 1, MOST_FOLDS)
         check_count("seed", self.seed, 0)
 
@@ -90,16 +164,7 @@ class Bins:
 
     def __post_init__(self) -> None:
         check_count("bins", self.count, 1, MOST_BINS)
-        check_choice("binning", self.binning, Binning)
 
 
 DEFAULT_BINS = Bins()
 DEFAULT_FITTING = Fitting()
-PAPER_FITTING = Fitting(rule="paper", folds=1)
-
-
-def fitting_of(preset: Preset | None, rule: Rule | None, folds: int | None, rest: Fitting) -> Fitting:
-    """`rest` with the rule and the folds that were given, or else the preset's."""
-    check_choice("preset", preset or "paper", Preset)
-    base = PAPER_FITTING if preset else DEFAULT_FITTING
-    return replace(rest, rule=rule or base.rule, folds=base.folds if folds is None else folds)

@@ -1,4 +1,4 @@
-"""The words of a run's items, and the counts behind its health checks."""
+"""The text of a run's items, and the counts behind its health checks."""
 
 from dataclasses import dataclass
 

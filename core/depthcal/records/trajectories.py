@@ -1,4 +1,4 @@
-"""The one shape in which every run is analysed."""
+"""`Trajectories`: the arrays in which every kind of run is analysed."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Activations:
     norm_centres: bool = False
 
     def head_inputs(self, rows: NDArray, layer: int) -> NDArray:
-        """(rows, width) states as the head sees them, but for the norm's own weights.
+        """Return (rows, width) states as the head sees them, but for the norm's own weights.
 
         Those scale and shift each coordinate, which a standardised linear model does not notice.
         """
@@ -50,7 +50,7 @@ class Activations:
 
 
 def _rows_of(array: NDArray, rows: NDArray | slice) -> NDArray:
-    """`array[rows]`, with the items still side by side in memory."""
+    """Return `array[rows]` in Fortran order, which keeps the items contiguous."""
     return array[rows] if isinstance(rows, slice) else array.T.take(rows, axis=-1).T
 
 
@@ -142,14 +142,14 @@ class Trajectories:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Identifies these items and their outcomes, in any store."""
+        """A hash of these items and their outcomes, which is the same in any store."""
         digest = hashlib.sha256("\0".join([*self.languages, *self.item]).encode())
         for array in (self.confidence[:, -1].round(4), self.correct):
             digest.update(np.ascontiguousarray(array).tobytes())
         return digest.hexdigest()[:16]
 
     def index_of(self, layer: int | None) -> int:
-        """The index of a layer's number; the final layer's for None."""
+        """Return the index of a layer's number; the final layer's for None."""
         if layer is None:
             return self.layers - 1
         if layer not in self.layer_numbers:
@@ -158,30 +158,30 @@ class Trajectories:
         return self.layer_numbers.index(layer)
 
     def position_of(self, language: str, item: str) -> int | None:
-        """Where an item lies, or None if it is not here."""
+        """Return where an item lies, or None if it is not here."""
         rows = self.slices.get(language, slice(0, 0))
         found = np.flatnonzero(self.item[rows] == item)
         return rows.start + int(found[0]) if len(found) else None
 
     def outcomes(self, layer: int = -1) -> Outcomes:
-        """One layer's confidences, and whether its answers are right."""
+        """Return one layer's confidences, and whether its answers are right."""
         return self.confidence[:, layer], self.correct[:, layer]
 
     def take(self, rows: NDArray | slice) -> Trajectories:
-        """A subset, by mask, slice or increasing indices."""
+        """Return a subset, by mask, slice or increasing indices."""
         at = rows if isinstance(rows, slice) else np.arange(len(self))[rows]
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         values |= {name: _rows_of(value, at) for name, value in values.items() if hasattr(value, "shape")}
         return Trajectories(**values)
 
     def last_layer(self) -> Trajectories:
-        """The same items, with nothing of the layers before the last."""
+        """Return the same items, with nothing of the layers before the last."""
         names = ("answer", "confidence", "correct", "entropy", "mass", "order_matters", "logprobs")
         last = {name: array[:, -1:] for name in names if (array := getattr(self, name)) is not None}
         return replace(self, layer_numbers=self.layer_numbers[-1:], activations=None, **last)
 
     def only(self, languages: Sequence[str] = (), subjects: Sequence[str] = ()) -> Trajectories:
-        """The items in these languages and subjects; none named means all."""
+        """Return the items in these languages and subjects; none named means all."""
         keep = np.ones(len(self), dtype=bool)
         if languages:
             keep &= np.isin(self.language, [at for at, code in enumerate(self.codes) if code in languages])
@@ -190,9 +190,9 @@ class Trajectories:
         return self if keep.all() else self.take(keep)
 
     def by_language(self) -> Iterator[tuple[str, Trajectories]]:
-        """Each language's code and items."""
+        """Yield each language's code and items."""
         return ((code, self.take(rows)) for code, rows in self.slices.items())
 
     def blind(self) -> Trajectories:
-        """Without the right answers: all that a calibration method may see of held-out items."""
+        """Return the items without their right answers, as a method may see held-out items."""
         return replace(self, gold=np.full_like(self.gold, -1), correct=np.zeros_like(self.correct))

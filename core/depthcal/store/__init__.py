@@ -1,4 +1,4 @@
-"""What was measured: all SQL, locks, migrations, side files and bundles."""
+"""The store of measurements: all SQL, locks, migrations, side files and bundles."""
 
 from depthcal.store.store import Store
 

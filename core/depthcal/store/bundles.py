@@ -22,10 +22,12 @@ from depthcal.records import languages
 from depthcal.records.errors import InputError
 from depthcal.records.hashing import JsonObject
 from depthcal.records.measurements import Choices, Measurements, StatedConfidences
+from depthcal.records.privacy import ExportScope
 from depthcal.records.runs import RunInfo
 from depthcal.store import database, formats, merging, reading
 from depthcal.store.database import Connection
 from depthcal.store.side_files import SideFolder
+from depthcal.store.snapshot import Snapshot
 from depthcal.store.store import Store, add_run, now, read_runs
 
 FORMAT = 2
@@ -41,31 +43,31 @@ _CHOSEN = (
 )
 
 
-def _filters(store: Store, info: RunInfo) -> JsonObject:
-    scope = store.scope
-    return {"run": info.run, "languages": list(scope.languages), "subjects": list(scope.subjects)}
+def _filters(scope: ExportScope) -> JsonObject:
+    return {"languages": list(scope.languages), "subjects": list(scope.subjects)}
 
 
-def items_without_states(store: Store, info: RunInfo) -> int:
-    """Return how many of a run's shared items have no readable hidden states."""
+def items_without_states(snapshot: Snapshot) -> int:
+    """Return how many of the items within a snapshot's scope have no readable hidden states."""
     files = f"SELECT side_file, count(*) AS n FROM {_CHOSEN} WHERE skipped IS NULL GROUP BY ALL"
-    folder, rows = store.side_folder(info.run), store.query(files, _filters(store, info)).to_pylist()
+    folder = snapshot.store.side_folder(snapshot.info.run)
+    rows = snapshot.query(files, _filters(snapshot.scope)).to_pylist()
     return sum(row["n"] for row in rows if not folder.is_whole(row["side_file"]))
 
 
-def _tables(store: Store, info: RunInfo) -> dict[str, pa.Table]:
-    """Return the rows that belong to the shared languages and subjects."""
-    scope = store.scope
+def _tables(snapshot: Snapshot) -> dict[str, pa.Table]:
+    """Return the rows that belong to the languages and subjects within a snapshot's scope."""
+    info, scope = snapshot.info, snapshot.scope
     keys = dict.fromkeys(("items", formats.MEASUREMENTS[info.kind], "grades"), "run, language, item, digest")
     keys["examples"] = "run, language, subject"
     if not (scope.languages or scope.subjects):  # cached results are about the whole run
         keys["results"] = "run"
-    with store.reading() as connection:
+    with snapshot.reading() as connection:
         return {
             name: connection.sql(
                 f"SELECT * EXCLUDE (run) FROM {name} SEMI JOIN {_CHOSEN} USING ({key}) "
                 f"ORDER BY {'1, 2, 3, 4' if 'item' in key else '1, 2'}",
-                params=_filters(store, info),
+                params={"run": info.run} | _filters(scope),
             ).to_arrow_table()
             for name, key in keys.items()
         }
@@ -90,16 +92,17 @@ def _write_side_files(archive: zipfile.ZipFile, folder: SideFolder, items: pa.Ta
     return pa.table(dict(zip(items.column_names, items.columns, strict=True)) | pointers)
 
 
-def write(store: Store, info: RunInfo, path: Path, *, states: bool = False) -> None:
+def write(snapshot: Snapshot, path: Path, *, states: bool = False) -> None:
     """Write the shared questions of a run, with their measurements, grades and cached results."""
-    tables = _tables(store, info)
+    info, tables = snapshot.info, _tables(snapshot)
     with zipfile.ZipFile(path, "w") as archive:
         # A bare ZipInfo has a fixed date, so that equal runs give equal files.
         archive.writestr(
             zipfile.ZipInfo(_MANIFEST), json.dumps({"format": FORMAT} | info.to_json(), indent=2)
         )
         if states:
-            tables["items"] = _write_side_files(archive, store.side_folder(info.run), tables["items"])
+            folder = snapshot.store.side_folder(info.run)
+            tables["items"] = _write_side_files(archive, folder, tables["items"])
         else:
             tables["items"] = tables["items"].drop_columns(["side_file", "side_row"])
         for name, table in tables.items():
@@ -108,7 +111,7 @@ def write(store: Store, info: RunInfo, path: Path, *, states: bool = False) -> N
 
 
 def is_bundle(path: Path) -> bool:
-    """Whether a file is a bundle, or is named as one and damaged."""
+    """Return whether a file is a bundle, or is named as one and damaged."""
     try:
         with zipfile.ZipFile(path) as archive:
             return _MANIFEST in archive.namelist()
@@ -131,7 +134,7 @@ def _read_manifest(path: Path, archive: zipfile.ZipFile) -> JsonObject:
 
 
 def run_id(path: Path) -> str:
-    """The id of the run in a sound bundle."""
+    """Return the id of the run in a sound bundle."""
     with zipfile.ZipFile(path) as archive:
         return _read_manifest(path, archive)["run"]
 
@@ -200,7 +203,7 @@ def _check(connection: Connection, info: RunInfo) -> None:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, Connection, RunInfo]]:
-    """The archive, a store in memory that holds its checked run, and that run."""
+    """Yield the archive, an in-memory store that holds its checked run, and that run."""
     faults = (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, EOFError)
     try:
         with zipfile.ZipFile(path) as archive, database.in_memory() as connection:

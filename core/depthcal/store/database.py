@@ -38,7 +38,7 @@ _CONFIG: dict[str, str | bool | int | float | list[str]] = {
 
 
 def default_path() -> Path:
-    """Where the store is unless the user names another."""
+    """Return where the store is unless the user names another."""
     return user_data_path("depthcal", appauthor=False) / "store.duckdb"
 
 
@@ -52,12 +52,12 @@ def sibling(path: Path, suffix: str) -> Path:
 
 
 def first_line(error: Exception) -> str:
-    """The cause, without the kind of error and the query that DuckDB puts around it."""
+    """Return the cause, without the kind of error and the query that DuckDB puts around it."""
     return str(error).partition("\n")[0].rpartition("Error: ")[2]
 
 
 def exists(path: Path) -> bool:
-    """An empty file, as a temporary-file library leaves it, is a store that is yet to be made."""
+    """Return whether a store exists. An empty file, as a temporary-file library leaves it, is none."""
     if path.is_dir():
         raise InputError(f"The store {path} is a folder. Name a file, such as {path / 'store.duckdb'}.")
     return path.exists() and path.stat().st_size > 0
@@ -75,14 +75,14 @@ def _create(path: Path) -> None:
 
 @contextmanager
 def in_memory() -> Iterator[Connection]:
-    """An empty store that is no file."""
+    """Return an empty store that is no file."""
     with duckdb.connect(config=_CONFIG) as connection:
         formats.create(connection)
         yield connection
 
 
 def is_database(path: Path) -> bool:
-    """Whether a file is a DuckDB database, such as a store."""
+    """Return whether a file is a DuckDB database, such as a store."""
     if not path.is_file():
         return False
     with _MUTEX, path.open("rb") as file:  # no connection is open, so there is no lock to drop
@@ -122,7 +122,7 @@ def _attach(connection: Connection, path: Path, *, write: bool) -> None:
 
 @cache
 def _engine() -> Connection:
-    """Starting DuckDB takes longer than most queries. It is started once, and holds no file between them."""
+    """Return the one in-memory DuckDB instance, since starting it takes longer than most queries."""
     engine = duckdb.connect(config=_CONFIG)
     # A journal covers one checkpoint, so DuckDB must start none of its own.
     engine.execute("PRAGMA disable_checkpoint_on_shutdown; SET checkpoint_threshold = '1000TB'")
@@ -169,7 +169,7 @@ def _turn(path: Path, *, write: bool) -> Iterator[None]:
 
 @contextmanager
 def reading(path: Path) -> Iterator[Connection]:
-    """A store that does not exist yet reads as an empty one, and is not created."""
+    """Yield a read-only connection. A missing store reads as an empty one, and is not created."""
     if not exists(path):
         with in_memory() as connection:
             yield connection
@@ -243,7 +243,7 @@ def _turn_to_write(path: Path) -> Iterator[None]:
 
 @contextmanager
 def writing(path: Path) -> Iterator[Connection]:
-    """One transaction. When it ends without an error, the DuckDB file alone holds all of it."""
+    """Yield one transaction. When it ends without an error, the DuckDB file alone holds all of it."""
     with _turn_to_write(path):
         if not exists(path):
             _create(path)

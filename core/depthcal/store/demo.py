@@ -13,7 +13,7 @@ _LOADED = "demo loaded"
 
 
 def _edition() -> str:
-    """Changes when a release ships other runs."""
+    """Return a value that changes when a release ships other runs."""
     return fingerprint(sorted((path.name, path.stat().st_size) for path in shipped.DEMO.iterdir()))
 
 
@@ -22,19 +22,19 @@ def _paths() -> list[Path]:
 
 
 def run_ids() -> list[str]:
-    """The ids of the shipped runs, starting with the one that the dashboard opens on."""
+    """Return the ids of the shipped runs, starting with the one that the dashboard opens on."""
     return [bundles.run_id(path) for path in _paths()]
 
 
 def load(store: Store) -> list[Merged]:
-    """In reverse order of name, so that the first file is the run that the dashboard opens on."""
+    """Load the shipped runs. The first file is loaded last, so that the dashboard opens on it."""
     loaded = [bundles.read(store, path) for path in reversed(_paths())]
     store.put_metadata({_LOADED: _edition()})
     return loaded
 
 
 def open_store(path: str | os.PathLike[str] | None = None) -> Store:
-    """A store. The default one gets each release's demo once, so that a deleted demo run stays deleted."""
+    """Open a store. The default one gets each release's demo once, so a deleted demo run stays deleted."""
     store = Store(path)
     if store.path == database.default_path().resolve() and store.get_metadata(_LOADED) != _edition():
         last_used = store.runs()[:1]

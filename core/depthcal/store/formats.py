@@ -1,4 +1,4 @@
-"""The store's tables, and how those of an earlier format become them."""
+"""The store's tables, and the migrations from earlier formats."""
 
 from collections.abc import Callable
 from importlib.resources import files

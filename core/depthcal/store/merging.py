@@ -26,13 +26,13 @@ class Merged:
 
 
 def side_files(connection: Connection, run: str) -> list[str]:
-    """The names of the side files at which a run's items point."""
+    """Return the names of the side files at which a run's items point."""
     pointed_at = "SELECT DISTINCT side_file FROM items WHERE run = ? AND side_file IS NOT NULL"
     return [name for (name,) in connection.sql(pointed_at, params=[run]).fetchall()]
 
 
 def target_of(store: Store, staged: Connection, info: RunInfo) -> str:
-    """The id under which a staged run belongs: its own, unless the store has other questions there.
+    """Return the id under which a staged run belongs: its own, unless the store has other questions there.
 
     The id that it then gets is always the same, so that importing it again adds nothing.
     """

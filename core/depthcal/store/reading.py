@@ -17,6 +17,7 @@ from depthcal.records.settings import Match, RecordedLens
 from depthcal.records.texts import ItemCounts, Texts
 from depthcal.store.database import Connection
 from depthcal.store.side_files import SideFolder, StoredSideFiles
+from depthcal.store.snapshot import Snapshot
 from depthcal.store.store import Store
 
 _SAME_ITEM = "USING (run, language, item, digest)"
@@ -29,7 +30,7 @@ def _per_layer(column: pa.ChunkedArray, layers: int) -> NDArray:
 
 
 def _per_layer_and_option(column: pa.ChunkedArray, layers: int) -> tuple[NDArray, NDArray]:
-    """A nested list column as (items, layers, most options), padded with -inf, and the counts."""
+    """Return a nested list column as (items, layers, most options), padded with -inf, and the counts."""
     inner = column.combine_chunks().flatten()
     counts = inner.value_lengths().to_numpy().reshape(len(column), layers)
     values = inner.flatten().to_numpy(zero_copy_only=False)
@@ -44,7 +45,7 @@ def _per_layer_and_option(column: pa.ChunkedArray, layers: int) -> tuple[NDArray
 def _rotated(
     connection: Connection, info: RunInfo, recorded_lens: RecordedLens, first: NDArray
 ) -> NDArray | None:
-    """The log-probabilities under each further order, in the shape of the `first`."""
+    """Return the log-probabilities under each further order, in the shape of the `first`."""
     if not (info.spec and info.spec.orders):
         return None
     table = connection.sql(
@@ -127,21 +128,23 @@ def _stated(connection: Connection, info: RunInfo) -> StatedConfidences:
 def read_measurements(
     connection: Connection, info: RunInfo, recorded_lens: RecordedLens, folder: SideFolder | None = None
 ) -> Measurements:
-    """`measurements`, on a connection that is open."""
+    """Return a run's measurements, on a connection that is open."""
     if info.kind is Kind.CHOICE:
         return _choices(connection, info, recorded_lens, folder)
     return _short_answers(connection, info) if info.kind is Kind.SHORT_ANSWER else _stated(connection, info)
 
 
-def measurements(store: Store, info: RunInfo, recorded_lens: RecordedLens) -> Measurements:
-    """The measurements of the questions on a run's list, under one of its tails."""
-    with store.reading() as connection:
-        return read_measurements(connection, info, recorded_lens, store.side_folder(info.run))
+def measurements(snapshot: Snapshot, recorded_lens: RecordedLens) -> Measurements:
+    """Return the measurements of a run's items under one of its recorded lenses."""
+    info = snapshot.info
+    with snapshot.reading() as connection:
+        return read_measurements(connection, info, recorded_lens, snapshot.store.side_folder(info.run))
 
 
-def texts(store: Store, info: RunInfo, language: NDArray, item_ids: NDArray) -> Texts:
-    """The words of these items of a run, in this order."""
-    with store.reading() as connection:
+def texts(snapshot: Snapshot, language: NDArray, item_ids: NDArray) -> Texts:
+    """Return the text of these items of a run, in this order."""
+    info = snapshot.info
+    with snapshot.reading() as connection:
         wanted = {"position": np.arange(len(language)), "language": language, "item": item_ids}
         connection.register("wanted", pa.table(wanted))
         table = connection.sql(
@@ -163,13 +166,14 @@ def _reading(row: JsonObject) -> LayerReadings:
     return LayerReadings(top_tokens=row["top_tokens"], top_label=np.array(row["top_label"]), **arrays)
 
 
-def item(store: Store, info: RunInfo, language: str, item_id: str) -> Item:
-    """Everything that is stored about one item."""
+def item(snapshot: Snapshot, language: str, item_id: str) -> Item:
+    """Return everything that is stored about one item."""
+    info = snapshot.info
     table = "short_answers" if info.kind is Kind.SHORT_ANSWER else "choices"
-    rows = store.query(
+    rows = snapshot.query(
         f"SELECT * FROM items LEFT JOIN {table} {_SAME_ITEM} "
         f"WHERE {_LISTED} AND language = $language AND item = $item",
-        {"run": info.run, "language": language, "item": item_id},
+        {"language": language, "item": item_id},
     ).to_pylist()
     row = rows[0]
     blank_options = ("",) * len(row["logprobs"][0]) if info.kind is Kind.CHOICE else ()
@@ -204,23 +208,22 @@ def item(store: Store, info: RunInfo, language: str, item_id: str) -> Item:
     )
 
 
-def item_counts(store: Store, run: str) -> list[ItemCounts]:
-    """The counts behind the health checks, per language and subject."""
-    found = store.query(
+def item_counts(snapshot: Snapshot) -> list[ItemCounts]:
+    """Return the counts behind the health checks, per language and subject."""
+    found = snapshot.query(
         "SELECT language, subject, count(*) FILTER (skipped IS NULL) AS measured, coalesce(sum(tokens), "
         "0)::BIGINT AS tokens, coalesce(sum(unknown_tokens), 0)::BIGINT AS unknown_tokens, count(*) FILTER "
         "(gold_unlisted) AS unlisted, count(*) FILTER (verbal_reply IS NOT NULL AND verbalized IS NULL) AS "
         "unparsed, count(*) FILTER (skipped = 'too long') AS too_long, count(*) FILTER (skipped = 'not "
         "finite') AS not_finite, count(*) FILTER (skipped = 'no option') AS no_option FROM items LEFT JOIN "
-        f"short_answers {_SAME_ITEM} WHERE run = ? AND listed GROUP BY ALL ORDER BY ALL",
-        [run],
+        f"short_answers {_SAME_ITEM} WHERE run = $run AND listed GROUP BY ALL ORDER BY ALL"
     )
     return [ItemCounts(**row) for row in found.to_pylist()]
 
 
 @dataclass(frozen=True, slots=True)
 class CachedItem:
-    """What a run has of one version of one question."""
+    """What a run has cached for one version of one question."""
 
     run: str
     key: ItemKey
@@ -233,7 +236,7 @@ class CachedItem:
 
 
 def cached_items(store: Store, run: str) -> dict[ItemKey, CachedItem]:
-    """All that a run has cached, whether it is on its list or not."""
+    """Return every item that a run has cached, whether it is on the run's list or not."""
     found = store.query(
         "SELECT language, item, digest, listed, subject, skipped, side_file, question IS NOT NULL, "
         f"coalesce(len(samples), 0) FROM items LEFT JOIN short_answers {_SAME_ITEM} WHERE run = ?",
@@ -243,20 +246,25 @@ def cached_items(store: Store, run: str) -> dict[ItemKey, CachedItem]:
     return {row[:3]: CachedItem(run, row[:3], *row[3:]) for row in rows}
 
 
-def kinds_of_text(store: Store, run: str) -> tuple[bool, ...]:
+def kinds_of_text(snapshot: Snapshot) -> tuple[bool, ...]:
     """Return whether a run has any questions, prompts, short answers and solved examples in words."""
-    [found] = store.query(
+    [found] = snapshot.query(
         "SELECT count(question) > 0, count(prompt) > 0, count(nullif(answer, '')) > 0, "
         "EXISTS (FROM examples WHERE run = $run) "
-        f"FROM items LEFT JOIN short_answers {_SAME_ITEM} WHERE {_LISTED}",
-        {"run": run},
+        f"FROM items LEFT JOIN short_answers {_SAME_ITEM} WHERE {_LISTED}"
     ).to_pylist()
     return tuple(found.values())
 
 
-def examples(store: Store, run: str) -> dict[tuple[str, str], tuple[Question, ...]]:
-    """The solved examples of a k-shot run, by language and subject."""
-    found = store.query("SELECT language, subject, shots FROM examples WHERE run = ?", [run])
+def most_samples(snapshot: Snapshot) -> int:
+    """Return the largest number of sampled answers that any item of a run has."""
+    query = f"SELECT max(len(samples)) FROM items JOIN short_answers {_SAME_ITEM} WHERE {_LISTED}"
+    return snapshot.query(query)[0][0].as_py() or 0
+
+
+def examples(snapshot: Snapshot) -> dict[tuple[str, str], tuple[Question, ...]]:
+    """Return the solved examples of a k-shot run, by language and subject."""
+    found = snapshot.query("SELECT language, subject, shots FROM examples WHERE run = $run")
     return {
         (row["language"], row["subject"]): tuple(map(Question.from_json, json.loads(row["shots"])))
         for row in found.to_pylist()

@@ -24,7 +24,7 @@ class StoredResults:
         self._held: dict[str, Arrays] = {}
 
     def get(self, keys: Sequence[str]) -> dict[str, Arrays]:
-        """The results that are cached under any of these keys."""
+        """Return the results that are cached under any of these keys."""
         if unread := [key for key in keys if key not in self._held]:
             found = self._store.query(
                 "SELECT key, payload FROM results WHERE run = ? AND key IN (SELECT unnest(?::VARCHAR[]))",
@@ -50,8 +50,9 @@ class StoredResults:
                 [self._run],
             )
 
-    def count(self) -> int:
-        """How many results of methods and lenses the store holds. It grows when a job finishes."""
+    def refresh(self) -> int:
+        """Forget the tables that a job may have replaced, and count the methods' and lenses' results."""
+        self._held = {key: arrays for key, arrays in self._held.items() if not key.startswith(FOR_PAGES)}
         found = self._store.query(
             "SELECT count(*) AS n FROM results WHERE run = ? AND NOT starts_with(key, ?)",
             [self._run, FOR_PAGES],

@@ -20,7 +20,7 @@ _BYTES_PER_VALUE = 2
 
 
 def bytes_per_item(model_info: ModelInfo, n_options: int) -> int:
-    """What one item's states and attention take on disk."""
+    """Return what one item's states and attention take on disk."""
     return (
         _BYTES_PER_VALUE * model_info.layers * (model_info.width + model_info.heads * n_options * len(PLACES))
     )
@@ -59,7 +59,7 @@ class SideFolder:
         return name
 
     def tensors(self, name: str | None) -> set[str]:
-        """The names of what a file holds; none if it is missing or damaged."""
+        """Return the names of what a file holds; none if it is missing or damaged."""
         if not name:
             return set()
         try:
@@ -69,17 +69,17 @@ class SideFolder:
             return set()
 
     def is_whole(self, name: str | None) -> bool:
-        """Whether the file is there and can be read."""
+        """Return whether the file is there and can be read."""
         return {"states", "scale"} <= self.tensors(name)
 
     def states(self, name: str, layers: Sequence[int]) -> NDArray:
-        """(items, chosen layers, width) in float32. `layers` count from 0."""
+        """Return (items, chosen layers, width) in float32. `layers` count from 0."""
         with safe_open(self.path / name, "numpy") as file:
             states, scale = file.get_slice("states"), file.get_tensor("scale")
             return np.stack([states[:, layer] * scale[:, layer] for layer in layers], axis=1)
 
     def attention(self, name: str, layers: Sequence[int]) -> NDArray:
-        """(items, chosen layers, heads, options, places) in float16."""
+        """Return (items, chosen layers, heads, options, places) in float16."""
         with safe_open(self.path / name, "numpy") as file:
             attention = file.get_slice("attention")
             return np.stack([attention[:, layer] for layer in layers], axis=1)
@@ -89,7 +89,7 @@ class SideFolder:
         return save({key: tensor[list(rows)] for key, tensor in load_file(self.path / name).items()})
 
     def share(self, name: str, other: "SideFolder") -> None:
-        """Have another run's file too: as a second name for it, where the disk allows that."""
+        """Add another run's file to this folder, as a hard link where the disk allows that."""
         if self.is_whole(name) or not other.is_whole(name):
             return
         with replacing(self.path / name) as draft:
@@ -99,7 +99,7 @@ class SideFolder:
                 shutil.copyfile(other.path / name, draft)
 
     def bytes_used(self) -> int:
-        """The size of all its files."""
+        """Return the size of all its files."""
         return sum(file.stat().st_size for file in self.path.glob("*.safetensors"))
 
     def remove(self) -> None:
@@ -119,11 +119,11 @@ class StoredSideFiles:
         return all(tensor in self._tensors(name) for name in self._names[np.unique(self._file[rows])])
 
     def has_states(self, rows: NDArray) -> bool:
-        """Whether all these items have their states."""
+        """Return whether all these items have their states."""
         return self._all_hold(rows, "states")
 
     def has_attention(self, rows: NDArray) -> bool:
-        """Whether all these items have their attention."""
+        """Return whether all these items have their attention."""
         return self._all_hold(rows, "attention")
 
     def _gather(self, rows: NDArray, read: Callable[[str], NDArray]) -> NDArray:
@@ -136,11 +136,11 @@ class StoredSideFiles:
         return np.concatenate(parts)[np.argsort(order)]
 
     def states(self, rows: NDArray, layers: Sequence[int]) -> NDArray:
-        """(rows, layers, width), as they were stored."""
+        """Return (rows, layers, width), as they were stored."""
         return self._gather(rows, lambda name: self._folder.states(name, layers))
 
     def attention(self, rows: NDArray, layers: Sequence[int]) -> NDArray:
-        """(rows, layers, heads, options, places) logarithms; 0 where an item has fewer options."""
+        """Return (rows, layers, heads, options, places) logarithms; 0 where an item has fewer options."""
 
         def read(name: str) -> NDArray:
             found = self._folder.attention(name, layers)[:, :, :, : self._n_options]

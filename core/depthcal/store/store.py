@@ -15,7 +15,6 @@ import pyarrow as pa
 
 from depthcal.records import languages
 from depthcal.records.errors import InputError, setting, worded
-from depthcal.records.privacy import ExportScope
 from depthcal.records.runs import RunInfo
 from depthcal.store import database, erasing, leftovers
 from depthcal.store.database import Connection
@@ -23,12 +22,12 @@ from depthcal.store.side_files import SideFolder
 
 
 def now() -> datetime:
-    """The time as the store keeps it."""
+    """Return the time as the store keeps it."""
     return datetime.now(UTC).replace(tzinfo=None)
 
 
 def read_runs(connection: Connection) -> list[RunInfo]:
-    """Every run, the one last measured or imported first."""
+    """Return every run, the one last measured or imported first."""
     counts: dict[str, dict[str, int]] = defaultdict(dict)
     measured = "SELECT run, language, count(*) FROM items WHERE listed AND skipped IS NULL GROUP BY ALL"
     for run, language, count in connection.sql(measured).fetchall():
@@ -46,17 +45,15 @@ def add_run(connection: Connection, info: RunInfo) -> None:
     """Add a run unless it is there already, and make it the one last used."""
     row = info.to_json() | {"place": info.place, "stamp": "", "used": now()}
     row |= {"spec": row["spec"] and json.dumps(row["spec"]), "facts": json.dumps(row["facts"])}
-    names, matches = ", ".join(f'"{name}"' for name in row), ", ".join("?" for _ in row)
+    names, placeholders = ", ".join(f'"{name}"' for name in row), ", ".join("?" for _ in row)
     connection.execute(
-        f"INSERT INTO runs ({names}) VALUES ({matches}) ON CONFLICT DO UPDATE SET used = excluded.used",
+        f"INSERT INTO runs ({names}) VALUES ({placeholders}) ON CONFLICT DO UPDATE SET used = excluded.used",
         list(row.values()),
     )
 
 
 class Store:
     """One DuckDB file. Every method takes it briefly, so that jobs and dashboards can share it."""
-
-    scope = ExportScope()  # all of it, unless this is a `SharedStore`
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         chosen = path or os.environ.get("DEPTHCAL_STORE") or database.default_path()
@@ -76,20 +73,20 @@ class Store:
             yield connection
 
     def query(self, sql: str, parameters: Sequence[object] | Mapping[str, object] = ()) -> pa.Table:
-        """The whole result of a query, for the other modules of this package."""
+        """Return the whole result of a query, for the other modules of this package."""
         with self.reading() as connection:
             return connection.sql(sql, params=parameters).to_arrow_table()
 
     @contextmanager
     def changing(self, run: str) -> Iterator[Connection]:
-        """One transaction that changes a run, and so gives it a new stamp."""
+        """Yield one transaction that changes a run, and so gives it a new stamp."""
         with database.writing(self.path) as connection:
             yield connection
             connection.execute("UPDATE runs SET stamp = ? WHERE run = ?", [uuid.uuid4().hex, run])
 
     @property
     def version(self) -> tuple[int, int] | None:
-        """Changes with every write, and costs no connection."""
+        """A value that changes with every write. Reading it needs no connection."""
         with suppress(OSError):
             found = self.path.stat()
             return found.st_mtime_ns, found.st_size
@@ -97,15 +94,15 @@ class Store:
 
     @property
     def nearest_folder(self) -> Path:
-        """Its own folder; before that is made, the one in which it will be."""
+        """The store's folder, or its nearest ancestor that exists."""
         return next(folder for folder in self.path.parents if folder.exists())
 
     def beside(self, suffix: str) -> Path:
-        """The folder beside the store that holds its `states`, `jobs` or `uploads`."""
+        """Return the folder beside the store that holds its `states`, `jobs` or `uploads`."""
         return database.sibling(self.path, suffix)
 
     def side_folder(self, run: str) -> SideFolder:
-        """Where a run's hidden states and attention are."""
+        """Return where a run's hidden states and attention are."""
         return SideFolder(self.beside("states") / run)
 
     def adding_side_files(self, run: str) -> AbstractContextManager[None]:
@@ -116,7 +113,7 @@ class Store:
         return leftovers.adding_side_files(self.path, run)
 
     def check_writable(self) -> None:
-        """Fail now, and not after the first batch has been computed."""
+        """Refuse a store that cannot be written, before any batch is computed."""
         folder = self.nearest_folder
         targets = [folder, self.path] if self.path.exists() else [folder]
         if not folder.is_dir() or not all(os.access(target, os.W_OK) for target in targets):
@@ -125,12 +122,12 @@ class Store:
             )
 
     def runs(self) -> list[RunInfo]:
-        """Every run, the one last measured or imported first."""
+        """Return every run, the one last measured or imported first."""
         with database.reading(self.path) as connection:
             return read_runs(connection)
 
     def find(self, run: str | None = None) -> RunInfo:
-        """A run by its id or the start of it; by default the one last measured or imported."""
+        """Return a run by its id or the start of it; by default the one last measured or imported."""
         runs = self.runs()
         if not runs:
             raise InputError(
@@ -146,12 +143,12 @@ class Store:
         return matching[0]
 
     def get_metadata(self, key: str) -> str | None:
-        """What was remembered under a key."""
+        """Return the metadata under a key, or None."""
         found = self.query("SELECT value FROM remembered WHERE key = ?", [key])["value"]
         return found[0].as_py() if found else None
 
     def all_metadata(self, prefix: str) -> dict[str, str]:
-        """What was remembered under keys that start in this way."""
+        """Return the metadata whose keys start with a prefix."""
         found = self.query("SELECT key, value FROM remembered WHERE starts_with(key, ?)", [prefix])
         return {row["key"]: row["value"] for row in found.to_pylist()}
 

@@ -25,7 +25,7 @@ _TEXT_LISTS = pa.list_(pa.string())
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """A task with its result, and for a short answer its marks."""
+    """A task with its result, and for a short answer whether it is right."""
 
     task: Task
     result: Result
@@ -33,7 +33,7 @@ class Outcome:
 
 
 def same(left: str, right: str, columns: Sequence[str] = _KEY) -> str:
-    """The condition that a row of the run `$run` in `left` has the key of a row in `right`."""
+    """Return the condition that a row of the run `$run` in `left` has the key of a row in `right`."""
     return " AND ".join([f"{left}.run = $run", *(f"{left}.{name} = {right}.{name}" for name in columns)])
 
 
@@ -46,7 +46,7 @@ def _lists(values: pa.Array, lengths: NDArray | Sequence[int]) -> pa.Array:
 
 
 def _nested(arrays: Sequence[NDArray]) -> pa.Array:
-    """A list column from one array a row: (layers,) or (layers, n)."""
+    """Return a list column from one array a row: (layers,) or (layers, n)."""
     values = pa.array(np.concatenate([array.ravel() for array in arrays]), from_pandas=True)  # NaN is NULL
     layers = [len(array) for array in arrays]
     if arrays[0].ndim == 2:
@@ -55,7 +55,7 @@ def _nested(arrays: Sequence[NDArray]) -> pa.Array:
 
 
 def _top_tokens(readings: Sequence[LayerReadings]) -> pa.Array:
-    """Arrow takes one flat list of texts far faster than nested ones."""
+    """Return the top tokens as a nested column, built from one flat list, which Arrow takes far faster."""
     layers = [layer for reading in readings for layer in reading.top_tokens]
     texts = pa.array(list(chain.from_iterable(layers)), pa.string())
     return _lists(_lists(texts, list(map(len, layers))), [len(reading.top_tokens) for reading in readings])
@@ -153,7 +153,7 @@ def _list_given(connection: Connection, info: RunInfo) -> None:
 
 
 def _require_run(connection: Connection, store: Store, info: RunInfo) -> None:
-    """A run that was deleted meanwhile must not come back with a part of its questions."""
+    """Refuse to write to a run that was deleted meanwhile, which would bring back a part of it."""
     if not connection.execute("SELECT 1 FROM runs WHERE run = ?", [info.run]).fetchall():
         store.side_folder(info.run).remove()
         raise DepthcalError(
@@ -228,6 +228,14 @@ def _describe_given(connection: Connection, run: str, condition: str = "true") -
     return count
 
 
+def _replace_request(connection: Connection, info: RunInfo) -> None:
+    """Store the settings of the latest command in the place of those of an earlier one."""
+    patches = [json.dumps({"request": request}) for request in (None, info.request)]
+    connection.execute(
+        "UPDATE runs SET facts = json_merge_patch(facts, ?, ?) WHERE run = ?", [*patches, info.run]
+    )
+
+
 def update_list(
     store: Store,
     info: RunInfo,
@@ -256,6 +264,7 @@ def update_list(
             connection.execute(
                 "UPDATE runs SET lens = ?, place = ? WHERE run = ?", [info.lens, info.place, info.run]
             )
+            _replace_request(connection, info)
             if borrowed:
                 _copy(connection, info, borrowed)
             connection.register("dropped", pa.table(_keys(dropped)))
@@ -315,6 +324,7 @@ def save_import(
     table, run = formats.MEASUREMENTS[info.kind], {"run": info.run}
     with store.changing(info.run) as connection:
         add_run(connection, info)
+        _replace_request(connection, info)
         connection.register("given", pa.table(keys | described))
         connection.register("measured", pa.table(keys | _imported_rows(found)))
         connection.execute(

@@ -7,9 +7,9 @@ import pytest
 
 import depthcal
 import tiny
+from depthcal.api import methods
 from depthcal.questions import atlas
 from depthcal.records.questions import LETTERS
-from depthcal.records.settings import Fitting
 
 LIVE = """
 import json, sys, depthcal
@@ -39,7 +39,7 @@ def test_a_calibrator_reproduces_its_confidences_in_a_new_process(run, model, tm
         opened, path = depthcal.open_run(**view), tmp_path / f"{number}.json"
         calibrator = opened.calibrator(name, 0.99, rule="paper")
         calibrator.save(path)
-        tested = opened.methods(Fitting(rule="paper")).half_fit(name)[0].test
+        tested = methods.half_fit(opened.with_settings(rule="paper"), name)[0].test
         asked[str(path)] = [texts[item] for item in tested.data.item[-6:]]
         expected.append((tested.predictions[name].take(slice(-6, None)), calibrator.thresholds.get("de", 2)))
 

@@ -8,10 +8,10 @@ import pytest
 
 import depthcal
 import synthetic
+from depthcal.api import methods
 from depthcal.ingest.importers import importing
 from depthcal.models.engine import loading
 from depthcal.questions import atlas
-from depthcal.records.settings import Fitting
 from depthcal.store import Store
 
 
@@ -70,9 +70,8 @@ def test_every_method_of_an_import_takes_what_was_imported(kind):
     found = imports()[kind]
     importing.save(Store(), synthetic.as_import(found))
     run = depthcal.open_run()
-    methods = run.methods(Fitting())
-    for name in methods.available:
-        calibrator, tested = run.calibrator(name), methods.half_fit(name)[0].test
+    for name in methods.available(run):
+        calibrator, tested = run.calibrator(name), methods.half_fit(run, name)[0].test
         row, expected = tested.data.row[-1], tested.predictions[name].confidence[-1]
         if "options" in kind:
             answer = calibrator.calibrate_options(100 * np.exp(found.logprobs[row]).squeeze(), "de")

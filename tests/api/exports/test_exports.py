@@ -77,7 +77,9 @@ def test_an_export_carries_its_provenance_and_text_stays_text(cli, stored, tmp_p
     for kind in ("csv", "parquet", "html"):
         cli("export", "--format", kind, "--table", "metrics", "--out", tmp_path / kind, "--text")
     [about] = json.loads(pq.read_metadata(tmp_path / "parquet").metadata[b"depthcal"])
-    assert about == json.loads(pd.read_csv(tmp_path / "csv")["provenance"][0]) and about["run"] == stored
+    in_csv = pd.read_csv(tmp_path / "csv")["provenance"][0]
+    assert about == json.loads(in_csv.replace("csv --out metrics.csv", "parquet --out metrics.parquet"))
+    assert about["run"] == stored
     page = (tmp_path / "html").read_text(encoding="utf-8").partition("<body>")[2]
     assert "<script>alert" not in page and "<b>&" not in page and "&lt;b&gt;&amp;" in page
 

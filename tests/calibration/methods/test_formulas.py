@@ -11,6 +11,7 @@ import depthcal
 import synthetic
 import tiny
 from depthcal.analysis import studies
+from depthcal.api import lensing
 from depthcal.calibration.methods.base import ANY
 from depthcal.records.questions import LETTERS
 from depthcal.records.settings import Fitting
@@ -30,7 +31,7 @@ def letter_loving(architecture):
 def hidden_states(model, run):
     """(items, layers, width), as the head receives them under the run's lens."""
     states = []
-    for prompt in run.viewed.texts.prompt:
+    for prompt in run.texts.prompt:
         ids = tiny.tokenizer()(prompt, add_special_tokens=False, return_tensors="pt").input_ids
         *early, last = (state[0, -1] for state in model(ids, output_hidden_states=True).hidden_states[1:])
         states.append(
@@ -81,7 +82,7 @@ def test_each_mix_equals_its_formula(cli, tmp_path, architecture, lens):
             "contrastive": (p(best).log() - 0.3 * p(last).log()).softmax(-1),
             "steering": p(last + 0.7 * (best - last)),
         }
-        context = run.viewed.stored.workbench(run.view(readout=readout).read_as)
+        context = lensing.fit_context(run.snapshot, run.view(readout=readout).current_view)
         hand = studies.ManualMix(best=2, good=(1, 2), alpha=0.3, beta=0.7)
         own, kept = (
             studies.by_hand(context.data, Fitting(answer=mode), context, hand) for mode in ("own", "keep")
@@ -137,7 +138,7 @@ def test_methods_that_need_states_say_so_and_travel_without_them(cli, model, tmp
 def test_the_head_equals_a_logistic_regression_on_real_states(run, lens):
     run("--languages", "en", "--limit", 40, "--dtype", "float32")
     opened = depthcal.open_run(lens=lens)
-    data = opened.viewed.data
+    data = opened.data
     method = synthetic.fit("head", data, rule="paper")
     params = method.params[ANY]
     states = hidden_states(tiny.model("llama"), opened)[:, params["layer"]]

@@ -3,6 +3,7 @@
 from openpyxl import Workbook
 
 import depthcal
+from depthcal.api import items
 
 QUESTIONS = "id,language,question,A,B,C,answer\n1,en,One?,x,y,z,A\n2,en,Two?,x,y,,y\n1,de,Eins?,x,y,z,a\n"
 
@@ -11,7 +12,7 @@ HEADER = ["id", "language", "question", "A", "B", "answer"]
 
 
 def listed(run_id):
-    return sorted(depthcal.open_run(run_id).questions.behind()["question"])
+    return sorted(items.in_bin(depthcal.open_run(run_id), None, None, None)["question"])
 
 
 def test_an_edited_file_updates_its_run_and_what_it_replaces_stays_cached(run, tmp_path):
@@ -49,7 +50,7 @@ def test_namesakes_that_overlap_are_two_runs_and_share_their_measurements(run, c
     assert [listed(each) for each in ids] == [["Eins?", "In a?", "One?"], ["Eins?", "In b?", "One?"]]
     assert len({row["benchmark"] for row in cli.json("runs")}) == 2
     cli("delete", ids[0], "--yes")
-    assert depthcal.open_run(ids[1]).viewed.data.has_states
+    assert depthcal.open_run(ids[1]).data.has_states
 
 
 def test_a_question_that_grows_too_long_or_changes_its_subject_leaves_no_old_row(run, sql, tmp_path):

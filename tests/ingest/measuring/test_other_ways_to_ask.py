@@ -5,6 +5,7 @@ import torch
 
 import depthcal
 import tiny
+from depthcal.api import tables
 
 OPTIONS = ["the letter", "an option of the country", "territory", "东京"]
 ASKED = pd.DataFrame(
@@ -60,7 +61,7 @@ def test_orders_are_the_mean_over_rotations_in_the_file_s_own_order(model, sql):
     in_sql = sql(f"SELECT option_probs FROM predictions WHERE run = '{run.id}' ORDER BY item, layer")
     np.testing.assert_allclose([row[0] for row in in_sql], np.mean(each, axis=0), atol=1e-4)
     answers = np.argmax(each, axis=-1)[:, 2::3]
-    assert run.scores.order_dependence()["changes"].item() == (answers != answers[0]).any(axis=0).mean() > 0
+    assert tables.order_dependence(run)["changes"].item() == (answers != answers[0]).any(axis=0).mean() > 0
     live = run.calibrator("final", 0.9).answer("Question 0?", OPTIONS)
     assert live.confidence == pytest.approx(run.predictions()["confidence"][2], abs=1e-4)
 

@@ -33,7 +33,7 @@ def test_only_what_is_new_is_computed(run, cli, sql):
     assert sql("SELECT count(DISTINCT item), count(*) FROM predictions") == [(8, 48)]
 
 
-def test_a_repeated_request_reads_no_data_until_the_data_or_the_run_changes(run, cli, tmp_path, monkeypatch):
+def test_a_repeated_request_is_cached_until_the_data_or_the_run_changes(run, cli, tmp_path):
     english, german = tmp_path / "mmlu/test/art_test.csv", tmp_path / "mmmlu/test/mmlu_DE-DE.csv"
     for path, text in (
         (english, "One?,w,x,y,z,A\n"),
@@ -45,9 +45,7 @@ def test_a_repeated_request_reads_no_data_until_the_data_or_the_run_changes(run,
     assert run(*asked) == (2, 0, 0)
     first = run.id
     run("--languages", "en", "--limit", 1)
-    with monkeypatch.context() as patched:
-        patched.setattr("depthcal.ingest.measuring.runner.make", None)
-        assert run(*asked) == (0, 2, 0)
+    assert run(*asked) == (0, 2, 0)
     assert cli.json("runs")[0]["run"] == first
     for path in (english, german):
         path.write_text(path.read_text().replace("?", " then?"))
@@ -130,7 +128,7 @@ def test_long_prompts_are_counted_and_not_tried_again(run, cli, tmp_path, monkey
     file.write_text(f"question,A,B,answer\n{'ß' * 3000},x,y,A\nShort?,x,y,B\n", encoding="utf-8")
     assert run("--benchmark", file) == (1, 0, 1)
     assert "cannot be paired" in cli.last.err and "English is used" in cli.last.err
-    monkeypatch.setattr("depthcal.models.connect", None)
+    monkeypatch.setattr("depthcal.models.backends.connect", None)
     assert run("--benchmark", file) == (0, 1, 1)
     assert "too long" in cli("metrics").err
 

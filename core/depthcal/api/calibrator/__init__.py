@@ -72,7 +72,7 @@ class Calibrator:
         self.frozen, self._model = FittedCalibration(self._file), Model(self._file, self._access)
 
     def __reduce__(self) -> tuple[type[Calibrator], tuple[CalibratorFile, ModelAccess]]:
-        """A copy for another process loads its own model."""
+        """Pickle the calibrator so that a copy in another process loads its own model."""
         return Calibrator, (self._file, self._access)
 
     def __repr__(self) -> str:
@@ -112,7 +112,7 @@ class Calibrator:
             )
 
     def _applied(self, data: Trajectories) -> tuple[int, float, bool]:
-        """A lone item's answer and confidence, and whether to abstain."""
+        """Return a lone item's answer and confidence, and whether to abstain."""
         mixer = None if data.activations is None else partial(self._model.mix, self._file.recorded_lens)
         prediction, abstains = self.frozen.apply(data, mixer)
         return int(prediction.answer[0]), float(prediction.confidence[0]), bool(abstains[0])

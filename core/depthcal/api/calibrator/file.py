@@ -9,6 +9,7 @@ import numpy as np
 from depthcal.calibration import lenses
 from depthcal.calibration.lenses.base import Parameters
 from depthcal.calibration.methods import own
+from depthcal.records import serializing
 from depthcal.records.hashing import JsonObject
 from depthcal.records.questions import Question
 from depthcal.records.runs import Kind, RunInfo
@@ -32,7 +33,7 @@ _PLAIN = (
 
 
 def _from_format_1(content: JsonObject) -> JsonObject:
-    """Format 1 described its run as the store then did, and had no lens of its own."""
+    """Return the content of a format 1 file as the current format has it."""
     run, view = content["run"], content["view"]
     spec, details = None if "imported" in run["spec"] else run["spec"], run["details"]
     if spec is None:
@@ -83,11 +84,11 @@ class CalibratorFile:
 
     @property
     def recorded_lens(self) -> RecordedLens:
-        """The recorded tail that its lens starts from."""
+        """The recorded lens that its lens starts from."""
         return lenses.lens_of(self.info, self.view).recorded_lens(self.info)
 
     def to_json(self) -> JsonObject:
-        """The file's content."""
+        """Return the file's content."""
         shots = {
             code: {subject: [shot.to_json() for shot in found] for subject, found in by_subject.items()}
             for code, by_subject in self.shots.items()
@@ -102,20 +103,14 @@ class CalibratorFile:
 
     @staticmethod
     def from_json(content: JsonObject) -> CalibratorFile:
-        """The content of a file of this format or an earlier one."""
+        """Read the content of a file of this format or an earlier one."""
         if content["version"] == 1:
             content = _from_format_1(content)
-        view, settings = content["view"], content["settings"]
         return CalibratorFile(
             params=content["params"],
             info=RunInfo.from_json(content["run"]),
-            view=View(
-                lens=view.get("lens"),
-                readout=view["readout"],
-                confidence=view["confidence"],
-                match=view["match"],
-            ),
-            fitting=Fitting(**settings | {"fit_on": tuple(settings.get("fit_on", ()))}),
+            view=serializing.from_json(View, content["view"] | {"languages": (), "subjects": ()}),
+            fitting=serializing.from_json(Fitting, content["settings"]),
             lens_parameters={name: np.array(values) for name, values in content["lens_parameters"].items()},
             shots={
                 code: {

@@ -18,7 +18,7 @@ from depthcal.records.trajectories import Trajectories
 
 
 class FittedCalibration:
-    """It changes nothing when it is applied, so threads may share it."""
+    """A fitted method with its thresholds. Applying it changes nothing, so threads may share it."""
 
     def __init__(self, file: CalibratorFile) -> None:
         self.file, self.kind = file, every_method()[file.method]
@@ -26,7 +26,10 @@ class FittedCalibration:
         self._lens = lenses.lens_of(file.info, file.view)
 
     def code_for(self, language: str) -> str:
-        """The language whose parameters and threshold serve this one. A run without languages serves any."""
+        """Return the language whose parameters and threshold serve this one.
+
+        A run without languages serves any.
+        """
         if not isinstance(language, str):
             raise InputError(f"`language` is a code such as 'de', and {language!r} is not.")
         code = languages.among(language, self.file.status)
@@ -38,7 +41,7 @@ class FittedCalibration:
         return data
 
     def apply(self, data: Trajectories, mixer: Mixer | None = None) -> tuple[Prediction, NDArray]:
-        """The prediction for one language's items as they were recorded, and where it abstains."""
+        """Return the prediction for one language's items as they were recorded, and where it abstains."""
         code = self.code_for(data.languages[0])
         if code not in data.codes:
             data = replace(data, codes=(code,), language=np.zeros_like(data.language))

@@ -44,7 +44,7 @@ def _as_arguments(given: object) -> Asked:
 
 
 def arguments(questions: Iterable[AnyQuestion] | pd.DataFrame) -> list[Asked]:
-    """The arguments of `Calibrator.answer` for each of several questions."""
+    """Return the arguments of `Calibrator.answer` for each of several questions."""
     if isinstance(questions, pd.DataFrame):
         questions = questions.astype(object).where(questions.notna(), None).to_dict("records")
     if isinstance(questions, str | Mapping) or not isinstance(questions, Iterable):
@@ -64,7 +64,7 @@ def _numbers(name: str, given: ArrayLike) -> NDArray:
 
 
 def _keys(file: CalibratorFile, layers: int, language: str, subject: str) -> dict[str, object]:
-    """Of a lone item, of which the last layer or all are known."""
+    """Return the keys of a single item, of which the last layer or all layers are known."""
     texts = {"language": language, "item": "", "subject": subject}
     arrays = {name: np.array([text], dtype=object) for name, text in texts.items()}
     return {"layer_numbers": file.info.layer_numbers[-layers:], **arrays}
@@ -78,7 +78,7 @@ def _check_layers(file: CalibratorFile, name: str, layers: int) -> None:
 
 
 def of_confidence(file: CalibratorFile, confidence: ArrayLike, language: str, subject: str) -> Trajectories:
-    """One item from the last layer's confidence, or from each layer's."""
+    """Build one item from the last layer's confidence, or from each layer's."""
     values = np.atleast_1d(_numbers("confidence", confidence))
     if values.ndim > 1 or not ((values >= 0) & (values <= 1)).all():
         raise InputError(f"A {setting('confidence')} lies between 0 and 1, and {confidence!r} does not.")
@@ -89,7 +89,7 @@ def of_confidence(file: CalibratorFile, confidence: ArrayLike, language: str, su
 
 
 def of_probabilities(file: CalibratorFile, probabilities: ArrayLike, language: str) -> Trajectories:
-    """One item from the last layer's option probabilities, or from a row of them for each layer."""
+    """Build one item from the last layer's option probabilities, or from a row of them per layer."""
     values = np.atleast_2d(_numbers("probabilities", probabilities))
     are_usable = (
         values.ndim == 2 and values.shape[1] > 1 and np.isfinite(values).all() and (values >= 0).all()

@@ -21,15 +21,15 @@ from depthcal.records.trajectories import Mix, Trajectories
 
 @dataclass(frozen=True, slots=True)
 class ModelAccess:
-    """How to get at the model."""
+    """Where the model is, and on which device it is to run."""
 
     where: ModelRef = field(default_factory=ModelRef)
     machine: DeviceOptions = field(default_factory=DeviceOptions)
-    remembered: Mapping[str, str] = field(default_factory=dict)  # by the store that the run is in
+    metadata: Mapping[str, str] = field(default_factory=dict)  # of the store that the run is in
 
 
 class Model:
-    """It is loaded on first use. Its user holds `turn`, since hooks on a model serve one pass at a time."""
+    """A calibrator's model, loaded on first use. Hold the lock `turn` while using it."""
 
     def __init__(self, file: CalibratorFile, access: ModelAccess) -> None:
         self._file, self._access = file, access
@@ -38,11 +38,11 @@ class Model:
         self.turn = threading.Lock()
 
     def find(self) -> sources.Source:
-        """The very model that was measured. Any other is refused."""
+        """Find the very model that was measured, and refuse any other."""
         access = self._access
         if self._source is None:
             self._source = sources.find_again(
-                self._file.info, access.where, access.remembered.get, access.machine
+                self._file.info, access.where, access.metadata.get, access.machine
             )
         return self._source
 
@@ -57,7 +57,7 @@ class Model:
     def mix(
         self, recorded_lens: RecordedLens, data: Trajectories, mixes: Sequence[Mix]
     ) -> list[dict[str, NDArray]]:
-        """Mixes of hidden states, through the model's head."""
+        """Return mixes of hidden states, through the model's head."""
         backend = self._loaded()
         assert isinstance(backend, LocalBackend)
         return backend.mix(recorded_lens, data, mixes)
@@ -74,7 +74,7 @@ class Model:
         return by_subject.get(question.subject) or next(iter(by_subject.values()))
 
     def results(self, questions: Sequence[Question], *, keep_states: bool) -> Iterator[tuple[int, Result]]:
-        """Each question's position and result, in any order."""
+        """Yield each question's position and result, in any order."""
         spec = self._file.info.spec
         assert spec is not None
         tasks = [Task(replace(asked, id=str(at)), self._shots(asked)) for at, asked in enumerate(questions)]

@@ -7,7 +7,8 @@ from depthcal.api.exports.settings import Export
 from depthcal.display.sentences.words import listed
 from depthcal.records.errors import InputError, setting
 from depthcal.records.runs import RunInfo
-from depthcal.store import Store, reading
+from depthcal.store import reading
+from depthcal.store.snapshot import Snapshot
 
 _REPORTS = ("html", "latex")
 
@@ -41,9 +42,10 @@ def holds_text(info: RunInfo, export: Export) -> bool:
     return export.text
 
 
-def _texts(store: Store, info: RunInfo, export: Export) -> list[str]:
+def _texts(snapshot: Snapshot, export: Export) -> list[str]:
     """Return the kinds of text that an export holds."""
-    has_questions, has_prompts, has_answers, has_examples = reading.kinds_of_text(store, info.run)
+    info = snapshot.info
+    has_questions, has_prompts, has_answers, has_examples = reading.kinds_of_text(snapshot)
     content = (
         (export.table or "predictions") if export.format in ("csv", "parquet", "xlsx") else export.format
     )
@@ -54,17 +56,19 @@ def _texts(store: Store, info: RunInfo, export: Export) -> list[str]:
         "the model's answers": has_items and has_answers,
         "at most one question, as an example": content in _REPORTS and has_questions and info.layers > 1,
         "the solved examples": has_examples and content in ("bundle", "predictions", "calibrator"),
-        "your system prompt or template": store.scope.text and _has_own_prompt(info),
+        "your system prompt or template": snapshot.scope.text and _has_own_prompt(info),
         "the names of the labels": info.spec is not None and bool(info.spec.labels),
     }
     return [kind for kind, is_held in kinds.items() if is_held]
 
 
-def line(store: Store, info: RunInfo, export: Export, path: Path) -> str:
+def line(snapshot: Snapshot, export: Export, path: Path) -> str:
     """Say which run an export wrote, and what text it holds."""
-    texts = _texts(store, info, export)
+    info, texts = snapshot.info, _texts(snapshot, export)
     held = listed(texts) if texts else "no text of a question, an answer or a prompt"
     way_in = (
-        f" {setting('text', True)} lets it quote one." if export.text is None and not store.scope.text else ""
+        f" {setting('text', True)} lets it quote one."
+        if export.text is None and not snapshot.scope.text
+        else ""
     )
     return f"Wrote the run {info.run} ({info.title}) to {path}. It holds {held}.{way_in}"

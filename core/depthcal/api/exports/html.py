@@ -6,12 +6,13 @@ from markupsafe import Markup
 from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
+from depthcal.api import figures, method_figures, methods, tables
 from depthcal.api.exports.contents import ReportContents
-from depthcal.api.figures import Chart, MethodFigures
-from depthcal.api.run import Run
+from depthcal.api.exports.settings import Export
+from depthcal.api.figures import Chart
+from depthcal.api.viewed import ViewedRun
 from depthcal.display import charts, columns, markup, paper
 from depthcal.display.sentences import terms
-from depthcal.records.settings import Fitting
 
 
 class _Explainer:
@@ -27,7 +28,7 @@ class _Explainer:
 
 
 def _as_json(chart: Chart) -> Markup:
-    """For a script element, which report.js draws. Plotly's JSON escapes whatever could end one."""
+    """Return a chart for a script element, which report.js draws. Plotly escapes what could end one."""
     spec = chart.figure.to_dict()
     phone = charts.on_a_phone(chart.figure).to_dict()["layout"]
     for layout in (spec["layout"], phone):
@@ -35,16 +36,19 @@ def _as_json(chart: Chart) -> Markup:
     return Markup(to_json_plotly(spec | {"phone": phone, "config": charts.CONFIG}))
 
 
-def report(runs: Sequence[Run], fitting: Fitting) -> bytes:
-    """A section for each run."""
+def report(runs: Sequence[ViewedRun], export: Export) -> bytes:
+    """Return the page, with a section for each run."""
     page = markup.TEMPLATES.get_template("report.html").render(
-        parts=ReportContents.of_each(runs, fitting),
+        parts=ReportContents.of_each(runs, export),
         plotly=Markup(get_plotlyjs()),
         citation=paper.CITATION,
         columns=columns,
         table=markup.table,
         as_json=_as_json,
         explain=_Explainer(),
-        method_figures=MethodFigures,
+        figures=figures,
+        method_figures=method_figures,
+        methods=methods,
+        tables=tables,
     )
     return page.encode()

@@ -10,12 +10,14 @@ from importlib.resources import files
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from depthcal.api import methods, tables
 from depthcal.api.exports.contents import ReportContents
-from depthcal.api.run import Run
+from depthcal.api.exports.settings import Export
+from depthcal.api.viewed import ViewedRun
 from depthcal.display import columns, print_figures, table_layout
 from depthcal.display.columns import Column
 from depthcal.records.hashing import fingerprint
-from depthcal.records.settings import Fitting
+from depthcal.records.settings import DEFAULT_BINS
 
 _SPECIAL = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -60,7 +62,7 @@ class _Paper:
         self._templates.filters["json"] = partial(json.dumps, ensure_ascii=False)
 
     def _stand_in(self, match: re.Match[str]) -> str:
-        """What pdfLaTeX has no glyph for becomes a small picture."""
+        """Escape a special character. Text that pdfLaTeX has no glyph for becomes a small picture."""
         if match[0] in _SPECIAL:
             return _SPECIAL[match[0]]
         name = f"figures/text-{fingerprint(match[0])}.pdf"
@@ -103,10 +105,10 @@ class _Paper:
 def _final_layer(paper: _Paper, part: ReportContents) -> None:
     run, shown = part.run, (columns.SUMMARY[0], *_FIGURES, columns.ACCURACY)
     paper.table(
-        part, "languages", run.scores.summary(), shown, "the final layer, in percent, with 95% intervals."
+        part, "languages", tables.summary(run), shown, "the final layer, in percent, with 95% intervals."
     )
     if part.short_answer:
-        table = run.scores.confidences().drop(columns="group")
+        table = tables.confidences(run).drop(columns="group")
         table = table[table["confidence"].isin(_CONFIDENCES)]
         by_language = pd.concat(rows for _, rows in table.groupby("language", sort=False))
         kinds = (columns.LANGUAGE, columns.CONFIDENCES[0], *_FIGURES, Column("accuracy", "Accuracy"))
@@ -114,7 +116,7 @@ def _final_layer(paper: _Paper, part: ReportContents) -> None:
 
 
 def _layers(paper: _Paper, part: ReportContents) -> None:
-    run, table = part.run, part.run.scores.by_layer()
+    run, table = part.run, tables.by_layer(part.run)
     if part.flip:
         question = part.flip.item.question
         caption = (
@@ -128,11 +130,11 @@ def _layers(paper: _Paper, part: ReportContents) -> None:
         f"ECE and accuracy by layer, through the {run.lens} lens. A layer that guesses can have a low ECE."
     )
     paper.figure(part, "depth", print_figures.curves(table, ["ece", "accuracy"]), caption)
-    if not run.has_entropy:
+    if run.data.entropy is None:
         return
     over = ", as means over the languages" if len(run.languages) > 1 else ""
     caption = f"calibration against entropy{over}. Each point is a layer, and a ring marks the last."
-    means = run.scores.mean_by_layer().reset_index()
+    means = tables.mean_by_layer(run).reset_index()
     paper.figure(part, "entropy", print_figures.against_entropy(means, ["ece", "brier", "auroc"]), caption)
     if "en" in run.languages and len(run.languages) > 1:
         english = print_figures.against_entropy(table[table["language"] == "en"], ["ece"])
@@ -140,28 +142,36 @@ def _layers(paper: _Paper, part: ReportContents) -> None:
 
 
 def _methods(paper: _Paper, part: ReportContents) -> None:
-    run, methods = part.run, part.methods
-    if methods is None:
+    run = part.run
+    if part.verdict is None:
         return
     caption = (
         "calibration methods, as means over languages. Change is in answer loss, against the final layer."
     )
-    paper.table(part, "methods", methods.with_intervals(), columns.METHODS, caption)
-    names = tuple(name for name in _TABLE_3 if name in methods.available)
-    if run.has_options and len(names) > 1:
+    paper.table(part, "methods", methods.with_intervals(run), columns.METHODS, caption)
+    names = tuple(name for name in _TABLE_3 if name in methods.available(run))
+    if run.data.has_options and len(names) > 1:
         shown = [columns.LANGUAGE, *(Column(name, name) for name in names)]
-        paper.table(part, "accuracy", methods.accuracies(names), shown, "held-out accuracy by method.")
+        paper.table(part, "accuracy", methods.accuracies(run, names), shown, "held-out accuracy by method.")
 
 
-def report(runs: Sequence[Run], fitting: Fitting) -> dict[str, bytes]:
-    """The folder's files, by relative path."""
-    paper, parts = _Paper(), ReportContents.of_each(runs, fitting)
+def report(runs: Sequence[ViewedRun], export: Export) -> dict[str, bytes]:
+    """Return the folder's files, by relative path."""
+    paper, parts = _Paper(), ReportContents.of_each(runs, export)
     for part in parts:
         _final_layer(paper, part)
         if part.run.layers > 1:
             _layers(paper, part)
         _methods(paper, part)
-    paper.write("main.tex", "main.tex", parts=parts, fitting=fitting, floats=paper.floats)
+    paper.write(
+        "main.tex",
+        "main.tex",
+        parts=parts,
+        fitting=runs[0].fitting,
+        bins=runs[0].bins,
+        default_bins=DEFAULT_BINS,
+        floats=paper.floats,
+    )
     return paper.files | {
         "refs.bib": files("depthcal.display").joinpath("templates", "refs.bib").read_bytes(),
         "provenance.json": json.dumps([part.provenance for part in parts], indent=2).encode(),

@@ -4,19 +4,20 @@ import io
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from depthcal.api.exports.settings import Export, TableName
+from depthcal.api import gallery
+from depthcal.api.exports.settings import Export
 from depthcal.api.provenance import provenance
-from depthcal.api.run import Run
+from depthcal.api.viewed import ViewedRun
 from depthcal.files import limits
 from depthcal.records.commands import as_flag
 from depthcal.records.errors import InputError, setting, worded
-from depthcal.records.settings import Fitting
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 
@@ -33,7 +34,7 @@ def _flat(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def to_csv(table: pd.DataFrame) -> bytes:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Return a table as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def defuse(cell: object) -> object:
         if not isinstance(cell, str):
@@ -45,7 +46,7 @@ def to_csv(table: pd.DataFrame) -> bytes:
 
 
 def to_xlsx(table: pd.DataFrame) -> bytes:
-    """One worksheet, in which no text is a formula."""
+    """Return a table as one worksheet, in which no text is a formula."""
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
@@ -69,26 +70,27 @@ def to_xlsx(table: pd.DataFrame) -> bytes:
     return file.getvalue()
 
 
-def _table(run: Run, name: TableName, fitting: Fitting) -> pd.DataFrame:
-    if name == "metrics":
-        return run.metrics("all")
-    if name == "flips":
-        return run.flips()
-    if name == "methods":
-        return run.methods(fitting).table(as_flag)
-    return run.questions.answers().copy() if name == "answers" else run.predictions()
+def _tables(runs: Sequence[ViewedRun], settings: Export) -> list[pd.DataFrame]:
+    """Return each run's rows."""
+    if settings.table != "runs":
+        return [
+            gallery.table(settings.table or "predictions", run, settings.options, as_flag) for run in runs
+        ]
+    if len(runs) < 2:
+        raise InputError(f"{setting('table', 'runs')} sets runs side by side. Name two or more.")
+    table = gallery.table("runs", runs[0], replace(settings.options, against=runs[1:]), as_flag)
+    return [table.iloc[[row]].rename(columns={"run": "title"}) for row in range(len(runs))]
 
 
-def export(runs: Sequence[Run], settings: Export) -> bytes:
-    """Several runs' table in one file, with each run's provenance.
+def export(runs: Sequence[ViewedRun], settings: Export) -> bytes:
+    """Return several runs' table as one file, with each run's provenance.
 
     Parquet holds that in its metadata, and the others in a last column, on each run's first row.
     """
-    name, kind, fitting = settings.table or "predictions", settings.format, settings.fitting
-    provenances = [provenance(run.viewed, fitting) for run in runs]
+    name, kind = settings.table, settings.format
+    provenances = [provenance(run, **settings.flags) for run in runs]
     frames = []
-    for run, about in zip(runs, provenances, strict=True):
-        frame = _table(run, name, fitting)
+    for run, frame, about in zip(runs, _tables(runs, settings), provenances, strict=True):
         frame.insert(0, "run", run.id)
         if name == "answers":  # by this column, an import tells which verdicts a person changed
             frame["correct_as_exported"] = frame["correct"]

@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from depthcal.api import calibrating
+from depthcal.api import calibrating, tables
 from depthcal.api.exports import disclosure, spreadsheets
 from depthcal.api.exports.settings import Export
-from depthcal.api.run import Run
+from depthcal.api.viewed import ViewedRun
 from depthcal.files import destinations
 from depthcal.records.errors import InputError, setting
 from depthcal.records.privacy import ExportScope
-from depthcal.records.runs import Kind, RunInfo
+from depthcal.records.runs import Kind
+from depthcal.records.settings import as_names
 from depthcal.store import Store, bundles
-from depthcal.store.sharing import SharedStore
+from depthcal.store.snapshot import Snapshot
 
 _FOR_THE_AUTHOR = ("main.tex", "refs.bib")  # the files of a LaTeX folder that are meant to be edited
 
@@ -38,50 +39,53 @@ def _check_destination(store: Store, path: Path, export: Export) -> None:
     destinations.check(path, force=export.force)
 
 
-def _check_states(store: Store, info: RunInfo, scope: ExportScope) -> None:
+def _check_states(snapshot: Snapshot) -> None:
+    info = snapshot.info
     if info.state_form is None:
         raise InputError(f"The run {info.run} keeps no hidden states. Leave out {setting('states', True)}.")
-    if lacking := bundles.items_without_states(SharedStore(store, scope), info):
+    if lacking := bundles.items_without_states(snapshot):
         raise InputError(
-            f"{lacking:,} item(s) of the run {info.run} have no hidden states in {store.beside('states')}. "
-            f"Put that folder back, measure the run with {setting('states', 'all')}, or export it without "
-            f"{setting('states', True)}."
+            f"{lacking:,} item(s) of the run {info.run} have no hidden states in "
+            f"{snapshot.store.beside('states')}. Put that folder back, measure the run with "
+            f"{setting('states', 'all')}, or export it without {setting('states', True)}."
         )
 
 
-def _scope(info: RunInfo, run: Run | None, export: Export) -> ExportScope:
-    text = disclosure.holds_text(info, export)
-    if run is None:
-        return ExportScope(text=text)
-    return ExportScope(text=text, languages=run.read_as.languages, subjects=tuple(run.viewed.subjects))
+def _scope(run: ViewedRun, export: Export) -> ExportScope:
+    text = disclosure.holds_text(run.info, export)
+    return ExportScope(text=text, languages=run.current_view.languages, subjects=tuple(run.kept_subjects))
 
 
-def write_bundles(store: Store, runs: Sequence[Run | RunInfo], export: Export, out: Path) -> Written:
-    """Write one run to the file `out`, or several into that folder. A `RunInfo` stands for the whole run."""
+def write_bundles(runs: Sequence[ViewedRun | Snapshot], export: Export, out: Path) -> Written:
+    """Write one run to the file `out`, or several into that folder. A snapshot stands for the whole run."""
     several = len(runs) > 1 or out.is_dir()
     planned = []
     for run in runs:
-        info = run.info if isinstance(run, Run) else run
-        scope = _scope(info, run if isinstance(run, Run) else None, export)
-        path = out / f"{info.run}{bundles.SUFFIX}" if several else out
-        _check_destination(store, path, export)
-        if export.states and (info.state_form or len(runs) == 1):
-            _check_states(store, info, scope)
-        planned.append((info, SharedStore(store, scope), path))
-    for info, shared, path in planned:
-        if info.items and not (export.states or shared.scope.languages or shared.scope.subjects):
-            Run.of(store, info).scores.compute_lenses()  # so that they travel without the side files
+        if isinstance(run, ViewedRun):
+            snapshot = run.snapshot.within(_scope(run, export))
+        else:
+            snapshot = run.within(ExportScope(text=disclosure.holds_text(run.info, export)))
+        path = out / f"{run.info.run}{bundles.SUFFIX}" if several else out
+        _check_destination(snapshot.store, path, export)
+        if export.states and (run.info.state_form or len(runs) == 1):
+            _check_states(snapshot)
+        planned.append((snapshot, path))
+    for snapshot, path in planned:
+        if snapshot.info.items and not (export.states or snapshot.scope.languages or snapshot.scope.subjects):
+            # So that the lenses travel without the side files.
+            tables.compute_lenses(ViewedRun.of(Snapshot(snapshot.store, snapshot.info.run)))
         with destinations.exporting(path, force=export.force) as draft:
-            bundles.write(shared, info, draft, states=export.states)
-    lines = [disclosure.line(shared, info, export, path) for info, shared, path in planned]
-    return Written([path for _, _, path in planned], lines)
+            bundles.write(snapshot, draft, states=export.states)
+    return Written(
+        [path for _, path in planned], [disclosure.line(snapshot, export, path) for snapshot, path in planned]
+    )
 
 
-def _write_latex(runs: Sequence[Run], export: Export, out: Path) -> list[str]:
+def _write_latex(runs: Sequence[ViewedRun], export: Export, out: Path) -> list[str]:
     """Write the paper's folder, or a zip of it. Returns a line for each edited file that is left alone."""
     from depthcal.api.exports import latex
 
-    files = latex.report(runs, export.fitting)
+    files = latex.report(runs, export)
     if out.suffix == ".zip":
         with (
             destinations.exporting(out, force=export.force) as draft,
@@ -105,33 +109,33 @@ def _write_latex(runs: Sequence[Run], export: Export, out: Path) -> list[str]:
     return lines
 
 
-def _content(runs: Sequence[Run], export: Export) -> bytes:
+def _content(runs: Sequence[ViewedRun], export: Export) -> bytes:
     if export.format == "html":
         from depthcal.api.exports import html
 
-        return html.report(runs, export.fitting)
+        return html.report(runs, export)
     return spreadsheets.export(runs, export)
 
 
-def _calibrator(runs: Sequence[Run], export: Export) -> bytes:
+def _calibrator(runs: Sequence[ViewedRun], export: Export) -> bytes:
     if len(runs) > 1:
         raise InputError("A calibrator belongs to one run. Name one.")
-    calibrator = calibrating.calibrator(runs[0].methods(export.fitting), export.method, export.target)
-    return calibrator.to_bytes()
+    method = ",".join(as_names(export.options.method, "method")) or None
+    return calibrating.calibrator(runs[0], method, export.options.target).to_bytes()
 
 
-def write(runs: Sequence[Run], export: Export, out: Path) -> Written:
+def write(runs: Sequence[ViewedRun], export: Export, out: Path) -> Written:
     """Write runs of one store, each under its view."""
-    store = runs[0].viewed.stored.store
+    store = runs[0].snapshot.store
     if export.format == "bundle":
-        return write_bundles(store, runs, export, out)
-    if export.table is None and all(run.info.kind is Kind.SHORT_ANSWER for run in runs):
-        export = replace(export, table="answers")
+        return write_bundles(runs, export, out)
+    if export.table is None and export.format in ("csv", "parquet", "xlsx"):
+        has_short_answers = all(run.info.kind is Kind.SHORT_ANSWER for run in runs)
+        export = replace(export, table="answers" if has_short_answers else "predictions")
     is_folder = export.format == "latex" and out.suffix != ".zip"
     if not is_folder:
         _check_destination(store, out, export)
-    stores = [SharedStore(store, _scope(run.info, run, export)) for run in runs]
-    shared_runs = [run.shared_as(shared) for run, shared in zip(runs, stores, strict=True)]
+    shared_runs = [run.within(_scope(run, export)) for run in runs]
     notes = []
     if export.format == "latex":
         notes = _write_latex(shared_runs, export, out)
@@ -139,5 +143,5 @@ def write(runs: Sequence[Run], export: Export, out: Path) -> Written:
         _write_bytes(_calibrator(runs, export), out, export)
     else:
         _write_bytes(_content(shared_runs, export), out, export)
-    lines = [disclosure.line(shared, run.info, export, out) for run, shared in zip(runs, stores, strict=True)]
+    lines = [disclosure.line(run.snapshot.within(_scope(run, export)), export, out) for run in runs]
     return Written([out], lines + notes)

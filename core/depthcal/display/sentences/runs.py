@@ -1,4 +1,4 @@
-"""What a run is, and what its layers and languages show."""
+"""Sentences about a run's set-up, its languages and its layers."""
 
 import pandas as pd
 
@@ -42,7 +42,7 @@ def _reading(info: RunInfo, view: View) -> str:
 
 
 def set_up(info: RunInfo, view: View, counts: dict[str, int]) -> str:
-    """How a run was made and is read. `counts` are its items per language under the view."""
+    """Say how a run was made and is read. `counts` are its items per language under the view."""
     lens, scope = view.lens or info.lens, _scope(counts, view)
     if info.spec is None:
         layers = "" if info.layers == 1 else f", with {info.layers} layers"
@@ -91,12 +91,12 @@ def _leaning(gap: LanguageGap) -> str:
 
 
 def language_gap(gap: LanguageGap) -> str:
-    """How accuracy and calibration differ between languages."""
+    """Say how accuracy and calibration differ between languages."""
     return f"{_accuracy(gap)}; {_leaning(gap)}"
 
 
 def flips_lost(table: pd.DataFrame, layer: int) -> str:
-    """How many answers the last layer lost against this one, from `flips.counts`."""
+    """Say how many answers the last layer lost against this one, from `flips.counts`."""
     if layer not in table["layer"].tolist():
         return (
             f"Layer {layer} does not beat chance through this lens, so whatever it has right is luck, and "
@@ -111,7 +111,7 @@ def flips_lost(table: pd.DataFrame, layer: int) -> str:
 
 
 def flips_in_perspective(table: pd.DataFrame, layer: int) -> str:
-    """How many of those the letter bias explains, and how many answers were won."""
+    """Say how many of those the letter bias explains, and how many answers were won."""
     if layer not in table["layer"].tolist():
         return ""
     counts = table.set_index("layer").loc[layer]
@@ -128,7 +128,7 @@ def flips_in_perspective(table: pd.DataFrame, layer: int) -> str:
 
 
 def best_calibrated(means: pd.DataFrame, layer: int | None, lens: str) -> str:
-    """The best calibrated layer before the last, beside the last. `means` are by layer."""
+    """Name the best calibrated layer before the last, beside the last. `means` are by layer."""
     if layer is None:
         return f"Through the {lens} lens, no layer before the last knows enough to be better calibrated."
     own, last = means.loc[layer], means.iloc[-1]
@@ -143,7 +143,7 @@ def best_calibrated(means: pd.DataFrame, layer: int | None, lens: str) -> str:
 
 
 def best_calibrated_in_brief(means: pd.DataFrame, layer: int | None) -> str:
-    """`best_calibrated` for a table's cell. A bare "Yes" takes a lead of more than `SMALLEST_GAP`."""
+    """Say `best_calibrated` in a table's cell. A bare "Yes" takes a lead of more than `SMALLEST_GAP`."""
     if layer is None:
         return "No: none knows enough"
     own, last = means["ece"].loc[layer], means["ece"].iloc[-1]
@@ -156,7 +156,7 @@ def _points(change: float) -> str:
 
 
 def scale(table: pd.DataFrame, layer: int) -> str:
-    """How much of a layer's calibration is only scale, from `layers.scale_and_information`."""
+    """Say how much of a layer's calibration is only scale, from `layers.scale_and_information`."""
     own, last = table.set_index("layer").loc[layer], table.iloc[-1]
     said = ""
     if (temperature := own["implied_temperature"]) > 1.1:
@@ -173,7 +173,7 @@ def scale(table: pd.DataFrame, layer: int) -> str:
 
 
 def listed_items(items: pd.DataFrame) -> str:
-    """What a list of questions holds, from `questions.listing`."""
+    """Say what a list of questions holds, from `questions.listing`."""
     return (
         f"{counted(len(items), 'question')} with a confidence from {items['confidence'].min():.0%} to "
         f"{items['confidence'].max():.0%}, of which {items['correct'].mean():.0%} are right. The most "
@@ -182,7 +182,7 @@ def listed_items(items: pd.DataFrame) -> str:
 
 
 def where_it_knows(means: pd.DataFrame, able: list[int], lens: str) -> str:
-    """Where the answer forms. `means` are by layer, and `able` lists the layers that beat chance."""
+    """Say where the answer forms. `means` are by layer, and `able` lists the layers that beat chance."""
     last = means.index[-1]
     earlier = [layer for layer in able if layer != last]
     if not earlier:

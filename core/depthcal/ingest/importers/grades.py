@@ -18,6 +18,7 @@ from depthcal.records.measurements import ShortAnswers
 from depthcal.records.runs import Kind, RunInfo
 from depthcal.records.settings import Match
 from depthcal.store import Store, grades, reading
+from depthcal.store.snapshot import Snapshot
 
 
 def is_grading(table: Table) -> bool:
@@ -73,9 +74,10 @@ def _grade_run(
     store: Store, info: RunInfo, table: Table, rows: dict[int, dict[str, str]], options: FileOptions
 ) -> Imported:
     """Store the grades that these rows give one run."""
-    answers = reading.measurements(store, info, info.lens)
+    snapshot = Snapshot(store, info.run)
+    answers = reading.measurements(snapshot, info.lens)
     assert isinstance(answers, ShortAnswers)
-    texts = reading.texts(store, info, answers.language, answers.item)
+    texts = reading.texts(snapshot, answers.language, answers.item)
     by_rule = answers.right_by[_exported_rule(table, info)]
     position = {key: index for index, key in enumerate(zip(answers.language, answers.item, strict=True))}
     verdicts: dict[str, dict[tuple[str, str], bool]] = defaultdict(dict)

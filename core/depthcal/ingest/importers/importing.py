@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from depthcal.files.memory import InMemory
 from depthcal.files.tables import Table
 from depthcal.files.text import read_bytes
+from depthcal.ingest import requests
 from depthcal.ingest.importers import grades, harness, lighteval, logs, predictions, sets
 from depthcal.ingest.importers.imported import Imported, Predictions
 from depthcal.records.errors import InputError, setting
@@ -32,9 +33,11 @@ class Bundle:
 Source = Bundle | Predictions | Table  # a Table here holds graded answers
 
 
-def save(store: Store, parsed: Predictions) -> Imported:
-    """Store predictions as a run."""
-    info = parsed.info
+def save(
+    store: Store, parsed: Predictions, paths: Sequence[Path] = (), options: FileOptions | None = None
+) -> Imported:
+    """Store predictions as a run, with the files and options that they were read from."""
+    info = replace(parsed.info, request=requests.of_import(paths, options or FileOptions(), parsed.key))
     added = writing.save_import(store, info, parsed.measurements, parsed.texts)
     return Imported(info.run, len(parsed.measurements), parsed.skipped, parsed.notices, added)
 
@@ -147,7 +150,7 @@ def import_files(
         if isinstance(source, Bundle):
             results.append(_merge(store, source))
         elif isinstance(source, Predictions):
-            results.append(save(store, source))
+            results.append(save(store, source, paths, options))
         else:
             results += grades.apply(store, source, options)
     results[-1].notices += notices
@@ -163,7 +166,7 @@ def import_table(
     parsed = predictions.parse(predictions.read_rows(table, options), options)
     for notice in (*(report.notice for report in parsed.understood), *parsed.notices):
         listener.notice(notice)
-    imported = save(store, parsed)
+    imported = save(store, parsed, [], options)
     if name is not None:
         store.rename(imported.run, str(name))
     return imported

@@ -15,7 +15,7 @@ from depthcal.store.reading import CachedItem
 
 
 def _under_the_run_s_ids(tasks: Sequence[Task], held: Mapping[ItemKey, CachedItem]) -> Iterator[Task]:
-    """The tasks that the run holds under another id, as when its copy of the benchmark had none."""
+    """Yield the tasks that the run holds under another id, as when its copy of the benchmark had no ids."""
     keys = {task.key for task in tasks}
     by_content = {(task.question.language, task.digest): task for task in tasks}
     for key, item in held.items():
@@ -25,7 +25,7 @@ def _under_the_run_s_ids(tasks: Sequence[Task], held: Mapping[ItemKey, CachedIte
 
 
 def attach(store: Store, info: RunInfo, data: Path | None, options: FileOptions) -> int:
-    """`data` is the benchmark's folder, or the user's own file. Returns how many items got their text."""
+    """Add the text in `data`, a benchmark's folder or a user's file. Return how many items got theirs."""
     spec = info.spec
     if spec is None:
         raise InputError(f"The run {info.run} was imported from a table, and has no benchmark to attach.")
@@ -42,5 +42,5 @@ def attach(store: Store, info: RunInfo, data: Path | None, options: FileOptions)
     if offered:
         benchmark.prepare(offered)
     held = reading.cached_items(store, info.run)
-    tasks = tasks_of(benchmark, offered, spec, held)
+    tasks = tasks_of(benchmark, offered, spec)
     return writing.attach_text(store, info.run, [*tasks, *_under_the_run_s_ids(tasks, held)])

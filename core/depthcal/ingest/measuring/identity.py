@@ -1,9 +1,8 @@
-"""Which run a request means: one that the store has, or a new one."""
+"""Find the run that a request extends, or describe a new one."""
 
 from dataclasses import replace
 from typing import get_args
 
-from depthcal import questions
 from depthcal.ingest.measuring.request import Request
 from depthcal.models import backends
 from depthcal.models.sources import Loaded, Served, Source
@@ -15,30 +14,13 @@ from depthcal.records.runs import Dtype, Kind, RunInfo, RunSpec
 from depthcal.store import Store, reading
 
 
-def _share_in_file(store: Store, info: RunInfo, spec: RunSpec, file: QuestionFile) -> float:
-    """The share of a run's questions that the file holds."""
-    listed = {held.key for held in reading.cached_items(store, info.run).values() if held.listed}
+def _is_of_file(store: Store, info: RunInfo, spec: RunSpec, file: QuestionFile) -> bool:
+    """Return whether a run that belongs to no file here, as one from a bundle, was measured on this one."""
+    if (spec.benchmark, spec.sheet, spec.source) != (file.name, file.sheet, file.content):
+        return False
+    listed = {item.key for item in reading.cached_items(store, info.run).values() if item.listed}
     codes = [code for code in file.languages() if len(file.questions(code)) > spec.shots]
-    in_file = {task.key for task in select(file, codes, limit=None, shots=spec.shots, seed=spec.seed)}
-    return len(listed & in_file) / len(listed) if listed else 1.0
-
-
-def _came_from(store: Store, info: RunInfo, spec: RunSpec, file: QuestionFile) -> bool:
-    """Whether a run that no file has claimed, as one from a bundle or from format 1, is this file's."""
-    if spec.source is not None:
-        same_file = (spec.benchmark, spec.sheet, spec.source) == (file.name, file.sheet, file.content)
-        return same_file and _share_in_file(store, info, spec, file) == 1
-    if file.columns or file.path is None:  # format 1 had neither
-        return False
-    if spec.benchmark != file.name and not spec.benchmark.startswith(f"{file.name} ("):
-        return False
-    # Format 1 remembered the paths that it had taken for one file, though not their sheets.
-    paths = [key for key, name in store.all_metadata("file ").items() if name == spec.benchmark]
-    if not paths:
-        return _share_in_file(store, info, spec, file) == 1
-    if f"file {fingerprint(str(file.path.resolve()))}" not in paths:
-        return False
-    return (len(paths) == 1 and file.sheet is None) or _share_in_file(store, info, spec, file) > 0.5
+    return listed <= {task.key for task in select(file, codes, limit=None, shots=spec.shots, seed=spec.seed)}
 
 
 def _run_id(spec: RunSpec, source: Source) -> str:
@@ -56,14 +38,13 @@ def _stored(
         if info.place == benchmark.place:
             return info
     for info, its_spec in alike:
-        of_a_file = its_spec.source or not questions.is_named(its_spec.benchmark)
-        if of_a_file and info.place is None and _came_from(store, info, its_spec, benchmark):
+        if info.place is None and _is_of_file(store, info, its_spec, benchmark):
             return replace(info, place=benchmark.place)
     return None
 
 
 def _label(runs: list[RunInfo], file: QuestionFile) -> str:
-    """The file's name, with its sheet where it has several, and numbered if another file has that name."""
+    """Return the file's name, with its sheet if it has several, and a number if that name is taken."""
     if known := next((info.benchmark for info in runs if info.place == file.place), None):
         return known
     name = f"{file.name}, {file.sheet}" if file.sheet_was_chosen else file.name
@@ -92,39 +73,29 @@ def _new(runs: list[RunInfo], source: Source, spec: RunSpec, benchmark: Benchmar
     )
 
 
-def _dtypes(store: Store, request: Request, source: Source) -> list[Dtype]:
-    """Those that the request's run may have. Format 1 remembered one for each model, which comes first."""
-    if isinstance(source, Served):
-        return ["float32"]
-    if named := source.dtype if isinstance(source, Loaded) else request.dtype:
-        return [named]
-    remembered = store.get_metadata(f"dtype {source.revision}")
-    return sorted(get_args(Dtype), key=lambda dtype: dtype != remembered)
-
-
 def find_run(
     store: Store, request: Request, source: Source, spec: RunSpec, benchmark: Benchmark
 ) -> tuple[RunInfo, dict[str, str]]:
-    """The run that a request means, and what the store is to remember of the choice. `spec` lacks the dtype.
+    """Return the run that a request means, and the metadata to store about it. `spec` lacks the dtype.
 
     Where no dtype is named, a run that was begun in the same way keeps its own, on any machine. A new run
     takes the one that suits this machine.
     """
-    runs, dtypes = store.runs(), _dtypes(store, request, source)
-    is_named = len(dtypes) == 1
+    runs = store.runs()
+    named = (
+        "float32"
+        if isinstance(source, Served)
+        else source.dtype
+        if isinstance(source, Loaded)
+        else request.dtype
+    )
 
     def stored(dtype: Dtype) -> RunInfo | None:
-        """A run that the same command made in format 1 comes first."""
-        today = replace(spec, dtype=dtype)
-        in_format_1 = _stored(store, runs, source, replace(today, wording=1, lens=request.lens), benchmark)
-        return (None if request.full else in_format_1) or _stored(store, runs, source, today, benchmark)
+        return _stored(store, runs, source, replace(spec, dtype=dtype), benchmark)
 
-    candidates = filter(None, map(stored, dtypes))
-    found = next(
-        (info for info in candidates if is_named or not store.get_metadata(f"named dtype {info.run}")), None
-    )
-    if found:
-        return replace(found, lens=request.lens), {}
-    dtype = dtypes[0] if is_named else backends.native_dtype(request.machine)
-    found = stored(dtype) or _new(runs, source, replace(spec, dtype=dtype), benchmark)
-    return replace(found, lens=request.lens), {f"named dtype {found.run}": "yes" if is_named else ""}
+    for info in filter(None, map(stored, [named] if named else get_args(Dtype))):
+        if named or not store.get_metadata(f"named dtype {info.run}"):
+            return info, {}
+    dtype = named or backends.native_dtype(request.device_options)
+    info = stored(dtype) or _new(runs, source, replace(spec, dtype=dtype), benchmark)
+    return info, {f"named dtype {info.run}": "yes" if named else ""}

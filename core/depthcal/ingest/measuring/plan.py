@@ -1,10 +1,11 @@
-"""Work out what of a request the store has already, and what must be measured."""
+"""Work out which part of a request the store already has, and which must be measured."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
 from depthcal import questions
+from depthcal.ingest import requests
 from depthcal.ingest.measuring import identity
 from depthcal.ingest.measuring.request import Request
 from depthcal.models import sources
@@ -23,13 +24,13 @@ from depthcal.store.reading import CachedItem
 
 @dataclass(slots=True, kw_only=True)
 class Plan:
-    """A request, against what the store holds."""
+    """A request's questions, divided into those that are cached and those to measure."""
 
     source: sources.Source
     info: RunInfo
     spec: RunSpec
     benchmark: Benchmark
-    remember: dict[str, str]
+    metadata: dict[str, str]
     notices: list[str]
     missing: list[Task] = field(default_factory=list)
     cached: int = 0
@@ -40,20 +41,14 @@ class Plan:
 
 
 def tasks_of(
-    benchmark: Benchmark,
-    codes: Sequence[str],
-    spec: RunSpec,
-    held: Mapping[ItemKey, CachedItem],
-    limit: int | None = None,
+    benchmark: Benchmark, codes: Sequence[str], spec: RunSpec, limit: int | None = None
 ) -> list[Task]:
-    """A run's tasks. Where the prompt shows the subject, the digest holds it too."""
+    """Return a run's tasks. Where the prompt shows the subject, the digest holds it too."""
     tasks = select(benchmark, codes, limit=limit, shots=spec.shots, seed=spec.seed)
     if not prompts.shows_subject(spec.template):
         return tasks
 
     def with_subjects(task: Task) -> Task:
-        if task.key in held and held[task.key].subject == task.question.subject:
-            return task  # format 1 measured it, and under this subject
         subjects = [question.subject for question in (task.question, *task.shots)]
         return replace(task, digest=fingerprint(task.digest, subjects))
 
@@ -61,7 +56,7 @@ def tasks_of(
 
 
 def _is_enough(request: Request, store: Store) -> Callable[[CachedItem], bool]:
-    """Whether what is cached of a question gives all that the request asks for."""
+    """Return a test of whether a cached item gives all that the request asks for."""
     is_whole = cache(lambda run, name: store.side_folder(run).is_whole(name))
 
     def is_enough(held: CachedItem) -> bool:
@@ -76,7 +71,7 @@ def _is_enough(request: Request, store: Store) -> Callable[[CachedItem], bool]:
 def _donors(
     store: Store, plan: Plan, is_enough: Callable[[CachedItem], bool]
 ) -> dict[tuple[str, str], CachedItem]:
-    """By language and digest, all that the store has measured under the plan's settings."""
+    """Return the items that any run has measured under the plan's settings, by language and digest."""
     alike = [info for info in store.runs() if info.spec and info.spec.measures_like(plan.spec)]
     if alike and not plan.info.layers:
         plan.info = replace(plan.info, layer_numbers=alike[0].layer_numbers, model_info=alike[0].model_info)
@@ -121,7 +116,7 @@ def _follow_edits(plan: Plan, asked: list[Task], own: dict[ItemKey, CachedItem])
     if isinstance(plan.benchmark, QuestionFile) and listed:
         file, spec = plan.benchmark, plan.spec
         codes = [code for code in file.languages() if len(file.questions(code)) > spec.shots]
-        current = {task.key[:2]: task for task in tasks_of(file, codes, spec, own)}
+        current = {task.key[:2]: task for task in tasks_of(file, codes, spec)}
         plan.dropped += [held.key for question, held in listed.items() if question not in current]
     seen_to = {task.key for task in asked}
     for question, task in current.items():
@@ -133,7 +128,7 @@ def _follow_edits(plan: Plan, asked: list[Task], own: dict[ItemKey, CachedItem])
 
 
 def _spec(request: Request, benchmark: Benchmark, source: sources.Source) -> RunSpec:
-    """All but the dtype."""
+    """Return the run's settings, with the dtype still to be chosen."""
     short, by_text = benchmark.short_answer, request.scoring == "text"
     base, tokenizer = (source.base, source.tokenizer) if isinstance(source, ModelSource) else (None, None)
     served = isinstance(source, sources.Served)
@@ -153,13 +148,13 @@ def _spec(request: Request, benchmark: Benchmark, source: sources.Source) -> Run
         scoring="text" if by_text else None,
         labels=benchmark.labels or None,
         orders=request.orders if request.orders > 1 else None,
-        # Where many tokens are decoded, a second tail would nearly double the cost.
-        lens=request.lens if short or by_text or served else None,
+        # Where many tokens are decoded, a second lens would nearly double the cost.
+        lens=request.resolved_lens() if short or by_text or served else None,
         max_new_tokens=request.max_new_tokens if short else None,
     )
 
 
-def _notices(benchmark: Benchmark, codes: list[str], spec: RunSpec) -> list[str]:
+def _notices(benchmark: Benchmark, codes: list[str]) -> list[str]:
     notices = list(dict.fromkeys(benchmark.notices))
     if benchmark.understood:
         notices.insert(0, benchmark.understood.notice)
@@ -170,11 +165,6 @@ def _notices(benchmark: Benchmark, codes: list[str], spec: RunSpec) -> list[str]
     short = benchmark.short_answer
     if unworded := [code for code in codes if not prompts.has_wording(code, short_answer=short)]:
         notices.append(f"No prompt wording is shipped for {', '.join(unworded)}: English is used.")
-    if spec.wording < prompts.WORDING_VERSION:
-        notices.append(
-            "An earlier depthcal began this run, so it keeps that release's prompts and its one lens. "
-            f"{setting('full', True)} measures a run with today's beside it."
-        )
     return notices
 
 
@@ -189,31 +179,33 @@ def _check_letters_suffice(tasks: list[Task], spec: RunSpec) -> None:
 
 def make(request: Request, store: Store) -> Plan:
     """Find the request's run, and sort its questions into those that are cached and those that are not."""
-    benchmark = questions.open_benchmark(request.benchmark, request.data, request.file)
+    benchmark = questions.open_benchmark(request.benchmark, request.folder, request.file_options)
     codes = choose_languages(benchmark, request.languages)
     benchmark.prepare(codes)
     request.check_fits(short_answer=benchmark.short_answer, has_labels=bool(benchmark.labels))
     if request.template is not None:
         by_letter = not benchmark.short_answer and request.scoring == "letters"
         prompts.check_template(request.template, needs_options=by_letter)
+    given, shard = request, request.shard_slice
     if benchmark.short_answer:
         request = replace(request, states="none")
     source = sources.identify(request.model_ref, store.get_metadata, request.revision)
-    info, remember = identity.find_run(store, request, source, _spec(request, benchmark, source), benchmark)
+    info, metadata = identity.find_run(store, request, source, _spec(request, benchmark, source), benchmark)
     spec = info.spec
     assert spec is not None
-    benchmark = benchmark
+    info = replace(
+        info, lens=request.resolved_lens(info.lens), request=requests.of_measuring(given, info.run)
+    )
     own = reading.cached_items(store, info.run)
-    part, parts = request.shard
-    tasks = tasks_of(benchmark, codes, spec, own, request.limit)[part - 1 :: parts]
+    tasks = tasks_of(benchmark, codes, spec, request.limit)[shard]
     _check_letters_suffice(tasks, spec)
     plan = Plan(
         source=source,
         info=info,
         spec=spec,
         benchmark=benchmark,
-        remember=source.metadata | remember,
-        notices=_notices(benchmark, codes, spec),
+        metadata=source.metadata | metadata,
+        notices=_notices(benchmark, codes),
     )
     _sort_tasks(plan, request, store, tasks, own)
     _follow_edits(plan, tasks, own)

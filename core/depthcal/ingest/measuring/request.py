@@ -1,33 +1,28 @@
-"""What a user asks to have measured."""
+"""The settings of `depthcal run`, as one record that every front end builds."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import os
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from depthcal.files.memory import InMemory
 from depthcal.models.base import DeviceOptions
 from depthcal.models.sources import ModelRef
 from depthcal.records.errors import InputError, setting
-from depthcal.records.file_options import FileOptions
+from depthcal.records.file_options import Columns, Duplicates, FileOptions, Numbering, columns_text
+from depthcal.records.hashing import JsonObject
 from depthcal.records.questions import MOST_OPTIONS
 from depthcal.records.runs import Dtype, KeepStates, Scoring
-from depthcal.records.settings import RecordedLens, check_choice, check_count
-
-if TYPE_CHECKING:
-    from depthcal.files.memory import InMemory
-
-
-def parse_shard(text: str) -> tuple[int, int]:
-    """Which part of how many a text such as "2/8" names."""
-    part, _, parts = str(text).partition("/")
-    if not (part.isdecimal() and parts.isdecimal() and 1 <= int(part) <= int(parts)):
-        raise InputError(
-            f"{setting('shard', str(text))} is not a part of a whole. Give I/N with I from 1 to N, such as "
-            "2/8."
-        )
-    return int(part), int(parts)
+from depthcal.records.settings import (
+    Names,
+    Preset,
+    RecordedLens,
+    check_count,
+    normalise_fields,
+    resolve,
+    take_fields,
+)
 
 
 def _refuse(reason: str, **given: object) -> None:
@@ -39,39 +34,52 @@ def _refuse(reason: str, **given: object) -> None:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Request:
-    """The settings of `depthcal run`."""
+    """What a user asks to have measured. Each field has the name and the default of its flag."""
 
     model: object  # an id, a folder or a loaded model; with an endpoint, the name that the server knows
+    revision: str | None = None
     tokenizer: object = None
     endpoint: str | None = None
     benchmark: str | InMemory = "atlas"
     name: str | None = None  # for the run
-    data: Path | None = None
-    languages: Sequence[str] | None = None
+    data: str | os.PathLike[str] | None = None
+    languages: Names = ()
     limit: int | None = None
-    shots: int = 0
     seed: int = 0
+    preset: Preset | None = None
+    lens: RecordedLens | None = None
+    states: KeepStates = "auto"
+    # The prompt.
+    shots: int = 0
     chat: bool = True
     system: str | None = None
     template: str | None = None
     scoring: Scoring = "letters"
+    labels: Names = ()
     orders: int = 1
-    dtype: Dtype | None = None
-    lens: RecordedLens = "normed"
-    states: KeepStates = "auto"
     samples: int = 0  # for self-consistency
     max_new_tokens: int = 24
-    revision: str | None = None
-    full: bool = False  # measure beside a run of format 1, and do not extend that
-    shard: tuple[int, int] = (1, 1)  # this part, of so many
-    file: FileOptions = field(default_factory=FileOptions)
-    machine: DeviceOptions = field(default_factory=DeviceOptions)
+    # The machine.
+    dtype: Dtype | None = None
+    device: str | None = None
+    trust_remote_code: bool = False
+    ray: str | None = None
+    workers: int | None = None
+    shard: str = "1/1"
+    # How a user's file is read.
+    encoding: str | None = None
+    sheet: str | None = None
+    columns: Columns | None = None
+    answers: Numbering | None = None
+    duplicates: Duplicates = "refuse"
+    language: str | None = None
 
     def __post_init__(self) -> None:
-        if self.limit is not None:
-            check_count("limit", self.limit, 1)
-        if self.machine.workers is not None:
-            check_count("workers", self.machine.workers, 1)
+        normalise_fields(self)
+        object.__setattr__(self, "columns", columns_text(self.columns))
+        for name in ("limit", "workers"):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name), 1)
         for name in ("shots", "seed", "samples"):
             check_count(name, getattr(self, name), 0)
         for name in ("endpoint", "name", "system", "template", "revision"):
@@ -79,25 +87,69 @@ class Request:
                 raise InputError(f"{setting(name)} must be a text, and {getattr(self, name)!r} is not.")
         check_count("max_new_tokens", self.max_new_tokens, 1)
         check_count("orders", self.orders, 1, MOST_OPTIONS)
-        check_choice("scoring", self.scoring, Scoring)
-        check_choice("dtype", self.dtype or "float32", Dtype)
-        check_choice("lens", self.lens, RecordedLens)
-        check_choice("states", self.states, KeepStates)
         self._check_they_fit_together()
 
-    def _check_they_fit_together(self) -> None:
-        of_files = {
-            "dtype": self.dtype,
-            "revision": self.revision,
-            "device": self.machine.device,
-            "ray": self.machine.ray,
+    @staticmethod
+    def without_defaults(settings: JsonObject) -> JsonObject:
+        """Return the settings that differ from their defaults, in the order of the fields."""
+        return {
+            field.name: settings[field.name]
+            for field in fields(Request)
+            if settings.get(field.name) not in (None, field.default)
         }
+
+    @property
+    def _values(self) -> JsonObject:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def given(self) -> JsonObject:
+        """The settings that differ from their defaults."""
+        return self.without_defaults(self._values)
+
+    @property
+    def model_ref(self) -> ModelRef:
+        """Where the model is."""
+        return take_fields(ModelRef, self._values)
+
+    @property
+    def device_options(self) -> DeviceOptions:
+        """Where the model runs."""
+        return take_fields(DeviceOptions, self._values)
+
+    @property
+    def file_options(self) -> FileOptions:
+        """How a user's file is read."""
+        return take_fields(FileOptions, self._values)
+
+    @property
+    def folder(self) -> Path | None:
+        """The local copy of the benchmark, if one is named."""
+        return None if self.data is None else Path(self.data).expanduser()
+
+    @property
+    def shard_slice(self) -> slice:
+        """The part of the questions that this shard measures."""
+        part, _, parts = str(self.shard).partition("/")
+        if not (part.isdecimal() and parts.isdecimal() and 1 <= int(part) <= int(parts)):
+            raise InputError(
+                f"{setting('shard', str(self.shard))} is invalid. Give I/N with I from 1 to N, such as 2/8."
+            )
+        return slice(int(part) - 1, None, int(parts))
+
+    def resolved_lens(self, own: RecordedLens = "normed") -> RecordedLens:
+        """Return the lens that the run is to have, given the one that it has now."""
+        unsupported = ["lens"] if self.endpoint else []
+        return resolve(self._values, {"lens": own}, unsupported)["lens"]
+
+    def _check_they_fit_together(self) -> None:
+        of_files = {name: getattr(self, name) for name in ("dtype", "revision", "device", "ray")}
         by_text = self.scoring == "text"
         if self.endpoint is not None:
             of_weights = {
                 "tokenizer": self.tokenizer,
                 "scoring": by_text,
-                "lens": self.lens != "normed",
+                "lens": self.lens == "raw",
                 "states": self.states == "all",
             }
             _refuse(
@@ -122,8 +174,3 @@ class Request:
             raise InputError(f"{setting('samples')} applies to short-answer benchmarks only. Leave it out.")
         if self.scoring == "text" and not has_labels and "{options}" not in (self.template or ""):
             _refuse("where the prompt does not list the options", orders=self.orders > 1)
-
-    @property
-    def model_ref(self) -> ModelRef:
-        """What it says of where the model is."""
-        return ModelRef(model=self.model, tokenizer=self.tokenizer, endpoint=self.endpoint)

@@ -8,7 +8,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from depthcal.ingest.measuring import repeats
 from depthcal.ingest.measuring.plan import Plan, make
 from depthcal.ingest.measuring.request import Request
 from depthcal.models import backends
@@ -19,7 +18,7 @@ from depthcal.records.listeners import Listener
 from depthcal.records.questions import Task
 from depthcal.records.results import Generated, Result, Skipped
 from depthcal.records.runs import ModelInfo
-from depthcal.store import Store, reading, side_files, writing
+from depthcal.store import Store, side_files, writing
 from depthcal.store.writing import Outcome
 
 STATES_BUDGET_GB = 8.0  # per run, where states are kept automatically; DEPTHCAL_STATES_GB overrides it
@@ -97,7 +96,7 @@ def _outcome(plan: Plan, task: Task, result: Result) -> Outcome:
 
 
 def _update_list(plan: Plan, store: Store, listener: Listener) -> None:
-    store.put_metadata(plan.remember)
+    store.put_metadata(plan.metadata)
     writing.update_list(store, plan.info, listed=plan.relisted, borrowed=plan.borrowed, dropped=plan.dropped)
     if plan.dropped:
         listener.notice(
@@ -123,7 +122,7 @@ class _Writer:
             self._save()
 
     def _save(self) -> None:
-        """The store is first touched when there is a result, so that a run that fails leaves it alone."""
+        """Save the pending results. A run that fails before its first result leaves the store untouched."""
         done, self._waiting = self._waiting, []
         if self._saving:
             self._saving.result()
@@ -173,26 +172,17 @@ def feed(backend: Backend, request: Request, plan: Plan, store: Store, listener:
 
 
 def _fulfil(request: Request, store: Store, listener: Listener) -> Report:
-    key = repeats.key(request, store)
-    if known := repeats.lookup(store, key):
-        for notice in known.notices:
-            listener.notice(notice)
-        return Report(run=known.run, cached=known.cached, skipped=known.skipped)
     plan = make(request, store)
     for notice in plan.notices:
         listener.notice(notice)
     report = Report(run=plan.info.run)
     if plan.missing:
         store.check_writable()
-        with backends.connect(plan.source, plan.spec, request.machine, listener) as backend:
+        with backends.connect(plan.source, plan.spec, request.device_options, listener) as backend:
             report = feed(backend, request, plan, store, listener)
     elif plan.info.layers:  # a shard can be empty
         _update_list(plan, store, listener)
     report.cached, report.skipped = plan.cached, report.skipped + plan.skipped
-    done = report.computed + report.cached
-    tried_again = any(tally.not_finite for tally in reading.item_counts(store, report.run))
-    if done and not tried_again:
-        repeats.remember(store, key, report.run, cached=done, skipped=report.skipped, notices=plan.notices)
     return report
 
 

@@ -1,0 +1,94 @@
+"""Results that the store keeps too, so that Home opens without reading or fitting a run."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Annotated, Generic, TypeVar, get_type_hints
+
+import numpy as np
+import pandas as pd
+from pydantic import PlainSerializer, PlainValidator
+
+from depthcal.api import lensing
+from depthcal.api.viewed import ViewedRun
+from depthcal.records import serializing
+from depthcal.records.caching import cached
+from depthcal.records.hashing import fingerprint
+from depthcal.records.settings import View
+from depthcal.store.results import FOR_PAGES
+from depthcal.store.snapshot import Snapshot
+
+VERSION = 2  # raise it when a persisted function's result changes, to retire the stored ones
+
+T = TypeVar("T")
+# A DataFrame that can be written as JSON.
+Table = Annotated[
+    pd.DataFrame,
+    PlainValidator(lambda columns: pd.DataFrame(columns)),
+    PlainSerializer(lambda table: table.astype(object).where(table.notna(), np.nan).to_dict("list")),
+]
+
+
+def _get(snapshot: Snapshot, key: str) -> object:
+    with suppress(LookupError, ValueError):
+        return json.loads(snapshot.results.get([key])[key]["json"].tobytes())
+    return None
+
+
+def _put(snapshot: Snapshot, key: str, content: object) -> None:
+    text = json.dumps(content)
+    if text != json.dumps(_get(snapshot, key)):
+        snapshot.results.put({key: {"json": np.frombuffer(text.encode(), dtype=np.uint8)}})
+
+
+@cached
+def _content_hash(snapshot: Snapshot, view: View) -> str:
+    """Return `lensing.content_hash`. While the run is unchanged, it comes without reading a measurement."""
+    key = f"{FOR_PAGES}{fingerprint(VERSION, repr(view))}"
+    match _get(snapshot, key):
+        case [snapshot.info.stamp, str(known)]:
+            return known
+    computed = lensing.content_hash(snapshot, view)
+    _put(snapshot, key, [snapshot.info.stamp, computed])
+    return computed
+
+
+class Persisted(Generic[T]):
+    """Decorates a function of a run, whose result is then cached and also written to the store.
+
+    The key is made of the function's name, the run's content, every resolved setting and the methods'
+    versions. So a stored result is found in any store that holds the same items, and in no other.
+    """
+
+    def __init__(self, function: Callable[[ViewedRun], T]) -> None:
+        self._function, self.__doc__ = function, function.__doc__
+        self._type = get_type_hints(function, include_extras=True)["return"]
+
+    def _key(self, run: ViewedRun) -> str:
+        view = run.current_view
+        recorded = View(
+            lens=lensing.recorded_lens(run.snapshot, view), confidence=view.confidence, match=view.match
+        )
+        versions = [(method.id, method.version) for method in run.known_methods]
+        parts = (
+            self._function.__name__,
+            _content_hash(run.snapshot, recorded),
+            run.resolved_settings,
+            versions,
+        )
+        return f"{FOR_PAGES}{fingerprint(VERSION, *parts)}"
+
+    def _compute(self, run: ViewedRun) -> T:
+        result = self._function(run)
+        _put(run.snapshot, self._key(run), serializing.to_json(self._type, result))
+        return result
+
+    def __call__(self, run: ViewedRun) -> T:
+        """Compute the result, and store it."""
+        return run.cache(large=False).call(self._compute, run)
+
+    def stored(self, run: ViewedRun) -> T | None:
+        """Return the result if it was computed before, in this store or where the run's bundle was made."""
+        with suppress(ValueError):  # nothing is stored, or a bundle holds something else under this key
+            return serializing.from_json(self._type, _get(run.snapshot, self._key(run)) or "")
+        return None
