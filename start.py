@@ -72,7 +72,14 @@ def cause(said: str) -> str:
         return f"The disk that holds {ENVIRONMENT} is full. Free a few gigabytes, and try again."
     if _NO_NETWORK.search(said):
         return "The package index could not be reached. Check the network, and try again."
-    if found := _NO_WHEEL.search(said):
+    found = _NO_WHEEL.search(said)
+    if found and (platform.system(), platform.machine()) == ("Darwin", "x86_64"):
+        return (
+            f"There is no build of {found[1] or 'the needed packages'} for Intel Macs, under any Python. "
+            "`python3 start.py --viewer` needs no torch, and can measure a served model. On a Mac with an "
+            "Apple chip, remove .venv and use a Python that is built for that chip."
+        )
+    if found:
         return (
             f"The package index has no build of {found[1] or 'the needed packages'} for Python "
             f"{platform.python_version()} on {platform.system()} {platform.machine()}. Try Python 3.11 or "
@@ -103,6 +110,18 @@ def install_pinned(requirements: str) -> str | None:
     return said
 
 
+def install_torch_for_card() -> None:
+    """Install the build of torch that fits an NVIDIA card, where pip would take another."""
+    from depthcal.models import nvidia  # this runs in .venv's Python
+
+    [version] = re.findall(r"^torch==(\S+)", (ROOT / ENGINE).read_text(encoding="utf-8"), re.MULTILINE)
+    if (card := nvidia.find_card()) is None:
+        return
+    failed = card.needs_own_build and pip("--only-binary=:all:", *card.pip_arguments(version))
+    if failed or card.build is None:
+        print(card.why_unused(version), file=sys.stderr)
+
+
 def compile_modules() -> None:
     """On every core, where pip would use one. A module that does not compile is one that nothing imports."""
     subprocess.call(
@@ -128,6 +147,8 @@ def install(requirements: str) -> None:
     if is_installed(requirements):
         return
     print(f"Installing {requirements} into .venv. This is done once.", file=sys.stderr, flush=True)
+    if requirements == ENGINE:
+        install_torch_for_card()
     said = pip("-r", TOOLS) if requirements == TOOLS else install_pinned(requirements)
     if requirements == VIEWER:
         said = said or pip("--no-deps", "-e", ".")

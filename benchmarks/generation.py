@@ -12,7 +12,7 @@ from common import SMALL, seconds
 
 from depthcal import questions
 from depthcal.models import locating
-from depthcal.models.engine import loading
+from depthcal.models.engine import devices, loading
 from depthcal.models.engine.answering import Answerer
 from depthcal.models.engine.scoring import Engine
 from depthcal.questions import prompts
@@ -24,7 +24,7 @@ COUNT = int(sys.argv[2]) if len(sys.argv) > 2 else 32
 NEW_TOKENS = 24
 
 folder = locating.fetch(locating.locate(NAME))
-load = partial(loading.load, folder, NAME, "float32", loading.pick_device(), trust_remote_code=False)
+load = partial(loading.load, folder, NAME, "float32", devices.pick_device(), trust_remote_code=False)
 engine, (model, tokenizer) = Engine(*load(), name=NAME, pack=True), load()
 tasks = select(questions.open_benchmark("atlas-open"), ["en"], limit=COUNT, shots=0, seed=0)
 asked = [prompts.build(task.question) for task in tasks]

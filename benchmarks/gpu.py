@@ -16,7 +16,7 @@ from tokenizers import ByteLevelBPETokenizer
 from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerFast
 
 from depthcal import questions
-from depthcal.models.engine import loading
+from depthcal.models.engine import devices
 from depthcal.models.engine.scoring import Engine
 from depthcal.questions import prompts
 from depthcal.questions.selection import select
@@ -27,7 +27,7 @@ ROUNDS = 3
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--tiny", action="store_true")
-tiny, device = parser.parse_args().tiny, loading.pick_device()
+tiny, device = parser.parse_args().tiny, devices.pick_device()
 if device.type == "cpu" and not tiny:
     parser.exit(1, "No GPU was found. Add --tiny to try the script on the CPU.\n")
 

@@ -12,7 +12,7 @@ from common import LARGE, SMALL, seconds
 
 from depthcal import questions
 from depthcal.models import locating
-from depthcal.models.engine import loading
+from depthcal.models.engine import devices, loading
 from depthcal.models.engine.scoring import Engine
 from depthcal.questions import prompts
 from depthcal.questions.selection import select
@@ -36,9 +36,9 @@ def measure(engine: Engine, asked: list[Prompt], recorded_lens: RecordedLens | N
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--data", type=Path)
-data, device = parser.parse_args().data, loading.pick_device()
+data, device = parser.parse_args().data, devices.pick_device()
 for name, benchmark, count in CASES:
-    folder, dtype = locating.fetch(locating.locate(name)), loading.native_dtype(device)
+    folder, dtype = locating.fetch(locating.locate(name)), devices.native_dtype(device)
     engine = Engine(*loading.load(folder, name, dtype, device, trust_remote_code=False), name=name, pack=True)
     tasks = select(questions.open_benchmark(benchmark, data), ["en"], limit=count, shots=0, seed=0)
     timed = partial(measure, engine, [prompts.build(task.question) for task in tasks])

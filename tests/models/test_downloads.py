@@ -45,6 +45,10 @@ MKQA = {
     "queries": {"zh_cn": "谁"},
     "answers": {"zh_cn": [{"type": "number", "text": "2.0", "aliases": ["2"]}]},
 }
+BY_LANGUAGE = [
+    {"config_name": code, "data_files": [{"split": "test", "path": f"{code}.parquet"}]}
+    for code in ("de", "fr")
+]
 REPOSITORIES = {
     "openai/MMMLU": {
         "test/mmlu_DE-DE.csv": b",Question,A,B,C,D,Answer,Subject\n0,Was?,a,b,c,d,C,anatomy_test.csv_DE.csv\n"
@@ -64,6 +68,11 @@ REPOSITORIES = {
         "translation-it/test-00000-of-00001.parquet": b"",
     },
     "apple/ml-mkqa": {"dataset/mkqa.jsonl.gz": gzip.compress(json.dumps(MKQA).encode())},
+    "some/set": {
+        "README.md": f"---\nconfigs: {json.dumps(BY_LANGUAGE)}\n---\n".encode(),
+        "de.parquet": parquet(id="1", question="Was?", answer="das"),
+        "fr.parquet": parquet(id="1", question="Quoi ?", answer="ça"),
+    },
     "some/model": {
         "config.json": b"{}",
         "model.safetensors": b"weights",
@@ -94,11 +103,16 @@ class Hub(BaseHTTPRequestHandler):
         files = REPOSITORIES.get(repository)
         if files is None:
             self.reply(401, X_Error_Code="GatedRepo" if repository == "gated/model" else "RepoNotFound")
+        elif parts[2:3] in ([], ["revision"]):
+            described = {"id": repository, "sha": COMMIT, "siblings": [{"rfilename": path} for path in files]}
+            self.reply(200, json.dumps(described).encode())
         elif parts[2] == "tree":
             listing = [
                 {"type": "file", "path": path, "size": len(body), "oid": "0"} for path, body in files.items()
             ]
             self.reply(200, json.dumps(listing).encode())
+        elif name not in files:
+            self.reply(404, X_Error_Code="EntryNotFound", X_Repo_Commit=COMMIT)
         else:
             self.reply(200, files[name], X_Repo_Commit=COMMIT, ETag=hashlib.sha1(files[name]).hexdigest())
 
@@ -140,7 +154,7 @@ time.sleep = lambda seconds: None  # the Hub's client waits between its tries
 found = {}
 for name in NAMES:
     try:
-        found[name] = model(name) if "/" in name else questions(name)
+        found[name] = model(name) if "/" in name and "hf:" not in name else questions(name)
     except InputError as error:
         found[name] = str(error)
 print(json.dumps(found))
@@ -166,12 +180,13 @@ def fetched(names, endpoint, home, **variables):
 
 
 def test_official_layouts_download_and_then_work_offline(hub, tmp_path):
-    names = ["mmmlu", "global-mmlu", "global-mmlu-lite", "belebele", "xcopa", "some/model"]
+    names = ["mmmlu", "global-mmlu", "global-mmlu-lite", "belebele", "xcopa", "some/model", "hf:some/set"]
     found = fetched([*names, "gated/model", "no/model"], hub, tmp_path)
     paired = [["anatomy/test/0", "C"]]
     assert found["mmmlu"] == {"de": paired, "en": paired}
     assert found["global-mmlu"] == found["global-mmlu-lite"] == {"de": paired}
     assert found["belebele"]["de"][0][1] == "C" and found["xcopa"] == {"it": [["0", "B"]]}
+    assert found["hf:some/set"] == {"de": [["1", "das"]], "fr": [["1", "ça"]]}
     assert found["some/model"] == [COMMIT, ["config.json", "model.safetensors"]]
     assert "is gated" in found.pop("gated/model") and "There is no model" in found.pop("no/model")
     offline = fetched(names, hub, tmp_path, HF_HUB_OFFLINE="1")

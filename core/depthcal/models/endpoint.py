@@ -1,15 +1,16 @@
 """The backend for a model behind an OpenAI-compatible server: final layer only, and no torch."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing, contextmanager
 from importlib.metadata import version
 
 import numpy as np
-from numpy.typing import NDArray
 
+from depthcal.models import labels
 from depthcal.models.base import Batch, DeviceOptions
-from depthcal.models.server import Completion, Server, Step, TooLongError, as_sent
+from depthcal.models.replies import Completion, Step, steps_within
+from depthcal.models.server import RETRIES, Server, UnansweredError, as_sent
 from depthcal.models.sources import Served
 from depthcal.questions import prompts
 from depthcal.records.errors import InputError, setting
@@ -23,26 +24,13 @@ CONCURRENT_REQUESTS = 8
 _LABEL_WITHIN = 6  # tokens in which a chat model must reach its label, as in "**B**" or "The answer is B"
 _KEPT_TOKENS = 5
 _UNKNOWN = np.full(1, np.nan, dtype=np.float32)
-
-
-def _label_probabilities(
-    steps: Sequence[Step], label_of: Callable[[str], int], count: int
-) -> tuple[Step, NDArray]:
-    """Return the first step that writes a label, and the (count,) label probabilities at that step.
-
-    If no step writes a label, the first step is used. All spellings of a label count, such as "B" and " B". A
-    label that the server does not list has probability 0.
-    """
-    step = next((step for step in steps if 0 <= label_of(step.token) < count), steps[0])
-    probabilities = np.zeros(count)
-    for token, logprob in step.top:
-        if 0 <= (label := label_of(token)) < count:
-            probabilities[label] += np.exp(logprob)
-    return step, probabilities
-
-
-def _true_false_index(token: str) -> int:
-    return {"true": 0, "false": 1}.get(token.strip().lower(), -1)
+_THOUGHT_FIRST = (
+    "The model thinks before it answers, though it is asked not to. Each answer is read after it."
+)
+_NO_ALTERNATIVES = (
+    "The server lists no token but the one that it wrote. That letter keeps its probability, and the other "
+    "options share the rest equally."
+)
 
 
 def _first_line(completion: Completion, prompt: Prompt) -> str:
@@ -52,14 +40,11 @@ def _first_line(completion: Completion, prompt: Prompt) -> str:
 
 def _answer_steps(steps: Sequence[Step], answer: str) -> Sequence[Step]:
     """Return the steps that spell the answer. A token that only ends it counts only if it is alone."""
-    written = "".join(step.token for step in steps)
-    start = written.find(answer)
-    if start < 0:  # a character that takes several tokens is garbled in their texts
-        start, answer = 0, written.lstrip().partition("\n")[0]
-    ends = np.cumsum([len(step.token) for step in steps])
-    first = np.searchsorted(ends, start, "right") if start else 0
-    last = np.searchsorted(ends, start + len(answer))
-    return steps[int(first) : int(last) + 1] or steps[:1]
+    written, wanted = b"".join(step.spelling for step in steps), answer.encode(errors="replace")
+    if wanted not in written:  # a character that takes several tokens is garbled in their texts
+        wanted = written.lstrip().partition(b"\n")[0]
+    start = written.find(wanted)
+    return steps_within(steps, start, start + len(wanted)) or steps[:1]
 
 
 class Endpoint:
@@ -67,10 +52,19 @@ class Endpoint:
 
     window = 256
 
-    def __init__(self, source: Served, spec: RunSpec, machine: DeviceOptions) -> None:
-        self.server, self.spec = Server(source, chat=spec.chat), spec
-        self._source = source
+    def __init__(
+        self,
+        source: Served,
+        spec: RunSpec,
+        machine: DeviceOptions,
+        listener: Listener,
+        retries: int = RETRIES,
+    ) -> None:
+        self.server, self.spec = Server(source, chat=spec.chat, retries=retries), spec
+        self._source, self._listener = source, listener
         self._workers = machine.workers or CONCURRENT_REQUESTS
+        self._notices: set[str] = set()  # on how replies were read; the workers add to it
+        self._told: set[str] = set()
 
     def model_info(self) -> ModelInfo:
         """Check that the server is reachable, and describe a one-layer model: a server reveals no more."""
@@ -83,19 +77,36 @@ class Endpoint:
             return prompt.as_text()
         return "\n\n".join(f"[{message['role']}]\n{message['content']}" for message in as_sent(prompt))
 
+    def _answer(self, prompt: Prompt, limit: int, seed: int | None = None) -> Completion:
+        """Return the greedy reply with its log-probabilities, or with a `seed` a sample.
+
+        Raises an UnansweredError if the reply would give a wrong number.
+        """
+        completion = self.server.complete(prompt, limit, seed=seed, logprobs=seed is None)
+        if completion.thought:
+            text = completion.text.lstrip()
+            if not text or (completion.cut and not prompt.labels and "\n" not in text):
+                raise UnansweredError(Skipped("only thought"))
+            self._notices.add(_THOUGHT_FIRST)
+        if seed is None and completion.text and not completion.steps and self.server.gives_logprobs:
+            raise UnansweredError(Skipped("no logprobs"))
+        return completion
+
     def _choice(self, prompt: Prompt) -> Scored | Skipped:
-        completion = self.server.complete(prompt, _LABEL_WITHIN if self.spec.chat else 1, logprobs=True)
-        if not completion.steps and not completion.text and self.server.gave_logprobs:
-            return Skipped("no option")
-        if not completion.steps:
+        completion = self._answer(prompt, _LABEL_WITHIN if self.spec.chat else 1)
+        if completion.text and not completion.steps:
             raise InputError(
                 f"{self._source.address} gives no log-probabilities for {self._source.name}, and multiple "
                 f"choice needs them. Use a short-answer {setting('benchmark')} such as atlas-open: its "
                 "verbalized and self-consistency confidences do not need them."
             )
-        step, probabilities = _label_probabilities(completion.steps, spelled_label, len(prompt.labels))
+        if (step := labels.option_step(completion.steps, prompt)) is None:
+            return Skipped("no option")
+        probabilities = labels.probabilities(step, spelled_label, len(prompt.labels))
         if not probabilities.any():
             return Skipped("no option")
+        if len(step.top) == 1:
+            self._notices.add(_NO_ALTERNATIVES)
         tokens, logprobs = zip(*step.top[:_KEPT_TOKENS], strict=True)
         top_label = spelled_label(tokens[0])
         reading = LayerReadings(
@@ -115,21 +126,18 @@ class Endpoint:
     def _p_true(self, is_true: Prompt) -> tuple[float, int]:
         """Return the probability of True against False, and the number of tokens that the request used."""
         completion = self.server.complete(is_true, _LABEL_WITHIN, logprobs=True)
-        true, false = (
-            _label_probabilities(completion.steps, _true_false_index, 2)[1] if completion.steps else (0, 0)
-        )
-        return true / (true + false) if true + false else np.nan, completion.tokens
+        return labels.p_true(completion.steps), completion.tokens
 
     def _short_answer(self, prompt: Prompt, samples: int) -> Generated:
         server, limit, prompt_text = self.server, self.spec.max_new_tokens or 1, self._prompt_text(prompt)
-        completion = server.complete(prompt, limit, logprobs=True)
+        completion = self._answer(prompt, limit)
         answer = _first_line(completion, prompt)
         is_true, how_sure = prompts.follow_ups(prompt, answer)
         p_true, tokens = self._p_true(is_true) if completion.steps else (np.nan, 0)
         stated = server.complete(how_sure, prompts.VERBAL_TOKENS)
         seeds = (int(fingerprint(self.spec.seed, draw, prompt_text), 16) % 2**31 for draw in range(samples))
-        sampled = [server.complete(prompt, limit, seed=seed) for seed in seeds]
-        steps = _answer_steps(completion.steps, answer) if completion.steps else [Step(answer, np.nan, [])]
+        sampled = [self._answer(prompt, limit, seed) for seed in seeds]
+        steps = _answer_steps(completion.steps, answer) or [Step(answer.encode(errors="replace"), np.nan, [])]
         return Generated(
             prompt=prompt_text,
             tokens=tokens + sum(each.tokens for each in (completion, stated, *sampled)),
@@ -147,20 +155,28 @@ class Endpoint:
         prompt = prompts.of_task(task, self.spec)
         try:
             return self._choice(prompt) if task.question.options else self._short_answer(prompt, samples)
-        except TooLongError:
-            return Skipped("too long")
+        except UnansweredError as error:
+            return error.skipped
+
+    def _batch(self, task: Task, result: Result) -> Batch:
+        """Return one result as a batch, after giving the notices that have not been given yet."""
+        for notice in (*self.server.settings.notices, *sorted(self._notices)):
+            if notice not in self._told:
+                self._told.add(notice)
+                self._listener.notice(notice)
+        return [(task, result)]
 
     def work(self, windows: Iterable[Sequence[Task]], *, keep_states: bool, samples: int) -> Iterator[Batch]:
         """Yield each task with its result as it arrives. The first task is sent alone."""
         for tasks in windows:
             if not self.server.requests:
-                yield [(tasks[0], self._result(tasks[0], samples))]
+                yield self._batch(tasks[0], self._result(tasks[0], samples))
                 tasks = tasks[1:]
             pool = ThreadPoolExecutor(self._workers)
             try:
                 futures = {pool.submit(self._result, task, samples): task for task in tasks}
                 for future in as_completed(futures):
-                    yield [(futures[future], future.result())]
+                    yield self._batch(futures[future], future.result())
             finally:
                 pool.shutdown(wait=False, cancel_futures=True)
 
@@ -168,7 +184,7 @@ class Endpoint:
 @contextmanager
 def connect(source: Served, spec: RunSpec, machine: DeviceOptions, listener: Listener) -> Iterator[Endpoint]:
     """Open a backend on a server. Report the requests and tokens used at the end, also after a failure."""
-    backend = Endpoint(source, spec, machine)
+    backend = Endpoint(source, spec, machine, listener)
     with closing(backend.server) as server:
         try:
             yield backend
@@ -178,7 +194,7 @@ def connect(source: Served, spec: RunSpec, machine: DeviceOptions, listener: Lis
                     f"The server answered {server.requests:,} request(s), and counted {server.tokens_read:,} "
                     f"tokens read and {server.tokens_written:,} written."
                 )
-        if server.requests and not server.gave_logprobs:
+        if server.gives_logprobs is False:
             listener.notice(
                 "The server gives no log-probabilities. Read this run with "
                 f"{setting('confidence', 'verbalized')}, or, if it has samples, with "

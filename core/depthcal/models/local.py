@@ -22,27 +22,34 @@ from depthcal.records.trajectories import Mix, Trajectories
 if TYPE_CHECKING:
     from depthcal.models.engine.scoring import Engine
 
+_SUSPECT_TOKENIZER = (
+    "Transformers warns that this tokenizer may split words by the wrong pattern. It is used as it is, "
+    "since it does not look like Mistral's own. If it is, set fix_mistral_regex to true in its "
+    "tokenizer_config.json."
+)
+
 
 def native_dtype(machine: DeviceOptions) -> Dtype:
     """Return the dtype that suits the device which this process would use."""
     require_engine()
-    from depthcal.models.engine import loading
+    from depthcal.models.engine import devices
 
-    return loading.native_dtype(loading.pick_device(machine.device))
+    return devices.native_dtype(devices.pick_device(machine.device))
 
 
 def _load_engine(source: Source, spec: RunSpec, machine: DeviceOptions) -> Engine:
     require_engine()
-    from depthcal.models.engine import adapters, batching, loaded
+    from depthcal.models.engine import adapters, batching, loaded, tekken
     from depthcal.models.engine.scoring import Engine
 
     with batching.explain_out_of_memory(f"while loading {source.name}"):
         if isinstance(source, Loaded):
-            model = adapters.unwrapped(loaded.twin(source.model), source.name)
-            return Engine(model, source.tokenizer, name=source.name, chat=spec.chat)
-        assert isinstance(source, ModelSource)
-        model, tokenizer = weights.load(source, spec.dtype, machine)
-        return Engine(model, tokenizer, name=source.name, chat=spec.chat, pack=True)
+            model, tokenizer = adapters.unwrapped(loaded.twin(source.model), source.name), source.tokenizer
+        else:
+            assert isinstance(source, ModelSource)
+            model, tokenizer = weights.load(source, spec.dtype, machine)
+        tokenizer = tekken.corrected(tokenizer) if spec.rendering else tokenizer
+        return Engine(model, tokenizer, name=source.name, chat=spec.chat, pack=not isinstance(source, Loaded))
 
 
 def _is_not_finite(result: Result) -> bool:
@@ -52,14 +59,22 @@ def _is_not_finite(result: Result) -> bool:
 class LocalBackend:
     """A `Backend` in this process, which builds its prompts from `spec`.
 
-    `spec` may be replaced by another with the same model and `chat` setting.
+    `spec` may be replaced by another with the same model, `chat` and `rendering`.
     """
 
     window = 2048  # prompts tokenized and sorted together, which keeps memory flat
 
     def __init__(self, source: Source, spec: RunSpec, machine: DeviceOptions | None = None) -> None:
-        self._source, self.spec = source, spec
-        self.engine = _load_engine(source, spec, machine or DeviceOptions())
+        self._source, self.spec, self._machine = source, spec, machine or DeviceOptions()
+        self.engine = _load_engine(source, spec, self._machine)
+
+    def _warnings(self) -> Iterator[str]:
+        from depthcal.models.engine import devices, tekken
+
+        if tekken.is_suspect(self.engine.encoder.tokenizer):
+            yield _SUSPECT_TOKENIZER
+        if self._machine.device is None and (unused_card := devices.unused_card()):
+            yield unused_card
 
     def model_info(self) -> ModelInfo:
         """Return the model's dimensions and capabilities."""
@@ -80,6 +95,7 @@ class LocalBackend:
             shortcuts={check.name: check.passed for check in engine.trials.checks},
             base=base.name if base else "",
             tokenizer=tokenizer.name if tokenizer else "",
+            warnings=tuple(self._warnings()),
         )
 
     def _batches(self, tasks: Sequence[Task], *, keep_states: bool, samples: int) -> Iterator[Batch]:

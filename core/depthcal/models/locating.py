@@ -236,11 +236,12 @@ def sizes(source: ModelSource) -> Sizes:
     return Sizes(parts[1 if source.base else 0][0], sum(files.values()), missing)
 
 
-def fetch(source: ModelSource) -> Path:
+def fetch(source: ModelSource, *, weights: bool = True) -> Path:
     """Download any missing files of a source and its other parts, and return the source's folder."""
     for other in source.parts[1:]:
-        fetch(other)
+        fetch(other, weights=weights)
     folder, wanted = _files(source)
     for name in () if source.folder else wanted:
-        source.on_hub.file(name)
+        if weights or name.endswith(checkpoints.SMALL_FILES):
+            source.on_hub.file(name)
     return folder

@@ -1,74 +1,35 @@
-"""Requests to an OpenAI-compatible server.
-
-Servers accept different settings, so a setting that one refuses is left out of later requests.
-"""
+"""Requests to an OpenAI-compatible server, with retries and clear errors."""
 
 import os
 import re
 import threading
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
+from depthcal.models import replies
+from depthcal.models.replies import Completion
+from depthcal.models.server_settings import GenerationSettings
 from depthcal.models.sources import Served
 from depthcal.records.errors import DepthcalError, InputError, needs_extra, setting
 from depthcal.records.hashing import JsonObject
 from depthcal.records.questions import Prompt
+from depthcal.records.results import Skipped
 
 RETRIES = 10  # per request, with a growing pause or the one that the server asks for
 TIMEOUT = 300.0  # seconds
-TOP_TOKENS, FEW_TOP_TOKENS = 20, 5
 KEY_VARIABLE = "OPENAI_API_KEY"
-_LOGPROB_FLOOR = -1000  # some servers write -9999 for a token that has no probability
+_REFUSALS = (400, 403, 413, 422)
 _TOO_LONG = re.compile("context.(length|size|window)|too long|maximum.*tokens", re.IGNORECASE)
+_FILTERED = re.compile("content.?(filter|policy|management)|moderation|flagged", re.IGNORECASE)
 
 
-class TooLongError(Exception):
-    """The prompt does not fit the served model's context."""
+class UnansweredError(Exception):
+    """The server gives no answer to this prompt, though it may answer others."""
 
-
-@dataclass(frozen=True, slots=True)
-class Step:
-    """One generated token, and the likeliest tokens in its place."""
-
-    token: str
-    logprob: float
-    top: list[tuple[str, float]]  # the likeliest first
-
-
-@dataclass(frozen=True, slots=True)
-class Completion:
-    """A server's reply."""
-
-    text: str
-    steps: list[Step]  # empty if the server gives no log-probabilities
-    tokens: int  # read and written, as the server counts them
-
-
-def _step(token: str, logprob: float | None, top: list[tuple[str, float]]) -> Step:
-    """Build a step whose `top` includes the generated token, and no token without a probability."""
-    token_logprob = float("nan") if logprob is None or logprob < _LOGPROB_FLOOR else logprob
-    listed = top if any(text == token for text, _ in top) else [*top, (token, token_logprob)]
-    known = [pair for pair in listed if pair[1] is not None and pair[1] > _LOGPROB_FLOOR]
-    return Step(token, token_logprob, sorted(known, key=lambda pair: -pair[1]))
-
-
-def _steps(logprobs: JsonObject) -> list[Step]:
-    """Parse a reply's log-probabilities, from the chat API's objects or the completions API's lists."""
-    if "tokens" in logprobs:
-        columns = (logprobs[name] or () for name in ("tokens", "token_logprobs", "top_logprobs"))
-        return [
-            _step(token, logprob, list((top or {}).items()))
-            for token, logprob, top in zip(*columns, strict=False)
-        ]
-    return [
-        _step(
-            entry["token"],
-            entry["logprob"],
-            [(top["token"], top["logprob"]) for top in entry.get("top_logprobs") or ()],
-        )
-        for entry in logprobs.get("content") or ()
-    ]
+    def __init__(self, skipped: Skipped) -> None:
+        self.skipped = skipped
 
 
 def as_sent(prompt: Prompt) -> list[dict[str, str]]:
@@ -85,10 +46,27 @@ def as_sent(prompt: Prompt) -> list[dict[str, str]]:
     return messages
 
 
+def _correct_status(response: Any) -> None:
+    """Give an error that came with status 200, as OpenRouter's do, its own status.
+
+    The client then retries or raises it like any other.
+    """
+    if response.status_code != 200 or response.request.method != "POST":
+        return
+    response.read()
+    with suppress(ValueError, AttributeError, LookupError, TypeError):  # then it is no such server's reply
+        reply = response.json()
+        choice = (reply.get("choices") or [{}])[0]
+        error = reply.get("error") or choice.get("error")
+        if error or choice.get("finish_reason") == "error" or reply.get("choices") == []:
+            code = str(error.get("code")) if isinstance(error, dict) else ""
+            response.status_code = int(code) if re.fullmatch(r"[45]\d\d", code) else 502
+
+
 class Server:
     """A client for one served model. Several threads may use it at once."""
 
-    def __init__(self, source: Served, *, chat: bool) -> None:
+    def __init__(self, source: Served, *, chat: bool, retries: int = RETRIES) -> None:
         with needs_extra("endpoint", setting("endpoint")):
             import openai
 
@@ -99,12 +77,16 @@ class Server:
                 f"{KEY_VARIABLE} holds a character that is not valid in a key. Copy the key again."
             )
         self._client = openai.OpenAI(
-            base_url=source.url, api_key=self._key or "none", max_retries=RETRIES, timeout=TIMEOUT
+            base_url=source.url,
+            api_key=self._key or "none",
+            max_retries=retries,
+            timeout=TIMEOUT,
+            http_client=openai.DefaultHttpxClient(event_hooks={"response": [_correct_status]}),
         )
-        self._refused: set[str] = set()  # the optional settings that this server does not take
+        self.settings = GenerationSettings(chat=chat)
         self._count_lock = threading.Lock()
         self.requests = self.tokens_read = self.tokens_written = 0
-        self.gave_logprobs = False
+        self.gives_logprobs: bool | None = None  # None until that is known
 
     def close(self) -> None:
         """End the requests that are under way."""
@@ -121,84 +103,104 @@ class Server:
         except self._openai.APIError:
             return
 
-    def _optional_settings(self, limit: int, seed: int | None, *, logprobs: bool) -> JsonObject:
-        """Return a request's generation settings, without those that the server has refused."""
-        wanted: JsonObject = {"max_tokens": limit, "temperature": 0}
-        if seed is not None:
-            wanted |= {"temperature": 1, "seed": seed, "top_p": 1, "top_k": 0, "min_p": 0}
-        if self._chat:
-            wanted["chat_template_kwargs"] = {"enable_thinking": False}
-        if logprobs and "logprobs" not in self._refused:
-            count = FEW_TOP_TOKENS if "many logprobs" in self._refused else TOP_TOKENS
-            wanted |= {"logprobs": True, "top_logprobs": count} if self._chat else {"logprobs": count}
-        return {name: value for name, value in wanted.items() if name not in self._refused}
-
-    def _drop_refused(self, message: str, sent: JsonObject) -> bool:
-        """Stop sending the settings that a refusal names. Return whether a retry is worthwhile."""
-        if "logprobs" in sent and re.search("log.?prob", message, re.IGNORECASE):
-            asked_for_many = TOP_TOKENS in (sent["logprobs"], sent.get("top_logprobs"))
-            self._refused.add("many logprobs" if asked_for_many else "logprobs")
-            return True
-        named = {name for name in sent if name in message}
-        self._refused |= named
-        return bool(named)
+    def _quoted(self, error: Any) -> str:
+        """Return the client's error on one line, without the API key or a key in the address."""
+        message = str(error).replace(self._key or "\0", "[the key]")
+        whole, public = urlsplit(self._source.url).path, urlsplit(self._source.address).path
+        return " ".join(message.replace(whole, public).split())[:300]
 
     def _failure(self, error: Any) -> DepthcalError:
-        """Turn the client's error into one for the user, with the API key removed."""
+        """Turn the client's error into one for the user."""
         url, status = self._source.address, getattr(error, "status_code", None)
-        message = str(error).replace(self._key or "\0", "[the key]")
-        message = " ".join(message.replace(urlsplit(self._source.url).path, urlsplit(url).path).split())[:300]
         if status in (401, 403):  # the server's message may quote a part of the key
             return InputError(
                 f"{url} refuses the request ({status}). Put a key that it takes into {KEY_VARIABLE}."
             )
         if status and status < 500 and status not in (408, 429):
             return InputError(
-                f"{url} refuses the request for the model {self._source.name} ({message}). Check "
+                f"{url} refuses the request for the model {self._source.name} ({self._quoted(error)}). Check "
                 f"{setting('model')} and {setting('endpoint')}. A model without a chat template needs "
                 f"{setting('chat', False)}."
             )
         return DepthcalError(
-            f"{url} still fails after {RETRIES} retries ({message}). What was measured is saved: run it "
-            f"again to resume, perhaps with fewer {setting('workers')}."
+            f"{url} still fails after {self._client.max_retries} retries ({self._quoted(error)}). What was "
+            f"measured is saved: run it again to resume, perhaps with fewer {setting('workers')}."
         )
 
-    def _post(self, prompt: Prompt, optional: JsonObject) -> JsonObject:
+    def _post(self, prompt: Prompt, settings: JsonObject) -> Completion:
+        """Send one request, and count its tokens."""
         if self._chat:
-            path, body = "/chat/completions", {"messages": as_sent(prompt)} | optional
+            path, body = "/chat/completions", {"messages": as_sent(prompt)} | settings
         else:
-            path, body = "/completions", {"prompt": prompt.as_text()} | optional
-        reply: Any = self._client.post(path, body={"model": self._source.name} | body, cast_to=object)
-        return reply
+            path, body = "/completions", {"prompt": prompt.as_text()} | settings
+        try:
+            reply: Any = self._client.post(path, body={"model": self._source.name} | body, cast_to=object)
+            read, written = replies.token_counts(reply)
+            with self._count_lock:
+                self.requests += 1
+                self.tokens_read += read
+                self.tokens_written += written
+            if reply["choices"][0].get("finish_reason") == "content_filter":
+                raise UnansweredError(Skipped("refused", "a content filter stopped the reply"))
+            return replies.parse(reply)
+        except (LookupError, TypeError, AttributeError, ValueError):
+            raise InputError(
+                f"{self._source.address} does not answer as an OpenAI-compatible server does. Check "
+                f"{setting('endpoint')}, which most often ends in /v1."
+            ) from None
 
-    def _completion(self, reply: JsonObject) -> Completion:
-        choice, usage = reply["choices"][0], reply.get("usage") or {}
-        read, written = (int(usage.get(name) or 0) for name in ("prompt_tokens", "completion_tokens"))
-        steps = _steps(choice.get("logprobs") or {})
-        with self._count_lock:
-            self.gave_logprobs |= bool(steps)
-            self.requests += 1
-            self.tokens_read += read
-            self.tokens_written += written
-        text = choice["message"].get("content") if self._chat else choice["text"]
-        return Completion(str(text or ""), steps, read + written)
+    def _takes_another_question(self, prompt: Prompt, settings: JsonObject) -> bool:
+        """Return whether a refused request passes with a harmless question in place of its own."""
+        try:
+            self._post(replace(prompt, question="1 + 1", examples=()), settings)
+        except self._openai.APIError:
+            return False
+        return True
+
+    def _adapt_or_raise(self, error: Any, prompt: Prompt, sent: JsonObject) -> None:
+        """Give up the setting that caused an error, or else raise it as this prompt's or the whole run's."""
+        status, message = getattr(error, "status_code", None), str(error)
+        if status not in _REFUSALS:
+            raise self._failure(error) from None
+        if _TOO_LONG.search(message):
+            raise UnansweredError(Skipped("too long")) from None
+        is_filtered = _FILTERED.search(message)
+        if not is_filtered and self.settings.give_up_named(message, sent):
+            return
+        if is_filtered or self._takes_another_question(prompt, sent):
+            raise UnansweredError(Skipped("refused", self._quoted(error))) from None
+        if not self.settings.give_up_thinking_switch(sent):
+            raise self._failure(error) from None
+
+    def _accepted(self, prompt: Prompt, limit: int, seed: int | None, *, logprobs: bool) -> Completion:
+        """Repeat a request until the server accepts its settings, and has had every switch for thinking."""
+        while True:
+            sent = self.settings.for_request(limit, seed, logprobs=logprobs)
+            try:
+                completion = self._post(prompt, sent)
+            except self._openai.APIError as error:
+                self._adapt_or_raise(error, prompt, sent)
+                continue
+            if not completion.thought:
+                return completion
+            self.settings.model_thinks = True
+            if self.settings.for_request(limit, seed, logprobs=logprobs) == sent:
+                return completion
 
     def complete(
         self, prompt: Prompt, limit: int, *, seed: int | None = None, logprobs: bool = False
     ) -> Completion:
-        """Generate at most `limit` tokens: greedily, or with a `seed` by sampling at temperature 1."""
-        while True:
-            optional = self._optional_settings(limit, seed, logprobs=logprobs)
-            try:
-                return self._completion(self._post(prompt, optional))
-            except self._openai.APIError as error:
-                is_refusal = getattr(error, "status_code", None) in (400, 403, 413, 422)
-                if is_refusal and _TOO_LONG.search(str(error)):
-                    raise TooLongError from None
-                if not (is_refusal and self._drop_refused(str(error), optional)):
-                    raise self._failure(error) from None
-            except (LookupError, TypeError, AttributeError, ValueError):
-                raise InputError(
-                    f"{self._source.address} does not answer as an OpenAI-compatible server does. Check "
-                    f"{setting('endpoint')}, which most often ends in /v1."
-                ) from None
+        """Generate at most `limit` tokens: greedily, or with a `seed` by sampling at temperature 1.
+
+        A router may pass a request to a provider that ignores `logprobs`, so such a reply is asked for again.
+        """
+        for _ in range(self._client.max_retries + 1):
+            completion = self._accepted(prompt, limit, seed, logprobs=logprobs)
+            if completion.steps:
+                self.gives_logprobs = True
+            if completion.steps or not logprobs or not completion.text:
+                return completion
+            if self.gives_logprobs is False or self.settings.refuses("logprobs"):
+                break
+        self.gives_logprobs = bool(self.gives_logprobs)
+        return completion

@@ -1,6 +1,7 @@
 """Load a model's weights and tokenizer from their files. torch is imported only at that point."""
 
 import gc
+from pathlib import Path
 
 from depthcal.models import locating
 from depthcal.models.base import DeviceOptions, require_engine
@@ -9,29 +10,37 @@ from depthcal.models.locating import ModelSource
 from depthcal.records.runs import Dtype
 
 
-def load(source: ModelSource, dtype: Dtype, machine: DeviceOptions) -> tuple[object, object]:
-    """Return the model and its tokenizer, after downloading any missing files.
+def _tokenizer_folder(source: ModelSource) -> Path:
+    """Return the folder of the tokenizer that the user named, or else the adapter's, or else the model's."""
+    folder = locating.fetch(source.tokenizer or source, weights=False)
+    if source.base and not (folder / CONFIGS["tokenizer"]).is_file():
+        return locating.fetch(source.base, weights=False)
+    return folder
 
-    The tokenizer is the one that the user named, or else the adapter's, or else the model's.
-    """
+
+def load_tokenizer(source: ModelSource, machine: DeviceOptions) -> object:
+    """Return a model's tokenizer, without downloading its weights."""
+    require_engine()
+    from depthcal.models.engine import loading
+
+    folder = _tokenizer_folder(source)
+    return loading.load_tokenizer(folder, source.name, trust_remote_code=machine.trust_remote_code)
+
+
+def load(source: ModelSource, dtype: Dtype, machine: DeviceOptions) -> tuple[object, object]:
+    """Return the model and its tokenizer, after downloading any missing files."""
     require_engine()
     source_folder = locating.fetch(source)
     model_folder = locating.fetch(source.base) if source.base else source_folder
-    if source.tokenizer:
-        tokenizer_folder = locating.fetch(source.tokenizer)
-    elif (source_folder / CONFIGS["tokenizer"]).is_file():
-        tokenizer_folder = source_folder
-    else:
-        tokenizer_folder = model_folder
-    from depthcal.models.engine import loading
+    from depthcal.models.engine import devices, loading
 
     gc.collect()  # reference cycles keep a discarded model in memory until a collection
     return loading.load(
         model_folder,
         source.name,
         dtype,
-        loading.pick_device(machine.device),
+        devices.pick_device(machine.device),
         trust_remote_code=machine.trust_remote_code,
         adapter=source_folder if source.base else None,
-        tokenizer_folder=tokenizer_folder,
+        tokenizer_folder=_tokenizer_folder(source),
     )

@@ -1,5 +1,6 @@
 """A data set on the Hugging Face Hub, or a local copy of one, through the `datasets` library."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -11,6 +12,7 @@ from typing_extensions import override
 
 from depthcal.files.memory import InMemory
 from depthcal.files.tables import read_table
+from depthcal.files.writing import replacing
 from depthcal.questions import HUB_PREFIX
 from depthcal.questions.layouts import LABELLED, LAYOUT
 from depthcal.questions.own_file import QuestionFile
@@ -18,6 +20,7 @@ from depthcal.questions.source import Benchmark
 from depthcal.records import languages
 from depthcal.records.errors import InputError, needs_extra, setting
 from depthcal.records.file_options import FileOptions
+from depthcal.records.hashing import fingerprint
 from depthcal.records.questions import Question
 
 _SPLITS = ("test", "validation", "dev", "val", "train")  # the first that has answers is taken
@@ -61,6 +64,29 @@ def _class_labels(table: InMemory, data: Any, options: FileOptions) -> tuple[str
     return ()
 
 
+def _is_reachable(repository: str) -> bool:
+    from huggingface_hub import repo_exists
+
+    try:
+        return repo_exists(repository, repo_type="dataset")
+    except Exception:  # the client raises its own errors and its HTTP library's
+        return False
+
+
+def _config_names(datasets: Any, repository: str) -> list[str]:
+    """Return the configs of a data set on the Hub.
+
+    Offline, `datasets` lists only "default", so the last list is kept in its cache, beside the data.
+    """
+    kept = Path(datasets.config.HF_DATASETS_CACHE, f"depthcal-configs-{fingerprint(repository)}.json")
+    if kept.is_file() and not _is_reachable(repository):
+        return json.loads(kept.read_text(encoding="utf-8"))
+    names = datasets.get_dataset_config_names(repository)
+    with replacing(kept) as draft:
+        draft.write_text(json.dumps(names), encoding="utf-8")
+    return names
+
+
 class HubDataset(Benchmark):
     """The data set `hf:OWNER/NAME[:CONFIG[:SPLIT]]`. Without a config, all language configs are read."""
 
@@ -102,7 +128,12 @@ class HubDataset(Benchmark):
     def _configs(self) -> dict[str | None, str]:
         """Each language's config. A data set that is not split by language has one, under the key None."""
         with self._library() as datasets:
-            names = [self._config] if self._config else datasets.get_dataset_config_names(self._location)
+            if self._config:
+                names = [self._config]
+            elif self.folder:
+                names = datasets.get_dataset_config_names(self._location)
+            else:
+                names = _config_names(datasets, self._repository)
         by_language = [name for name in names if languages.is_known(name)]
         if len(by_language) > len(names) / 2 and not self._options.language:
             return {code: name for name, code in languages.kept_apart(by_language).items()}

@@ -1,10 +1,8 @@
 """The published short-answer benchmarks: MKQA and MlingConf. Each is one file on GitHub."""
 
-import urllib.request
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
-from http.client import HTTPException
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -25,15 +23,16 @@ def _download(location: str) -> Path:
     """Download a file from GitHub unless it is cached, and return its local path."""
     target = user_cache_path("depthcal", appauthor=False) / location.rpartition("/")[2]
     if not target.exists():
+        from huggingface_hub import get_session  # unlike urllib, it has certificates on a fresh Mac
+
         try:
-            with (
-                urllib.request.urlopen(f"{GITHUB}/{location}", timeout=60) as reply,
-                replacing(target) as draft,
-            ):
-                draft.write_bytes(reply.read())
-        except (OSError, HTTPException) as error:
+            reply = get_session().get(f"{GITHUB}/{location}", follow_redirects=True, timeout=60)
+            with replacing(target) as draft:
+                draft.write_bytes(reply.raise_for_status().content)
+        except Exception as error:  # the client raises its own errors and its HTTP library's
+            cause = str(error).partition("\n")[0]
             raise InputError(
-                f"Could not download {GITHUB}/{location} ({error}). Check the network, or give a "
+                f"Could not download {GITHUB}/{location} ({cause}). Check the network, or give a "
                 f"local copy with {setting('data')}."
             ) from error
     return target

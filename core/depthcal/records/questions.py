@@ -10,6 +10,7 @@ from depthcal.records.hashing import JsonObject, fingerprint
 
 LETTERS = string.ascii_uppercase
 MOST_OPTIONS = 200
+RENDERING_VERSION = 2  # of how a prompt becomes tokens; see `RunSpec.rendering`
 
 
 def option_label(index: int) -> str:
@@ -107,6 +108,7 @@ class Prompt:
     cue: str
     gap: str = " "  # between the cue and the answer
     cue_in_turn: bool = True  # the cue starts a real assistant turn; wording 1 only appended it
+    rendering: int | None = RENDERING_VERSION
     labels: tuple[str, ...] = ()  # the words whose probabilities are read after the cue
     continuations: tuple[str, ...] = ()  # or else the texts that are scored as a whole
     option_lines: tuple[str, ...] = ()  # as they stand in `question`

@@ -10,7 +10,7 @@ from depthcal.records.settings import RecordedLens
 
 # The places of an option to which attention is recorded.
 PLACES = ("label", "last token", "line end", "span")
-SkipReason = Literal["too long", "not finite", "no option"]
+SkipReason = Literal["too long", "not finite", "no option", "refused", "only thought", "no logprobs"]
 SMALLEST = 1e-30  # stands for a probability of 0, whose logarithm could not be mixed
 
 
@@ -74,6 +74,7 @@ class Skipped:
     """A prompt that gave no result, and why."""
 
     reason: SkipReason
+    detail: str = ""  # a server's own words, which are shown but not stored
 
 
 Result = Scored | Generated | Skipped

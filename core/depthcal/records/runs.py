@@ -55,11 +55,13 @@ class RunSpec:
     base: str | None = None  # the revision of the model under an adapter
     tokenizer: str | None = None  # the revision of a tokenizer that is not the model's own
     endpoint: str | None = None  # the `public_address` of the server that runs the model
+    swap: int | None = None  # how often another model has taken the served name before this one
     benchmark: str
     source: str | None = None  # tells a user's files of one name apart
     sheet: str | None = None
     columns: str | None = None  # of a user's file, where they had to be named
     wording: int
+    rendering: int | None = None  # set only where the first releases' chat prompts or tokens were wrong
     system: str | None = None
     template: str | None = None
     shots: int = 0
@@ -115,6 +117,7 @@ class ModelInfo:
     base: str = ""  # the name of the model under an adapter
     local_copy: bool = False  # whether the benchmark was read from a folder of the user's
     tokenizer: str = ""  # the name of a tokenizer that is not the model's own
+    warnings: tuple[str, ...] = ()  # about the tokenizer or the device, for whoever measures
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
+from accelerate.utils import align_module_device
 from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutput
 
@@ -150,20 +151,20 @@ class Anatomy:
         In 16 bits logits often tie, so those of the `exact` tokens are computed in float32 throughout. With
         `only`, just those tokens' logits are returned.
         """
-        weight, bias = self.head.weight, getattr(self.head, "bias", None)
-        # A quantized, offloaded or adapted head cannot be read by row.
-        readable = type(self.head) is nn.Linear and weight.dtype == self.model.dtype and not weight.is_meta
-        if exact is None or not readable or (weight.dtype == torch.float32 and not only):
+        dtype = self.head.weight.dtype
+        # A quantized or adapted head cannot be read by row.
+        readable = type(self.head) is nn.Linear and dtype == self.model.dtype
+        if exact is None or not readable or (dtype == torch.float32 and not only):
             logits = self.head(state).float()
             return logits[..., exact.to(logits.device)] if only and exact is not None else logits
-        exact = exact.to(weight.device)
-        exact_logits = state.to(weight.device).float() @ weight[exact].float().T
-        exact_logits = exact_logits if bias is None else exact_logits + bias[exact].float()
-        return (
-            exact_logits
-            if only
-            else self.head(state).float().to(weight.device).index_copy_(-1, exact, exact_logits)
-        )
+        with align_module_device(self.head):  # loads the weights of a head that is offloaded
+            weight, bias = self.head.weight, self.head.bias
+            device, exact = weight.device, exact.to(weight.device)
+            exact_logits = state.to(device).float() @ weight[exact].float().T
+            exact_logits = exact_logits if bias is None else exact_logits + bias[exact].float()
+        if only:
+            return exact_logits
+        return self.head(state).float().to(device).index_copy_(-1, exact, exact_logits)
 
     def decode(
         self, states: Tensor, exact: Tensor | None = None, *, only: bool = False

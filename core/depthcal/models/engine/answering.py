@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from depthcal.models.engine import devices
 from depthcal.models.engine.batching import Budget, within_memory
 from depthcal.models.engine.decoding import PromptCache, Reply
 from depthcal.models.engine.scoring import Engine
@@ -16,6 +17,23 @@ from depthcal.records.hashing import fingerprint
 from depthcal.records.questions import Prompt
 from depthcal.records.results import Generated, Skipped
 from depthcal.records.settings import RecordedLens
+
+_MEMORY_SHARE = 0.5  # of the free memory, for one batch
+_ACTIVATION_WIDTHS = 16  # a block's intermediate results for one token, in hidden states
+
+
+def _bytes_per_token(engine: Engine) -> int:
+    """Estimate the memory that a batch takes for each of its tokens.
+
+    The key-value cache counts twice: the prompt's is kept for the follow-ups while a copy of it grows.
+    """
+    model = engine.anatomy.model
+    config = model.config.get_text_config(decoder=True)
+    heads = getattr(config, "num_attention_heads", None) or 1
+    cached_heads = getattr(config, "num_key_value_heads", None) or heads
+    head_width = getattr(config, "head_dim", None) or engine.block_width // heads
+    cache = 2 * engine.layers * cached_heads * head_width
+    return (2 * cache + _ACTIVATION_WIDTHS * engine.block_width) * model.dtype.itemsize
 
 
 class Answerer:
@@ -37,7 +55,10 @@ class Answerer:
         eos = engine.anatomy.model.generation_config.eos_token_id
         self.end_tokens = {*(eos if isinstance(eos, list) else [eos]), self.tokenizer.eos_token_id}
         # Decoding is bound by reading the weights, so it gains from more rows than scoring does.
-        self.budget = Budget(6 * engine.forward.budget.tokens, 10 * engine.forward.budget.overhead)
+        scoring, room = engine.forward.budget, _MEMORY_SHARE * devices.least_free_memory(engine.anatomy.model)
+        self.budget = Budget(
+            min(6 * scoring.tokens, int(room / _bytes_per_token(engine))), 10 * scoring.overhead
+        )
 
     def _text(self, tokens: list[int]) -> str:
         return self.tokenizer.decode(tokens, skip_special_tokens=True).lstrip()

@@ -7,7 +7,7 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
-from depthcal.models.engine.loading import native_dtype, pick_device
+from depthcal.models.engine.devices import native_dtype, pick_device, unused_card
 from depthcal.models.engine.scoring import Engine
 from depthcal.models.engine.shortcuts import Check
 from depthcal.records.runs import Dtype
@@ -21,6 +21,7 @@ class Checkup:
     hardware: str
     dtype: Dtype
     checks: list[Check]
+    unused_card: str  # why a card in this machine is not used, or ""
 
 
 def _tokenizer() -> Any:
@@ -63,4 +64,4 @@ def check_up(device: str | None = None, dtype: Dtype | None = None) -> Checkup:
     model = _model(len(tokenizer)).to(chosen, getattr(torch, dtype))
     engine = Engine(model, tokenizer, name="a tiny Llama", chat=False, pack=True)
     _ = engine.decoder  # creating it checks the generation shortcuts
-    return Checkup(engine.devices, _hardware(chosen), dtype, engine.trials.checks)
+    return Checkup(engine.devices, _hardware(chosen), dtype, engine.trials.checks, unused_card())

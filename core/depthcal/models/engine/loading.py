@@ -1,6 +1,5 @@
-"""Choose a device and load a Hugging Face model, with clear errors."""
+"""Load a Hugging Face model, with clear errors."""
 
-import json
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -16,38 +15,11 @@ from transformers import (
 )
 from transformers.models.auto import modeling_auto
 
-from depthcal.models.engine import adapters
+from depthcal.models import checkpoints
+from depthcal.models.engine import adapters, devices
 from depthcal.models.engine.batching import is_out_of_memory
 from depthcal.records.errors import InputError, setting
 from depthcal.records.runs import Dtype
-
-
-def pick_device(wanted: str | None = None) -> torch.device:
-    """Return the device that the user named, or else the best one present."""
-    if wanted is None:
-        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    try:
-        torch.empty(1, device=wanted)
-        return torch.device(wanted)  # without an index, cuda means every card
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(
-            f"The device {wanted!r} is not available here. Use cpu, cuda or mps, "
-            f"or leave {setting('device')} out to have one chosen."
-        ) from error
-
-
-def native_dtype(device: torch.device) -> Dtype:
-    """Return bfloat16 if the hardware computes in it, or else float32.
-
-    Emulated bfloat16 is several times slower.
-    """
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    elif device.type == "mps":
-        native = torch.backends.mps.is_macos_or_newer(14, 0)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return "bfloat16" if native else "float32"
 
 
 def unsupported(name: str, cause: str) -> InputError:
@@ -90,19 +62,25 @@ def _no_tokenizer(name: str) -> InputError:
     )
 
 
+def _has_own_code(name: str) -> InputError:
+    return InputError(
+        f"The model {name} needs to run Python code of its own. If you trust its "
+        f"authors, measure it with {setting('trust_remote_code', True)}."
+    )
+
+
 def load_tokenizer(folder: Path, name: str, *, trust_remote_code: bool = False) -> Any:
     """Load the tokenizer in a folder.
 
     A vision-language model may keep its chat template in its processor's file, so that is read too.
     """
+    transformers.logging.set_verbosity_error()
     try:
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code)
-    except (OSError, ValueError, TypeError) as error:
-        if "trust_remote_code" in str(error):
-            raise
-        raise _no_tokenizer(name) from error
+    except Exception as error:  # the tokenizers' loaders raise all kinds
+        raise (_has_own_code if "trust_remote_code" in str(error) else _no_tokenizer)(name) from error
     if not tokenizer.chat_template and (template_file := folder / "chat_template.json").is_file():
-        tokenizer.chat_template = json.loads(template_file.read_text(encoding="utf-8"))["chat_template"]
+        tokenizer.chat_template = checkpoints.read_config(template_file, "chat_template")
     return tokenizer
 
 
@@ -112,6 +90,13 @@ def check_fit(name: str, model: Any, tokenizer: Any) -> None:
     ids = tokenizer("A B. Question?", add_special_tokens=False).input_ids if is_tokenizer else []
     if len(set(ids)) < 3 or max(ids) >= model.get_input_embeddings().weight.shape[0]:
         raise _no_tokenizer(name)
+
+
+def _weight_bytes(folder: Path, config: Any, dtype: Dtype) -> float:
+    """Estimate the memory that a checkpoint's weights take in a dtype, from the size of their files."""
+    files = checkpoints.in_folder("model", folder)
+    saved = sum(size for name, size in files.items() if not name.endswith(checkpoints.SMALL_FILES))
+    return saved * getattr(torch, dtype).itemsize / getattr(config.dtype, "itemsize", 2)
 
 
 def load(
@@ -135,7 +120,7 @@ def load(
             folder,
             config=config,
             dtype=getattr(torch, dtype),
-            device_map="auto" if device.type == "cuda" and device.index is None else device,
+            device_map=devices.placement(device, _weight_bytes(folder, config, dtype)),
             output_loading_info=True,
             trust_remote_code=trust_remote_code,
         )
@@ -148,10 +133,7 @@ def load(
         if isinstance(error, InputError) or is_out_of_memory(error):
             raise
         if "trust_remote_code" in str(error):
-            raise InputError(
-                f"The model {name} needs to run Python code of its own. If you trust its "
-                f"authors, measure it with {setting('trust_remote_code', True)}."
-            ) from error
+            raise _has_own_code(name) from error
         cause = str(error).strip().partition("\n")[0].rstrip(".")[:300]
         raise unsupported(name, f"it could not be loaded ({cause})") from error
     return model.eval().requires_grad_(False), tokenizer

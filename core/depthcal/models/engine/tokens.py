@@ -1,23 +1,16 @@
-"""Prompts to token ids: chat templates, and the tokens that spell each option's label."""
+"""Prompts to token ids, and the tokens that spell each option's label."""
 
 import os
-import re
 from bisect import bisect_right
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date
 from itertools import accumulate
 from typing import Any
 
-from jinja2 import TemplateError
-
-from depthcal.records.errors import InputError, setting
+from depthcal.models.engine.chat import ChatTemplate
+from depthcal.records.errors import InputError
 from depthcal.records.questions import Prompt
 
-# Some chat templates print today's date, which would change a run's numbers from day to day.
-_TEMPLATE_DATE = date(2025, 1, 1)
-_TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 SAMPLE = "The capital of France is Paris, and that of Kenya is Nairobi."
 _CONTEXT_CHARS = 64  # characters before a continuation that can decide how it is tokenized
 
@@ -91,12 +84,7 @@ class Encoder:
     def __init__(self, tokenizer: Any, model: Any, *, chat: bool) -> None:
         self.tokenizer = tokenizer
         self.chat = chat and bool(tokenizer.chat_template)
-        self._template = _TODAY.sub(
-            lambda call: repr(_TEMPLATE_DATE.strftime(call[2])),
-            tokenizer.get_chat_template() if self.chat else "",
-        )
-        self._needs_content_parts = False
-        self._needs_content_parts = self.chat and not self._prints_plain_text()
+        self._template = ChatTemplate(tokenizer) if self.chat else None
         self._decoder_start: int | None = None
         if model.config.is_encoder_decoder:
             configs = (model.generation_config, model.config, model.config.get_text_config(decoder=True))
@@ -117,23 +105,6 @@ class Encoder:
         batch = self.tokenizer(texts, add_special_tokens=special, return_attention_mask=False)
         return [tuple(ids) for ids in batch.input_ids]
 
-    def _chat_text(self, messages: list[dict[str, str]], **settings: bool) -> str:
-        turns: list[Any] = messages
-        if self._needs_content_parts:
-            turns = [turn | {"content": [{"type": "text", "text": turn["content"]}]} for turn in messages]
-        fixed = {"chat_template": self._template, "tokenize": False, "enable_thinking": False}
-        return self.tokenizer.apply_chat_template(turns, **fixed, **settings)
-
-    def _prints_plain_text(self) -> bool:
-        """Return whether the chat template prints a message whose content is a plain string.
-
-        A vision-language model's template may need a list of parts, and print nothing for a string.
-        """
-        try:
-            return SAMPLE in self._chat_text([{"role": "user", "content": SAMPLE}])
-        except (TemplateError, TypeError):
-            return False
-
     @property
     def sample(self) -> Ids:
         """The tokens of some real text, on which the engine checks itself."""
@@ -144,38 +115,9 @@ class Encoder:
         """The start token of an encoder-decoder's answer. Empty for a decoder-only model."""
         return () if self._decoder_start is None else (self._decoder_start,)
 
-    def _apply_template(self, messages: list[dict[str, str]], prompt: Prompt) -> str:
-        if prompt.cue_in_turn:
-            with suppress(ValueError):  # the template does not print what an assistant says
-                begun = [*messages, {"role": "assistant", "content": prompt.cue}]
-                return self._chat_text(begun, continue_final_message=True)
-        text = self._chat_text(messages, add_generation_prompt=True)
-        if text.rstrip().endswith("<think>"):
-            text = f"{text.rstrip()}\n\n</think>\n\n"
-        return text + prompt.cue
-
-    def _require_question(self, text: str, prompt: Prompt) -> str:
-        if self._needs_content_parts and prompt.question.strip()[-20:] not in text:
-            raise InputError(
-                f"The model's chat template does not print the question. Use {setting('chat', False)}."
-            )
-        return text
-
     def render(self, prompt: Prompt) -> str:
         """Return the exact text that the model sees. In a chat, the cue opens the assistant's turn."""
-        if not self.chat:
-            return prompt.as_text()
-        try:
-            return self._require_question(self._apply_template(prompt.as_messages(), prompt), prompt)
-        except TemplateError as error:
-            if not prompt.system:
-                raise InputError(
-                    f"The model's chat template failed ({error}). Use {setting('chat', False)}."
-                ) from error
-        # Some templates, such as Gemma 2's, refuse a system turn.
-        _, *messages = prompt.as_messages()
-        messages[0]["content"] = f"{prompt.system}\n\n{messages[0]['content']}"
-        return self._apply_template(messages, prompt)
+        return self._template.render(prompt) if self._template else prompt.as_text()
 
     def _split_labels(self, spelled: list[Ids]) -> tuple[Ids, tuple[Ids, ...]]:
         """Split off the prefix that all labels share, such as the prompt and a bare space token."""

@@ -143,7 +143,7 @@ def build(
 
 def of_task(task: Task, spec: RunSpec) -> Prompt:
     """Build the prompt for a task with a run's settings."""
-    return build(
+    prompt = build(
         task.question,
         task.shots,
         system=spec.system,
@@ -152,6 +152,7 @@ def of_task(task: Task, spec: RunSpec) -> Prompt:
         by_text=spec.by_text,
         lists_labels=bool(spec.labels),
     )
+    return replace(prompt, rendering=spec.rendering)
 
 
 def follow_ups(prompt: Prompt, answer: str) -> tuple[Prompt, Prompt]:
