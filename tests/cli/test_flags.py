@@ -3,7 +3,7 @@ import pytest
 
 import tiny
 from depthcal.ingest.requests import repeat_command
-from depthcal.models.engine import forward, loading
+from depthcal.models.engine import devices, forward
 from depthcal.store import Store, database
 from depthcal.store.snapshot import Snapshot
 
@@ -23,10 +23,10 @@ def test_several_models_are_measured_in_turn_and_another_repeated_flag_warns(cli
 
 
 def test_a_run_keeps_its_dtype_and_a_new_one_takes_this_machine_s(cli, model, monkeypatch):
-    monkeypatch.setattr(loading, "native_dtype", lambda _: "float32")
+    monkeypatch.setattr(devices, "native_dtype", lambda _: "float32")
     cli("run", "--model", model, *FEW, "--dtype", "float16")
     assert cli.json("run", "--model", model, *FEW)["dtype"] == "float32"
-    monkeypatch.setattr(loading, "native_dtype", lambda _: "bfloat16")
+    monkeypatch.setattr(devices, "native_dtype", lambda _: "bfloat16")
     grown = cli.json("run", "--model", model, "--languages", "en", "--limit", 3)
     assert (grown["dtype"], grown["cached"]) == ("float32", 2)
     assert cli.json("run", "--model", model, *FEW, "--seed", 1)["dtype"] == "bfloat16"

@@ -75,10 +75,8 @@ def test_a_model_that_only_thinks_is_an_error_and_stores_nothing(cli):
 def test_a_model_that_only_thinks_is_not_asked_every_question(cli):
     thinks = 200, {"choices": [{"message": {"content": "<think>Let me"}, "finish_reason": "length"}]}
     with serving.mock(lambda *_: thinks) as (address, requests):
-        assert "on thinking" in cli.refusal(
-            *command(address, "atlas"), "--languages", "en,de", "--limit", 200
-        )
-    assert len(requests) < 200
+        assert "on thinking" in cli.refusal(*command(address, "atlas"), "--languages", "en,de", "--limit", 50)
+    assert len(requests) < 50
 
 
 def test_the_limit_on_tokens_is_sent_under_its_other_name(cli):

@@ -35,6 +35,7 @@ class Problem(Enum):
     TOO_LONG = auto()
     NOT_FINITE = auto()
     NO_OPTION = auto()
+    UNANSWERED = auto()
     OUTSIDE_TOP = auto()
     NOISE_FLOOR = auto()
     UNEVEN = auto()
@@ -108,6 +109,7 @@ def _count_problems(item_counts: Sequence[ItemCounts]) -> Iterator[tuple[Problem
         (Problem.TOO_LONG, "too_long"),
         (Problem.NOT_FINITE, "not_finite"),
         (Problem.NO_OPTION, "no_option"),
+        (Problem.UNANSWERED, "unanswered"),
     ):
         if total(name):
             yield problem, Sign(total(name))

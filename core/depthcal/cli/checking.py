@@ -85,6 +85,8 @@ def doctor(
         from depthcal.models.engine.checkup import check_up
 
         found = check_up(device, dtype)
+        if found.unused_card:
+            output.note(found.unused_card)
     else:
         output.note(no_engine())
     if json:

@@ -23,7 +23,7 @@ from depthcal.models.local import LocalBackend
 from depthcal.questions import prompts
 from depthcal.records.errors import DepthcalError, InputError
 from depthcal.records.hashing import JsonObject
-from depthcal.records.questions import Question, Task
+from depthcal.records.questions import RENDERING_VERSION, Question, Task
 from depthcal.records.results import Generated, Item, LayerReadings, MatchResults, Scored
 from depthcal.records.runs import RunSpec
 from depthcal.records.settings import RecordedLens
@@ -114,15 +114,19 @@ class _Server:
         info = self.store.find(run) if run else None
         if info and info.spec:
             return sources.find_again(info, lookup=self.store.get_metadata), info.spec
-        source, dtype = locating.locate(name, self.store.get_metadata), backends.native_dtype(DeviceOptions())
+        source = locating.locate(name, self.store.get_metadata)
         return source, RunSpec(
-            revision=source.revision, benchmark="", wording=prompts.WORDING_VERSION, dtype=dtype
+            revision=source.revision,
+            benchmark="",
+            wording=prompts.WORDING_VERSION,
+            rendering=RENDERING_VERSION,
+            dtype=backends.native_dtype(source, DeviceOptions()),
         )
 
     def answer(self, request: JsonObject, report: Report) -> Item:
         question = Question.from_json(request["question"])
         source, spec = self._model(request["model"], request["run"])
-        wanted = (spec.revision, spec.base, spec.tokenizer, spec.dtype, spec.chat)
+        wanted = (spec.revision, spec.base, spec.tokenizer, spec.dtype, spec.chat, spec.rendering)
         if self.backend is None or wanted != self.loaded:
             self.backend = None  # frees the old model first
             if isinstance(source, locating.ModelSource):

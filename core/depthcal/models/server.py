@@ -141,7 +141,7 @@ class Server:
                 self.tokens_read += read
                 self.tokens_written += written
             if reply["choices"][0].get("finish_reason") == "content_filter":
-                raise UnansweredError(Skipped("refused", "a content filter stopped the reply"))
+                raise UnansweredError(Skipped("refused", "finish_reason: content_filter"))
             return replies.parse(reply)
         except (LookupError, TypeError, AttributeError, ValueError):
             raise InputError(

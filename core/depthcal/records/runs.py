@@ -55,7 +55,7 @@ class RunSpec:
     base: str | None = None  # the revision of the model under an adapter
     tokenizer: str | None = None  # the revision of a tokenizer that is not the model's own
     endpoint: str | None = None  # the `public_address` of the server that runs the model
-    swap: int | None = None  # how often another model has taken the served name before this one
+    swap: int | None = None  # from 1, numbers the later models that a server has had under one name
     benchmark: str
     source: str | None = None  # tells a user's files of one name apart
     sheet: str | None = None
@@ -117,7 +117,7 @@ class ModelInfo:
     base: str = ""  # the name of the model under an adapter
     local_copy: bool = False  # whether the benchmark was read from a folder of the user's
     tokenizer: str = ""  # the name of a tokenizer that is not the model's own
-    warnings: tuple[str, ...] = ()  # about the tokenizer or the device, for whoever measures
+    warnings: tuple[str, ...] = ()  # about the tokenizer or the device; they are shown, and not stored
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

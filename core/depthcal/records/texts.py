@@ -35,3 +35,4 @@ class ItemCounts:
     too_long: int = 0
     not_finite: int = 0
     no_option: int = 0  # a server listed none of the labels among its likeliest tokens
+    unanswered: int = 0  # a server refused, only thought, or gave no log-probabilities

@@ -215,7 +215,8 @@ def item_counts(snapshot: Snapshot) -> list[ItemCounts]:
         "0)::BIGINT AS tokens, coalesce(sum(unknown_tokens), 0)::BIGINT AS unknown_tokens, count(*) FILTER "
         "(gold_unlisted) AS unlisted, count(*) FILTER (verbal_reply IS NOT NULL AND verbalized IS NULL) AS "
         "unparsed, count(*) FILTER (skipped = 'too long') AS too_long, count(*) FILTER (skipped = 'not "
-        "finite') AS not_finite, count(*) FILTER (skipped = 'no option') AS no_option FROM items LEFT JOIN "
+        "finite') AS not_finite, count(*) FILTER (skipped = 'no option') AS no_option, count(*) FILTER "
+        "(skipped IN ('refused', 'only thought', 'no logprobs')) AS unanswered FROM items LEFT JOIN "
         f"short_answers {_SAME_ITEM} WHERE run = $run AND listed GROUP BY ALL ORDER BY ALL"
     )
     return [ItemCounts(**row) for row in found.to_pylist()]

@@ -3,7 +3,9 @@
 from openpyxl import Workbook
 
 import depthcal
+import tiny
 from depthcal.api import items
+from depthcal.models import rendering
 
 QUESTIONS = "id,language,question,A,B,C,answer\n1,en,One?,x,y,z,A\n2,en,Two?,x,y,,y\n1,de,Eins?,x,y,z,a\n"
 
@@ -68,3 +70,24 @@ def test_a_subject_that_the_prompt_shows_is_measured_again(run, tmp_path):
         file.write_text(f"id,subject,question,A,B,answer\n1,{subject},One?,x,y,A\n")
         assert run("--benchmark", file, "--template", "{subject} {question} {options}") == (1, 0, 0)
     assert depthcal.open_run().predictions()["prompt"].str.contains("law One?", regex=False).all()
+
+
+def test_only_a_model_whose_prompts_have_changed_gets_a_new_run(cli, tmp_path, monkeypatch, sql):
+    folder = tiny.save(tmp_path / "model")
+    # Like Mistral's, this template prints the system prompt only if the user's turn is the last.
+    (folder / "chat_template.jinja").write_text(
+        "{% for m in messages if m.role != 'system' or messages[-1].role == 'user' %}"
+        "{{ m.content }}|{% endfor %}"
+    )
+
+    def measured(*flags):
+        report = cli.json("run", "--model", folder, "--languages", "en", "--limit", 2, *flags)
+        [(seen,)] = sql(f"SELECT bool_and('Be brief' IN prompt) FROM items WHERE run = '{report['run']}'")
+        return report["run"], report["computed"], seen
+
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(rendering, "resolve", lambda _, spec, *__: (spec, {}))
+        plain, with_system = measured(), measured("--system", "Be brief.")
+    assert with_system[1:] == (2, False) and measured() == (plain[0], 0, False)
+    corrected = measured("--system", "Be brief.")
+    assert corrected[0] != with_system[0] and corrected[1:] == (2, True)

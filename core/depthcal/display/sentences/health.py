@@ -67,6 +67,11 @@ _WORDINGS = {
         f"The model wants to say something else. Try a few solved examples, with {setting('shots')}.",
         _count,
     ),
+    Problem.UNANSWERED: _Wording(
+        "Prompts were skipped, since the server gave no answer to read",
+        "Measure again to ask them once more, and to see why.",
+        _count,
+    ),
     Problem.OUTSIDE_TOP: _Wording(
         "The server's list of likeliest tokens left out some options",
         "Those options count as impossible, which makes the rest look a little surer.",

@@ -21,6 +21,8 @@ def _settings(info: RunInfo) -> dict[str, str]:
         "chat": "" if spec.chat else "no chat template",
         "prompt": f"own prompt {prompt}" if spec.system or spec.template else "",
         "wording": "earlier prompts" if spec.wording < WORDING_VERSION else "",
+        "rendering": "corrected prompts" if spec.rendering else "",
+        "swap": f"model {spec.swap + 1} of that name" if spec.swap else "",
         "seed": f"seed {spec.seed}",
         "place": "served" if info.served else spec.dtype,
         "lens": "raw lens" if spec.lens == "raw" else "",

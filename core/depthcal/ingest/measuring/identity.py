@@ -4,11 +4,12 @@ from dataclasses import replace
 from typing import get_args
 
 from depthcal.ingest.measuring.request import Request
-from depthcal.models import backends
+from depthcal.models import backends, rendering
 from depthcal.models.sources import Loaded, Served, Source
 from depthcal.questions.own_file import QuestionFile
 from depthcal.questions.selection import select
 from depthcal.questions.source import Benchmark
+from depthcal.records.errors import InputError
 from depthcal.records.hashing import fingerprint
 from depthcal.records.runs import Dtype, Kind, RunInfo, RunSpec
 from depthcal.store import Store, reading
@@ -73,6 +74,19 @@ def _new(runs: list[RunInfo], source: Source, spec: RunSpec, benchmark: Benchmar
     )
 
 
+def with_rendering(
+    store: Store, request: Request, source: Source, spec: RunSpec
+) -> tuple[RunSpec, dict[str, str]]:
+    """Return `spec` with its `rendering`, and the metadata to store about that."""
+    try:
+        return rendering.resolve(source, spec, request.device_options, store.get_metadata)
+    except InputError:
+        # What the store has cached of a model stays within reach without its tokenizer.
+        if any(info.spec and info.spec.revision == spec.revision for info in store.runs()):
+            return spec, {}
+        raise
+
+
 def find_run(
     store: Store, request: Request, source: Source, spec: RunSpec, benchmark: Benchmark
 ) -> tuple[RunInfo, dict[str, str]]:
@@ -96,6 +110,6 @@ def find_run(
     for info in filter(None, map(stored, [named] if named else get_args(Dtype))):
         if named or not store.get_metadata(f"named dtype {info.run}"):
             return info, {}
-    dtype = named or backends.native_dtype(request.device_options)
+    dtype = named or backends.native_dtype(source, request.device_options)
     info = stored(dtype) or _new(runs, source, replace(spec, dtype=dtype), benchmark)
     return info, {f"named dtype {info.run}": "yes" if named else ""}

@@ -177,8 +177,11 @@ def _check_letters_suffice(tasks: list[Task], spec: RunSpec) -> None:
         )
 
 
-def make(request: Request, store: Store) -> Plan:
-    """Find the request's run, and sort its questions into those that are cached and those that are not."""
+def make(request: Request, store: Store, swap: int | None = None) -> Plan:
+    """Find the request's run, and sort its questions into those that are cached and those that are not.
+
+    `swap` says which of the models that have had a served name is meant. None is the first.
+    """
     benchmark = questions.open_benchmark(request.benchmark, request.folder, request.file_options)
     codes = choose_languages(benchmark, request.languages)
     benchmark.prepare(codes)
@@ -190,7 +193,9 @@ def make(request: Request, store: Store) -> Plan:
     if benchmark.short_answer:
         request = replace(request, states="none")
     source = sources.identify(request.model_ref, store.get_metadata, request.revision)
-    info, metadata = identity.find_run(store, request, source, _spec(request, benchmark, source), benchmark)
+    wanted = replace(_spec(request, benchmark, source), swap=swap)
+    wanted, of_rendering = identity.with_rendering(store, request, source, wanted)
+    info, of_run = identity.find_run(store, request, source, wanted, benchmark)
     spec = info.spec
     assert spec is not None
     info = replace(
@@ -204,7 +209,7 @@ def make(request: Request, store: Store) -> Plan:
         info=info,
         spec=spec,
         benchmark=benchmark,
-        metadata=source.metadata | metadata,
+        metadata=source.metadata | of_rendering | of_run,
         notices=_notices(benchmark, codes),
     )
     _sort_tasks(plan, request, store, tasks, own)

@@ -3,13 +3,14 @@
 import os
 import shutil
 import time
-from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from depthcal.ingest.measuring.plan import Plan, make
+from depthcal.ingest.measuring import swaps
+from depthcal.ingest.measuring.plan import Plan
 from depthcal.ingest.measuring.request import Request
+from depthcal.ingest.measuring.skips import Skips
 from depthcal.models import backends
 from depthcal.models.base import Backend
 from depthcal.questions import grading
@@ -24,11 +25,6 @@ from depthcal.store.writing import Outcome
 STATES_BUDGET_GB = 8.0  # per run, where states are kept automatically; DEPTHCAL_STATES_GB overrides it
 WRITE_EVERY = 2.0  # seconds; the most that a kill costs, beside the batch under way
 _MOST_WAITING = 2048  # results; with an 8B model's states they take 0.6 GB
-_SKIP_ADVICE = {
-    "too long": "are longer than the model's context",
-    "no option": "had no option's letter among the server's likeliest tokens",
-    "not finite": f"gave NaN or infinity (try {setting('dtype', 'float32')})",
-}
 
 
 @dataclass(slots=True, kw_only=True)
@@ -144,7 +140,10 @@ class _Writer:
 
 def feed(backend: Backend, request: Request, plan: Plan, store: Store, listener: Listener) -> Report:
     """Measure a plan's missing tasks on a loaded backend."""
-    model_info = replace(backend.model_info(), local_copy=request.data is not None)
+    model_info = backend.model_info()
+    for warning in model_info.warnings:
+        listener.notice(warning)
+    model_info = replace(model_info, local_copy=request.data is not None, warnings=())
     started = time.monotonic()
     plan.info = replace(
         plan.info, layer_numbers=tuple(range(1, model_info.layers + 1)), model_info=model_info
@@ -152,27 +151,36 @@ def feed(backend: Backend, request: Request, plan: Plan, store: Store, listener:
     listener.notice(_machine_notice(plan, model_info))
     keep_states = _keeps_states(request, plan, model_info, store, listener)
     report, total = Report(run=plan.info.run, device=model_info.device or None), len(plan.missing)
-    reasons: Counter[str] = Counter()
+    skips, has_results = Skips(), bool(plan.cached or plan.info.items)
+    unsaved: list[Outcome] = []  # until there is a result, so that a run without any stores nothing
     listener.progress(0, total)
     with closing(_Writer(plan, store, listener)) as writer:  # also on Ctrl-C
         windows = backends.windows(plan.missing, backend.window)
         for batch in backend.work(windows, keep_states=keep_states, samples=request.samples):
-            writer.add([_outcome(plan, task, result) for task, result in batch])
-            for _, result in batch:
+            for task, result in batch:
+                unsaved.append(_outcome(plan, task, result))
                 if isinstance(result, Skipped):
-                    reasons[result.reason] += 1
+                    skips.add(task, result)
                 else:
+                    has_results = True
                     report.computed += 1
                     report.tokens += result.tokens
-            listener.progress(report.computed + reasons.total(), total, report.tokens)
-    report.skipped, report.seconds = reasons.total(), time.monotonic() - started
-    for reason, count in reasons.items():
-        listener.notice(f"{count} prompt(s) {_SKIP_ADVICE[reason]} and were skipped.")
+            if has_results:
+                writer.add(unsaved)
+                unsaved = []
+            elif skips.model_keeps_thinking:
+                break
+            listener.progress(report.computed + len(skips), total, report.tokens)
+    if not has_results:
+        raise skips.nothing_measured()
+    report.skipped, report.seconds = len(skips), time.monotonic() - started
+    for notice in skips.notices():
+        listener.notice(notice)
     return report
 
 
 def _fulfil(request: Request, store: Store, listener: Listener) -> Report:
-    plan = make(request, store)
+    plan = swaps.current_plan(request, store)
     for notice in plan.notices:
         listener.notice(notice)
     report = Report(run=plan.info.run)
