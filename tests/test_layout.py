@@ -26,6 +26,7 @@ def nodes(paths, kind):
 def test_no_library_file_names_a_flag():
     library = [path for path in PACKAGE.rglob("*.py") if path.relative_to(PACKAGE).parts[0] != "cli"]
     library.remove(STARTS_THE_CLI)
+    library.remove(PACKAGE / "models" / "nvidia.py")  # its flags are those of nvidia-smi
     flags = {flag for c in get_command(app).commands.values() for p in c.params for flag in p.opts}
     named = [
         (name, word)

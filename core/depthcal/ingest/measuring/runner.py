@@ -151,8 +151,9 @@ def feed(backend: Backend, request: Request, plan: Plan, store: Store, listener:
     listener.notice(_machine_notice(plan, model_info))
     keep_states = _keeps_states(request, plan, model_info, store, listener)
     report, total = Report(run=plan.info.run, device=model_info.device or None), len(plan.missing)
-    skips, has_results = Skips(), bool(plan.cached or plan.info.items)
-    unsaved: list[Outcome] = []  # until there is a result, so that a run without any stores nothing
+    # A served run is not begun until one reply can be read. Till then its skipped prompts wait.
+    is_begun = not plan.info.served or bool(plan.cached or plan.info.items)
+    skips, unsaved = Skips(), list[Outcome]()
     listener.progress(0, total)
     with closing(_Writer(plan, store, listener)) as writer:  # also on Ctrl-C
         windows = backends.windows(plan.missing, backend.window)
@@ -162,16 +163,16 @@ def feed(backend: Backend, request: Request, plan: Plan, store: Store, listener:
                 if isinstance(result, Skipped):
                     skips.add(task, result)
                 else:
-                    has_results = True
+                    is_begun = True
                     report.computed += 1
                     report.tokens += result.tokens
-            if has_results:
+            if is_begun:
                 writer.add(unsaved)
                 unsaved = []
             elif skips.model_keeps_thinking:
                 break
             listener.progress(report.computed + len(skips), total, report.tokens)
-    if not has_results:
+    if not is_begun:
         raise skips.nothing_measured()
     report.skipped, report.seconds = len(skips), time.monotonic() - started
     for notice in skips.notices():
