@@ -10,7 +10,7 @@ from depthcal.display import columns
 from depthcal.display.sentences import imports
 from depthcal.ingest.importers import importing
 from depthcal.ingest.importers.imported import Predictions
-from depthcal.ingest.importers.predictions import LAYOUT
+from depthcal.ingest.importers.prediction_layout import LAYOUT
 from depthcal.ingest.requests import repeat_command
 from depthcal.records.runs import RunInfo
 from depthcal.store import bundles, demo

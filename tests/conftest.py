@@ -136,7 +136,7 @@ def run(cli, model):
 @pytest.fixture
 def read(tmp_path):
     """The readers of a user's files, given a file's content."""
-    from depthcal.ingest.importers import predictions
+    from depthcal.ingest.importers import prediction_layout, predictions
     from depthcal.questions.own_file import QuestionFile
     from depthcal.records.file_options import FileOptions
 
@@ -151,7 +151,10 @@ def read(tmp_path):
 
         def predictions(self, content, **told):
             options = FileOptions(**told)
-            return predictions.parse(predictions.read_rows(self.file(content), options), options)
+            [parsed] = predictions.parse_all(
+                [prediction_layout.read_rows(self.file(content), options)], options
+            )
+            return parsed
 
     return Read()
 

@@ -24,7 +24,7 @@ def test_several_accepted_short_answers(read):
     [
         ("question,A,B,C,answer\nQ,x,y,z,1\nR,x,y,z,2", {"answers": "from-0"}, "B"),
         ("question,A,B,answer\nQ,2,1,2", {"answers": "text"}, "A"),
-        ("id,question,A,B,answer\n1,Q,x,y,A\n1,R,x,y,B", {"duplicates": "last"}, "B"),
+        ("id,question,A,B,answer\n1,Q,x,y,A\n1,Q,x,y,B", {"duplicates": "last"}, "B"),
         (workbook(QUESTIONS, QUESTIONS[::2]), {"sheet": "Sheet2"}, "A"),
     ],
     ids=["numbering", "number or text", "id", "sheet"],

@@ -6,6 +6,8 @@ import math
 import re
 import unicodedata
 import warnings
+from collections import Counter
+from collections.abc import Iterable
 from functools import lru_cache
 
 from depthcal.files.formats import cell_text
@@ -18,13 +20,14 @@ _TRUTH_WORDS = {
 _TRUTH_BY_WORD = {word: value for value, words in _TRUTH_WORDS.items() for word in words.split()}
 _QUOTED = r"'(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\""
 _ARRAY = re.compile(r"array\((\[.*?\])(?:,\s*dtype=[^)]+)?\)", re.DOTALL)
+_FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@])")
 _SIGNS = str.maketrans({",": ".", "٫": ".", "٪": "%", "−": "-", " ": None, "'": None})
 
 
 def number(text: str) -> float:
     """Parse a number with a decimal point or comma and an optional percent sign. Return NaN on failure.
 
-    No number that depthcal reads reaches a thousand, so a comma is never a thousands mark.
+    One cell cannot show whether its comma marks thousands, so `separators` takes those out beforehand.
     """
     try:
         value = float(text)
@@ -37,9 +40,22 @@ def number(text: str) -> float:
     return value if math.isfinite(value) else math.nan
 
 
+def folded(name: str) -> str:
+    """Return what the spellings of a name or a label share, apart from case, spacing and a full stop."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
+
+
+def usual_spellings(names: Iterable[str]) -> dict[str, str]:
+    """Map each name to the most common of the spellings that are `folded` alike."""
+    usual: dict[str, str] = {}
+    counts = Counter(names)
+    ranked = sorted(counts, key=lambda name: (-counts[name], name.isupper(), len(name), name))
+    return {name: usual.setdefault(folded(name), name) for name in ranked}
+
+
 def truth(text: str) -> bool | None:
     """Parse a yes or no in one of several languages. Return None if the cell is neither."""
-    return _TRUTH_BY_WORD.get(text.casefold())
+    return _TRUTH_BY_WORD.get(folded(text))
 
 
 def _python_literal(text: str) -> object:
@@ -90,6 +106,16 @@ def number_list(text: str) -> list[str]:
 def score(text: str) -> float:
     """Parse like `number`, but also accept minus infinity, the logarithm of 0."""
     return -math.inf if text.lower().replace("−", "-") in ("-inf", "-infinity", "-∞") else number(text)
+
+
+def guarded(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unguarded(text: str) -> str:
+    """Undo `guarded`."""
+    return text.removeprefix("'") if _FORMULA.match(text) else text
 
 
 def identifier(text: str) -> str:

@@ -11,6 +11,7 @@ from depthcal.files.text import damaged, read_text, unfenced
 
 _BETWEEN_VALUES = re.compile(r"(?:[\s\ufeff,]+|(?://|#).*)*+")
 _NESTED_ROWS = ("paragraphs", "qas")  # SQuAD's articles hold paragraphs, and those hold the questions
+_FIELDS_OF_A_RECORD = {"question", "answer", "gold", "label"}
 _START = re.compile(r'(?:\s*(?://|#)[^\n]*\n)*\s*(\{|\[\s*[\[{\]"])')
 
 
@@ -65,7 +66,7 @@ def _records(values: list[Any]) -> list[Any]:
     if isinstance(top.get("columns"), list) and isinstance(top.get("data"), list):
         return [top["columns"], *top["data"]]
     wrapped = [v for v in top.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
-    if len(wrapped) == 1 and not {"question", "answer"} & set(top):  # or else it is a file of one record
+    if len(wrapped) == 1 and not _FIELDS_OF_A_RECORD & set(top):  # or else it is a file of one record
         return wrapped[0]
     columns = list(top.values())
     if all(isinstance(column, list) for column in columns):

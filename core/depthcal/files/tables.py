@@ -1,38 +1,33 @@
 """One tolerant reader for CSV, TSV, JSON, JSON Lines, gzip, Parquet and xlsx.
 
-It finds a file's format and header. Every cell comes back as text, so that "None", "NA" and "007"
-stay what they are. A list or object comes back as its JSON.
+Every cell comes back as text, so that "None", "NA" and "007" stay what they are. A list or object comes
+back as its JSON.
 """
 
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
-from depthcal.files import columns, formats, limits
+from depthcal.files import columns, limits
 from depthcal.files.columns import ColumnsByField, FileColumn, Layout
-from depthcal.files.formats import Row
-from depthcal.files.json_rows import json_rows, looks_like_json
+from depthcal.files.headers import MissingColumnsError, TableFinder
 from depthcal.files.memory import InMemory
-from depthcal.files.text import decode, read_bytes, unfenced
 from depthcal.records.errors import InputError, setting
 from depthcal.records.file_options import FileOptions, ParseReport
 
-_HEADER_WITHIN = 50  # non-empty rows; what comes before the header is a title
 _SAMPLE_ROWS = 200  # rows that are kept whole, to inspect the unused columns
 _CHUNK_ROWS = 50_000
-_DELIMITERS = ",;\t|"
-_JOINED_BY = {"id": "/", "subject": "/", "language": "-", "question": "\n", "context": "\n"}
+_JOINED_BY = {"id": "/", "subject": "/", "model": " ", "language": "-", "question": "\n", "context": "\n"}
 
 
 @dataclass(slots=True, kw_only=True)
 class Table:
     """The columns of a file that a layout recognised."""
 
+    name: str  # for messages: that of its file, or of a set of files
     path: Path
     cells: pd.DataFrame  # text, indexed by the row number that an editor shows
     columns: list[FileColumn]  # every column of the file, used or not
@@ -41,6 +36,7 @@ class Table:
     overlong: list[int] = field(default_factory=list)  # rows with more cells than the header
     notices: list[str] = field(default_factory=list)
     sheet: str | None = None  # of a workbook
+    starts: dict[int, str] = field(default_factory=dict)  # of a `stack`: what is added to each file's rows
 
     @property
     def headers(self) -> dict[str, str]:
@@ -67,114 +63,50 @@ class Table:
         """Return each row's cells, by row number."""
         return self.cells.to_dict("index")
 
+    def row_name(self, number: int) -> str:
+        """Return a row's number for a message, with its file's name if the table is a `stack`."""
+        if not self.starts:
+            return str(number)
+        start = max(start for start in self.starts if start < number)
+        return f"{number - start} in {self.starts[start]}"
+
+    def only(self, rows: pd.Index) -> "Table":
+        """Return a table of these rows."""
+        sample = {number: row for number, row in self.sample.items() if number in rows}
+        return replace(self, cells=self.cells.loc[rows], sample=sample)
+
+    def without(self, *names: str) -> "Table":
+        """Return a table in which these fields are not read, so that their columns are unused."""
+        mapped = {name: matched for name, matched in self.mapped.items() if name not in names}
+        parts = [part for name in names for part in self.parts(name)]
+        return replace(self, cells=self.cells.drop(columns=parts), mapped=mapped)
+
+    def moved(self, old: str, new: str) -> "Table":
+        """Return a table in which the one column of the field `old` is read as the field `new`."""
+        if old == new:
+            return self
+        table = self.without(new)
+        mapped = {new if name == old else name: matched for name, matched in table.mapped.items()}
+        return replace(table, cells=table.cells.rename(columns={old: new}), mapped=mapped)
+
     def understood(self, kind: str, example: dict[str, str]) -> ParseReport:
         """Return a report of how the file was read."""
         unused = [column.name for column in self.unused]
-        return ParseReport(
-            file=self.path.name, kind=kind, columns=self.headers, unused=unused, example=example
-        )
+        return ParseReport(file=self.name, kind=kind, columns=self.headers, unused=unused, example=example)
 
 
-class _Header(NamedTuple):
-    """A row that could be the header."""
-
-    complete: bool = False  # whether it has every field that the layout needs
-    score: int = -1  # higher if more fields are recognised
-    row: Row = (0, [])
-
-    @property
-    def fit(self) -> tuple[bool, int]:
-        return self.complete, self.score
-
-
-def _non_empty(rows: Iterable[Row]) -> Iterator[Row]:
-    return (row for row in rows if any(cell.strip() for cell in row[1]))
-
-
-class _TableFinder:
-    """A search for the format, delimiter, sheet and header row that fit a layout best."""
-
-    def __init__(self, source: Path | InMemory, layout: Layout, options: FileOptions) -> None:
-        self.source, self.layout, self.options = source, layout, options
-        self.path = source if isinstance(source, Path) else Path(source.name)
-        self.notices: list[str] = []
-        self.sheet: str | None = None
-
-    def _rate(self, row: Row) -> _Header:
-        """Rate a row as a candidate for the header."""
-        names = {columns.squeezed(cell) for cell in row[1][: limits.COLUMNS]}
-        layout, named = self.layout, self.options.named_columns()
-        fields = {name for name in layout.aliases if names & set(layout.spellings(name))}
-        fields |= {
-            name for name, pattern in layout.series.items() if any(re.fullmatch(pattern, n) for n in names)
-        }
-        for name, given in named.items():
-            fields.discard(name)
-            if names & {
-                columns.squeezed(part) for part in (given, *given.split("+"), given.split(".")[0]) if part
-            }:
-                fields.add(name)
-        is_wide = sum(map(bool, names)) > 1  # a title is one cell, and even an unknown header is several
-        return _Header(layout.missing(fields) is None, 2 * len(fields) + is_wide, row)
-
-    def header(self, rows: Iterable[Row]) -> _Header:
-        """Return the first row that has every field the layout needs, or else the row with the most."""
-        best = _Header()
-        for row in islice(_non_empty(rows), _HEADER_WITHIN):
-            best = max(best, self._rate(row), key=lambda header: header.fit)
-            if best.complete or row[0] == 0:  # JSON and Parquet have no title
-                break
-        return best
-
-    def _text_rows(self, text: str) -> Iterable[Row]:
-        text = unfenced(text)
-        if looks_like_json(text):
-            return json_rows(text, self.path)
-        limits.check(self.path, "rows", text.count("\n") - 1, limits.ROWS)  # at once, not after parsing them
-
-        def fit(delimiter: str) -> tuple[bool, int]:
-            try:
-                return self.header(formats.csv_rows(text[:2_000_000], self.path, delimiter)).fit
-            except InputError:
-                return _Header().fit
-
-        return formats.csv_rows(text, self.path, max(_DELIMITERS, key=fit))
-
-    def _workbook_rows(self, data: bytes) -> Iterable[Row]:
-        sheets, wanted = formats.sheets(data, self.path), self.options.sheet
-        headers = {name: self.header(rows) for name, rows in sheets.items()}
-        usable = [name for name, header in headers.items() if header.complete]
-        way_out = f"Choose with {setting('sheet')}: {', '.join(usable or sheets)}."
-        if wanted is None and len(usable) > 1:
-            raise InputError(f"{self.path.name} has several sheets with a table. {way_out}")
-        if wanted is not None and wanted not in sheets:
-            raise InputError(f"{self.path.name} has no sheet {wanted!r}. {way_out}")
-        self.sheet = wanted or max(headers, key=lambda name: headers[name].fit, default="")
-        return sheets.get(self.sheet, [])
-
-    def _rows(self) -> Iterable[Row]:
-        if isinstance(self.source, InMemory):
-            return self.source.rows()
-        data = read_bytes(self.path)
-        if data.startswith(b"PAR1"):
-            return formats.parquet_rows(data, self.path)
-        if data.startswith(b"PK\x03\x04"):
-            return self._workbook_rows(data)
-        if data.startswith(b"\xd0\xcf\x11\xe0"):
-            raise InputError(f"{self.path.name} is an old or protected Excel file. Save it as xlsx or CSV.")
-        text, self.notices = decode(data, self.path, self.options.encoding)
-        return self._text_rows(text)
-
-    def header_and_body(self) -> tuple[list[str], Iterator[Row]]:
-        """Return the header and the rows after it. The format is detected from content, not the name."""
-        rows = _non_empty(self._rows())
-        start = list(islice(rows, _HEADER_WITHIN))
-        if not start:
-            raise InputError(f"{self.path.name} is empty. Check that it is the right file.")
-        number, header = self.header(start).row
-        width = max(index + 1 for index, cell in enumerate(header) if cell.strip())
-        limits.check(self.path, "columns", width, limits.COLUMNS)
-        return header, (row for row in chain(start, rows) if row[0] > number and row[1] != header)
+def stack(name: str, tables: Mapping[str, Table]) -> Table:
+    """Return the rows of several tables, given by their names, as one that is described like the first."""
+    starts, parts, overlong, start = {}, [], [], 0
+    for file, table in tables.items():
+        starts[start] = file
+        parts.append(table.cells.set_axis(table.cells.index + start))
+        overlong += [start + number for number in table.overlong]
+        start += int(table.cells.index.max())
+    notices = [notice for table in tables.values() for notice in table.notices]
+    cells = pd.concat(parts).fillna("")
+    first = next(iter(tables.values()))
+    return replace(first, name=name, cells=cells, overlong=overlong, notices=notices, starts=starts)
 
 
 def _field_texts(name: str, sources: Sequence[FileColumn], rows: Iterable[list[str]]) -> dict[str, list[str]]:
@@ -189,7 +121,10 @@ def _field_texts(name: str, sources: Sequence[FileColumn], rows: Iterable[list[s
 
 def column_names(path: Path, layout: Layout, options: FileOptions) -> list[str]:
     """Return the column names that a user may assign to fields, even if the file does not fit the layout."""
-    header, body = _TableFinder(path, layout, options).header_and_body()
+    try:
+        header, body = TableFinder(path, layout, options).header_and_body()
+    except MissingColumnsError:  # it has no header, so its columns go by their numbers
+        header, body = TableFinder(path, layout, replace(options, columns="id=1")).header_and_body()
     file_columns = columns.of_file(header, [cells for _, cells in islice(body, _SAMPLE_ROWS)])
     return list(
         dict.fromkeys(column.name for column in file_columns if column.name and column.shape != "nested")
@@ -198,14 +133,20 @@ def column_names(path: Path, layout: Layout, options: FileOptions) -> list[str]:
 
 def read_table(source: Path | InMemory, layout: Layout, options: FileOptions | None = None) -> Table:
     """Read the columns of a file that a layout recognises."""
-    finder = _TableFinder(source, layout, options or FileOptions())
+    finder = TableFinder(source, layout, options or FileOptions())
     path = finder.path
     header, body = finder.header_and_body()
     sample = dict(islice(body, _SAMPLE_ROWS))
     file_columns = columns.of_file(header, list(sample.values()))
-    mapped = columns.match(path, file_columns, layout, finder.options.named_columns())
+    mapped = columns.match(
+        path,
+        file_columns,
+        layout,
+        finder.options,
+        lambda column: [column.cell(row) for row in sample.values()],
+    )
     if missing := layout.missing(mapped):
-        raise InputError(
+        raise MissingColumnsError(
             f"{path.name} lacks {missing}. Its columns are {columns.listed(file_columns)}. Rename one, or "
             f"say which is which with {setting('columns')}."
         )
@@ -227,6 +168,7 @@ def read_table(source: Path | InMemory, layout: Layout, options: FileOptions | N
         )
         parts.append(pd.DataFrame(texts, index=list(chunk), dtype="str"))
     return Table(
+        name=path.name,
         path=path,
         cells=pd.concat(parts),
         columns=file_columns,
@@ -239,12 +181,15 @@ def read_table(source: Path | InMemory, layout: Layout, options: FileOptions | N
 
 
 def name_rows(
-    path: Path, problems: Mapping[str, list[int]], ways_out: Mapping[str, str] | None = None
+    name: str,
+    problems: Mapping[str, list[int]],
+    ways_out: Mapping[str, str] | None = None,
+    row_name: Callable[[int], str] = str,
 ) -> list[str]:
     """Return a sentence for each kind of unusable row, with the row numbers and how to keep those rows."""
     return [
-        f"{len(rows)} row(s) of {path.name} {problem} and were left out: "
-        f"{', '.join(map(str, rows[:20]))}{', ...' if len(rows) > 20 else ''}. "
+        f"{len(rows)} row(s) of {name} {problem} and were left out: "
+        f"{', '.join(map(row_name, rows[:20]))}{', ...' if len(rows) > 20 else ''}. "
         f"{(ways_out or {}).get(problem, '')}".rstrip()
         for problem, rows in problems.items()
         if rows

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from depthcal.questions import prompts
 from depthcal.questions.source import Benchmark
 from depthcal.records.errors import InputError, setting
 from depthcal.records.file_options import FileOptions
@@ -45,14 +47,22 @@ def is_named(benchmark: object) -> bool:
 
 
 def open_benchmark(
-    name: str | InMemory, folder: Path | None = None, options: FileOptions | None = None
+    name: str | InMemory,
+    folder: Path | None = None,
+    options: FileOptions | None = None,
+    template: str | None = None,
 ) -> Benchmark:
-    """Open a user's table, or a named benchmark from its official source or from `folder`."""
+    """Open a user's table, or a named benchmark from its official source or from `folder`.
+
+    The questions of a table keep the columns that the prompt's `template` names.
+    """
     if isinstance(name, str) and name.lower() in BENCHMARKS:
         if options and options.labels:
             raise InputError(f"{name} has its own answers. Leave {setting('labels')} out.")
+        prompts.check_fields(template)
         module, _, class_name = BENCHMARKS[name.lower()].partition(":")
         return getattr(import_module(f"{__name__}.{module}"), class_name)(folder)
+    options = replace(options or FileOptions(), shown=prompts.named_columns(template))
     if isinstance(name, str) and name.startswith(HUB_PREFIX):
         from depthcal.questions.hub import HubDataset
 

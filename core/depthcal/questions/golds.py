@@ -4,15 +4,15 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
-from pathlib import Path
 from typing import get_args
 
-from depthcal.files.cells import number, truth
+from depthcal.files import letters
+from depthcal.files.cells import truth
 from depthcal.files.columns import FileColumn, squeezed
 from depthcal.files.tables import Table
 from depthcal.records.errors import InputError, setting
 from depthcal.records.file_options import Numbering
-from depthcal.records.questions import LETTERS, option_label
+from depthcal.records.questions import option_label
 
 # A column with a sure name holds the right answer. A likely name may also mean a prediction or a category.
 SURE_NAMES = (
@@ -22,7 +22,7 @@ SURE_NAMES = (
 )
 LIKELY_NAMES = "answer answers target label"
 
-_LETTER = re.compile(r"(?:option |choice )?\(?([a-z])[).:]?")
+_LABEL = re.compile(r"(?:option |choice )?[(\[]?(?:([^\W\d])|\+?(\d{1,4})(?:[.,]00?)?)[)\].:]?")
 
 
 def _fold(text: str) -> str:
@@ -32,9 +32,22 @@ def _fold(text: str) -> str:
 @lru_cache(maxsize=4096)
 def _as_label(answer: str) -> tuple[int | None, int | None]:
     """Parse an answer as a letter (A is 0) and as a whole number. Either may be None."""
-    letter, value = _LETTER.fullmatch(_fold(answer)), number(answer)
-    whole = int(value) if value.is_integer() and "%" not in answer else None
-    return (LETTERS.index(letter[1].upper()) if letter else None), whole
+    if not (label := _LABEL.fullmatch(_fold(answer))):
+        return None, None
+    return (letters.index(label[1]), None) if label[1] else (None, int(label[2]))
+
+
+def _check_one_alphabet(name: str, answers: Sequence[str]) -> None:
+    """Refuse letters from two alphabets, since Latin B is the second and Cyrillic В is the third."""
+    labels = [label for answer in set(answers) if (label := _LABEL.fullmatch(_fold(answer))) and label[1]]
+    used = {label[1] for label in labels}
+    has_cyrillic = any(letters.alphabet(letter) == "Cyrillic" for letter in used)
+    if has_cyrillic and used & {"b", "в"} and len(set(map(letters.alphabet, used))) > 1:
+        raise InputError(
+            f"The answers in {name} mix Cyrillic and Latin letters, or their look-alikes: "
+            f"{', '.join(sorted(used)).upper()}. Write them in one alphabet, or name another column with "
+            f"{setting('columns')}."
+        )
 
 
 def _readings(answer: str, options: Sequence[str]) -> dict[Numbering, int]:
@@ -72,7 +85,9 @@ def rivals(table: Table) -> list[FileColumn]:
     sure, likely = ([squeezed(name) for name in names.split()] for names in (SURE_NAMES, LIKELY_NAMES))
     rival_names = sure if squeezed(table.headers["answer"]) in sure else likely
     return [
-        column for column in table.unused if squeezed(column.name) in rival_names and column.shape == "plain"
+        column
+        for column in table.unused
+        if squeezed(column.name) in rival_names and column.shape == "plain" and not column.is_empty
     ]
 
 
@@ -95,17 +110,18 @@ def ambiguous_gold_error(table: Table, rival: FileColumn, because: str = "they d
     """Return the error for a file in which two columns could hold the gold answer."""
     chosen = table.headers["answer"]
     return InputError(
-        f"In {table.path.name}, both {chosen!r} and {rival.name!r} could hold the right answer, and "
+        f"In {table.name}, both {chosen!r} and {rival.name!r} could hold the right answer, and "
         f"{because}. Say which with {setting('columns', f'answer={rival.name}')} or "
         f"{setting('columns', f'answer={chosen}')}."
     )
 
 
 def gold_indices(
-    path: Path, answers: Sequence[str], options: Sequence[Sequence[str]], numbering: Numbering | None
+    name: str, answers: Sequence[str], options: Sequence[Sequence[str]], numbering: Numbering | None
 ) -> list[int | None]:
     """Return each answer's option index, or None if it names none. The whole file sets the convention."""
     readings = [_readings(*pair) for pair in zip(answers, options, strict=True)]
+    _check_one_alphabet(name, [a for a, r in zip(answers, readings, strict=True) if "text" not in r])
     if numbering:
         return [reading.get(numbering) for reading in readings]
     usable = [reading for reading in readings if reading]
@@ -118,14 +134,14 @@ def gold_indices(
     if fitting or conflict or len(numbered) > len(usable) / 2:
         choices = " or ".join(fitting if fitting else conventions[:2] if conflict else conventions[2:])
         raise InputError(
-            f"The answers in {path.name} can be read in more than one way, as numbers from 0 "
+            f"The answers in {name} can be read in more than one way, as numbers from 0 "
             f"or from 1, letters or option text. Say which with {setting('answers')}: {choices}."
         )
     return [reading.get("letters", reading.get("text")) for reading in readings]
 
 
 def label_indices(
-    path: Path, answers: Sequence[str], labels: Sequence[str], numbering: Numbering | None
+    name: str, answers: Sequence[str], labels: Sequence[str], numbering: Numbering | None
 ) -> list[int | None]:
     """Like `gold_indices`, but for rows that share their options. A label's text is tried first."""
     by_text = {_fold(label): index for index, label in enumerate(labels)}
@@ -136,6 +152,6 @@ def label_indices(
         return [truths.index(truth(answer)) for answer in answers]
     distinct = list(dict.fromkeys(answers))
     index_of = dict(
-        zip(distinct, gold_indices(path, distinct, [labels] * len(distinct), numbering), strict=True)
+        zip(distinct, gold_indices(name, distinct, [labels] * len(distinct), numbering), strict=True)
     )
     return [index_of[answer] for answer in answers]

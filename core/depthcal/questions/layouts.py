@@ -1,22 +1,25 @@
 """The usual layouts of question files, and checks that a file has not been misread."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
-from depthcal.files import cells
-from depthcal.files.columns import FileColumn, Layout, squeezed
+from depthcal.files import cells, letters
+from depthcal.files.columns import ColumnsByField, FileColumn, Layout, SampleCells, squeezed
 from depthcal.files.tables import Table
 from depthcal.questions import golds
 from depthcal.records.errors import InputError, setting
-from depthcal.records.questions import LETTERS
 
 # Shared with tables of predictions.
 ID_NAMES = "sample_id question_id example_id item item_id qid q_id _id idx"
 LANGUAGE_NAMES = "lang locale language_code"
 SUBJECT_NAMES = "category topic subject_name"
+DATASET_NAMES = "dataset_name data_set ds_name subset task task_name subtask benchmark"
 NO_IDS = "{} has no id column, so a question cannot be paired with its translations."
 
 _OPTION_STEMS = "option|choice|answer|opt|op|ans|alternative|candidate|ending|sol|mcanswer"
+_LABEL_KEYS = ("label", "marker", "letter", "key", "id")
+_TEXT_KEYS = ("text", "content", "value", "option", "choice", "answer")
+_MOST_CLASSES = 30  # that a message lists
 _WRONG_STEMS = "distractor|incorrectanswer|wronganswer|incorrect|wrong"
 
 
@@ -26,11 +29,33 @@ def _missing(names: Collection[str]) -> str | None:
     return None if "answer" in names or "numbered answers" in names else "the column 'answer'"
 
 
+def _labelled_options(
+    columns: Sequence[FileColumn], named: ColumnsByField, sample: SampleCells
+) -> ColumnsByField:
+    """Find options that come as objects with a label, such as {"marker": "A", "text": "iron"}."""
+    for column in columns:
+        if column.keys and squeezed(column.keys[-1]) in _LABEL_KEYS:
+            rows = [cells.as_list(cell) or [] for cell in sample(column)]
+            siblings = [
+                c for c in columns if (c.position, c.keys[:-1]) == (column.position, column.keys[:-1])
+            ]
+            texts = [c for c in siblings if c.keys and squeezed(c.keys[-1]) in _TEXT_KEYS]
+            if texts and all(map(letters.are_in_order, rows)):
+                return {"options": texts[:1], "labels": [column]}
+    return {}
+
+
+def _by_position(width: int) -> str:
+    """Return the likeliest fields of a file without a header: the question, any options, and the answer."""
+    options = "+".join(map(str, range(2, width))) if width > 3 else ""
+    return f"question=1,options={options},answer={width}" if options else "question=1,answer=2"
+
+
 LAYOUT = Layout(
     aliases={
-        "question": "question.stem question query question_text prompt ctx",
-        "answer": f"{golds.SURE_NAMES} answer.value answers.text answer.text "
-        f"{golds.LIKELY_NAMES} correct solution",
+        "question": "question.stem question query question_text prompt ctx problem input inputs",
+        "answer": f"{golds.SURE_NAMES} answer_number final_answer answer.value answers.text answer.text "
+        f"{golds.LIKELY_NAMES} correct solution targets",
         "options": "choices.text question.choices.text options.text options choices endings",
         "labels": "choices.label question.choices.label options.label",
         "wrong options": "incorrect_answers wrong_answers distractors",
@@ -38,26 +63,47 @@ LAYOUT = Layout(
         "id": ID_NAMES,
         "language": LANGUAGE_NAMES,
         "subject": SUBJECT_NAMES,
+        "dataset": DATASET_NAMES,
         "context": "passage flores_passage",
     },
     missing=_missing,
     series={
         "numbered answers": r"(?:answer|alias)(\d\d?)",  # options, or further right answers
-        "options": rf"(?:{_OPTION_STEMS})?([a-z])|(?:{_OPTION_STEMS})(\d\d?)",
+        "options": rf"(?:{_OPTION_STEMS})?({letters.ANY})|(?:{_OPTION_STEMS})(\d\d?)",
         "wrong options": rf"(?:{_WRONG_STEMS})(\d\d?|[a-z])",
     },
-    objects=("options",),
+    objects={"options": ["flat object"]},
+    by_content=_labelled_options,
+    by_position=_by_position,
 )
 # Texts to classify. The user names the options, and all rows share them.
 LABELLED = Layout(
-    aliases={name: LAYOUT.aliases[name] for name in ("id", "language", "context")}
+    aliases={name: LAYOUT.aliases[name] for name in ("id", "language", "context", "dataset")}
     | {
-        "question": f"{LAYOUT.aliases['question']} text sentence review utterance comment content input",
+        "question": "question.stem question query question_text prompt ctx text sentence review utterance "
+        "comment content input inputs problem tweet message sms",
         "answer": f"{LAYOUT.aliases['answer']} label_text class intent sentiment category",
         "subject": SUBJECT_NAMES,
     },
     missing=_missing,
+    by_position=_by_position,
 )
+
+
+def needs_labels_error(table: Table) -> InputError:
+    """Return the error for a table of texts to classify, whose classes the user has not named."""
+    found = sorted(set(table.cells[table.parts("answer")[0]]) - {""})
+    are_words = 2 <= len(found) <= _MOST_CLASSES and not any(label.lstrip("-").isdecimal() for label in found)
+    advice = (
+        setting("labels", ",".join(found))
+        if are_words
+        else f"{setting('labels')}, in the order of their numbers if they have any"
+    )
+    return InputError(
+        f"{table.name} looks like texts with a class in {table.headers['answer']!r}. Name the classes with "
+        f"{advice}. If they are short answers, say "
+        f"{setting('columns', 'question=' + table.headers['question'] + ',options=')}."
+    )
 
 
 def _points_at(answers: list[str], candidates: list[list[str]]) -> bool:
@@ -91,7 +137,7 @@ def numbered_answers_are_options(table: Table) -> bool:
 def _unclear_options_error(table: Table, columns: list[FileColumn]) -> InputError:
     names = "+".join(column.name for column in columns)
     return InputError(
-        f"In {table.path.name}, {names} may hold the options of multiple-choice questions. If so, say "
+        f"In {table.name}, {names} may hold the options of multiple-choice questions. If so, say "
         f"{setting('columns', f'options={names}')}. If the answers are short ones, say "
         f"{setting('columns', 'options=')}."
     )
@@ -100,6 +146,7 @@ def _unclear_options_error(table: Table, columns: list[FileColumn]) -> InputErro
 def check_no_options_are_unused(table: Table) -> None:
     """Refuse to read a file as short answers if its answers point into columns that are not read."""
     answers = table.first_cells(table.mapped.get("answer", table.mapped.get("numbered answers", []))[0])
+    answers = [listed[0] if len(listed := cells.as_list(answer) or []) == 1 else answer for answer in answers]
     outermost = table.unused
     unused = [c for c in table.columns if any(c == s or c.name.startswith(f"{s.name}.") for s in outermost)]
     for column in unused:
@@ -113,7 +160,7 @@ def check_no_options_are_unused(table: Table) -> None:
         if count > 1 and _points_at(answers, _sample_rows(table, family)):
             raise _unclear_options_error(table, family)
 
-    are_letters = all(len(answer) == 1 and answer.upper() in LETTERS[: len(plain)] for answer in answers)
+    are_letters = all(letters.index(answer) in range(len(plain)) for answer in answers)
     with_answer = [
         c
         for c in plain

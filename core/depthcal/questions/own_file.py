@@ -1,18 +1,23 @@
 """A user's own file of questions."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
 from typing_extensions import override
 
+from depthcal.files.columns import FileColumn, squeezed
+from depthcal.files.headers import MissingColumnsError
 from depthcal.files.memory import InMemory
 from depthcal.files.tables import Table, read_table
-from depthcal.questions.layouts import LABELLED, LAYOUT, NO_IDS
+from depthcal.questions import ids
+from depthcal.questions.layouts import LABELLED, LAYOUT, NO_IDS, needs_labels_error
 from depthcal.questions.rows import QuestionRows, row_error
 from depthcal.questions.source import Benchmark
 from depthcal.records import languages
-from depthcal.records.errors import setting
+from depthcal.records.errors import InputError, setting
 from depthcal.records.file_options import FileOptions, ParseReport
 from depthcal.records.hashing import fingerprint
 from depthcal.records.questions import Question, option_label
@@ -26,10 +31,47 @@ def as_read(question: Question) -> dict[str, str]:
         "subject": question.subject,
         "context": question.context,
         "question": question.text,
+        **{f"{{{name}}}": text for name, text in question.fields},
         "options": " · ".join(
             f"{option_label(index)}. {text}" for index, text in enumerate(question.options)
         ),
         "answer": " or ".join(question.right_answers),
+    }
+
+
+def _read(source: Path | InMemory, options: FileOptions) -> Table:
+    """Read a table of questions, or of texts to classify if the user has named the classes."""
+    try:
+        return read_table(source, LABELLED if options.labels else LAYOUT, options)
+    except MissingColumnsError as error:
+        try:
+            texts = read_table(source, LABELLED, options)
+        except InputError:
+            raise error from None
+        raise (error if any(map(_holds_options, texts.unused)) else needs_labels_error(texts)) from None
+
+
+def _holds_options(column: FileColumn) -> bool:
+    name = squeezed(column.name)
+    return name in LAYOUT.spellings("options") or re.fullmatch(LAYOUT.series["options"], name) is not None
+
+
+def _with_distinct_ids(parsed: QuestionRows) -> dict[int, Question]:
+    """Return each row's question under an id that no other question of its language has."""
+    questions = parsed.questions
+    rows = pd.DataFrame(
+        {
+            "language": question.language,
+            "item": question.id or question.digest,
+            "dataset": parsed.rows[number].get("dataset", "") if question.id else "",
+            "subject": question.subject if question.id else "",
+            "question": fingerprint(question.context, question.text, question.options, question.fields),
+        }
+        for number, question in questions.items()
+    )
+    distinct = ids.told_apart(rows, ["language"], ["dataset", "subject"], "question")
+    return {
+        number: replace(q, id=item) for (number, q), item in zip(questions.items(), distinct, strict=True)
     }
 
 
@@ -43,7 +85,7 @@ class QuestionFile(Benchmark):
         super().__init__()
         self._options = options or FileOptions()
         self._by_language: dict[str, dict[str, Question]] = defaultdict(dict)
-        table = read_table(source, LABELLED if self._options.labels else LAYOUT, options)
+        table = _read(source, self._options)
         self.path = source if isinstance(source, Path) else None
         self.name, self.sheet = source.name, table.sheet
         self.columns, self.labels = self._options.columns or None, self._options.labels
@@ -51,11 +93,11 @@ class QuestionFile(Benchmark):
 
         parsed = QuestionRows(table, self._options)
         first = next(iter(parsed.questions.values()))
-        self.understood = table.understood(parsed.kind, as_read(first))
+        self.understood = parsed.table.understood(parsed.kind, as_read(first))
         self.short_answer, self.shuffles = not first.options, parsed.shuffles
         self.notices += parsed.notices
-        for number, question in parsed.questions.items():
-            self._add(table, number, replace(question, id=question.id or question.digest))
+        for number, question in _with_distinct_ids(parsed).items():
+            self._add(table, number, question)
         if "id" not in table.headers:
             self.notices.append(NO_IDS.format(self.name))
 
@@ -68,8 +110,8 @@ class QuestionFile(Benchmark):
             raise row_error(
                 table,
                 number,
-                f"uses the id {question.id!r} for a second question in {question.language!r}. "
-                f"Give it its own id, or choose with {setting('duplicates', 'first')} or last",
+                f"repeats the question {question.id!r} in {question.language!r} with another answer. "
+                f"Correct it, or choose with {setting('duplicates', 'first')} or last",
             )
         if self._options.duplicates == "last":
             self._by_language[question.language][question.id] = question

@@ -2,21 +2,24 @@
 
 from dataclasses import replace
 
-from depthcal.files import cells
+from depthcal.files import cells, letters
 from depthcal.files.columns import squeezed
+from depthcal.files.formats import cell_text
 from depthcal.files.tables import Table, name_rows
-from depthcal.questions import golds, layouts, yes_no
+from depthcal.questions import golds, layouts, solutions, yes_no
 from depthcal.records import languages
 from depthcal.records.errors import InputError, setting
 from depthcal.records.file_options import FileOptions
 from depthcal.records.questions import MOST_OPTIONS, Question, option_label
 
 _MIN_ROWS_TO_SHUFFLE = 12  # from this many questions on, a constant gold letter is not chance
+_MOST_CLASSES = 30  # more distinct answers are taken for short answers
+_CLASS_COLUMNS = ("label", "target", "targets")
 
 
 def row_error(table: Table, number: int, problem: str) -> InputError:
     """Return the error for a row that cannot be used."""
-    return InputError(f"Row {number} of {table.path.name} {problem}.")
+    return InputError(f"Row {number} of {table.name} {problem}.")
 
 
 def _text(cell: str) -> str:
@@ -29,11 +32,24 @@ def _split_answers(cell: str) -> list[str]:
     """Split a cell into its accepted answers. `[0, 1]`, `|x|` and `P(A|B)` are one answer each."""
     if ('"' in cell or "'" in cell or cell == "[]") and (listed := cells.as_list(cell)) is not None:
         return listed
+    if (final := solutions.final_answer(cell)) != cell:
+        return [final]
     parts = [part.strip() for part in cell.split("|")]
     are_balanced = all(
         part.count("(") == part.count(")") and part.count("{") == part.count("}") for part in parts
     )
     return parts if all(parts) and are_balanced else [cell]
+
+
+def _is_a_note(row: dict[str, str]) -> bool:
+    """Return whether a table's last row is a remark or a spreadsheet's total."""
+    return sum(map(bool, row.values())) <= 1 or row["question"] == "Total"
+
+
+def _only_item(answer: str, options: tuple[str, ...]) -> str:
+    """Return the one item of an answer such as ["B"], unless an option is that very list."""
+    items = cells.as_list(answer) if answer.startswith("[") and answer not in options else None
+    return items[0] if items and len(items) == 1 else answer
 
 
 def _listed_options(cell: str) -> list[str]:
@@ -45,6 +61,8 @@ class QuestionRows:
     """A parsed table: its `questions` by row number, their `kind`, and `notices` for the user."""
 
     def __init__(self, table: Table, file_options: FileOptions) -> None:
+        if "options" in table.cells and table.cells["options"].isin(["", "[]"]).all():
+            table = table.without("options")
         self.table, self.file_options = table, file_options
         self.notices = list(table.notices)
         self.shuffles = False
@@ -52,9 +70,9 @@ class QuestionRows:
             problem = "has more cells than the header. Put quotes around text that holds the separator"
             raise row_error(table, table.overlong[0], problem)
         self.rows = table.rows()
-        while len(self.rows) > 1 and sum(map(bool, self.rows[max(self.rows)].values())) <= 1:
+        while len(self.rows) > 1 and _is_a_note(self.rows[max(self.rows)]):
             self.notices.append(
-                f"Row {self.rows.popitem()[0]} of {table.path.name} looks like a note and was left out."
+                f"Row {self.rows.popitem()[0]} of {table.name} looks like a note and was left out."
             )
         table.sample = {number: row for number, row in table.sample.items() if number in self.rows}
         self.named = file_options.named_columns()
@@ -68,6 +86,7 @@ class QuestionRows:
             self._read_choices()
         elif not self._read_yes_or_no():
             layouts.check_no_options_are_unused(table)
+            self._check_no_classes()
             self._read_short_answers()
 
     def _language(self, number: int, row: dict[str, str]) -> str:
@@ -75,7 +94,7 @@ class QuestionRows:
         try:
             languages.normalise(text)
         except InputError as error:
-            raise InputError(f"Row {number} of {self.table.path.name}: {error.message}") from error
+            raise InputError(f"Row {number} of {self.table.name}: {error.message}") from error
         return text
 
     def _bare_questions(self) -> dict[int, Question]:
@@ -89,8 +108,9 @@ class QuestionRows:
                 id=cells.identifier(row.get("id", "")),
                 language=codes[spellings[number]],
                 text=_text(row["question"]),
-                subject=row.get("subject", ""),
+                subject=row.get("subject") or row.get("dataset", ""),
                 context=_text(row.get("context", "")),
+                fields=tuple((name, _text(row[f"{{{name}}}"])) for name in self.file_options.shown),
             )
         return questions
 
@@ -130,10 +150,27 @@ class QuestionRows:
         keyed = cells.structure(row.get("options", ""))
         return sorted(keyed) if isinstance(keyed, dict) else cells.as_list(row.get("labels", "")) or []
 
+    def _take_off_labels(self, row_options: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+        """Return the options without their own letters, if most rows have those, and keep them as labels."""
+        labelled = [letters.split_labels(options) for options in row_options]
+        if not self.option_parts or sum(map(bool, labelled)) <= len(labelled) / 2:
+            return row_options  # a few may be A. Lincoln and B. Franklin
+        for row, options, by_label in zip(self.rows.values(), row_options, labelled, strict=True):
+            if by_label:
+                row["labels"] = cell_text(list(by_label))
+                answer = _only_item(row.get("answer", ""), options)
+                row["answer"] = dict(zip(options, by_label.values(), strict=True)).get(answer, answer)
+        return [
+            tuple(found.values()) if found else kept
+            for found, kept in zip(labelled, row_options, strict=True)
+        ]
+
     def _golds(self, row_options: list[tuple[str, ...]]) -> list[int | None]:
         """Return the index of each row's right option, or None where the answer names no option."""
         table, rows = self.table, list(self.rows.values())
-        answers = [row.get("answer", "") for row in rows]
+        answers = [
+            _only_item(row.get("answer", ""), options) for row, options in zip(rows, row_options, strict=True)
+        ]
         gold_column = table.mapped.get("answer", [None])[0]
         if not self.option_parts or gold_column in table.mapped["options"]:
             self.shuffles = True
@@ -147,19 +184,13 @@ class QuestionRows:
             and not self.file_options.answers
         ):
             return [row_labels.index(answer) for answer, row_labels in zip(answers, labels, strict=True)]
-        only_items = [
-            items[0] if len(items := _split_answers(a)) == 1 and a.startswith("[") else a for a in answers
-        ]
-        answers = [
-            a if a in options else item
-            for a, item, options in zip(answers, only_items, row_options, strict=True)
-        ]
-        return golds.gold_indices(table.path, answers, row_options, self.file_options.answers)
+        return golds.gold_indices(table.name, answers, row_options, self.file_options.answers)
 
     def _read_choices(self) -> None:
         table, self.kind = self.table, "multiple-choice questions"
         wrong_parts = table.parts("wrong options")
         row_options = [self._options(number, row, wrong_parts) for number, row in self.rows.items()]
+        row_options = self._take_off_labels(row_options)
         indices = self._golds(row_options)
         for number, options, gold in zip(self.rows, row_options, indices, strict=True):
             if gold is None:
@@ -182,7 +213,7 @@ class QuestionRows:
         self.kind = f"texts with one of {len(labels)} labels"
         self._check_no_rival()
         answers = [row["answer"] for row in self.rows.values()]
-        indices = golds.label_indices(self.table.path, answers, labels, self.file_options.answers)
+        indices = golds.label_indices(self.table.name, answers, labels, self.file_options.answers)
         for number, answer, gold in zip(self.rows, answers, indices, strict=True):
             if gold is None:
                 problem = f"has the label {answer[:60]!r}. Correct it, or add it to {setting('labels')}"
@@ -200,9 +231,20 @@ class QuestionRows:
             ):
                 raise golds.ambiguous_gold_error(table, rival)
 
+    def _check_no_classes(self) -> None:
+        """Refuse to read texts as short-answer questions if the few answers that they share are classes."""
+        if squeezed(self.table.headers.get("answer", "")) not in _CLASS_COLUMNS:
+            return
+        answers = [row["answer"] for row in self.rows.values()]
+        repeat = len(set(answers)) <= min(len(answers) / 2, _MOST_CLASSES)
+        are_amounts = squeezed(self.table.headers["answer"]) != "label" and answers[0].isdecimal()
+        if repeat and not are_amounts:
+            raise layouts.needs_labels_error(self.table)
+
     def _read_yes_or_no(self) -> bool:
         """Read the rows as yes-or-no questions if all answers allow it, and return whether they did."""
         is_a_label = squeezed(self.table.headers.get("answer", "")) == "label"
+        is_a_label &= not squeezed(self.table.headers["question"]).startswith("input")  # it asks nothing
         verdicts = yes_no.verdicts(
             [row.get("answer", "") for row in self.rows.values()], numbers_too=is_a_label
         )
@@ -236,6 +278,12 @@ class QuestionRows:
                 raise row_error(table, number, "has no answer. Fill it in, or remove the row")
         if not self.questions:
             raise InputError(
-                f"No row of {table.path.name} has an answer. Use a part of the data set that has them."
+                f"No row of {table.name} has an answer. Use a part of the data set that has them."
             )
-        self.notices += name_rows(table.path, {"list no answer": unanswerable})
+        self.notices += name_rows(table.name, {"list no answer": unanswerable})
+        too_long = [q for q in self.questions.values() if all(map(solutions.is_long, q.accepted))]
+        if len(too_long) > len(self.questions) / 2 and "answer" not in self.named:
+            raise InputError(
+                f"Most answers in {table.name} are long texts, such as worked solutions, which no short "
+                f"answer would match. Name the column of the final answers with {setting('columns')}."
+            )

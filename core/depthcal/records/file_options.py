@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from depthcal.records.errors import InputError, setting
@@ -13,10 +13,12 @@ Numbering = Literal["letters", "text", "from-0", "from-1"]
 Duplicates = Literal["refuse", "first", "last"]
 ScoreKind = Literal["probabilities", "logprobs", "logits"]
 Missing = Literal["skip", "zero"]
+DecimalMark = Literal["point", "comma"]
 FIELDS = (
     "id", "language", "subject", "context", "question", "answer", "options", "probabilities", "confidence",
-    "correct", "layer",
+    "correct", "prediction", "layer", "model",
 )  # fmt: skip
+FILE_NAME = "@file"  # in the place of a column: what sets a file's name apart from the others'
 
 Columns = str | Mapping[str, str | Sequence[str]]  # "answer=gold,options=a+b", or the same as a mapping
 
@@ -48,6 +50,8 @@ class FileOptions:
     scores: ScoreKind | None = None
     missing: Missing = "skip"  # what an empty cell among an item's scores means
     scale: float | None = None  # the confidence that means certainty
+    decimal: DecimalMark | None = None
+    shown: tuple[str, ...] = ()  # the columns that a prompt template names; no user sets this
 
     def __post_init__(self) -> None:
         normalise_fields(self)
@@ -74,6 +78,10 @@ class FileOptions:
                 )
             named[field.strip().lower()] = names.strip()
         return named
+
+    def naming(self, field: str, column: str) -> "FileOptions":
+        """Return these options with one more named column."""
+        return replace(self, columns=",".join(filter(None, (self.columns, f"{field}={column}"))))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -41,6 +41,7 @@ class Question:
     accepted: tuple[str, ...] = ()  # every right short answer
     subject: str = ""
     context: str = ""
+    fields: tuple[tuple[str, str], ...] = ()  # the name and text of each further column that a template shows
 
     @property
     def right_answers(self) -> tuple[str, ...]:
@@ -50,7 +51,7 @@ class Question:
     @property
     def digest(self) -> str:
         """Changes when the question or its answer is edited."""
-        return fingerprint(self.context, self.text, self.options, self.right_answers)
+        return fingerprint(self.context, self.text, self.options, self.right_answers, *self.fields)
 
     def to_json(self) -> JsonObject:
         """Return the form in which stores, bundles and calibrators keep a solved example."""
@@ -62,7 +63,7 @@ class Question:
             "gold": list(self.right_answers),
             "subject": self.subject,
             "context": self.context,
-        }
+        } | ({"fields": dict(self.fields)} if self.fields else {})
 
     @staticmethod
     def from_json(saved: JsonObject) -> Question:
@@ -78,6 +79,7 @@ class Question:
             accepted=() if options else right,
             subject=saved["subject"],
             context=saved["context"],
+            fields=tuple(saved.get("fields", {}).items()),
         )
 
 

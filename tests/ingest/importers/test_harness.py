@@ -48,6 +48,15 @@ def test_real_harness_logs_give_their_recorded_accuracy(cli, real_data):
         ("blimp_nl__passive__impersonal", "blimp_nl", "nl", "passive__impersonal"),
         ("tmmluplus_physics", "tmmluplus", "zh-TW", "physics"),
         ("mlmm_mmlu_deu_mcf:anatomy", "mlmm_mmlu_mcf", "de", "anatomy"),
+        ("mmlu_de_anatomy", "mmlu", "de", "anatomy"),
+        ("mmlu_it_llama_virology", "mmlu_llama", "it", "virology"),
+        ("mmlu_virology_generative_spanish", "mmlu_generative", "es", "virology"),
+        ("mmlu_xx_anatomy", "mmlu", None, "xx_anatomy"),
+        ("mmlu_pro_biology", "mmlu", "en", "pro_biology"),
+        ("hellaswag_deu", "hellaswag_deu", None, ""),
+        ("piqa_translated", "piqa_translated", None, ""),
+        ("arcade", "arcade", None, ""),
+        ("physics_gre", "physics_gre", None, ""),
         ("my_task_fr", "my_task", "fr", ""),
         ("my_task_mt", "my_task_mt", None, ""),
         ("hellaswag_new_mt", "hellaswag_new_mt", None, ""),
@@ -111,6 +120,15 @@ def test_mutual_information_and_minus_infinity(cli):
     assert "".join(rows["gold"]) == "ABCC"
     assert cli.json("import", case("sciq"))[0]["imported"] == 4
     assert depthcal.open_run().predictions()["confidence"][0] == pytest.approx(0.953, abs=6e-4)
+
+
+def test_questions_that_share_an_id_are_all_kept(cli, tmp_path):
+    samples = [
+        asking([asked, " yes"], [asked, " no"]) | {"doc": {"id": tale}, "target": gold, "acc": 1 - int(gold)}
+        for tale, asked, gold in zip(("t1", "t1", "t2", "t2"), "PQRS", "0101", strict=True)
+    ]
+    [done] = cli.json("import", log(tmp_path, "storyquiz_en", *samples))
+    assert (done["imported"], done["skipped"], cli.json("metrics")[0]["accuracy"]) == (4, 0, 0.5)
 
 
 def test_several_right_options_are_refused(cli, tmp_path):

@@ -21,12 +21,6 @@ from depthcal.store import Store, grades, reading
 from depthcal.store.snapshot import Snapshot
 
 
-def is_grading(table: Table) -> bool:
-    """Return whether a table holds graded answers rather than predictions."""
-    columns = set(table.headers)
-    return {"run", "correct"} <= columns and ("model_answer" in columns or "confidence" not in columns)
-
-
 def _normalised(text: str) -> str:
     """Remove what a spreadsheet may change: spacing, case, control characters and a leading apostrophe."""
     return re.sub(r"[\s\x00-\x1f\ufffd]", "", text).lstrip("'").casefold()
@@ -43,12 +37,11 @@ def _differs(cell: str | None, stored: str | None) -> bool:
 
 def _exported_rule(table: Table, info: RunInfo) -> Match:
     """Return the rule under which a table was exported, as its provenance says, or else the run's own."""
-    for column in table.unused:
-        for cell in table.first_cells(column) if column.name == "provenance" else ():
-            with suppress(ValueError, LookupError, TypeError):
-                provenance = json.loads(cell)
-                if provenance["run"] == info.run and provenance["read_as"]["rule"] in get_args(Match):
-                    return provenance["read_as"]["rule"]
+    for cell in table.cells["provenance"].unique() if "provenance" in table.cells else ():
+        with suppress(ValueError, LookupError, TypeError):
+            provenance = json.loads(cell)
+            if provenance["run"] == info.run and provenance["read_as"]["rule"] in get_args(Match):
+                return provenance["read_as"]["rule"]
     return info.match or "unicode"
 
 
@@ -94,7 +87,7 @@ def _grade_run(
             problems["have no verdict"].append(number)
         elif _differs(row.get("question"), texts.question[index]):
             problems["are about a question that has been edited since"].append(number)
-        elif _differs(row.get("model_answer"), texts.answer[index]):
+        elif _differs(row.get("prediction"), texts.answer[index]):
             problems["are about another answer than the run holds"].append(number)
         else:
             grade = None if math.isnan(answers.grade[index]) else bool(answers.grade[index])
@@ -103,13 +96,13 @@ def _grade_run(
         grades.save(store, info.run, verdicts["add"])
     skipped = sum(map(len, problems.values()))
     changes = grades.GradeChanges(len(verdicts["add"]), len(verdicts["keep"]), tuple(verdicts["conflict"]))
-    return Imported(info.run, len(rows) - skipped, skipped, name_rows(table.path, problems), grades=changes)
+    return Imported(info.run, len(rows) - skipped, skipped, name_rows(table.name, problems), grades=changes)
 
 
 def graded_runs(store: Store, table: Table) -> dict[str, RunInfo]:
     """Return the runs that a table grades, by their names in the table."""
     if not {"id", "language"} <= set(table.headers):
-        raise InputError(f"{table.path.name} lacks the column 'id' or 'language'. Keep both when grading.")
+        raise InputError(f"{table.name} lacks the column 'id' or 'language'. Keep both when grading.")
     runs = {name: store.find(name.lstrip("'").removeprefix("run-")) for name in table.cells["run"].unique()}
     if other := [info.run for info in runs.values() if info.kind is not Kind.SHORT_ANSWER]:
         raise InputError(f"The run {other[0]} has no short answers to grade. Remove its rows.")

@@ -12,7 +12,7 @@ from depthcal.files import cells
 from depthcal.files.formats import cell_text
 from depthcal.files.json_rows import read_json
 from depthcal.ingest.importers import harness_tasks
-from depthcal.ingest.importers.logs import SEVERAL_RIGHT, Log, Sample
+from depthcal.ingest.importers.logs import SEVERAL_RIGHT, Log, Sample, UnusableSampleError
 from depthcal.records.errors import InputError, setting
 from depthcal.records.file_options import FileOptions, Numbering
 from depthcal.records.hashing import JsonObject
@@ -33,10 +33,6 @@ def task_of(path: Path) -> harness_tasks.TaskName:
     """Return the task named in a log's file name."""
     match = _NAME.fullmatch(path.name)
     return harness_tasks.parse(match[1] if match else path.name.partition(".")[0])
-
-
-class _UnusableError(Exception):
-    """A sample that cannot be used. The message completes the sentence "N rows ..."."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -85,7 +81,7 @@ def _target(sample: JsonObject) -> str:
         or (is_mc2 and "acc" not in sample)
         or (listed and len(set(listed)) > 1 and all(map(str.isdecimal, listed)))
     ):
-        raise _UnusableError(SEVERAL_RIGHT)
+        raise UnusableSampleError(SEVERAL_RIGHT)
     return listed[0] if listed and len(listed) == 1 else target
 
 
@@ -111,10 +107,10 @@ def _golds(sample: JsonObject, options: list[str], best: int, logged: bool | Non
 def _read_sample(sample: JsonObject) -> _ParsedSample:
     replies, requests = sample["filtered_resps"], _requests(sample)
     if not 2 <= len(requests) <= MOST_OPTIONS or not all(isinstance(reply, list) for reply in replies):
-        raise _UnusableError("hold no log-likelihoods of several options")
+        raise UnusableSampleError("hold no log-likelihoods of several options")
     scores = [cells.score(str(reply[0])) for reply in replies[: len(requests)]]
     if len(scores) < len(requests) or np.isnan(scores).any() or max(scores) == -math.inf:
-        raise _UnusableError("lack a log-likelihood")
+        raise UnusableSampleError("lack a log-likelihood")
     options, doc = [text.strip() for _, text in requests], sample.get("doc") or {}
     logged = cells.truth(cell_text(sample.get("acc", "")))
     link = f"{doc['link']}/{doc['question_number']}" if "flores_passage" in doc else None
@@ -154,10 +150,10 @@ def read(path: Path, options: FileOptions) -> Log:
     for number, sample in enumerate(read_json(path, options.encoding), 1):
         try:
             if "mc2" in re.split("[_-]", log.task.family):
-                raise _UnusableError(SEVERAL_RIGHT)
+                raise UnusableSampleError(SEVERAL_RIGHT)
             by_row[number] = _read_sample(sample)
             log.unused = [key for key in sample if key not in (*_COLUMNS.values(), "doc", "acc")]
-        except _UnusableError as problem:
+        except UnusableSampleError as problem:
             log.problems[str(problem)].append(number)
         except (LookupError, TypeError, AttributeError, ValueError):
             log.problems["are not samples of the harness"].append(number)

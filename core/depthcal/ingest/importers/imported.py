@@ -16,7 +16,9 @@ from depthcal.records.runs import Kind, ModelInfo, RunInfo
 from depthcal.store.grades import GradeChanges
 
 
-def item_as_read(measurements: Choices | StatedConfidences, index: int = 0) -> dict[str, str]:
+def item_as_read(
+    measurements: Choices | StatedConfidences, index: int = 0, classes: Sequence[str] = ()
+) -> dict[str, str]:
     """Return an item's fields at its last layer as text, for a user to check."""
     shown = {
         "language": languages.name(measurements.language[index]),
@@ -29,8 +31,9 @@ def item_as_read(measurements: Choices | StatedConfidences, index: int = 0) -> d
             "correct": "yes" if measurements.correct[index, -1] else "no",
         }
     probabilities = np.exp(measurements.logprobs[index, -1, : measurements.n_options[index]])
-    listed = " · ".join(f"{option_label(option)} {p:.1%}" for option, p in enumerate(probabilities))
-    return shown | {"probabilities": listed, "answer": option_label(measurements.gold[index])}
+    names = classes or [option_label(option) for option in range(len(probabilities))]
+    listed = " · ".join(f"{name} {p:.1%}" for name, p in zip(names, probabilities, strict=False))
+    return shown | {"probabilities": listed, "answer": names[measurements.gold[index]]}
 
 
 @dataclass(slots=True, kw_only=True)
@@ -40,8 +43,9 @@ class Predictions:
     model: str
     benchmark: str
     measurements: Choices | StatedConfidences
-    texts: Mapping[str, Sequence] = field(default_factory=dict)  # any of question, options and prompt
-    family: str = ""  # of an evaluation's tasks; two families never share a run
+    texts: Mapping[str, Sequence] = field(default_factory=dict)  # by their columns in the store
+    classes: tuple[str, ...] = ()  # the names of the options, if all items share them
+    family: str = ""  # of an evaluation's tasks, or a table's model; two families never share a run
     skipped: int = 0  # items
     understood: list[ParseReport] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)

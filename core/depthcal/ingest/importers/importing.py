@@ -5,11 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from depthcal.files.headers import MissingColumnsError
 from depthcal.files.memory import InMemory
 from depthcal.files.tables import Table
 from depthcal.files.text import read_bytes
 from depthcal.ingest import requests
-from depthcal.ingest.importers import grades, harness, lighteval, logs, predictions, sets
+from depthcal.ingest.importers import (
+    grades,
+    harness,
+    inspect_logs,
+    lighteval,
+    logs,
+    prediction_layout,
+    predictions,
+)
 from depthcal.ingest.importers.imported import Imported, Predictions
 from depthcal.records.errors import InputError, setting
 from depthcal.records.file_options import FileOptions
@@ -17,7 +26,13 @@ from depthcal.records.listeners import Listener
 from depthcal.records.runs import RunInfo
 from depthcal.store import Store, bundles, writing
 
-_FOLDER_PATTERNS = ("samples_*.json*", "details_*.parquet", f"*{bundles.SUFFIX}")
+_FOLDER_PATTERNS = (
+    "samples_*.json*",
+    "details_*.parquet",
+    "*.eval",
+    "????-??-??T*_*_*.json",
+    f"*{bundles.SUFFIX}",
+)
 _TABLE = re.compile(r"^[^.~].*\.(csv|tsv|jsonl?|parquet|xlsx)(\.gz)?$", re.IGNORECASE)
 _SNIFF_BYTES = 2_000_000  # how much of a file is searched to recognise a log
 
@@ -53,6 +68,11 @@ def _merge(store: Store, bundle: Bundle) -> Imported:
     return Imported(merged.run, merged.items, merged.skipped, notices, merged.added, merged.grades)
 
 
+def _is_table(path: Path) -> bool:
+    """Return whether a path is named like a table, and is not hidden as .ipynb_checkpoints is."""
+    return bool(_TABLE.search(path.name)) and not any(part.startswith(".") for part in path.parts)
+
+
 def _expand(paths: Sequence[Path]) -> dict[Path, bool]:
     """Expand folders, and return each file with whether it came from a folder."""
     files = {}
@@ -61,13 +81,9 @@ def _expand(paths: Sequence[Path]) -> dict[Path, bool]:
             files[path] = False
             continue
         inside = sorted(file for pattern in _FOLDER_PATTERNS for file in path.rglob(pattern))
-        tables = sorted(file for file in path.rglob("*") if _TABLE.search(file.name))
-        inside = inside or [file for members in sets.by_language(tables).values() for file in members]
+        inside = inside or sorted(file for file in path.rglob("*") if _is_table(file.relative_to(path)))
         if not inside:
-            raise InputError(
-                f"The folder {path} holds no logs (samples_*.jsonl, details_*.parquet), no bundles, and no "
-                "tables that are named after their languages. Name the files one by one."
-            )
+            raise InputError(f"The folder {path} holds no tables, logs or bundles. Check the path.")
         files |= dict.fromkeys(inside, True)
     return files
 
@@ -75,34 +91,25 @@ def _expand(paths: Sequence[Path]) -> dict[Path, bool]:
 def _read_log(path: Path, options: FileOptions) -> logs.Log | None:
     """Read an evaluation log, or return None if the file is not one."""
     data = read_bytes(path)
+    if inspect_logs.is_log(data[:_SNIFF_BYTES], data[-_SNIFF_BYTES:]):
+        return inspect_logs.read(path, data, options)
     start = data[:_SNIFF_BYTES].replace(b"\0", b"")
     if harness.is_log(start):
         return harness.read(path, options)
     return lighteval.read(path, options) if lighteval.is_log(start, data[-_SNIFF_BYTES:]) else None
 
 
-def _table_sources(tables: dict[Path, Table], options: FileOptions) -> list[Source]:
-    """Return a source for each table, joining tables that are one run with a file per language."""
-    graded = {path: table for path, table in tables.items() if grades.is_grading(table)}
-    plain = [path for path in tables if path not in graded]
-    named = {} if options.language else sets.by_language(plain)
-    codes = {path: code for members in named.values() for path, code in members.items()}
-    sources: dict[Path, Source] = {
-        path: graded.get(path) or predictions.parse(tables[path], options, codes.get(path)) for path in tables
-    }
-    for name, members in named.items():
-        parts = [part for path in members if isinstance(part := sources[path], Predictions)]
-        if sets.can_join(parts):
-            first, *others = members
-            sources = {path: source for path, source in sources.items() if path not in others}
-            sources[first] = sets.join(name, parts)
-    return list(sources.values())
+def _table_sources(tables: Sequence[Table], options: FileOptions) -> list[Source]:
+    """Return the predictions of each run that the tables hold, and the tables of graded answers."""
+    graded = [table for table in tables if prediction_layout.is_grading(table)]
+    plain = [table for table in tables if not prediction_layout.is_grading(table)]
+    return [*predictions.parse_all(plain, options), *graded]
 
 
 def understand(paths: Sequence[Path], options: FileOptions) -> tuple[list[Source], list[str]]:
     """Read all files without writing anything. Return the sources, and notices about skipped files."""
     sources: list[Source] = []
-    tables, read_logs, refused = {}, [], []
+    tables, read_logs, refused = [], [], []
     for path, in_folder in _expand(paths).items():
         try:
             if bundles.is_bundle(path):
@@ -110,11 +117,11 @@ def understand(paths: Sequence[Path], options: FileOptions) -> tuple[list[Source
             elif log := _read_log(path, options):
                 read_logs.append(log)
             else:
-                tables[path] = predictions.read_rows(path, options)
-        except logs.UnusableLogError as error:
+                tables.append(prediction_layout.read_rows(path, options))
+        except (logs.UnusableLogError, MissingColumnsError) as error:
             if not in_folder:
                 raise
-            refused.append(error.message)
+            refused.append(f"Left out: {error.message}")
     sources += [
         *_table_sources(tables, options),
         *(logs.to_predictions(group, options) for group in logs.group(read_logs)),
@@ -163,7 +170,12 @@ def import_table(
     store: Store, table: InMemory, options: FileOptions, listener: Listener, name: str | None
 ) -> Imported:
     """Import predictions that are in memory."""
-    parsed = predictions.parse(predictions.read_rows(table, options), options)
+    parsed, *others = predictions.parse_all([prediction_layout.read_rows(table, options)], options)
+    if others:
+        raise InputError(
+            f"This table holds {len(others) + 1} models, and a run is one model's. Give each model's rows in "
+            "a call of their own, as `frame.groupby` yields them."
+        )
     for notice in (*(report.notice for report in parsed.understood), *parsed.notices):
         listener.notice(notice)
     imported = save(store, parsed, [], options)

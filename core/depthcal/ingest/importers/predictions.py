@@ -2,36 +2,38 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from depthcal.files import cells
-from depthcal.files.columns import Layout, squeezed
-from depthcal.files.memory import InMemory
-from depthcal.files.tables import Table, name_rows, read_table
-from depthcal.ingest.importers import option_scores
+from depthcal.files.columns import listed, squeezed
+from depthcal.files.tables import Table, name_rows
+from depthcal.ingest.importers import (
+    classes,
+    gold_choice,
+    option_scores,
+    prediction_layout,
+    sets,
+    two_classes,
+)
 from depthcal.ingest.importers.imported import Predictions, item_as_read
-from depthcal.questions import golds
-from depthcal.questions.layouts import ID_NAMES, LANGUAGE_NAMES, NO_IDS, SUBJECT_NAMES
+from depthcal.questions import golds, ids
+from depthcal.questions.layouts import NO_IDS
 from depthcal.records import languages
 from depthcal.records.errors import InputError, setting
 from depthcal.records.file_options import FileOptions
 from depthcal.records.hashing import fingerprint
 from depthcal.records.measurements import Choices, StatedConfidences
 from depthcal.records.questions import option_label
+from depthcal.records.results import SMALLEST
 from depthcal.records.runs import IMPORTED
 
-_SCORE_STEMS = "p|probs?|probability|logprobs?|logp|lp|loglikelihood|ll|logits?|score"
-_SCORE_COLUMNS = rf"(?:{_SCORE_STEMS})(?:option|choice|class)?([a-z]|\d\d?)|([a-z])(?:prob|logprob|logit)"
-_GRADE_COLUMNS = ("run", "model_answer", "graded", "correct_as_exported")  # columns of exported short answers
 _FINAL_LAYER = ("final", "last", "output", "-1")
-_MIN_ROWS_TO_DOUBT = 20  # from this many rows on, 100% accuracy gets a notice
 _WAYS_OUT = {
     "lack a probability": f"{setting('missing', 'zero')} keeps them, with 0 for an empty cell. Without them "
     "the figures may be biased: a list of top tokens omits more options when the model is surer.",
@@ -44,53 +46,12 @@ _WAYS_OUT = {
 }
 
 
-def _missing(names: Collection[str]) -> str | None:
-    has = set(names).issuperset
-    if has({"answer", "probabilities"}) or has({"confidence", "correct"}) or has({"run", "correct"}):
-        return None
-    if "probabilities" in names:
-        return "the column 'answer', with the gold letter"
-    if lone := {"confidence", "correct"} & set(names):
-        return f"the column {({'confidence', 'correct'} - lone).pop()!r}"
-    hint = " (a file of questions is measured with `depthcal run`)" if "question" in names else ""
-    return f"the columns 'answer', 'p_A', 'p_B', ..., or else 'confidence' and 'correct'{hint}"
-
-
-LAYOUT = Layout(
-    aliases={
-        "answer": f"{golds.SURE_NAMES} {golds.LIKELY_NAMES}",
-        "probabilities": "probs option_probs logprobs log_likelihoods logits scores",
-        "confidence": "conf confidence_percent confidence_pct probability prob logprob",
-        "correct": "is_correct correctness acc",
-        "id": ID_NAMES,
-        "language": LANGUAGE_NAMES,
-        "subject": SUBJECT_NAMES,
-        "layer": "",
-        "question": "",
-        "options": "choices",
-        "n_options": "",
-        **dict.fromkeys(_GRADE_COLUMNS, ""),
-    },
-    missing=_missing,
-    series={"probabilities": _SCORE_COLUMNS},
-    objects=("probabilities", "options"),
-)
-
-
 def _layer_number(text: str) -> float:
     """Parse a layer's number. The final layer is infinity until the other layers are known."""
     word = squeezed(text).removeprefix("layer").removesuffix("layer")
     if word in _FINAL_LAYER or text in _FINAL_LAYER:
         return np.inf
     return cells.number(re.sub(r"(?i)^(layer|block|l)[ _.-]?", "", text))
-
-
-def _reads_options(table: Table, options: FileOptions) -> bool:
-    """Return whether to read option scores, not a confidence. With both, columns such as p_A win."""
-    named, has = options.named_columns(), set(table.mapped).issuperset
-    if not has({"answer", "probabilities"}) or not has({"confidence", "correct"}):
-        return has({"answer", "probabilities"})
-    return "probabilities" in named or (len(table.mapped["probabilities"]) > 1 and "confidence" not in named)
 
 
 def _parse_column(column: pd.Series, parse: Callable[[str], object]) -> pd.Series:
@@ -102,10 +63,11 @@ def _parse_column(column: pd.Series, parse: Callable[[str], object]) -> pd.Serie
 class _PredictionReader:
     """The state of parsing one table: the parsed `rows`, and which of them are `bad` and why."""
 
-    def __init__(self, table: Table, options: FileOptions, code: str | None) -> None:
-        self.table, self.options = table, replace(options, language=options.language or code)
-        self.path_code = {code: code} if code else {}  # keeps a region that sets this file apart
-        self.text = table.cells
+    def __init__(self, table: Table, options: FileOptions) -> None:
+        self.table, self.options = prediction_layout.as_read(table, options), options
+        self.classes: tuple[str, ...] = ()
+        self.option_texts = pd.Series()
+        self.text = self.table.cells
         self.rows = pd.DataFrame(index=self.text.index)
         self.problems: dict[str, list[int]] = defaultdict(list)
         self.bad = pd.Series(False, self.text.index)
@@ -121,90 +83,85 @@ class _PredictionReader:
     def column(self, name: str) -> pd.Series:
         return self.text[name] if name in self.text else pd.Series("", self.text.index)
 
+    def names(self, field: str) -> pd.Series:
+        """Return a column of names, each in one spelling."""
+        column = self.column(field)
+        return column.map(cells.usual_spellings(column.tolist())) if field in self.text else column
+
     @property
     def gold_column(self) -> list[str]:
         return ["gold"] if "gold" in self.rows else []
 
-    def _option_texts(self, scores: option_scores.OptionScores) -> list[tuple[str, ...]]:
-        """Return each row's option texts, or "" where unknown, so that answers can be matched by text."""
-        parts = self.table.parts("options")
-        if not parts:
-            named = {
-                count: tuple(scores.names or [""] * count)[:count] for count in set(scores.counts.tolist())
-            }
-            return [named[count] for count in scores.counts.tolist()]
-        rows = self.text[parts].to_numpy().tolist()
-        listed = (row if len(parts) > 1 else cells.as_list(row[0]) or [] for row in rows)
-        return [
-            (*texts, *[""] * count)[:count]
-            for texts, count in zip(listed, scores.counts.tolist(), strict=True)
-        ]
-
-    def _check_gold(
-        self, gold_indices: list[int | None], chosen: list[int], options: list[tuple[str, ...]]
-    ) -> None:
-        """Refuse a gold column that another column contradicts, or that looks like the model's answer."""
+    def _read_verdicts(self) -> None:
+        """Read whether each answer is right: as the table says, or else by its two labels."""
         table = self.table
-        for rival in golds.rivals(table):
-            if golds.disagrees(table.first_cells(rival), gold_indices, options):
-                raise golds.ambiguous_gold_error(table, rival)
-        is_sure = squeezed(table.headers["answer"]) in map(squeezed, golds.SURE_NAMES.split())
-        if is_sure or any(
-            gold not in (None, answer) for gold, answer in zip(gold_indices, chosen, strict=True)
-        ):
-            return
-        because = (
-            f"{table.headers['answer']!r} is always the likeliest option, as the model's own answer would be"
-        )
-        for other in [*table.mapped.get("correct", []), *table.unused]:
-            texts = table.first_cells(other)
-            is_verdict = other in table.mapped.get("correct", []) and all(
-                cells.truth(t) is not None for t in texts
+        if "correct" in table.mapped:
+            correct = _parse_column(self.text["correct"], cells.truth)
+            self.reject(correct.isna(), "do not say whether the answer is correct")
+        elif "prediction" in table.mapped:
+            gold_choice.check_no_rival_label(table, self.options)
+            correct = classes.verdicts(table)
+            self.reject(correct.isna(), "lack the right or the predicted label")
+        else:
+            raise InputError(
+                f"{table.name} lacks the column 'correct' or 'prediction', or a score for each class. Its "
+                f"columns are {listed(table.columns)}. Say which is which with {setting('columns')}."
             )
-            if is_verdict and not all(map(cells.truth, texts)):
-                raise InputError(
-                    f"In {table.path.name}, {because}, and {other.name!r} says that some are wrong. Name "
-                    f"the column of the right answers with {setting('columns')}."
-                )
-            if not is_verdict and len(set(texts)) > 1 and golds.disagrees(texts, gold_indices, options):
-                raise golds.ambiguous_gold_error(table, other, because)
-        if len(gold_indices) >= _MIN_ROWS_TO_DOUBT:
-            self.notices.append(
-                f"Every answer is right: {because}. If so, name the gold with {setting('columns')}."
-            )
+        self.rows["correct"] = correct.eq(True)
+
+    def _keep_options(self, logprobs: NDArray, counts: NDArray, gold: gold_choice.Golds) -> list[str]:
+        """Keep (rows, options) log-probabilities with their gold, and return the names of their columns."""
+        names = [f"p {option}" for option in range(logprobs.shape[1])]
+        indices = [-1 if index is None else index for index in gold.indices]
+        self.rows = pd.DataFrame(logprobs, self.text.index, names).assign(n_options=counts, gold=indices)
+        self.reject(self.rows["gold"] < 0, "have an answer that is not an option")
+        self.classes, self.option_texts = gold.classes, pd.Series(gold.options, self.text.index)
+        return names
 
     def read_options(self) -> list[str]:
         """Read the option scores and gold answers, and return the names of the score columns."""
         scores = option_scores.read_option_scores(self.table, self.options)
-        self.kind = f"each option's {scores.kind}".replace("logprobs", "log-probabilities")
         for problem, mask in scores.problems.items():
             self.reject(mask, problem)
-        names = [f"p {option}" for option in range(scores.logprobs.shape[1])]
-        self.rows = pd.DataFrame(scores.logprobs, self.text.index, names).assign(n_options=scores.counts)
+        gold = gold_choice.read(
+            self.table, self.text["answer"].where(~self.bad, "").tolist(), scores, self.options
+        )
+        self.notices += gold.notices
+        kind = scores.kind.replace("logprobs", "log-probabilities")
+        self.kind = f"each {'class' if gold.classes else 'option'}'s {kind}"
+        return self._keep_options(scores.logprobs, scores.counts, gold)
 
-        options = self._option_texts(scores)
-        pairs = list(zip(self.text["answer"].where(~self.bad, ""), options, strict=True))
-        distinct = list(dict.fromkeys(pairs))
-        indices = golds.gold_indices(self.table.path, *zip(*distinct, strict=True), self.options.answers)  # type: ignore[call-arg]
-        gold_of = dict(zip(distinct, indices, strict=True))
-        row_golds = [gold_of[pair] for pair in pairs]
-        if "answer" not in self.options.named_columns():
-            self._check_gold(
-                row_golds, np.nan_to_num(scores.logprobs, nan=-np.inf).argmax(axis=1).tolist(), options
-            )
-        self.rows["gold"] = [-1 if gold is None else gold for gold in row_golds]
-        self.reject(self.rows["gold"] < 0, "have an answer that is not an option")
-        return names
+    def _read_two_classes(self, probability: NDArray) -> list[str]:
+        """Read the (rows,) probability of the second of two classes."""
+        names = two_classes.names(self.table, probability, self.options)
+        self.kind = f"the probability of the class {names[1]!r}, against {names[0]!r}"
+        answers = self.text["answer"].tolist()
+        indices = classes.gold_indices(answers, names) or golds.gold_indices(
+            self.table.name, answers, [names] * len(answers), self.options.answers
+        )
+        if "prediction" in self.text:
+            chosen = np.array(classes.gold_indices(self.text["prediction"], names) or np.nan, dtype=float)
+            if differing := int((np.abs(chosen - probability) > 0.5).sum()):
+                self.notices.append(
+                    f"In {differing} row(s), {self.table.headers['prediction']!r} is not the likelier class. "
+                    "The likelier class is taken as the answer."
+                )
+        self.table = self.table.moved("confidence", "probabilities").without("prediction", "correct")
+        both = np.stack([1 - probability, probability], axis=1).round(15).clip(SMALLEST, 1)
+        gold = gold_choice.Golds(indices, [names] * len(answers), names, [])
+        return self._keep_options(np.log(both), np.full(len(both), 2), gold)
 
-    def read_confidence(self) -> list[str]:
-        """Read the confidences and verdicts, and return the names of their columns."""
-        confidence, description = option_scores.read_confidences(self.table, self.options)
+    def read_number(self) -> list[str]:
+        """Read each row's one number and its outcome, and return the names of their columns."""
+        values, description = option_scores.read_confidences(self.table, self.options)
+        self.reject(np.isnan(values), "state no confidence")
+        self.reject(~((values >= 0) & (values <= 1)), "have no confidence between 0 and 1")
+        values = np.where(self.bad, np.nan, values)
+        if not self.bad.all() and two_classes.is_of_one_class(self.table, values, self.options):
+            return self._read_two_classes(values)
         self.kind = f"confidences, given as {description}"
-        self.reject(np.isnan(confidence), "state no confidence")
-        self.reject(~((confidence >= 0) & (confidence <= 1)), "have no confidence between 0 and 1")
-        correct = _parse_column(self.text["correct"], cells.truth)
-        self.reject(correct.isna(), "do not say whether the answer is correct")
-        self.rows["confidence"], self.rows["correct"] = confidence, correct.eq(True)
+        self.rows["confidence"] = values
+        self._read_verdicts()
         return ["confidence", "correct"]
 
     def _read_languages(self) -> None:
@@ -215,7 +172,7 @@ class _PredictionReader:
             with suppress(InputError):
                 languages.normalise(text)
                 known.append(text)
-        codes = languages.kept_apart(known) | self.path_code
+        codes = languages.kept_apart(known)
         self.rows["language"] = _parse_column(spellings, lambda text: codes.get(text, ""))
         self.reject(self.rows["language"] == "", "name an unknown language")
 
@@ -227,27 +184,39 @@ class _PredictionReader:
         if (is_final := self.rows["layer"] == np.inf).any():
             number = np.nan_to_num(self.rows["layer"][~is_final].max()) + 1
             self.rows.loc[is_final, "layer"] = number
-            self.notices.append(
-                f"The final layer of {self.table.path.name} is given the number {number:.0f}."
-            )
+            self.notices.append(f"The final layer of {self.table.name} is given the number {number:.0f}.")
         self.reject(
             ~self.rows["layer"].between(0, 9999) | (self.rows["layer"] % 1 != 0), "have no layer number"
         )
+
+    def _tell_ids_apart(self, values: list[str]) -> None:
+        """Lengthen ids that restart in each data set, subject or file, or that several questions share."""
+        good, key = self.rows[~self.bad], ["language", "item", "layer"]
+        if not good.duplicated(key).any():
+            return
+        # The parts of a run may overlap, as when a distributed evaluation pads its last batch.
+        clash = good.drop_duplicates([*key, *values, *self.gold_column]).duplicated(key).any()
+        scoped = good.assign(dataset=self.names("dataset"), part=self.column("part") if clash else "")
+        distinct = ids.told_apart(scoped, ["language", "layer"], ["dataset", "subject", "part"], "question")
+        self.rows.loc[good.index, "item"] = distinct
 
     def read_keys(self, values: list[str]) -> None:
         """Read each row's language, layer and id. Without an id column, ids are hashes of the rows."""
         self._read_languages()
         self._read_layers()
         rows = self.rows
-        rows["subject"], rows["question"] = self.column("subject"), self.column("question")
+        subject, question = self.names("subject"), self.column("question")
+        rows["subject"] = subject.where(subject != "", self.names("dataset"))
+        rows["question"] = question.where(question != "", self.column("prompt"))
         if "id" in self.text:
             rows["item"] = _parse_column(self.text["id"], cells.identifier)
             self.reject(rows["item"] == "", "have no id")
+            self._tell_ids_apart(values)
             return
-        self.notices.append(NO_IDS.format(self.table.path.name))
+        self.notices.append(NO_IDS.format(self.table.name))
         if rows["layer"].nunique() > 1:
             raise InputError(
-                f"{self.table.path.name} has several layers but no 'id' column to say which rows "
+                f"{self.table.name} has several layers but no 'id' column to say which rows "
                 f"belong to one question. Add one, or name it with {setting('columns')}."
             )
         seen: Counter[str] = Counter()
@@ -266,9 +235,11 @@ class _PredictionReader:
         if clash.any() and self.options.duplicates == "refuse":
             row = clash.idxmax()
             raise InputError(
-                f"Row {row} of {self.table.path.name} gives the id {good['item'][row]!r} a second, "
-                f"different prediction. Give it its own id, or choose with {setting('duplicates', 'first')} "
-                "or last."
+                f"Row {self.table.row_name(row)} of {self.table.name} gives the id {good['item'][row]!r} a "
+                f"second, different prediction. If a column tells such rows apart, name it with "
+                f"{setting('columns', 'model=COLUMN')} or {setting('columns', 'subject=COLUMN')}. The unused "
+                f"columns are: {listed(self.table.unused) or 'none'}. If they are one question, choose with "
+                f"{setting('duplicates', 'first')} or last."
             )
         repeats = good.duplicated(key, keep="last" if self.options.duplicates == "last" else "first")
         self.reject(repeats.reindex(self.rows.index, fill_value=False), "repeat an id")
@@ -288,10 +259,19 @@ class _PredictionReader:
         self.reject(broken.reindex(self.rows.index, fill_value=False), problem)
         return [int(layer) for layer in layers]
 
-
-def read_rows(source: Path | InMemory, options: FileOptions | None = None) -> Table:
-    """Read the columns of a prediction table, or of graded answers."""
-    return read_table(source, LAYOUT, options)
+    def texts(self, rows: pd.Index, layers: int) -> dict[str, Sequence]:
+        """Return the words of the items in these rows, of which each item has one for each layer."""
+        first = rows[::layers]
+        found: dict[str, Sequence] = {
+            "question": [text or None for text in self.rows["question"][first].tolist()],
+            "prompt": [text or None for text in self.column("prompt")[first].tolist()],
+        }
+        if len(self.option_texts):
+            found["options"] = [texts if all(texts) else None for texts in self.option_texts[first]]
+        elif {"answer", "prediction"} <= set(self.text):
+            found["accepted"] = [[gold] if gold else None for gold in self.text["answer"][first].tolist()]
+            found["options"] = self.text["prediction"][rows].to_numpy(object).reshape(-1, layers).tolist()
+        return found
 
 
 def _measurements(items: pd.DataFrame, values: NDArray, layers: list[int]) -> Choices | StatedConfidences:
@@ -313,34 +293,42 @@ def _measurements(items: pd.DataFrame, values: NDArray, layers: list[int]) -> Ch
     )
 
 
-def parse(table: Table, options: FileOptions | None = None, code: str | None = None) -> Predictions:
-    """Return the usable items of a table. `code` is the language in its path, if it is one of a set."""
-    reader = _PredictionReader(table, options or FileOptions(), code)
-    has_options = _reads_options(table, reader.options)
-    values = reader.read_options() if has_options else reader.read_confidence()
+def _parse(source: sets.RunRows, options: FileOptions) -> Predictions:
+    """Return the usable items among the rows of one run."""
+    reader = _PredictionReader(source.table, options)
+    values = reader.read_options() if "probabilities" in reader.table.mapped else reader.read_number()
     reader.read_keys(values)
     repeated = reader.drop_repeats(values)
     layers = reader.drop_incomplete()
-    left_out = name_rows(table.path, reader.problems, _WAYS_OUT)
+    table = reader.table
+    left_out = name_rows(table.name, reader.problems, _WAYS_OUT, table.row_name)
     good = reader.rows[~reader.bad].assign(foreign=lambda rows: rows["language"] != "en")
     if good.empty:
-        raise InputError(f"No row of {table.path.name} can be used. {' '.join(left_out)} Correct these rows.")
+        raise InputError(f"No row of {table.name} can be used. {' '.join(left_out)} Correct these rows.")
     good = good.sort_values(["foreign", "language", "item", "layer"])
     items = good.iloc[:: len(layers)]
     without_id = int((reader.rows["item"] == "").sum())
     with_id = len(reader.rows[reader.rows["item"] != ""].drop_duplicates(["language", "item"]))
     array = good[values].to_numpy(float).reshape(len(items), len(layers), -1)
     measurements = _measurements(items, array, layers)
-    unread = ("confidence", "correct") if has_options else ("answer", "probabilities", "options", "n_options")
-    table.mapped = {
-        name: columns for name, columns in table.mapped.items() if name not in (*unread, *_GRADE_COLUMNS)
-    }
+    if isinstance(measurements, Choices) and "entropy" in reader.text:
+        entropy = _parse_column(reader.text["entropy"][good.index], cells.number).to_numpy(float)
+        if not np.isnan(entropy).any():
+            measurements = replace(measurements, entropy=entropy.reshape(len(items), -1))
+    example = {"model": source.family} | item_as_read(measurements, 0, reader.classes)
     return Predictions(
-        model=IMPORTED,
-        benchmark=table.path.name,
+        model=source.model or IMPORTED,
+        benchmark=source.benchmark or table.name,
         measurements=measurements,
-        texts={"question": [text or None for text in items["question"]]},
+        texts=reader.texts(good.index, len(layers)),
+        classes=reader.classes,
+        family=source.family,
         skipped=with_id + without_id + repeated - len(items),
-        understood=[table.understood(reader.kind, item_as_read(measurements))],
+        understood=[table.understood(reader.kind, example)],
         notices=reader.notices + left_out,
     )
+
+
+def parse_all(tables: Sequence[Table], options: FileOptions) -> list[Predictions]:
+    """Return the predictions of each run that these tables hold."""
+    return [_parse(rows, options) for rows in sets.runs(tables, options)]

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
@@ -38,15 +38,27 @@ def phrase(language: str, name: str, wording: int = WORDING_VERSION) -> str:
     return phrases.get(f"{name}-{wording}") or phrases.get(name) or _phrases()["en"][name]
 
 
+def named_columns(template: str | None) -> tuple[str, ...]:
+    """Return the fields of a template that a question does not have by itself, such as a judge's response."""
+    return tuple(name for name in dict.fromkeys(_FIELD.findall(template or "")) if name not in _FIELDS)
+
+
 def check_template(template: str, *, needs_options: bool = True) -> None:
     """Refuse a user's template that could not show the model a question."""
     used = set(_FIELD.findall(template))
-    known = ", ".join(f"{{{name}}}" for name in _FIELDS)
-    if unknown := sorted(used - set(_FIELDS)):
-        raise InputError(f"The template has the unknown field {{{unknown[0]}}}. Use {known}.")
-    for needed in ("question", "options") if needs_options else ("question",):
-        if needed not in used:
-            raise InputError(f"The template lacks {{{needed}}}. Add it where it should appear.")
+    if "question" not in used and not named_columns(template):
+        raise InputError("The template lacks {question}. Add it where it should appear.")
+    if needs_options and "options" not in used:
+        raise InputError("The template lacks {options}. Add it where it should appear.")
+
+
+def check_fields(template: str | None, offered: Collection[str] = ()) -> None:
+    """Refuse a template that names a column other than the `offered` ones."""
+    if unknown := [name for name in named_columns(template) if name not in offered]:
+        known = ", ".join(f"{{{name}}}" for name in (*_FIELDS, *offered))
+        raise InputError(
+            f"The template has the unknown field {{{unknown[0]}}}. These questions have only {known}."
+        )
 
 
 def shows_subject(template: str | None) -> bool:
@@ -73,7 +85,8 @@ def _body(question: Question, template: str, wording: int, *, by_text: bool) -> 
     """Fill a template with a question."""
     lines = [f"- {option.strip()}" for option in question.options] if by_text else _option_lines(question)
     by_letter = question.options and not by_text
-    fields = {
+    check_fields(template, dict(question.fields))
+    fields = dict(question.fields) | {
         "instruction": phrase(question.language, "choice" if by_letter else "short", wording),
         "context": question.context.strip(),
         "subject": question.subject.replace("_", " "),
