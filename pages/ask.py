@@ -29,10 +29,10 @@ def forming(trace: ItemTrace) -> str:
     option, sureness = trace.choice()
     if trace.generated:
         return f"The model answers “{trace.generated.answer}”, with a confidence of {sureness:.0%}."
-    if not trace.data.has_options:
+    if not trace.data.has_options and not trace.item.predicted:
         return f"The model is {sureness:.0%} sure of its answer."
     said = f"The model answers {option or 'with no option'}, {sureness:.0%} sure"
-    if trace.data.layers == 1:
+    if trace.data.layers == 1 or trace.item.predicted:
         return f"{said}."
     return (
         f"{said}, and holds that answer from layer {trace.settled_at()} of {trace.data.layer_numbers[-1]} on."

@@ -40,8 +40,8 @@ def preview(source: importing.Source) -> None:
 def import_files() -> None:
     """Upload files, see what was understood, and import them."""
     explained = (
-        "A table needs answer with p_A, p_B, ..., or confidence with correct; optionally id, language and "
-        "layer."
+        "A table needs the right answer with each option's or class's probability, or a confidence with "
+        "correct or with the right and the predicted label."
     )
     label = "Bundles, prediction tables, evaluation logs or graded answers"
     if not (uploaded := st.file_uploader(label, accept_multiple_files=True, help=explained)):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import depthcal
 from depthcal.questions import open_benchmark, prompts
 from depthcal.records.errors import InputError, Setting
 from depthcal.records.file_options import FileOptions
@@ -140,3 +141,20 @@ def test_a_template_s_columns_stand_for_a_missing_question(read):
     path, template = read.file("premise,hypothesis,label\nIt rains.,It is wet.,yes"), "{premise} {hypothesis}"
     [question] = open_benchmark(str(path), template=template).questions("und")
     assert prompts.build(question, template=template).question == "It rains. It is wet."
+
+
+def test_a_judge_is_measured_and_calibrated_with_its_template(read, run):
+    def judged(*replies):
+        rows = (f"2+2?,{reply},{'good' if at % 2 else 'bad'}" for at, reply in enumerate(replies))
+        path = read.file("\n".join(["question,response,label", *rows]))
+        template = "{question}\nReply: {response}\n{options}\nVerdict:"
+        return run("--benchmark", path, "--labels", "good,bad", "--template", template)
+
+    assert (judged(*range(40)), judged(*range(39), "edited")) == ((40, 0, 0), (1, 39, 0))
+    measured = depthcal.open_run(run.id)
+    [row] = measured.predictions().query("prompt.str.contains('Reply: edited')").tail(1).itertuples()
+    calibrator = measured.calibrator("final")
+    [answer] = calibrator.answer_many([{"question": "2+2?", "response": "edited", "language": "und"}])
+    assert answer.confidence == pytest.approx(row.confidence, abs=1e-4)
+    with pytest.raises(InputError, match="response"):
+        calibrator.answer("2+2?")

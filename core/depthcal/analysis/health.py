@@ -50,6 +50,7 @@ class Sign:
 
     value: float
     against: float = 0
+    option: str = ""  # that option's name, if it is a class
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +61,7 @@ class Finding:
     where: dict[str, Sign]
 
 
-def _option_problems(data: Trajectories) -> Iterator[tuple[Problem, Sign]]:
+def _option_problems(data: Trajectories, classes: Sequence[str]) -> Iterator[tuple[Problem, Sign]]:
     """Yield the problems that only multiple-choice items can have, for one language."""
     correct, chance = data.correct[:, -1], chance_level(data)
     if bdtr(correct.sum(), len(data), chance) <= LEVEL / 2:
@@ -73,18 +74,18 @@ def _option_problems(data: Trajectories) -> Iterator[tuple[Problem, Sign]]:
     letter = int(np.bincount(answers).argmax())
     share = (answers == letter).mean()
     if share > 0.5 and share > (data.gold == letter).mean() + LETTER_EXCESS:
-        yield Problem.ONE_LETTER, Sign(share, letter)
+        yield Problem.ONE_LETTER, Sign(share, letter, classes[letter] if classes else "")
     if data.mass is not None and (mass := data.mass[:, -1].mean()) < LOW_MASS:
         yield Problem.LOW_MASS, Sign(mass)
     if data.unlisted is not None and data.unlisted.any():
         yield Problem.OUTSIDE_TOP, Sign(data.unlisted.sum(), len(data))
 
 
-def _outcome_problems(data: Trajectories) -> Iterator[tuple[Problem, Sign]]:
+def _outcome_problems(data: Trajectories, classes: Sequence[str]) -> Iterator[tuple[Problem, Sign]]:
     """Yield the problems in one language's final answers and confidences."""
     confidence, correct = data.outcomes()
     if data.has_options:
-        yield from _option_problems(data)
+        yield from _option_problems(data, classes)
     elif correct.sum() < FEW_RIGHT and correct.mean() < 0.1:
         yield Problem.FEW_RIGHT, Sign(correct.sum(), len(data))
     floor = metrics.noise_floor(confidence)
@@ -126,12 +127,15 @@ def _unpaired(data: Trajectories) -> dict[str, Sign]:
 
 
 def check(
-    data: Trajectories, item_counts: Sequence[ItemCounts] = (), sizes: Mapping[str, int] | None = None
+    data: Trajectories,
+    item_counts: Sequence[ItemCounts] = (),
+    sizes: Mapping[str, int] | None = None,
+    classes: Sequence[str] = (),
 ) -> list[Finding]:
     """Return the findings at the final layer. Pass `sizes` (items per language) if they should match."""
     signs: dict[Problem, dict[str, Sign]] = defaultdict(dict)
     for code, part in data.by_language():
-        for problem, sign in _outcome_problems(part):
+        for problem, sign in _outcome_problems(part, classes):
             signs[problem][code] = sign
         if sizes and sizes.get(code, 0) < max(sizes.values()) / 2:
             signs[Problem.UNEVEN][code] = Sign(sizes.get(code, 0))

@@ -1,5 +1,7 @@
 """Tables of single items: listings, the items in a bin, and one item's path through the layers."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -13,14 +15,19 @@ from depthcal.records.texts import Texts
 from depthcal.records.trajectories import Trajectories
 
 
-def labels(indices: NDArray) -> NDArray:
-    """Return the labels of these option indices, with None for -1."""
-    names = [option_label(index) for index in range(int(indices.max(initial=0)) + 1)]
+def labels(indices: NDArray, classes: Sequence[str] = ()) -> NDArray:
+    """Return the classes or else the letters of these option indices, with None for -1."""
+    names = classes or [option_label(index) for index in range(int(indices.max(initial=0)) + 1)]
     return np.array([*names, None], dtype=object)[indices]
 
 
 def _answers(data: Trajectories, texts: Texts) -> tuple[NDArray, NDArray]:
     """Return the (items,) gold answers and the model's (items, layers) answers, as labels or as text."""
+    if texts.predicted is not None:
+        answers = np.full(data.answer.shape, None, dtype=object)
+        if (is_given := ~pd.isna(texts.predicted)).any():
+            answers[is_given] = np.stack(texts.predicted[is_given].tolist())
+        return texts.gold, answers
     if not data.has_options:
         return texts.gold, np.broadcast_to(texts.answer[:, None], data.answer.shape)
     gold, answers = labels(data.gold), labels(data.answer)
@@ -97,14 +104,16 @@ def behind(data: Trajectories, layer: int, language: str | None, bin_: int | Non
     return rows.start + order
 
 
-def path(item: Trajectories, question: Question, reading: LayerReadings | None) -> pd.DataFrame:
+def path(
+    item: Trajectories, question: Question, reading: LayerReadings | None, classes: Sequence[str] = ()
+) -> pd.DataFrame:
     """Return one item's probabilities, a row per layer and option."""
     count = int(item.n_options[0])
     top_tokens = [layer[0] for layer in reading.top_tokens] if reading else [""] * item.layers
     return pd.DataFrame(
         {
             "layer": np.repeat(item.layer_numbers, count),
-            "option": [option_label(index) for index in range(count)] * item.layers,
+            "option": labels(np.arange(count), classes).tolist() * item.layers,
             "text": list(question.options) * item.layers,
             "probability": option_probabilities(item)[0, :, :count].ravel(),
             "is_gold": np.tile(np.arange(count) == item.gold[0], item.layers),

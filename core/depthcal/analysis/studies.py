@@ -166,13 +166,13 @@ def plain_scores(fits: CrossFit) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def one_question(fits: CrossFit, position: int) -> pd.DataFrame:
+def one_question(fits: CrossFit, position: int, classes: Sequence[str] = ()) -> pd.DataFrame:
     """Return what each method answers for one item, and how sure it is."""
     answers = np.array([prediction.answer[position] for prediction in fits.predictions.values()])
     return pd.DataFrame(
         {
             "method": list(fits.predictions),
-            "answer": item_tables.labels(answers) if fits.data.has_options else None,
+            "answer": item_tables.labels(answers, classes) if fits.data.has_options else None,
             "confidence": [prediction.confidence[position] for prediction in fits.predictions.values()],
             "correct": [prediction.correct(fits.data)[position] for prediction in fits.predictions.values()],
         }

@@ -12,6 +12,7 @@ from depthcal.ingest.measuring import runner
 from depthcal.ingest.measuring.request import Request
 from depthcal.records.file_options import (
     Columns,
+    DecimalMark,
     Duplicates,
     FileOptions,
     Missing,
@@ -20,7 +21,7 @@ from depthcal.records.file_options import (
     columns_text,
 )
 from depthcal.records.runs import LISTED, Dtype, KeepStates, Scoring
-from depthcal.records.settings import Names, Preset, RecordedLens, take_fields
+from depthcal.records.settings import Names, Preset, RecordedLens, as_names, take_fields
 from depthcal.store.demo import open_store
 from depthcal.store.snapshot import Snapshot
 
@@ -104,17 +105,21 @@ def from_predictions(
     scores: ScoreKind | None = None,
     missing: Missing = "skip",
     scale: float | None = None,
+    decimal: DecimalMark | None = None,
+    labels: Names = (),
 ) -> Run:
     """Store predictions that were computed elsewhere, as `depthcal import` does.
 
     Args:
-        frame: It has `answer` with `p_A`, `p_B`, ..., or `confidence` with `correct`; and perhaps `id`,
-            `language`, `subject` and `layer`.
+        frame: It has `answer` with `p_A`, `p_B`, ..., with a classifier's scores, or with `prediction` and
+            `confidence`; or else `confidence` with `correct`. It may have `id`, `language`, `subject` and
+            `layer`, and holds one model's rows.
         store: The DuckDB file. By default, the command line's.
 
     Each other argument is the flag of `depthcal import` with that name.
     """
-    options = take_fields(FileOptions, locals() | {"columns": columns_text(columns)})
+    columns, labels = columns_text(columns), as_names(labels, "labels")
+    options = take_fields(FileOptions, locals())
     table, opened = memory.of_frame(frame, "frame"), open_store(store)
     imported = importing.import_table(opened, table, options, ProgressBar(), name)
     return Run.of(Snapshot(opened, imported.run)).loaded()

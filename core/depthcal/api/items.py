@@ -44,7 +44,7 @@ def in_english(run: ViewedRun, item: str) -> Item | None:
 def _trace_at(run: ViewedRun, position: int) -> ItemTrace:
     one = run.data.take(slice(position, position + 1))
     item = _stored_item(run.snapshot, one.languages[0], one.item[0])
-    return ItemTrace(item, one, lensing.recorded_lens(run.snapshot, run.current_view))
+    return ItemTrace(item, one, lensing.recorded_lens(run.snapshot, run.current_view), run.info.classes)
 
 
 def trace(run: ViewedRun, language: str, item: str) -> ItemTrace:

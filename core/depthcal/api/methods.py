@@ -175,7 +175,7 @@ def one_question(run: ViewedRun, language: str, item: str) -> pd.DataFrame | Non
     """Return each method's held-out answer to one item, or None if the item was only fitted on."""
     fits = comparison(run).fits
     position = fits.data.position_of(language, item)
-    return None if position is None else studies.one_question(fits, position)
+    return None if position is None else studies.one_question(fits, position, run.info.classes)
 
 
 @cached_large

@@ -206,4 +206,6 @@ def findings(run: ViewedRun) -> list[health.Finding]:
         for counts in lensing.item_counts(run.snapshot)
         if (not codes or counts.language in codes) and (not subjects or counts.subject in subjects)
     ]
-    return health.check(run.data, item_counts, None if run.info.imported else run.info.counts)
+    return health.check(
+        run.data, item_counts, None if run.info.imported else run.info.counts, run.info.classes
+    )

@@ -31,6 +31,7 @@ class ItemTrace:
     item: Item
     data: Trajectories  # of this item alone
     recorded_lens: RecordedLens
+    classes: tuple[str, ...] = ()  # an imported classifier's, which stand in the place of letters
 
     @staticmethod
     def of_live(item: Item, view: View | None = None, recording: Recording | None = None) -> "ItemTrace":
@@ -52,7 +53,10 @@ class ItemTrace:
     def choice(self, layer: int | None = None) -> tuple[str, float]:
         """Return the option that a layer chose, or "" for none, and how sure it was."""
         at = self.data.index_of(layer)
-        return option_label(int(self.data.answer[0, at])), float(self.data.confidence[0, at])
+        chosen, confidence = int(self.data.answer[0, at]), float(self.data.confidence[0, at])
+        if self.item.predicted:
+            return self.item.predicted[at], confidence
+        return self.classes[chosen] if self.classes else option_label(chosen), confidence
 
     def settled_at(self) -> int:
         """Return the first layer from which the answer no longer changes."""
@@ -61,7 +65,7 @@ class ItemTrace:
 
     def path(self) -> pd.DataFrame:
         """Return each option's probability at each layer."""
-        return item_tables.path(self.data, self.item.question, self.reading)
+        return item_tables.path(self.data, self.item.question, self.reading, self.classes)
 
     def tokens(self) -> pd.DataFrame:
         """Return the probability that each layer gives each token of the short answer."""

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from depthcal.records.errors import InputError, setting
-from depthcal.records.file_options import FIELDS, Duplicates, FileOptions, Missing, Numbering, ScoreKind
+from depthcal.records.file_options import (
+    FIELDS,
+    DecimalMark,
+    Duplicates,
+    FileOptions,
+    Missing,
+    Numbering,
+    ScoreKind,
+)
 from depthcal.records.hashing import JsonObject
 from depthcal.records.settings import (
     MOST_FOLDS,
@@ -123,7 +131,9 @@ class FileFlags:
     @property
     def options(self) -> FileOptions:
         """These flags as the readers take them."""
-        return FileOptions(**asdict(self))
+        flags = asdict(self)
+        flags["labels"] = as_names(flags.get("labels"), "labels")
+        return FileOptions(**flags)
 
 
 @dataclass(frozen=True)
@@ -139,6 +149,18 @@ class ImportFlags(FileFlags):
     scale: Annotated[
         float | None,
         Option(metavar="N", help="The confidence that means certainty, such as 10.", rich_help_panel=_FILE),
+    ] = None
+    decimal: Annotated[
+        DecimalMark | None,
+        Option(help="The decimal mark, which decides what 1,234 is.", rich_help_panel=_FILE),
+    ] = None
+    labels: Annotated[
+        str | None,
+        Option(
+            metavar="a,b,...",
+            help="A classifier's classes, in the order of their scores. The positive one is last.",
+            rich_help_panel=_FILE,
+        ),
     ] = None
 
 

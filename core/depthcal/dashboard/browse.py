@@ -27,7 +27,8 @@ def card(trace: ItemTrace, layer: int | None = None) -> None:
     for number in dict.fromkeys([numbers[-1] if layer is None else layer, numbers[-1]]):
         option, confidence = trace.choice(number)
         remarks[option].append(f"{layer_name(number, numbers).lower()}: {confidence:.0%}")
-    show.question(trace.item.question, remarks, trace.generated.answer if trace.generated else None)
+    said = trace.generated.answer if trace.generated else trace.choice()[0] if trace.item.predicted else None
+    show.question(trace.item.question, remarks, said, trace.classes)
 
 
 def pick_layer(numbers: Sequence[int], default: int, label: str = "Layer") -> int:

@@ -34,6 +34,7 @@ WIDGETS = _OF_A_NEW_RUN | {
     "scores": "Scores are",
     "missing": "An empty score",
     "scale": "Certainty is",
+    "decimal": "Decimal mark",
     "language": "Language of unmarked rows",
     "answers": "Answers are written as",
     "duplicates": "Of two rows with one id",

@@ -175,7 +175,10 @@ def chart(drawn: Chart | None, name: str, *, on_click: Callable[[list[object]], 
 
 
 def question(
-    asked: Question, remarks: Mapping[str, list[str]] | None = None, answer: str | None = None
+    asked: Question,
+    remarks: Mapping[str, list[str]] | None = None,
+    answer: str | None = None,
+    classes: Sequence[str] = (),
 ) -> None:
     """Draw a question as typed, with remarks beside its options or with the model's short answer."""
     language = languages.name(asked.language)
@@ -185,5 +188,6 @@ def question(
         language=language,
         remarks=remarks or {},
         answer=answer,
-        option_label=option_label,
+        option_label=classes.__getitem__ if classes else option_label,
+        is_classified=bool(classes),
     )

@@ -19,6 +19,8 @@ from depthcal.files.writing import replacing
 from depthcal.records.errors import DepthcalError, InputError
 from depthcal.records.file_options import (
     FIELDS,
+    FILE_NAME,
+    DecimalMark,
     Duplicates,
     FileOptions,
     Missing,
@@ -28,9 +30,11 @@ from depthcal.records.file_options import (
     columns_text,
 )
 from depthcal.records.hashing import fingerprint
+from depthcal.records.settings import as_names
 
 T = TypeVar("T")
 _NONE = "(no column)"
+_BY_FILE = ("model", "subject")
 _SEVERAL = ("options", "probabilities")
 
 
@@ -77,17 +81,23 @@ def _settings(key: str, *, of_scores: bool) -> FileOptions:
             picked["scale"] = st.number_input(
                 WIDGETS["scale"], 0.001, value=None, key=f"{key}-scale", format="%g"
             )
+            picked["decimal"] = choice("decimal", DecimalMark)
+            picked["labels"] = as_names(typed("labels", "ham,spam"), "labels")
     return FileOptions(**picked)  # type: ignore[arg-type]
 
 
-def _columns(key: str, names: list[str], fields: Sequence[str]) -> str | None:
+def _columns(key: str, names: list[str], fields: Sequence[str], *, has_several: bool) -> str | None:
     show.small(f"{WIDGETS['columns']}: say which holds a field, or leave it to be found.")
     picked: dict[str, list[str]] = {}
     places = st.columns(4)
     for at, field in enumerate(fields):
         most = None if field in _SEVERAL else 1
         picked[field] = places[at % 4].multiselect(
-            field, [*names, _NONE], key=f"{key}-{field}-column", max_selections=most, placeholder="Automatic"
+            field,
+            [*names, _NONE, *([FILE_NAME] if has_several and field in _BY_FILE else [])],
+            key=f"{key}-{field}-column",
+            max_selections=most,
+            placeholder="Automatic",
         )
     return (
         columns_text({field: [] if _NONE in chosen else chosen for field, chosen in picked.items() if chosen})
@@ -106,7 +116,13 @@ def read(
             names = cache.memo(tables.column_names, paths[0], layout, options)
         if names:
             options = replace(
-                options, columns=_columns(key, names, [name for name in FIELDS if name in layout.aliases])
+                options,
+                columns=_columns(
+                    key,
+                    names,
+                    [name for name in FIELDS if name in layout.aliases],
+                    has_several=len(paths) > 1,
+                ),
             )
     try:
         return reader(options), options

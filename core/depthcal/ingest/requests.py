@@ -88,7 +88,7 @@ def repeat_command(snapshot: Snapshot, *, local: bool = False) -> str:
     """
     info = snapshot.info
     if info.spec is None:
-        settings = _stored(info, {"files", *asdict(FileOptions())}, local=local)
+        settings = _stored(info, {"files", *asdict(FileOptions())} - {"shown"}, local=local)
         files = [str(file) for file in settings.pop("files", None) or [info.benchmark]]
         return command_line(
             "import", *(f"./{file}" if file.startswith("-") else file for file in files), **settings

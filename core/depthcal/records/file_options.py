@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from depthcal.records.errors import InputError, setting
@@ -78,10 +78,6 @@ class FileOptions:
                 )
             named[field.strip().lower()] = names.strip()
         return named
-
-    def naming(self, field: str, column: str) -> "FileOptions":
-        """Return these options with one more named column."""
-        return replace(self, columns=",".join(filter(None, (self.columns, f"{field}={column}"))))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -100,3 +100,4 @@ class Item:
     question: Question
     result: Scored | Generated | None = None
     matches: MatchResults | None = None
+    predicted: tuple[str, ...] = ()  # each layer's label, if it was imported with a confidence

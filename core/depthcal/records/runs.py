@@ -35,6 +35,7 @@ LISTED = (
     "tails",
     "state_form",
 )
+_AMONG_FACTS = ("request", "classes", "answers_in_words")  # fields of a run that are saved with its model's
 
 
 class Kind(StrEnum):
@@ -146,6 +147,8 @@ class RunInfo:
     lens: RecordedLens = "normed"  # under which it is read unless another lens is asked for
     match: Match | None = None  # the benchmark's rule for short answers
     request: JsonObject = field(default_factory=dict)  # the settings of its command that `spec` lacks
+    classes: tuple[str, ...] = ()  # the names of an imported classifier's options
+    answers_in_words: bool = False  # whether an import's answers are named by each item's own options
     # The rest belongs to one store, and does not travel in a bundle.
     place: str | None = None  # identifies the file and sheet whose edits update this run
     counts: dict[str, int] = field(default_factory=dict)  # items per language
@@ -232,7 +235,7 @@ class RunInfo:
             "benchmark": self.benchmark,
             "layer_numbers": list(self.layer_numbers),
             "spec": self.spec.to_json() if self.spec else None,
-            "facts": asdict(self.model_info) | {"request": self.request},
+            "facts": asdict(self.model_info) | {name: getattr(self, name) for name in _AMONG_FACTS},
             "name": self.name,
             "lens": self.lens,
             "match": self.match,
@@ -241,7 +244,8 @@ class RunInfo:
     @staticmethod
     def from_json(saved: JsonObject) -> RunInfo:
         """Return the run that `to_json` described."""
-        described = {"model_info": saved["facts"], "request": saved["facts"].get("request", {})}
+        described = {name: saved["facts"][name] for name in _AMONG_FACTS if name in saved["facts"]}
+        described["model_info"] = saved["facts"]
         info = serializing.from_json(RunInfo, saved | described | {"place": None, "counts": {}, "stamp": ""})
         if info.spec and info.spec.endpoint:  # earlier releases stored the whole address
             return replace(info, spec=replace(info.spec, endpoint=public_address(info.spec.endpoint)))

@@ -15,6 +15,7 @@ class Texts:
     wording: NDArray  # a hash of the passage and the question
     options: NDArray  # a hash of the options
     option_texts: NDArray | None = None  # each item's, where they name the answers
+    predicted: NDArray | None = None  # each item's label at each layer, if it was imported with a confidence
     accepted: NDArray  # every right short answer, between vertical bars
     gold: NDArray  # the first of those
     answer: NDArray  # the model's short answer

@@ -18,10 +18,15 @@ def _execute_file(connection: Connection, name: str) -> None:
     connection.execute(files(__package__).joinpath(name).read_text(encoding="utf-8"))
 
 
+def create_view(connection: Connection) -> None:
+    """Make the view `predictions`, in the place of an earlier release's."""
+    _execute_file(connection, "predictions.sql")
+
+
 def create(connection: Connection) -> None:
     """Make the tables of an empty store."""
     _execute_file(connection, "schema.sql")
-    _execute_file(connection, "predictions.sql")
+    create_view(connection)
     connection.execute("INSERT OR IGNORE INTO depthcal VALUES ('format', ?)", [str(FORMAT)])
 
 

@@ -1,10 +1,11 @@
 -- The released view: a row per item and layer, under the run's own lens, the options read-out, the
 -- geometric mean and the benchmark's own rule. A test holds it equal to what `lenses` reads.
 
-CREATE VIEW predictions AS
+CREATE OR REPLACE VIEW predictions AS
 WITH listed AS (
     SELECT items.*, runs.layer_numbers, runs.lens, runs."match", runs.spec ->> 'orders' AS orders,
-        CASE WHEN (runs.spec ->> 'scoring') = 'text' THEN items.options END AS names
+        CASE WHEN (runs.spec ->> 'scoring') = 'text' OR (runs.facts ->> 'answers_in_words') = 'true'
+            THEN items.options ELSE runs.facts ->> '$.classes[*]' END AS names
     FROM items JOIN runs USING (run) WHERE listed
 ), layers AS (
     SELECT run, language, item, subject, prompt, gold, names, orders, rotation, layer_numbers,
@@ -45,7 +46,7 @@ WITH listed AS (
     FROM listed JOIN short_answers USING (run, language, item, digest)
     LEFT JOIN grades USING (run, language, item, digest, answer)
 ), stated AS (
-    SELECT run, language, item, subject, prompt, layer_numbers,
+    SELECT run, language, item, subject, prompt, options AS predicted, accepted[1] AS gold, layer_numbers,
         generate_subscripts(confidence, 1) AS position,
         unnest(correct) AS is_correct,
         unnest(confidence) AS said
@@ -62,5 +63,6 @@ SELECT run, language, item, layer_numbers[position], prompt, answer, gold, is_co
     NULL, bits, subject
 FROM generated_answers
 UNION ALL
-SELECT run, language, item, layer_numbers[position], prompt, NULL, NULL, is_correct, said, NULL, NULL, subject
+SELECT run, language, item, layer_numbers[position], prompt, predicted[position], gold, is_correct, said,
+    NULL, NULL, subject
 FROM stated;

@@ -144,21 +144,30 @@ def measurements(snapshot: Snapshot, recorded_lens: RecordedLens) -> Measurement
 def texts(snapshot: Snapshot, language: NDArray, item_ids: NDArray) -> Texts:
     """Return the text of these items of a run, in this order."""
     info = snapshot.info
+    is_stated = info.kind is Kind.STATED
+    options = (
+        "found.options AS predicted, NULL::VARCHAR" if is_stated else "md5(array_to_string(options, chr(31)))"
+    )
     with snapshot.reading() as connection:
         wanted = {"position": np.arange(len(language)), "language": language, "item": item_ids}
         connection.register("wanted", pa.table(wanted))
         table = connection.sql(
             "SELECT digest, question, prompt, answer, verbal_reply, "
-            f"{'found.options AS option_texts, ' if info.by_text else ''}"
+            f"{'found.options AS option_texts, ' if info.by_text or info.answers_in_words else ''}"
             # A harness log holds the prompt alone, whose wording is not the question's own.
             "CASE WHEN question IS DISTINCT FROM prompt THEN md5(coalesce(context, '') || question) END "
-            "AS wording, md5(array_to_string(options, chr(31))) AS options, "
+            f"AS wording, {options} AS options, "
             "array_to_string(accepted, ' | ') AS accepted, found.accepted[1] AS gold FROM wanted LEFT JOIN "
             f"(SELECT * FROM items LEFT JOIN short_answers {_SAME_ITEM} WHERE {_LISTED}) found "
             "USING (language, item) ORDER BY position",
             params={"run": info.run},
         ).to_arrow_table()
-    return Texts(**{name: table[name].to_numpy() for name in table.column_names})
+    found = {name: table[name].to_numpy() for name in table.column_names}
+    if info.classes:
+        found["option_texts"] = np.broadcast_to(
+            np.array(info.classes, object), (len(table), len(info.classes))
+        )
+    return Texts(**found)
 
 
 def _reading(row: JsonObject) -> LayerReadings:
@@ -177,18 +186,19 @@ def item(snapshot: Snapshot, language: str, item_id: str) -> Item:
     ).to_pylist()
     row = rows[0]
     blank_options = ("",) * len(row["logprobs"][0]) if info.kind is Kind.CHOICE else ()
+    predicted = row.pop("options") if info.kind is Kind.STATED else None
     question = Question(
         id=item_id,
         language=language,
         text=row["question"] or "",
-        options=tuple(row["options"] or blank_options),
+        options=tuple(row.get("options") or blank_options),
         gold=row["gold"],
         accepted=tuple(row["accepted"] or ()),
         subject=row["subject"],
         context=row["context"] or "",
     )
     if info.imported:
-        return Item(question)
+        return Item(question, predicted=tuple(predicted or ()))
     asked = {"prompt": row["prompt"] or "", "tokens": row["tokens"], "unknown_tokens": row["unknown_tokens"]}
     if info.kind is Kind.CHOICE:
         readings = {row["tail"]: _reading(row) for row in rows if row["rotation"] == 0}

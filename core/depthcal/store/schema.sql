@@ -34,8 +34,8 @@ CREATE TABLE items (
     -- Text. NULL in a run that was exported without it.
     question VARCHAR,
     context VARCHAR,
-    options VARCHAR[],
-    accepted VARCHAR[],        -- every right short answer
+    options VARCHAR[],         -- for a stated confidence, the predicted label at each layer
+    accepted VARCHAR[],        -- every right short answer, or the gold label of a stated confidence
     prompt VARCHAR,
     tokens INTEGER,
     unknown_tokens INTEGER,

@@ -16,7 +16,7 @@ import pyarrow as pa
 from depthcal.records import languages
 from depthcal.records.errors import InputError, setting, worded
 from depthcal.records.runs import RunInfo
-from depthcal.store import database, erasing, leftovers
+from depthcal.store import database, erasing, formats, leftovers
 from depthcal.store.database import Connection
 from depthcal.store.side_files import SideFolder
 
@@ -50,6 +50,8 @@ def add_run(connection: Connection, info: RunInfo) -> None:
         f"INSERT INTO runs ({names}) VALUES ({placeholders}) ON CONFLICT DO UPDATE SET used = excluded.used",
         list(row.values()),
     )
+    if info.imported:  # an earlier release's view does not show the names of its classes
+        formats.create_view(connection)
 
 
 class Store:

@@ -13,7 +13,7 @@ from depthcal.records.errors import DepthcalError, setting
 from depthcal.records.measurements import Choices, StatedConfidences
 from depthcal.records.questions import ItemKey, Task
 from depthcal.records.results import Generated, LayerReadings, MatchResults, Result, Scored, Skipped
-from depthcal.records.runs import Kind, RunInfo
+from depthcal.records.runs import IMPORTED, Kind, RunInfo
 from depthcal.store import database, formats, grades
 from depthcal.store.database import Connection
 from depthcal.store.reading import CachedItem
@@ -297,7 +297,20 @@ def _imported_rows(found: Choices | StatedConfidences) -> dict[str, pa.Array]:
     exists = np.isfinite(found.logprobs)
     options = _lists(pa.array(found.logprobs[exists]), exists.sum(axis=2).ravel())
     constants = {"tail": pa.repeat("normed", len(found)), "rotation": pa.repeat(0, len(found))}
-    return constants | {"logprobs": _lists(options, layers)}
+    entropy = {} if found.entropy is None else {"entropy": _lists(pa.array(found.entropy.ravel()), layers)}
+    return constants | entropy | {"logprobs": _lists(options, layers)}
+
+
+def _add_names(connection: Connection, info: RunInfo) -> None:
+    """Give an imported run its classes and its model's name, which an earlier import may have lacked."""
+    if info.classes:
+        patch = json.dumps({"classes": info.classes})
+        connection.execute(
+            "UPDATE runs SET facts = json_merge_patch(facts, ?) WHERE run = ?", [patch, info.run]
+        )
+    connection.execute(
+        "UPDATE runs SET model = ? WHERE run = ? AND model = ?", [info.model, info.run, IMPORTED]
+    )
 
 
 def save_import(
@@ -305,8 +318,8 @@ def save_import(
 ) -> int:
     """Store imported predictions, and return how many are new.
 
-    `texts` may hold each item's `question`, `options` and `prompt`. The run's id comes from its numbers, so
-    importing them again can only bring new subjects and texts.
+    `texts` may hold each item's `question`, `options`, `accepted` and `prompt`. The run's id comes from its
+    numbers, so importing them again can only bring new names and texts.
     """
     keys = {
         "language": pa.array(found.language),
@@ -319,6 +332,7 @@ def save_import(
         "gold": pa.array(found.gold if isinstance(found, Choices) else nothing, pa.int32()),
         "question": pa.array(texts.get("question", nothing), pa.string()),
         "options": pa.array(texts.get("options", nothing), _TEXT_LISTS),
+        "accepted": pa.array(texts.get("accepted", nothing), _TEXT_LISTS),
         "prompt": pa.array(texts.get("prompt", nothing), pa.string()),
     }
     table, run = formats.MEASUREMENTS[info.kind], {"run": info.run}
@@ -327,9 +341,11 @@ def save_import(
         _replace_request(connection, info)
         connection.register("given", pa.table(keys | described))
         connection.register("measured", pa.table(keys | _imported_rows(found)))
+        _add_names(connection, info)
+        new_texts = ", ".join(f"{name} = coalesce(given.{name}, items.{name})" for name in texts)
         connection.execute(
-            "UPDATE items SET subject = coalesce(nullif(given.subject, ''), items.subject), "
-            f"question = coalesce(given.question, items.question) FROM given WHERE {same('items', 'given')}",
+            "UPDATE items SET subject = coalesce(nullif(given.subject, ''), items.subject)"
+            f"{', ' if texts else ''}{new_texts} FROM given WHERE {same('items', 'given')}",
             run,
         )
         for target, source, listed in ((table, "measured", ""), ("items", "given", "true AS listed,")):

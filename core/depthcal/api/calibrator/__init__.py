@@ -5,13 +5,12 @@ from __future__ import annotations
 import json
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from depthcal.api.calibrator import given
 from depthcal.api.calibrator.file import FORMAT, KIND, CalibratorFile
@@ -38,7 +37,7 @@ class Answer:
     """A model's answer, with its calibrated confidence.
 
     Attributes:
-        answer: The option's letter, or the short answer; "" if the model named no option.
+        answer: The option's letter, the class, or the short answer; "" if the model named no option.
         text: The option's text, or the short answer.
         confidence: The probability that the answer is right. It is NaN where the model gave none.
         abstain: True below the certified threshold, and always where none was certified.
@@ -62,12 +61,14 @@ class Calibrator:
     Attributes:
         method: The calibration method's id.
         thresholds: Per language, the calibrated confidence from which answers are certified.
+        classes: The names of the classes, in the order of their probabilities, if its run had any.
     """
 
     def __init__(self, file: CalibratorFile, access: ModelAccess | None = None) -> None:
         self._access = access or ModelAccess()
         self.method: str = file.method
         self.thresholds: dict[str, float] = dict(file.thresholds)
+        self.classes: tuple[str, ...] = given.classes_of(file)
         self._file = replace(file, thresholds=self.thresholds)
         self.frozen, self._model = FittedCalibration(self._file), Model(self._file, self._access)
 
@@ -131,6 +132,11 @@ class Calibrator:
         """
         file = self._file
         data = given.of_confidence(file, confidence, self.frozen.code_for(language), subject)
+        if len(file.info.classes) == 2 and data.confidence[0, -1] < 0.5:
+            raise InputError(
+                f"The likelier of two classes has a {setting('confidence')} of at least 0.5. For the "
+                f"probability of {self.classes[1]!r}, use `calibrate_options`."
+            )
         has_all = file.info.kind is not Kind.CHOICE and (data.layers > 1 or not self.frozen.kind.uses_layers)
         if file.needs_model and not has_all:
             raise self._refusal("a confidence")
@@ -140,12 +146,15 @@ class Calibrator:
             "", "" if layer == data.layers - 1 else f"layer {data.layer_numbers[layer]}", calibrated, abstain
         )
 
-    def calibrate_options(self, probabilities: ArrayLike, language: str = languages.UNDETERMINED) -> Answer:
+    def calibrate_options(
+        self, probabilities: given.Probabilities, language: str = languages.UNDETERMINED
+    ) -> Answer:
         """Calibrate the final layer's option probabilities, which you already have. It needs no model.
 
         Args:
             probabilities: One for each option, in their order. They are renormalised. For a method that reads
-                the layers, give a row of them for each layer.
+                the layers, give a row of them for each layer. With `classes`, it may be a dict by class, or
+                for two classes the probability of the second.
             language: The question's.
         """
         file = self._file
@@ -157,9 +166,8 @@ class Calibrator:
         if self.frozen.kind.uses_layers and data.layers == 1:
             raise self._refusal("the final layer's probabilities")
         chosen, confidence, abstain = self._applied(data)
-        labels = file.info.spec.labels if file.info.spec else None
-        text = labels[chosen] if labels and len(labels) == data.n_options[0] else ""
-        return Answer(option_label(chosen), text, confidence, abstain)
+        text = self.classes[chosen] if len(self.classes) == data.n_options[0] else ""
+        return Answer(text if file.info.classes else option_label(chosen), text, confidence, abstain)
 
     def _question(
         self,
@@ -168,6 +176,7 @@ class Calibrator:
         language: str = "en",
         context: str = "",
         subject: str = "",
+        fields: Mapping[str, object] | None = None,
     ) -> Question:
         info = self._file.info
         if info.spec is None:
@@ -180,6 +189,7 @@ class Calibrator:
             question, options, code, context=context, subject=subject, by_text=info.by_text
         )
         asked = replace(asked, language=code, options=asked.options or info.spec.labels or ())
+        asked = replace(asked, fields=given.template_fields(info.spec.template, fields or {}))
         if asked.options and info.kind is Kind.SHORT_ANSWER:
             raise InputError(f"This calibrator was fitted on short answers. Give no {setting('options')}.")
         if not asked.options and info.kind is Kind.CHOICE:
@@ -211,12 +221,14 @@ class Calibrator:
         language: str = "en",
         context: str = "",
         subject: str = "",
+        fields: Mapping[str, object] | None = None,
     ) -> Answer:
         """Ask the model, which is loaded on first use, in the way that the run asked it.
 
-        A calibrator of a run with `labels` takes those as the options, unless you give others.
+        A calibrator of a run with `labels` takes those as the options, unless you give others. `fields`
+        holds the text of each further column that the run's template names.
         """
-        asked = self._question(question, options, language, context, subject)
+        asked = self._question(question, options, language, context, subject, fields)
         with self._model.turn:
             [(_, result)] = self._model.results([asked], keep_states=self.frozen.kind.uses_layers)
             return self._answer(asking.as_item(asked, result))

@@ -10,6 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from depthcal.api.calibrator.file import CalibratorFile
 from depthcal.calibration import lenses
+from depthcal.files.columns import squeezed
+from depthcal.files.formats import cell_text
+from depthcal.questions import prompts
 from depthcal.records.errors import InputError, setting
 from depthcal.records.measurements import Choices, StatedConfidences
 from depthcal.records.results import SMALLEST
@@ -25,8 +28,10 @@ class Asked(TypedDict, total=False):
     language: str
     context: str
     subject: str
+    fields: Mapping[str, object]
 
 
+Probabilities = ArrayLike | Mapping[str, ArrayLike]
 AnyQuestion = str | tuple[str, Sequence[str]] | Mapping[str, object]
 
 
@@ -36,7 +41,8 @@ def _as_arguments(given: object) -> Asked:
     if isinstance(given, tuple | list) and len(given) == 2:
         return {"question": given[0], "options": given[1]}
     if isinstance(given, Mapping) and "question" in given:
-        return cast(Asked, {key: given[key] for key in Asked.__annotations__ if given.get(key) is not None})
+        named = {key: given[key] for key in Asked.__annotations__ if given.get(key) is not None}
+        return cast(Asked, {"fields": given} | named)
     raise InputError(
         f"Each of the {setting('questions')} is a dict with the key 'question', a text, or a pair of a text "
         f"and its options, and {str(given)[:60]!r} is none of these."
@@ -54,7 +60,35 @@ def arguments(questions: Iterable[AnyQuestion] | pd.DataFrame) -> list[Asked]:
     return [_as_arguments(given) for given in questions]
 
 
-def _numbers(name: str, given: ArrayLike) -> NDArray:
+def template_fields(template: str | None, given: Mapping[str, object]) -> tuple[tuple[str, str], ...]:
+    """Return the name and text of each further column that a template shows."""
+    texts = {squeezed(str(name)): cell_text(text) for name, text in given.items()}
+    names = prompts.named_columns(template)
+    if lacking := [name for name in names if squeezed(name) not in texts]:
+        raise InputError(f"This calibrator's template shows {{{lacking[0]}}}. Give its text in `fields`.")
+    return tuple((name, texts[squeezed(name)]) for name in names)
+
+
+def classes_of(file: CalibratorFile) -> tuple[str, ...]:
+    """Return the options that all items of a calibrator's run shared, if they did."""
+    return file.info.classes or (file.info.spec and file.info.spec.labels) or ()
+
+
+def _in_class_order(classes: Sequence[str], given: Probabilities) -> NDArray:
+    """Return probabilities by class, or that of the second of two, as (options,) or (layers, options)."""
+    if isinstance(given, Mapping | pd.Series | pd.DataFrame) and classes:
+        by_name = {str(name): values for name, values in given.items()}
+        if set(by_name) == set(classes):
+            return _numbers("probabilities", [by_name[name] for name in classes]).T
+        if isinstance(given, Mapping) or set(by_name) & set(classes):
+            raise InputError(
+                f"Give {setting('probabilities')} for exactly these classes: {', '.join(classes)}."
+            )
+    values = _numbers("probabilities", given)
+    return np.array([1 - values, values]) if values.ndim == 0 and len(classes) == 2 else values
+
+
+def _numbers(name: str, given: object) -> NDArray:
     try:
         return np.asarray(given, dtype=float)
     except (TypeError, ValueError) as error:
@@ -88,9 +122,9 @@ def of_confidence(file: CalibratorFile, confidence: ArrayLike, language: str, su
     return replace(lenses.read(found, View()), same_answer=file.same_answer or len(values) == 1)
 
 
-def of_probabilities(file: CalibratorFile, probabilities: ArrayLike, language: str) -> Trajectories:
+def of_probabilities(file: CalibratorFile, probabilities: Probabilities, language: str) -> Trajectories:
     """Build one item from the last layer's option probabilities, or from a row of them per layer."""
-    values = np.atleast_2d(_numbers("probabilities", probabilities))
+    values = np.atleast_2d(_in_class_order(classes_of(file), probabilities))
     are_usable = (
         values.ndim == 2 and values.shape[1] > 1 and np.isfinite(values).all() and (values >= 0).all()
     )
@@ -99,6 +133,8 @@ def of_probabilities(file: CalibratorFile, probabilities: ArrayLike, language: s
             f"{setting('probabilities')} takes one for each of two or more options, none negative and not "
             "all 0. Turn logarithms into probabilities first."
         )
+    if (classes := file.info.classes) and values.shape[1] != len(classes):
+        raise InputError(f"Give {setting('probabilities')} for exactly these classes: {', '.join(classes)}.")
     _check_layers(file, "probabilities", len(values))
     shares = np.maximum(values / values.sum(axis=1, keepdims=True), SMALLEST)
     found = Choices(

@@ -57,7 +57,7 @@ def _texts(snapshot: Snapshot, export: Export) -> list[str]:
         "at most one question, as an example": content in _REPORTS and has_questions and info.layers > 1,
         "the solved examples": has_examples and content in ("bundle", "predictions", "calibrator"),
         "your system prompt or template": snapshot.scope.text and _has_own_prompt(info),
-        "the names of the labels": info.spec is not None and bool(info.spec.labels),
+        "the names of the labels": bool(info.classes or (info.spec and info.spec.labels)),
     }
     return [kind for kind, is_held in kinds.items() if is_held]
 

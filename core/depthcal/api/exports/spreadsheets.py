@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,11 +14,9 @@ from depthcal.api import gallery
 from depthcal.api.exports.settings import Export
 from depthcal.api.provenance import provenance
 from depthcal.api.viewed import ViewedRun
-from depthcal.files import limits
+from depthcal.files import cells, limits
 from depthcal.records.commands import as_flag
 from depthcal.records.errors import InputError, setting, worded
-
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 
 
 def _flat(table: pd.DataFrame) -> pd.DataFrame:
@@ -39,7 +36,7 @@ def to_csv(table: pd.DataFrame) -> bytes:
     def defuse(cell: object) -> object:
         if not isinstance(cell, str):
             return cell
-        return f"'{cell}" if _FORMULA.match(cell) else worded(cell, as_flag)
+        return cells.guarded(worded(cell, as_flag))
 
     safe = _flat(table).apply(lambda c: c if pd.api.types.is_numeric_dtype(c) else c.map(defuse))
     return safe.rename(columns=defuse).to_csv(index=False, lineterminator="\r\n").encode("utf-8")
@@ -92,6 +89,8 @@ def export(runs: Sequence[ViewedRun], settings: Export) -> bytes:
     frames = []
     for run, frame, about in zip(runs, _tables(runs, settings), provenances, strict=True):
         frame.insert(0, "run", run.id)
+        if name in (None, "predictions") and (named := run.texts.option_texts) is not None:
+            frame["options"] = [texts for texts in named for _ in range(run.layers)]  # they name the answers
         if name == "answers":  # by this column, an import tells which verdicts a person changed
             frame["correct_as_exported"] = frame["correct"]
         if kind != "parquet":

@@ -13,7 +13,7 @@ def _lines(path: pd.DataFrame) -> list[Spec]:
     traces = []
     for index, (letter, rows) in enumerate(path.groupby("option", sort=False)):
         gold, text = bool(rows["is_gold"].iloc[0]), rows["text"].iloc[0]
-        name = f"{letter}. {theme.plain(text, 26)}" if text else str(letter)
+        name = f"{letter}. {theme.plain(text, 26)}" if text else theme.plain(str(letter), 26)
         traces.append(
             {
                 "type": "scatter",

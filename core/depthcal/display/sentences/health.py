@@ -51,7 +51,7 @@ _WORDINGS = {
     Problem.ONE_LETTER: _Wording(
         "One option takes most answers",
         "The `debiased` method removes that habit.",
-        lambda sign: f"{option_label(int(sign.against))}, {sign.value:.0%}",
+        lambda sign: f"{sign.option or option_label(int(sign.against))}, {sign.value:.0%}",
     ),
     Problem.UNKNOWN_TOKENS: _Wording(
         "The tokenizer cannot write the language", "The model never saw the questions whole."

@@ -39,6 +39,6 @@ def outcome(result: Imported) -> str:
 def first_items(predictions: Predictions, count: int = 5) -> pd.DataFrame:
     """Return the first few items at their last layer, as they were read."""
     return pd.DataFrame(
-        item_as_read(predictions.measurements, row)
+        item_as_read(predictions.measurements, row, predictions.classes)
         for row in range(min(count, len(predictions.measurements)))
     )

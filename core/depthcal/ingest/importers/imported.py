@@ -45,6 +45,7 @@ class Predictions:
     measurements: Choices | StatedConfidences
     texts: Mapping[str, Sequence] = field(default_factory=dict)  # by their columns in the store
     classes: tuple[str, ...] = ()  # the names of the options, if all items share them
+    answers_in_words: bool = False  # whether each item's own options name its answers
     family: str = ""  # of an evaluation's tasks, or a table's model; two families never share a run
     skipped: int = 0  # items
     understood: list[ParseReport] = field(default_factory=list)
@@ -83,6 +84,8 @@ class Predictions:
             model=self.model,
             benchmark=self.benchmark,
             layer_numbers=self.measurements.layer_numbers,
+            classes=self.classes,
+            answers_in_words=self.answers_in_words,
             model_info=ModelInfo(versions={"depthcal": version("depthcal")}),
         )
 

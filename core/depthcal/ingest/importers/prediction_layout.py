@@ -40,16 +40,27 @@ def _missing(names: Collection[str]) -> str | None:
     return f"the columns 'answer', 'p_A', 'p_B', ..., or else 'confidence' and 'correct'{hint}"
 
 
+def _is_sure_gold(name: str) -> bool:
+    return squeezed(name) in map(squeezed, f"{golds.SURE_NAMES} {_GOLD_NAMES}".split())
+
+
 def _by_content(columns: Sequence[FileColumn], named: ColumnsByField, sample: SampleCells) -> ColumnsByField:
-    """Find the columns that are named after the classes in the gold column."""
+    """Find the fields that depend on the gold column: the model's own label, and each class's score."""
     free = [c for c in columns if not any(c in matched for matched in named.values())]
     gold = named["answer"][0] if named.get("answer") else LAYOUT.first_column("answer", free)
-    if (
-        gold is None
-        or {"probabilities", "confidence"} & set(named)
-        or LAYOUT.first_column("probabilities", free)
-    ):
+    if gold is None:
         return {}
+    found: ColumnsByField = {}
+    own = [c for c in free if c.shape == "plain" and squeezed(c.name) in _UNSURE_PREDICTIONS]
+    if own and _is_sure_gold(gold.name) and not LAYOUT.first_column("prediction", free):
+        found["prediction"] = own[:1]
+    if {"probabilities", "confidence"} & set(named) or LAYOUT.first_column("probabilities", free):
+        return found
+    return found | _class_columns(free, gold, sample)
+
+
+def _class_columns(free: Sequence[FileColumn], gold: FileColumn, sample: SampleCells) -> ColumnsByField:
+    """Find the columns that are named after the classes in the gold column."""
     numbers = [LAYOUT.first_column(name, free) for name in ("confidence", "score")]
     others = [gold, *numbers, *(LAYOUT.first_column(name, free) for name in ("correct", "prediction"))]
     found = classes.score_columns([c for c in free if c not in others], sample(gold), sample)
@@ -118,23 +129,12 @@ def is_grading(table: Table) -> bool:
 
 def has_sure_gold(table: Table) -> bool:
     """Return whether the gold column's name says that it holds the right answers, and not the model's."""
-    return squeezed(table.headers["answer"]) in map(squeezed, f"{golds.SURE_NAMES} {_GOLD_NAMES}".split())
+    return _is_sure_gold(table.headers["answer"])
 
 
 def read_rows(source: Path | InMemory, options: FileOptions | None = None) -> Table:
     """Read the columns of a prediction table, or of graded answers."""
-    options = options or FileOptions()
-    table = read_table(source, LAYOUT, options)
-    if (
-        "answer" not in table.mapped
-        or "prediction" in table.mapped
-        or "prediction" in options.named_columns()
-    ):
-        return table
-    own = [column.name for column in table.unused if squeezed(column.name) in _UNSURE_PREDICTIONS]
-    if own and has_sure_gold(table) and "probabilities" not in table.mapped:
-        return read_table(source, LAYOUT, options.naming("prediction", own[0]))
-    return table
+    return read_table(source, LAYOUT, options)
 
 
 def _are_numbers(texts: Sequence[str]) -> bool:

@@ -259,6 +259,12 @@ class _PredictionReader:
         self.reject(broken.reindex(self.rows.index, fill_value=False), problem)
         return [int(layer) for layer in layers]
 
+    @property
+    def answers_in_words(self) -> bool:
+        """Whether this is the export of a run whose answers are named by each item's own options."""
+        is_exported = prediction_layout.is_export(self.table) and not self.classes
+        return is_exported and len(self.option_texts) > 0 and all(self.option_texts.iloc[0])
+
     def texts(self, rows: pd.Index, layers: int) -> dict[str, Sequence]:
         """Return the words of the items in these rows, of which each item has one for each layer."""
         first = rows[::layers]
@@ -266,9 +272,9 @@ class _PredictionReader:
             "question": [text or None for text in self.rows["question"][first].tolist()],
             "prompt": [text or None for text in self.column("prompt")[first].tolist()],
         }
-        if len(self.option_texts):
-            found["options"] = [texts if all(texts) else None for texts in self.option_texts[first]]
-        elif {"answer", "prediction"} <= set(self.text):
+        if self.answers_in_words:
+            found["options"] = self.option_texts[first].tolist()
+        elif "gold" not in self.rows and {"answer", "prediction"} <= set(self.text):
             found["accepted"] = [[gold] if gold else None for gold in self.text["answer"][first].tolist()]
             found["options"] = self.text["prediction"][rows].to_numpy(object).reshape(-1, layers).tolist()
         return found
@@ -322,6 +328,7 @@ def _parse(source: sets.RunRows, options: FileOptions) -> Predictions:
         measurements=measurements,
         texts=reader.texts(good.index, len(layers)),
         classes=reader.classes,
+        answers_in_words=reader.answers_in_words,
         family=source.family,
         skipped=with_id + without_id + repeated - len(items),
         understood=[table.understood(reader.kind, example)],

@@ -37,7 +37,7 @@ def attach(store: Store, info: RunInfo, data: Path | None, options: FileOptions)
         columns=options.columns or spec.columns,
         labels=spec.labels or (),
     )
-    benchmark = questions.open_benchmark(name, data, options)
+    benchmark = questions.open_benchmark(name, data, options, spec.template)
     offered = [code for code in info.languages if code in benchmark.languages()]
     if offered:
         benchmark.prepare(offered)

@@ -182,7 +182,9 @@ def make(request: Request, store: Store, swap: int | None = None) -> Plan:
 
     `swap` says which of the models that have had a served name is meant. None is the first.
     """
-    benchmark = questions.open_benchmark(request.benchmark, request.folder, request.file_options)
+    benchmark = questions.open_benchmark(
+        request.benchmark, request.folder, request.file_options, request.template
+    )
     codes = choose_languages(benchmark, request.languages)
     benchmark.prepare(codes)
     request.check_fits(short_answer=benchmark.short_answer, has_labels=bool(benchmark.labels))
