@@ -41,7 +41,7 @@ def forming(trace: ItemTrace) -> str:
 
 def explain(trace: ItemTrace, lens: Callable[[], None], by_method: Callable[[], pd.DataFrame | None]) -> None:
     """Show one item's path, each method's confidence, and each layer's top tokens."""
-    left, right = st.columns([2, 3], gap="medium")
+    left, right = st.columns([2, 3] if trace.data.layers > 1 else [3, 2], gap="medium")
     with left:
         browse.card(trace)
         if trace.generated:

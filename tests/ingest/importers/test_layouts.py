@@ -26,7 +26,7 @@ def imported(cli, read):
         ("lists.jsonl", (), [0.8, 0.6, 0.7, 0.9], "ABCB"),
         ("top_k.csv", ("--missing", "zero"), [1, 0.999, 0.429, 0.459], "ACBD"),
         ("scale_of_ten.csv", ("--scale", 10), [0.9, 0.7, 1, 0.4], ""),
-        ("id,gold,logit_0,logit_1\n1,0,2,0\n2,1,-1,1\n", (), [0.881, 0.881], "AB"),
+        ("id,gold,logit_0,logit_1\n1,0,2,0\n2,1,-1,1\n", (), [0.881, 0.881], "01"),
         (
             'id,gold,probs\n1,B,[0.8 0.2]\n2,A,"tensor([0.1, 0.6, 0.3])"\n3,A,"0,7;0,3"\n',
             (),
@@ -39,7 +39,7 @@ def imported(cli, read):
             [0.75],
             "C",
         ),
-        ('{"id": 1, "label": "spam", "scores": {"spam": 0.9, "ham": 0.1}}\n', (), [0.9], "B"),
+        ('{"id": 1, "label": "spam", "scores": {"spam": 0.9, "ham": 0.1}}\n', (), [0.9], "spam"),
         ('{"id": 1, "answer": "y", "choices": ["x", "y"], "probs": [0.3, 0.7]}\n', (), [0.7], "B"),
         ("id,answer,p_A,p_B,p_C,p_D\n1,B,0.33,0.33,0.33,\n2,A,0.7,0.1,0.1,0.11\n", (), [0.333, 0.693], "BA"),
         ("id,answer,p_A,p_B\n1,B,70.5,29.4\n2,A,60,40\n", (), [0.706, 0.6], "BA"),

@@ -4,13 +4,16 @@ import pandas as pd
 
 from depthcal.display.sentences.words import counted
 from depthcal.ingest.importers.imported import Imported, Predictions, item_as_read
+from depthcal.records.runs import IMPORTED
 
 
 def summary(predictions: Predictions) -> str:
     """Say how many items, languages and layers a source holds, and how much is unusable."""
-    items = predictions.measurements
+    items, title = predictions.measurements, predictions.benchmark
+    if predictions.model != IMPORTED:
+        title = f"{predictions.model} on {title}"
     return (
-        f"{predictions.benchmark}: {counted(len(items), 'item')} in "
+        f"{title}: {counted(len(items), 'item')} in "
         f"{counted(len(set(items.language)), 'language')} and {counted(len(items.layer_numbers), 'layer')}; "
         f"{predictions.skipped:,} cannot be used."
     )

@@ -68,7 +68,8 @@ def _class_scores(family: dict[FileColumn, NDArray], affixes: str, labels: set[s
     columns = list(family)
     named = [c for c, name in zip(columns, names(columns), strict=True) if label_key(name) in labels]
     are_indices = all(golds.is_label(label, len(columns)) or polarity(label) is not None for label in labels)
-    if not (named or are_indices) or np.isnan([*family.values()]).all():
+    is_positive = len(columns) == 1 and "prob" in affixes  # a sorted file may start with the other class
+    if not (named or are_indices or is_positive) or np.isnan([*family.values()]).all():
         return []
     if affixes:
         are_scores = _SAYS_SCORE.search(affixes) and (named or "log" in affixes or len(columns) == 1)

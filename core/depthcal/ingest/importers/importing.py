@@ -143,7 +143,7 @@ def import_files(
     sources, notices = understand(paths, options)
     if name is not None and len(sources) > 1:
         raise InputError(
-            f"These files make {len(sources)} runs, and {setting('name')} names one. Import them one by one."
+            f"These files make {len(sources)} runs, and {setting('name')} names one. Leave it out."
         )
     for source in sources:
         if isinstance(source, Predictions):
