@@ -139,7 +139,7 @@ class LocalBackend:
         assert data.activations is not None
         options = tuple(LETTERS[: data.option_logprobs.shape[-1]])
         any_question = Question(id="", language=data.languages[0], text="?", options=options)
-        [encoded] = self.engine.encoder.encode([prompts.of_task(Task(any_question), self.spec)])
+        [encoded] = self.engine.encoder.encode([prompts.of_stand_in(any_question, self.spec)])
         return mixing.apply(
             self.engine,
             data.activations.files.states(data.row, mixing.layers_of(mixes)),

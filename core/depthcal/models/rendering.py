@@ -11,7 +11,7 @@ from depthcal.models.locating import Lookup, ModelSource
 from depthcal.models.sources import Loaded, Served, Source
 from depthcal.questions import prompts
 from depthcal.records.hashing import fingerprint
-from depthcal.records.questions import RENDERING_VERSION, Prompt, Question, Task
+from depthcal.records.questions import RENDERING_VERSION, Prompt, Question
 from depthcal.records.runs import RunSpec
 
 
@@ -21,7 +21,7 @@ def _typical_prompts(spec: RunSpec) -> list[Prompt]:
     question = Question(
         id="", language="en", text="Why?", options=options, gold=0 if options else None, accepted=("x",)
     )
-    prompt = prompts.of_task(Task(question, (question,) * spec.shots), spec)
+    prompt = prompts.of_stand_in(question, spec, spec.shots)
     return [prompt] if options else [prompt, *prompts.follow_ups(prompt, "x")]
 
 

@@ -168,6 +168,12 @@ def of_task(task: Task, spec: RunSpec) -> Prompt:
     return replace(prompt, rendering=spec.rendering)
 
 
+def of_stand_in(question: Question, spec: RunSpec, shots: int = 0) -> Prompt:
+    """Build a run's prompt for a made-up question, which lacks the columns that the template may name."""
+    filled = replace(question, fields=tuple((name, "x") for name in named_columns(spec.template)))
+    return of_task(Task(filled, (filled,) * shots), spec)
+
+
 def follow_ups(prompt: Prompt, answer: str) -> tuple[Prompt, Prompt]:
     """Return the two prompts that follow a short answer: whether it is true, and how sure the model is."""
     asked = replace(
