@@ -118,6 +118,14 @@ def test_stated_confidences(reply):
     assert matching.stated_confidence(reply) == pytest.approx(0.85)
 
 
+@pytest.mark.parametrize(
+    ("reply", "stated"),
+    [("8 out of 10", 0.8), ("9 in 10", 0.9), ("4 von 5", 0.8), ("7 из 10", 0.7), ("0.7 in my view", 0.7)],
+)
+def test_a_confidence_out_of_a_whole(reply, stated):
+    assert matching.stated_confidence(reply) == pytest.approx(stated)
+
+
 @pytest.mark.parametrize("reply", ["", "Very sure", "1994", "-0.5", "3/0", "Sure.\n0.9"])
 def test_a_reply_with_no_probability_is_missing(reply):
     assert matching.stated_confidence(reply) is None

@@ -1,4 +1,4 @@
-"""Three rules for matching a short answer, and a parser for a stated confidence."""
+"""The rules `exact`, `prem` and `unicode` for short answers, and a parser for a stated confidence."""
 
 import re
 import string
@@ -37,13 +37,14 @@ _MKQA_ARTICLES = (
 )
 _ARABIC_FORMS = str.maketrans({"أ": "ا", "إ": "ا", "آ": "ا", "ى": "ي", "ـ": None})
 _DASHES = "\\-‐‑‒–—―"
-_DECIMAL_MARK = "⋅"
+DECIMAL_MARK = "⋅"
 _NUMBER = re.compile(
     r"(?<![\d.,])(?:[1-9]\d{0,2}(?:[ '’]\d{3})+(?!\d)(?:[.,]\d+)?|\d+(?:[.,]\d+)*|(?<!\w)\.\d+)"
 )
 # In a date of three parts, the signs between them mean nothing.
 _TWO_NUMBERS = re.compile(rf"(?<![\d/:{_DASHES}])(\d+) ?([/:*{_DASHES}]) ?(\d+)(?![\d/:{_DASHES}])")
 _BETWEEN = {"/": "÷", ":": "∶", "*": "×"}
+_OUT_OF = "/|out of|of|in|von|sur|de|sobre|em|su|van|op|av|af|na|z|из|з|dari|trên|kati ya|من|מתוך|จาก"
 _VOWEL_POINTS = re.compile("[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u064b-\u065f\u0670]")
 
 
@@ -94,7 +95,8 @@ def ascii_digits(text: str) -> str:
 
 
 @cache
-def _number_format(language: str) -> Locale:
+def locale_of(language: str) -> Locale:
+    """Return CLDR's data for a language, or else for English."""
     try:
         return Locale.parse(language, sep="-")
     except (UnknownLocaleError, ValueError):
@@ -103,7 +105,7 @@ def _number_format(language: str) -> Locale:
 
 def _plain_number(written: str, language: str) -> str:
     """Normalise a number, trying the language's format first, then English, then German."""
-    for locale in (_number_format(language), Locale("en"), Locale("de")):
+    for locale in (locale_of(language), Locale("en"), Locale("de")):
         group, mark = get_group_symbol(locale), get_decimal_symbol(locale)
         whole, _, fraction = re.sub("[ '’]", group, written).partition(mark)
         try:
@@ -113,7 +115,7 @@ def _plain_number(written: str, language: str) -> str:
         digits = whole.replace(group, "") or "0"
         if f"{digits}{fraction}".isdecimal():
             return (
-                f"{digits}{_DECIMAL_MARK}{fraction}".rstrip("0").rstrip(_DECIMAL_MARK) if fraction else digits
+                f"{digits}{DECIMAL_MARK}{fraction}".rstrip("0").rstrip(DECIMAL_MARK) if fraction else digits
             )
     return written
 
@@ -123,8 +125,16 @@ def _with_plain_numbers(text: str, language: str) -> str:
     text = re.sub(rf"(?<![\w)])[{_DASHES}](?=[.,]?\d)", "−", text)
     text = _NUMBER.sub(lambda match: _plain_number(match[0], language), text)
     text = _TWO_NUMBERS.sub(lambda match: match[1] + _BETWEEN.get(match[2], "~") + match[3], text)
-    text = re.sub(rf"(?<=\b[a-z])[{_DASHES}]$|(?<=\bab)[{_DASHES}]$", "−", text)  # a grade, or a blood group
-    return re.sub(r"(?<=[a-z])#", "♯", text).replace("%", "⁒").replace("‰", "⁒⁒")
+    text = re.sub(rf"(?i)\b([a-z]|ab)[{_DASHES}]$", r"\1−", text)  # a grade, or a blood group
+    return re.sub(r"(?i)(?<=[a-z])#", "♯", text).replace("%", "⁒").replace("‰", "⁒⁒")
+
+
+def plain_text(text: str, language: str) -> str:
+    """Remove width, and Arabic and Hebrew vowel points, and write each number in one way."""
+    text = re.sub(r"(?<=\d)(?=[⁻⁰¹²³⁴-⁹])", "^", re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text))
+    text = text.translate(str.maketrans("٫٬", get_decimal_symbol(locale_of(language)) + " "))
+    text = _VOWEL_POINTS.sub("", ascii_digits(text).replace("⁄", "/"))
+    return _with_plain_numbers(text.translate(_ARABIC_FORMS).strip(), language)
 
 
 def unicode_form(text: str, language: str) -> str:
@@ -134,10 +144,7 @@ def unicode_form(text: str, language: str) -> str:
     number's sign, decimal mark, exponent and percent sign.
     """
     base = language.partition("-")[0]
-    text = re.sub(r"(?<=\d)(?=[⁻⁰¹²³⁴-⁹])", "^", re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text))
-    text = text.translate(str.maketrans("٫٬", get_decimal_symbol(_number_format(language)) + " "))
-    text = ascii_digits(text).casefold().replace("i̇", "i").replace("⁄", "/")
-    text = _with_plain_numbers(_VOWEL_POINTS.sub("", text).translate(_ARABIC_FORMS).strip(), language)
+    text = plain_text(text, language).casefold().replace("i̇", "i")
     text = re.sub(r"\b[ld]['’]", "", text) if base in ("fr", "it") else text
     text = "".join(" " if unicodedata.category(c)[0] in "PZC" else c for c in text)
     articles = re.compile(r"\bال") if base == "ar" else _WHOLE_WORDS.get(base)
@@ -152,13 +159,13 @@ def unicode_match(answer: str, accepted: Sequence[str], language: str) -> bool:
 
 
 def stated_confidence(reply: str) -> float | None:
-    """Return the probability in a reply such as "85%", "0,85" or "8/10", or None if there is none.
+    """Return the probability in a reply such as "85%", "0,85" or "8 out of 10", or None if there is none.
 
     A bare number above 1 is a percentage.
     """
     number = r"(\d+(?:[.,]\d+)?|[.,]\d+)"
     line = ascii_digits(reply).strip().partition("\n")[0]
-    match = re.search(rf"(%?)(-?){number}\s*(?:(%)|/\s*{number})?", line)
+    match = re.search(rf"(%?)(-?){number}\s*(?:(%)|(?:{_OUT_OF})\s*{number})?", line.casefold())
     if not match or match[2]:
         return None
     value = float(match[3].replace(",", "."))
