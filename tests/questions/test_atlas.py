@@ -43,7 +43,7 @@ def test_the_atlas_and_its_prompts_do_not_drift():
     """Stored runs are extended with these very questions."""
     every = [question for code in atlas.languages() for question in atlas.questions(code)]
     asked = [prompts.build(question) for question in every]
-    assert fingerprint([(prompt.question, prompt.cue) for prompt in asked]) == "e3ac13d29bcd4646"
+    assert fingerprint([(prompt.question, prompt.cue) for prompt in asked]) == "d679d7d110f1f9c9"
 
 
 def test_wording_1_of_the_prompts_stays_for_old_calibrators():
@@ -80,7 +80,7 @@ def doubly_right():
         for code in codes
     }
     beyond = " ".join(data_file("exclusions.toml")["also-official"].values()).split()
-    spoken |= {(english.territories[pair[:2]], english.languages[pair[3:]]) for pair in beyond}
+    spoken |= {(english.territories[pair[:2]], english.languages.get(pair[3:])) for pair in beyond}
     used = {
         (english.territories.get(place), english.currencies.get(entry[0]))
         for place, history in get_global("territory_currencies").items()
@@ -100,6 +100,20 @@ def doubly_right():
 
 def test_no_question_has_two_right_options():
     assert doubly_right() == set()
+
+
+@pytest.mark.parametrize(
+    "pair", [("Curaçao", "English"), ("Croatia", "Czech"), ("Canada", "Sydney"), ("United States", "Lima")]
+)
+def test_what_other_sources_show_to_be_true_is_no_wrong_option(pair):
+    """These were found by scripts/audit_atlas.py, or by reading the questions."""
+    offered = {
+        frozenset((topic(question), option))
+        for question in atlas.questions("en")
+        for at, option in enumerate(question.options)
+        if at != question.gold
+    }
+    assert frozenset(pair) not in offered and all(any(name in other for other in offered) for name in pair)
 
 
 def test_no_template_ends_on_its_topic():
@@ -122,6 +136,13 @@ def test_no_template_ends_on_its_topic():
         ("Port of Spain", "city-territory", "Trinidad and Tobago"),
         ("Bangladesh", "official-language", "Bengali"),
         ("Belgium", "official-language", "German"),
+        ("Curaçao", "official-language", "English"),
+        ("South Africa", "official-language", "Afrikaans"),
+        ("Comoros", "official-language", "Comorian"),
+        ("Switzerland", "official-language", "Romansh"),
+        ("Peru", "official-language", "Aymara"),
+        ("Hungary", "official-language", "Magyar"),
+        ("Manaus", "city-territory", "Brasil"),
     ],
 )
 def test_atlas_open_accepts_the_common_names(about, of_kind, answer):

@@ -12,7 +12,7 @@ from functools import cache
 from typing_extensions import override
 
 from depthcal.questions.atlas import names
-from depthcal.questions.atlas.facts import KINDS, Fact, QuestionKind, data_file, name, official_beyond_cldr
+from depthcal.questions.atlas.facts import KINDS, Fact, QuestionKind, data_file, name
 from depthcal.questions.source import Benchmark
 from depthcal.records.hashing import fingerprint
 from depthcal.records.languages import PAPER_LANGUAGES
@@ -24,7 +24,7 @@ GIVEAWAY = "giveaway"  # the subject of the questions that spelling alone can an
 
 
 @dataclass(frozen=True, slots=True)
-class _Plan:
+class Plan:
     """A question as codes, the same in every language."""
 
     id: str
@@ -67,8 +67,6 @@ def _distractors(fact: Fact, kind: QuestionKind, facts: list[Fact], *, hard: boo
     chosen: list[str] = []
     shown = set(_names(kind.answer, fact.answer))
     for other in sorted(facts, key=lambda other: (hard and other.area != fact.area, draw())):
-        if kind.also_right(fact.about, other.answer):
-            continue
         spellings = _names(kind.answer, other.answer)
         if shown.isdisjoint(spellings) and not kind.plausible(fact.about, other.answer):
             chosen.append(other.answer)
@@ -78,7 +76,7 @@ def _distractors(fact: Fact, kind: QuestionKind, facts: list[Fact], *, hard: boo
     return chosen
 
 
-def _plan_kind(label: str, kind: QuestionKind) -> Iterator[_Plan]:
+def _plan_kind(label: str, kind: QuestionKind) -> Iterator[Plan]:
     """Yield the questions of one kind. The right option's position rotates, and every other round is hard."""
     facts = _usable_facts(label, kind)
     asked: Counter[str] = Counter()
@@ -91,15 +89,16 @@ def _plan_kind(label: str, kind: QuestionKind) -> Iterator[_Plan]:
         options.insert(gold, fact.answer)
         # The id is a hash, so that it does not show the answer.
         item = f"{label}/{fingerprint(fact.about, fact.answer)[:8]}"
-        yield _Plan(item, label, fact.about, tuple(options), gold)
+        yield Plan(item, label, fact.about, tuple(options), gold)
 
 
 @cache
-def _plans() -> list[_Plan]:
+def plans() -> list[Plan]:
+    """Return every question as codes."""
     return [plan for label, kind in KINDS.items() for plan in _plan_kind(label, kind)]
 
 
-def _translate(plan: _Plan, language: str) -> tuple[str, tuple[str, ...]]:
+def _translate(plan: Plan, language: str) -> tuple[str, tuple[str, ...]]:
     """Return the names of the topic and of the options in a language."""
     kind = KINDS[plan.kind]
     options = tuple(name(kind.answer, code, language) for code in plan.options)
@@ -107,7 +106,7 @@ def _translate(plan: _Plan, language: str) -> tuple[str, tuple[str, ...]]:
 
 
 @cache
-def _is_giveaway(plan: _Plan) -> bool:
+def _is_giveaway(plan: Plan) -> bool:
     """Return whether spelling reveals the answer in English or in at least half of the languages.
 
     All languages share the result, so that the remaining questions stay parallel.
@@ -116,7 +115,7 @@ def _is_giveaway(plan: _Plan) -> bool:
     return "en" in revealing or len(revealing) >= len(languages()) / 2
 
 
-def _question(plan: _Plan, language: str) -> Question:
+def _question(plan: Plan, language: str) -> Question:
     templates = data_file("templates.toml")[language]
     about, options = _translate(plan, language)
     return Question(
@@ -131,7 +130,7 @@ def _question(plan: _Plan, language: str) -> Question:
 
 def questions(language: str) -> list[Question]:
     """Return every atlas question in one of `languages()`."""
-    return [_question(plan, language) for plan in _plans()]
+    return [_question(plan, language) for plan in plans()]
 
 
 class Atlas(Benchmark):
@@ -159,18 +158,16 @@ class AtlasOpen(Atlas):
     name = "atlas-open"
     short_answer = True
 
-    def _accepted(self, plan: _Plan, codes: list[str], language: str) -> tuple[str, ...]:
+    def _accepted(self, plan: Plan, codes: list[str], language: str) -> tuple[str, ...]:
         table = KINDS[plan.kind].answer
         answers = [name(table, code, language) for code in codes]
-        if plan.kind == "official-language":
-            codes = codes + official_beyond_cldr(plan.about)
         answers += [other for code in codes for other in names.accepted(table, code, language)]
         return tuple(filter(None, dict.fromkeys(answers)))
 
     @override
     def questions(self, language: str) -> list[Question]:
         by_topic = {}
-        for plan in _plans():
+        for plan in plans():
             every_answer = KINDS[plan.kind].every_answer
             if every_answer and (plan.kind, plan.about) not in by_topic:
                 accepted = self._accepted(

@@ -31,7 +31,6 @@ class QuestionKind:
     plausible: Callable[[str, str], bool]  # (about, option): could anyone defend this option?
     per_topic: int = 1  # at most this many questions about one thing
     every_answer: Callable[[str], list[str]] | None = None  # all right answers, for atlas-open
-    also_right: Callable[[str, str], bool] = lambda about, option: False  # right, but not in CLDR
 
 
 @cache
@@ -69,23 +68,28 @@ def _official_languages() -> Iterator[Fact]:
                 yield Fact(territory, language, area)
 
 
-def _every_official_language(territory: str) -> list[str]:
-    uses = cldr("territory_languages")[territory]
+def official_in_cldr(territory: str) -> list[str]:
+    """Return the languages that CLDR lists as official in the whole of a territory."""
+    uses = cldr("territory_languages").get(territory, {})
     national = ("official", "de_facto_official")
     return [code.split("_")[0] for code, use in uses.items() if use["official_status"] in national]
 
 
-def _also_official(territory: str, language: str) -> bool:
-    """Return whether the language has an official status in the territory that CLDR does not list."""
-    return f"{territory}-{language}" in _listed("also-official")
+def _every_official_language(territory: str) -> list[str]:
+    """Return the languages that are official in a territory or in a part of it.
+
+    The two cannot be kept apart, since CLDR calls all but one of South Africa's languages regional.
+    """
+    uses = cldr("territory_languages")[territory]
+    regional = [code.split("_")[0] for code, use in uses.items() if use["official_status"]]
+    pairs = (pair.split("-") for pair in sorted(_listed("also-official")))
+    return (
+        official_in_cldr(territory) + regional + [language for code, language in pairs if code == territory]
+    )
 
 
-def official_beyond_cldr(territory: str) -> list[str]:
-    """Return the languages that are official in the whole of a territory, though CLDR omits them."""
-    pairs = [
-        pair.split("-") for pair in data_file("exclusions.toml")["also-official"]["in-the-whole"].split()
-    ]
-    return [language for code, language in pairs if code == territory]
+def _could_be_official(territory: str, language: str) -> bool:
+    return language in _spoken(territory) or f"{territory}-{language}" in _listed("also-official")
 
 
 def _currencies() -> Iterator[Fact]:
@@ -127,9 +131,10 @@ def _reverse(facts: Callable[[], Iterator[Fact]]) -> Callable[[], Iterator[Fact]
 
 
 def _lies_in(zone: str, territory: str) -> bool:
-    """Return whether a zone's city lies in a territory, or in one of its overseas territories."""
-    home = cldr("zone_territories")[zone]
-    return home == territory or home in _DEPENDENCIES.get(territory, "").split()
+    """Return whether a territory, or one of its overseas territories, has a zone's city or a namesake."""
+    homes = (territory, *_DEPENDENCIES.get(territory, "").split())
+    has_namesake = f"{territory}-{zone.rpartition('/')[2]}" in _listed("namesakes")
+    return has_namesake or cldr("zone_territories")[zone] in homes
 
 
 _DEPENDENCIES = {
@@ -141,17 +146,15 @@ KINDS = {
         "territories",
         "languages",
         _official_languages,
-        lambda territory, language: language in _spoken(territory),
+        _could_be_official,
         every_answer=_every_official_language,
-        also_right=_also_official,
     ),
     "language-territory": QuestionKind(
         "languages",
         "territories",
         _reverse(_official_languages),
-        lambda language, territory: language in _spoken(territory),
+        lambda language, territory: _could_be_official(territory, language),
         per_topic=8,
-        also_right=lambda language, territory: _also_official(territory, language),
     ),
     "currency": QuestionKind("territories", "currencies", _currencies, _ever_used),
     "city-territory": QuestionKind("cities", "territories", _cities, _lies_in, every_answer=lambda _: []),
