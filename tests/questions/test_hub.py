@@ -117,3 +117,17 @@ HOPS = {
 def test_the_english_qa_sets(tmp_path, name, config, split, row, right):
     [question] = open_benchmark(name, repository(tmp_path / "set", {config: {split: [row]}})).questions("en")
     assert (question.text, question.context, question.right_answers) == ("Who?", "", right)
+
+
+def test_triviaqa_asks_a_repeated_question_once_and_says_so_once(tmp_path):
+    rows = [
+        {"question": f"Who {n}?", "question_id": f"t{n}", "answer": {"value": "Ada", "aliases": [alias]}}
+        for alias in ("Lovelace", "King")
+        for n in range(30)
+    ]
+    benchmark = open_benchmark(
+        "triviaqa", repository(tmp_path / "set", {"rc.nocontext": {"validation": rows}})
+    )
+    assert [question.accepted for question in benchmark.questions("en")] == [("Ada", "Lovelace")] * 30
+    [notice] = benchmark.notices
+    assert "29 more rows" in notice

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from depthcal.questions import HUB_PREFIX
 from depthcal.questions.hub import HubDataset
-from depthcal.records.file_options import FileOptions
+from depthcal.records.file_options import Duplicates, FileOptions
 
 
 class _EnglishQa(HubDataset):
@@ -13,11 +13,11 @@ class _EnglishQa(HubDataset):
     title: str
     address: str
     layout: str
+    duplicates: Duplicates = "refuse"
 
     def __init__(self, folder: Path | None = None) -> None:
-        super().__init__(
-            HUB_PREFIX + self.address, folder, FileOptions(columns=f"{self.layout},context=", language="en")
-        )
+        options = FileOptions(columns=f"{self.layout},context=", language="en", duplicates=self.duplicates)
+        super().__init__(HUB_PREFIX + self.address, folder, options)
         self.name, self.columns = self.title, None
 
 
@@ -35,6 +35,7 @@ class TriviaQa(_EnglishQa):
     title = "triviaqa"
     address = "mandarjoshi/trivia_qa:rc.nocontext:validation"
     layout = "id=question_id,question=question,answer=answer.value,options="
+    duplicates = "first"  # most questions come twice: with evidence from the web, and from Wikipedia
 
 
 class WebQuestions(_EnglishQa):

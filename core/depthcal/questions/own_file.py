@@ -84,6 +84,7 @@ class QuestionFile(Benchmark):
     def __init__(self, source: Path | InMemory, options: FileOptions | None = None) -> None:
         super().__init__()
         self._options = options or FileOptions()
+        self._repeated_rows: list[int] = []
         self._by_language: dict[str, dict[str, Question]] = defaultdict(dict)
         table = _read(source, self._options)
         self.path = source if isinstance(source, Path) else None
@@ -100,6 +101,9 @@ class QuestionFile(Benchmark):
             self._add(table, number, question)
         if "id" not in table.headers:
             self.notices.append(NO_IDS.format(self.name))
+        if rows := self._repeated_rows:
+            more = f", and so do {len(rows) - 1:,} more rows" if len(rows) > 1 else ""
+            self.notices.append(f"Row {rows[0]} of {self.name} repeats a question{more}; one is kept.")
 
     def _add(self, table: Table, number: int, question: Question) -> None:
         """Add the question of row `number`, handling a repeated id as the user's options say."""
@@ -115,7 +119,7 @@ class QuestionFile(Benchmark):
             )
         if self._options.duplicates == "last":
             self._by_language[question.language][question.id] = question
-        self.notices.append(f"Row {number} of {self.name} repeats a question; one is kept.")
+        self._repeated_rows.append(number)
 
     @property
     def place(self) -> str:
