@@ -25,7 +25,9 @@ def _outcome(text):
         verbal_reply="",
         samples=[],
     )
-    matches = MatchResults(exact=False, prem=False, unicode=False, f1=0.0, verbalized=None, consistency=None)
+    matches = MatchResults(
+        lenient=False, exact=False, prem=False, unicode=False, f1=0.0, verbalized=None, consistency=None
+    )
     return writing.Outcome(Task(question, digest=question.digest), result, matches)
 
 

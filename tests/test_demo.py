@@ -8,7 +8,7 @@ import pytest
 
 from depthcal.analysis.comparison import Comparison
 from depthcal.analysis.verdict import Verdict
-from depthcal.api import methods, tables
+from depthcal.api import items, methods, tables
 from depthcal.api.run import Run
 from depthcal.display.sentences.titles import titles
 from depthcal.questions import atlas
@@ -103,6 +103,21 @@ def test_the_atlas_runs_tag_the_giveaways_as_the_atlas_does(atlas_runs):
     for run in atlas_runs:
         data = run.data
         assert list(data.subject) == [subjects[item] for item in data.item]
+
+
+def test_three_questions_differ_from_today_s_atlas_and_none_of_them_is_an_example(runs, atlas_runs):
+    def outdated(run, benchmark):
+        tasks = select(benchmark, run.languages, limit=None, shots=0, seed=0)
+        return {item for _, item, _ in set(run.snapshot.keys) - {task.key for task in tasks}}
+
+    assert outdated(runs[3], atlas.AtlasOpen()) == set()
+    for run in (run.for_pictures() for run in atlas_runs):
+        old = outdated(run, atlas.Atlas())
+        assert len(old) == 3 and old <= set(atlas.CORRECTED)
+        shown = {items.featured_flip(run).item.question.id, items.learnt_late(run).item.question.id}
+        lists = [*items.flipped(run, tables.middle_layer(run))]
+        lists += [items.in_bin(run, None, code, None) for code in run.languages]
+        assert old.isdisjoint(shown | {listed["item"].iloc[0] for listed in lists})
 
 
 def test_attention_heads_save_15_percent_also_on_questions_that_they_were_not_designed_on(runs):

@@ -141,8 +141,6 @@ def test_no_template_ends_on_its_topic():
         ("Comoros", "official-language", "Comorian"),
         ("Switzerland", "official-language", "Romansh"),
         ("Peru", "official-language", "Aymara"),
-        ("Hungary", "official-language", "Magyar"),
-        ("Manaus", "city-territory", "Brasil"),
     ],
 )
 def test_atlas_open_accepts_the_common_names(about, of_kind, answer):

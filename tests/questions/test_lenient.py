@@ -69,6 +69,8 @@ de | 21 | einundzwanzig | zwanzig
 de | 1 | eins; ein | ein Hund
 fr | Soudan | C'est le Soudan. | Soudan du Sud; Ce n'est pas le Soudan
 fr | Guinée | la Guinee | Il est en Guinée équatoriale
+fr | Brésil | Brasil | Brasilia
+fr | espagnol | Español | Espagne
 fr | 97 | quatre-vingt-dix-sept | quatre
 es | 12 de octubre de 1492 | 1492 | mayo de 1492
 tr | İzmir | Izmir; İzmir'dir | İzmir değil

@@ -6,9 +6,16 @@ import pytest
 from depthcal.calibration.methods import METHODS, selection
 
 
+def keep_the_old_default_rule(monkeypatch):
+    """Leave stored short answers under `unicode`, by which the releases before format 3 graded them."""
+    for module in ("formats", "merging"):
+        monkeypatch.setattr(f"depthcal.store.{module}.regrade", lambda connection, run: None)
+
+
 def undo_corrections(monkeypatch):
     """Take back what has changed on purpose since format 1, so that all else must be equal."""
     monkeypatch.setattr(selection, "ranking_layers", lambda data: np.ones(data.layers, dtype=bool))
+    keep_the_old_default_rule(monkeypatch)
     for added in ("platt-per-subject", "probe", "attention-heads"):
         del METHODS[added]
 

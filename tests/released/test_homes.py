@@ -9,7 +9,7 @@ import duckdb
 import pytest
 
 from released.make_home import MODEL, RUNS, STORE, answer, figures
-from released.matching import assert_same_rows, undo_corrections
+from released.matching import assert_same_rows, keep_the_old_default_rule, undo_corrections
 
 FORMATS = [1, 2]
 
@@ -27,6 +27,8 @@ def home(request, tmp_path, monkeypatch):
 def test_the_figures_are_the_released_ones(home, cli, source, monkeypatch):
     if home["format"] == 1:
         undo_corrections(monkeypatch)
+    elif home["format"] == 2:
+        keep_the_old_default_rule(monkeypatch)
     if source == "bundles":
         Path("store.duckdb").unlink()
         shutil.rmtree("store.duckdb.states")

@@ -222,15 +222,15 @@ def test_a_migration_is_one_transaction_after_a_backup(cli, store_path, sql, mon
     store_path.write_bytes(gzip.decompress(released.read_bytes()))
     state = "SELECT value, (SELECT count(*) FROM items) FROM depthcal"
     [(_, count)] = before = sql(state)
-    migrate = formats.MIGRATIONS[1]
+    migrate = formats.migrate
 
-    def fail_halfway(connection):
-        migrate(connection)
+    def fail_halfway(connection, found):
+        migrate(connection, found)
         connection.execute("SELECT error('halfway')")
 
     with monkeypatch.context() as patch:
-        patch.setitem(formats.MIGRATIONS, 1, fail_halfway)
+        patch.setattr(formats, "migrate", fail_halfway)
         assert "It is as it was" in cli.attempt("runs").err
     assert sql(state) == sql(state, f"{store_path}.format-1.backup") == before
     cli("runs")
-    assert sql(state) == [("2", count)] and sql(state, f"{store_path}.format-1.backup") == before
+    assert sql(state) == [("3", count)] and sql(state, f"{store_path}.format-1.backup") == before

@@ -37,6 +37,8 @@ def _view(frozen: FittedCalibration, info: RunInfo) -> View:
             f"The run {info.run} keeps other hidden states than {file.method} was fitted on. Fit it again."
         )
     view = replace(file.view, lens=file.recorded_lens if frozen.kind.uses_layers else None)
+    if file.info.match == "unicode":  # its promise was made before the default rule became `lenient`
+        view = replace(view, match=view.match or "unicode")
     return view if info.kind is Kind.SHORT_ANSWER else View(lens=view.lens, readout=view.readout)
 
 

@@ -21,7 +21,7 @@ def provenance(run: ViewedRun, **exported_as: object) -> JsonObject:
         spec |= {name: HIDDEN for name in ("system", "template") if spec.get(name)}
     read_as: JsonObject = {"readout": view.readout}
     if info.kind is Kind.SHORT_ANSWER:
-        read_as = {"confidence": view.confidence, "rule": view.match or info.match}
+        read_as = {"confidence": view.confidence, "rule": run.match}
     filters = {name: list(chosen) for name in ("languages", "subjects") if (chosen := getattr(view, name))}
     return {
         "run": info.run,

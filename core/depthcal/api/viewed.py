@@ -27,6 +27,7 @@ from depthcal.records.settings import (
     Bins,
     Fitting,
     Lens,
+    Match,
     Settings,
     View,
     resolve,
@@ -189,6 +190,11 @@ class ViewedRun:
     def lens(self) -> Lens:
         """The lens through which this view reads the layers."""
         return self.current_view.lens or self.info.lens
+
+    @property
+    def match(self) -> Match | None:
+        """The rule by which this view grades short answers. None for any other run."""
+        return self.current_view.match or self.info.match
 
     @property
     def languages(self) -> list[str]:

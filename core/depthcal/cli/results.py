@@ -82,7 +82,8 @@ def metrics(
     if json:
         output.print_json(output.records(table, _METRICS_KEYS.split()))
     else:
-        caption = f"{opened.info.title}, through the {opened.lens} lens. Rates are in percent."
+        graded = f", graded by the {opened.match} rule" if opened.match else ""
+        caption = f"{opened.info.title}, through the {opened.lens} lens{graded}. Rates are in percent."
         output.print_table(table.to_dict("records"), columns.BY_LAYER, caption)
     _warn(opened)
 

@@ -68,10 +68,11 @@ class Selection:
         show.stop(f"This page needs several layers, and this data has one. {way_out}")
 
     def answer(self, sentence: str) -> None:
-        """Show the page's answer, under the run's title and the settings that differ from the defaults."""
+        """Show the page's answer, under the run's title, its rule, and the settings that were changed."""
+        named = self.unread.changed_settings | ({"match": self.unread.match} if self.unread.match else {})
         settings = (
             f"{WIDGETS.get(name, name).lower()}: {', '.join(value) if isinstance(value, tuple) else value}"
-            for name, value in self.unread.changed_settings.items()
+            for name, value in named.items()
         )
         show.answer(sentence, " · ".join([cache.labels()[self.info.run], *settings]))
 

@@ -33,6 +33,7 @@ from depthcal.store.snapshot import Snapshot
 
 _READOUTS: dict[Readout, str] = {"options": "Options", "vocabulary": "Vocabulary"}
 _MATCHES: dict[Match, str] = {
+    "lenient": "Lenient match",
     "exact": "Exact match (MKQA)",
     "prem": "PREM (MlingConf)",
     "unicode": "Unicode-aware match",

@@ -68,7 +68,7 @@ class Benchmark(ABC):
 
     name: str
     short_answer = False
-    match: Match = "unicode"  # the default rule for scoring short answers
+    match: Match = "lenient"  # the default rule for scoring short answers
     shuffles = False  # whether options must be shuffled, because the right one is always in one place
     lists_options = False  # whether a short-answer question names its candidate answers
     labels: tuple[str, ...] = ()  # the options that all its questions share

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from depthcal.records.errors import InputError, setting
 from depthcal.records.results import Generated, Item, Scored
 from depthcal.records.settings import Match, RecordedLens
 
@@ -66,9 +67,18 @@ class ShortAnswers(_Items):
     p_true: NDArray  # (items, layers)
     verbalized: NDArray  # (items,) NaN where the reply held no number
     consistency: NDArray  # (items,) NaN where no samples were drawn
-    right_by: dict[Match, NDArray]  # (items,) under each rule
+    right_by: dict[Match, NDArray]  # (items,) under each rule that has graded them all
     f1: NDArray  # (items,)
     grade: NDArray  # (items,) a user's own verdict: 1, 0, or NaN for none
+
+    def right_under(self, match: Match) -> NDArray:
+        """Return whether each answer is right under a rule, whatever a user has graded."""
+        if match not in self.right_by:
+            raise InputError(
+                f"This run was graded before the rule `{match}` existed, and the text of its answers is "
+                f"withheld. Import a bundle that has the text, or use {setting('match', 'unicode')}."
+            )
+        return self.right_by[match]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,9 +148,9 @@ def of_item(item: Item, recorded_lens: RecordedLens) -> Choices | ShortAnswers:
         verbalized=np.array([matches.verbalized], dtype=float),
         consistency=np.array([matches.consistency], dtype=float),
         right_by={
-            "exact": np.array([matches.exact]),
-            "prem": np.array([matches.prem]),
-            "unicode": np.array([matches.unicode]),
+            match: np.array([right])
+            for match in get_args(Match)
+            if (right := getattr(matches, match)) is not None
         },
         f1=np.array([matches.f1]),
         grade=np.array([np.nan]),

@@ -84,6 +84,7 @@ Result = Scored | Generated | Skipped
 class MatchResults:
     """Whether a short answer is right under each rule. It is stored, since a bundle may lack the text."""
 
+    lenient: bool | None  # None where an earlier release measured the answer, and its text is withheld
     exact: bool
     prem: bool
     unicode: bool

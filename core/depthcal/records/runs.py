@@ -128,7 +128,7 @@ class Recording:
     recorded_lens: RecordedLens = "normed"
     model_info: ModelInfo = field(default_factory=ModelInfo)
     state_form: StateForm | None = "block"
-    match: Match = "unicode"  # the benchmark's rule for short answers
+    match: Match = "lenient"  # the benchmark's rule for short answers
     by_text: bool = False  # whether the options' own words were scored
 
 
@@ -222,7 +222,7 @@ class RunInfo:
             recorded_lens=recorded_lens,
             model_info=self.model_info,
             state_form=self.state_form,
-            match=self.match or "unicode",
+            match=self.match or "lenient",
             by_text=self.by_text,
         )
 

@@ -24,7 +24,7 @@ Names = str | Sequence[str]  # several names, or one string of them between comm
 RecordedLens = Literal["normed", "raw"]
 Lens = Literal["normed", "raw", "centred", "tuned", "attention"]
 Readout = Literal["options", "vocabulary"]
-Match = Literal["exact", "prem", "unicode"]
+Match = Literal["lenient", "exact", "prem", "unicode"]
 Confidence = Literal[
     "geometric-mean",
     "sequence",

@@ -298,9 +298,8 @@ def _migrate(path: Path, found: int) -> None:
                 with replacing(backup, like=path) as draft:
                     shutil.copyfile(path, draft)
         with writing(path) as connection:
-            for version in range(_check_format(connection, path), formats.FORMAT):
-                formats.MIGRATIONS[version](connection)
-            connection.execute("UPDATE depthcal SET value = ? WHERE key = 'format'", [str(formats.FORMAT)])
+            if (still := _check_format(connection, path)) < formats.FORMAT:  # another command may be first
+                formats.migrate(connection, still)
     except duckdb.Error as error:
         raise DepthcalError(
             f"Could not upgrade the store {path} ({first_line(error)}). It is as it was. "

@@ -6,8 +6,9 @@ from importlib.resources import files
 from duckdb import DuckDBPyConnection as Connection
 
 from depthcal.records.runs import Kind
+from depthcal.store.regrading import regrade
 
-FORMAT = 2
+FORMAT = 3
 # The table that holds each kind's measurements, and every table that holds a part of a run.
 MEASUREMENTS = {Kind.CHOICE: "choices", Kind.SHORT_ANSWER: "short_answers", Kind.STATED: "confidences"}
 PARTS = ("items", *MEASUREMENTS.values(), "grades", "examples", "results")
@@ -24,7 +25,7 @@ def create_view(connection: Connection) -> None:
 
 
 def create(connection: Connection) -> None:
-    """Make the tables of an empty store."""
+    """Make the tables that a store lacks."""
     _execute_file(connection, "schema.sql")
     create_view(connection)
     connection.execute("INSERT OR IGNORE INTO depthcal VALUES ('format', ?)", [str(FORMAT)])
@@ -35,16 +36,29 @@ def fill_from_format_1(connection: Connection) -> None:
     _execute_file(connection, "from-format-1.sql")
 
 
-def _migrate_format_1(connection: Connection) -> None:
-    old = ("runs", *PARTS_OF_FORMAT_1)
+def _fill_from_format_2(connection: Connection) -> None:
+    for table in ("runs", "short_answers"):
+        connection.execute(f"INSERT INTO {table} BY NAME FROM {table}_2")
+
+
+# For each earlier format, the tables that have changed since, and what fills today's from them.
+_CHANGED: dict[int, tuple[tuple[str, ...], Callable[[Connection], None]]] = {
+    1: (("runs", *PARTS_OF_FORMAT_1), fill_from_format_1),
+    2: (("runs", "short_answers"), _fill_from_format_2),
+}
+
+
+def migrate(connection: Connection, found: int) -> None:
+    """Turn a store of the format `found` into one of today's, and grade its short answers anew."""
+    tables, fill = _CHANGED[found]
     connection.execute("DROP VIEW predictions")
-    for table in old:
-        connection.execute(f"ALTER TABLE {table} RENAME TO {table}_1")
+    for table in tables:
+        connection.execute(f"ALTER TABLE {table} RENAME TO {table}_{found}")
     create(connection)
-    fill_from_format_1(connection)
-    for table in old:
-        connection.execute(f"DROP TABLE {table}_1")
-
-
-# For each earlier format, what turns a store into the next.
-MIGRATIONS: dict[int, Callable[[Connection], None]] = {1: _migrate_format_1}
+    fill(connection)
+    for table in tables:
+        connection.execute(f"DROP TABLE {table}_{found}")
+    for (run,) in connection.sql("SELECT DISTINCT run FROM short_answers").fetchall():
+        regrade(connection, run)
+        connection.execute("UPDATE runs SET stamp = stamp || ' regraded' WHERE run = ?", [run])
+    connection.execute("UPDATE depthcal SET value = ? WHERE key = 'format'", [str(FORMAT)])

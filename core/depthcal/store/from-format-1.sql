@@ -1,4 +1,4 @@
--- Fills the tables of format 2 from those of format 1, which stand beside them with "_1" after their
+-- Fills today's tables from those of format 1, which stand beside them with "_1" after their
 -- names. A store and a bundle both pass through here.
 
 INSERT INTO runs

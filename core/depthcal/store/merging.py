@@ -9,6 +9,7 @@ from depthcal.records.hashing import fingerprint
 from depthcal.records.runs import RunInfo
 from depthcal.store import formats, grades, reading
 from depthcal.store.database import Connection
+from depthcal.store.regrading import regrade
 from depthcal.store.store import Store, add_run
 from depthcal.store.writing import same
 
@@ -130,6 +131,7 @@ def merge(store: Store, info: RunInfo, target: str, tables: Mapping[str, pa.Tabl
             connection.execute(
                 f"INSERT OR IGNORE INTO {name} BY NAME SELECT $run AS run, * FROM new_{name}", run
             )
+        regrade(connection, target)
         graded = grades.merge(connection, target)
     skipped = len(tables["items"]) - info.items
     return Merged(target, info.items, skipped, set_apart=target != info.run, added=added, grades=graded)

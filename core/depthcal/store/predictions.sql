@@ -38,8 +38,9 @@ WITH listed AS (
     SELECT *, list_position(shares, list_max(shares))::INT - 1 AS chosen FROM means
 ), generated_answers AS (
     SELECT run, language, item, subject, prompt, answer, accepted[1] AS gold, layer_numbers,
-        coalesce(grades.correct, CASE "match" WHEN 'exact' THEN exact WHEN 'prem' THEN prem ELSE unicode END)
-            AS is_correct,
+        coalesce(grades.correct, CASE "match"
+            WHEN 'lenient' THEN lenient WHEN 'exact' THEN exact WHEN 'prem' THEN prem ELSE unicode
+        END) AS is_correct,
         generate_subscripts(token_logprobs, 1) AS position,
         unnest(token_logprobs)::DOUBLE[] AS steps,
         unnest(entropy) AS bits

@@ -99,14 +99,15 @@ def _short_answers(connection: Connection, info: RunInfo) -> ShortAnswers:
     table = connection.sql(
         "SELECT language, item, subject, len(token_logprobs[1]) AS length, list_transform(token_logprobs, "
         "lambda steps: list_sum(steps::DOUBLE[])) AS logprob, entropy, p_true, verbalized, consistency, "
-        f"exact, prem, unicode, f1, correct::DOUBLE AS grade FROM items JOIN short_answers {_SAME_ITEM} "
+        "lenient, exact, prem, unicode, f1, correct::DOUBLE AS grade "
+        f"FROM items JOIN short_answers {_SAME_ITEM} "
         f"LEFT JOIN grades USING (run, language, item, digest, answer) WHERE {_LISTED} {_IN_ORDER}",
         params={"run": info.run},
     ).to_arrow_table()
     plain = ("language", "item", "subject", "length", "verbalized", "consistency", "f1", "grade")
     return ShortAnswers(
         layer_numbers=info.layer_numbers,
-        right_by={match: table[match].to_numpy() for match in get_args(Match)},
+        right_by={match: table[match].to_numpy() for match in get_args(Match) if not table[match].null_count},
         **{name: table[name].to_numpy() for name in plain},
         **{name: _per_layer(table[name], info.layers) for name in ("logprob", "entropy", "p_true")},
     )

@@ -1,11 +1,11 @@
--- Format 2 of the store. Users may rely on the view `predictions` alone.
+-- Format 3 of the store. Users may rely on the view `predictions` alone.
 
 CREATE TABLE IF NOT EXISTS depthcal (key VARCHAR PRIMARY KEY, value VARCHAR NOT NULL);
 
 -- What a model's name resolved to, so that a cached run needs neither network nor torch.
 CREATE TABLE IF NOT EXISTS remembered (key VARCHAR PRIMARY KEY, value VARCHAR NOT NULL);
 
-CREATE TABLE runs (
+CREATE TABLE IF NOT EXISTS runs (
     run VARCHAR PRIMARY KEY,
     kind VARCHAR NOT NULL CHECK (kind IN ('multiple choice', 'short answer', 'stated confidence')),
     model VARCHAR NOT NULL,
@@ -15,7 +15,7 @@ CREATE TABLE runs (
     facts VARCHAR NOT NULL,    -- JSON: library versions and facts of the model
     name VARCHAR NOT NULL,     -- the user's own, or ''
     lens VARCHAR NOT NULL CHECK (lens IN ('normed', 'raw')),
-    "match" VARCHAR CHECK ("match" IN ('exact', 'prem', 'unicode')),
+    "match" VARCHAR CHECK ("match" IN ('lenient', 'exact', 'prem', 'unicode')),
     place VARCHAR,             -- identifies the file and sheet whose edits update this run
     stamp VARCHAR NOT NULL,    -- changes whenever the run does
     used TIMESTAMP NOT NULL
@@ -23,7 +23,7 @@ CREATE TABLE runs (
 
 -- Every version of every question that a run has asked. An edit takes the old version off the
 -- run's list, and its measurements stay cached. Of one language and id, one version is listed at most.
-CREATE TABLE items (
+CREATE TABLE IF NOT EXISTS items (
     run VARCHAR NOT NULL,
     language VARCHAR NOT NULL,
     item VARCHAR NOT NULL,
@@ -47,7 +47,7 @@ CREATE TABLE items (
 );
 
 -- The measurements, in a table for each kind of run. Each list runs over the layers.
-CREATE TABLE choices (
+CREATE TABLE IF NOT EXISTS choices (
     run VARCHAR NOT NULL,
     language VARCHAR NOT NULL,
     item VARCHAR NOT NULL,
@@ -61,7 +61,7 @@ CREATE TABLE choices (
     top_label SMALLINT[]           -- the option that the top token spells, from 0, or -1
 );
 
-CREATE TABLE short_answers (
+CREATE TABLE IF NOT EXISTS short_answers (
     run VARCHAR NOT NULL,
     language VARCHAR NOT NULL,
     item VARCHAR NOT NULL,
@@ -74,6 +74,7 @@ CREATE TABLE short_answers (
     verbal_reply VARCHAR NOT NULL,
     samples VARCHAR[],
     -- How the answer fares under each rule, since a bundle without text cannot be graded again.
+    lenient BOOLEAN,               -- NULL for an answer of an earlier format whose text is withheld
     exact BOOLEAN NOT NULL,
     prem BOOLEAN NOT NULL,
     unicode BOOLEAN NOT NULL,
@@ -83,7 +84,7 @@ CREATE TABLE short_answers (
     gold_unlisted BOOLEAN          -- the question lists options, and the gold answer is not among them
 );
 
-CREATE TABLE confidences (
+CREATE TABLE IF NOT EXISTS confidences (
     run VARCHAR NOT NULL,
     language VARCHAR NOT NULL,
     item VARCHAR NOT NULL,
@@ -93,7 +94,7 @@ CREATE TABLE confidences (
 );
 
 -- A user's own verdict on one answer to one question. It overrides every rule.
-CREATE TABLE grades (
+CREATE TABLE IF NOT EXISTS grades (
     run VARCHAR NOT NULL,
     language VARCHAR NOT NULL,
     item VARCHAR NOT NULL,
@@ -105,7 +106,7 @@ CREATE TABLE grades (
 );
 
 -- The solved examples of a k-shot run, as JSON. A calibrator needs them to ask in the same way.
-CREATE TABLE examples (
+CREATE TABLE IF NOT EXISTS examples (
     run VARCHAR NOT NULL,
     language VARCHAR NOT NULL,
     subject VARCHAR NOT NULL,
@@ -114,7 +115,7 @@ CREATE TABLE examples (
 );
 
 -- Results that are slow to compute or need the side files, as safetensors.
-CREATE TABLE results (
+CREATE TABLE IF NOT EXISTS results (
     run VARCHAR NOT NULL,
     key VARCHAR NOT NULL,
     payload BLOB NOT NULL,

@@ -17,6 +17,7 @@ from depthcal.records.runs import IMPORTED, Kind, RunInfo
 from depthcal.store import database, formats, grades
 from depthcal.store.database import Connection
 from depthcal.store.reading import CachedItem
+from depthcal.store.regrading import regrade
 from depthcal.store.store import Store, add_run
 
 _KEY = ("language", "item", "digest")
@@ -150,6 +151,7 @@ def _list_given(connection: Connection, info: RunInfo) -> None:
     )
     if info.kind is Kind.SHORT_ANSWER:
         grades.follow_edits(connection, info.run)
+        regrade(connection, info.run)
 
 
 def _require_run(connection: Connection, store: Store, info: RunInfo) -> None:

@@ -42,7 +42,7 @@ def confidence_of(measurements: ShortAnswers, kind: Confidence) -> NDArray:
 
 def verdicts(measurements: ShortAnswers, match: Match) -> NDArray:
     """Return whether each answer is right: by the user's grade if there is one, or else by `match`."""
-    return np.where(np.isnan(measurements.grade), measurements.right_by[match], measurements.grade == 1)
+    return np.where(np.isnan(measurements.grade), measurements.right_under(match), measurements.grade == 1)
 
 
 def _with_fitted_scale(data: Trajectories) -> Trajectories:

@@ -42,7 +42,7 @@ def _exported_rule(table: Table, info: RunInfo) -> Match:
             provenance = json.loads(cell)
             if provenance["run"] == info.run and provenance["read_as"]["rule"] in get_args(Match):
                 return provenance["read_as"]["rule"]
-    return info.match or "unicode"
+    return info.match or "lenient"
 
 
 def _grade_action(row: Mapping[str, str], verdict: bool, by_rule: bool, grade: bool | None) -> str:
@@ -71,7 +71,7 @@ def _grade_run(
     answers = reading.measurements(snapshot, info.lens)
     assert isinstance(answers, ShortAnswers)
     texts = reading.texts(snapshot, answers.language, answers.item)
-    by_rule = answers.right_by[_exported_rule(table, info)]
+    by_rule = answers.right_under(_exported_rule(table, info))
     position = {key: index for index, key in enumerate(zip(answers.language, answers.item, strict=True))}
     verdicts: dict[str, dict[tuple[str, str], bool]] = defaultdict(dict)
     problems = defaultdict(list)

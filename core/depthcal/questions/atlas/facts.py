@@ -68,24 +68,15 @@ def _official_languages() -> Iterator[Fact]:
                 yield Fact(territory, language, area)
 
 
-def official_in_cldr(territory: str) -> list[str]:
-    """Return the languages that CLDR lists as official in the whole of a territory."""
-    uses = cldr("territory_languages").get(territory, {})
-    national = ("official", "de_facto_official")
-    return [code.split("_")[0] for code, use in uses.items() if use["official_status"] in national]
-
-
 def _every_official_language(territory: str) -> list[str]:
     """Return the languages that are official in a territory or in a part of it.
 
     The two cannot be kept apart, since CLDR calls all but one of South Africa's languages regional.
     """
     uses = cldr("territory_languages")[territory]
-    regional = [code.split("_")[0] for code, use in uses.items() if use["official_status"]]
+    in_cldr = [code.split("_")[0] for code, use in uses.items() if use["official_status"]]
     pairs = (pair.split("-") for pair in sorted(_listed("also-official")))
-    return (
-        official_in_cldr(territory) + regional + [language for code, language in pairs if code == territory]
-    )
+    return in_cldr + [language for code, language in pairs if code == territory]
 
 
 def _could_be_official(territory: str, language: str) -> bool:

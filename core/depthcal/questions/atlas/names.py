@@ -7,9 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 
-from babel import localedata
-
-from depthcal.questions.atlas.facts import data_file, name, official_in_cldr
+from depthcal.questions.atlas.facts import data_file, name
 
 _ENGLISH_NOUNS = {"languages": ("language",), "scripts": ("script", "alphabet")}
 _SHARED_LETTERS, _SHARED_IDEOGRAPHS = 4, 2
@@ -34,15 +32,9 @@ def _in_english(table: str, code: str) -> list[str]:
     ]
 
 
-def _endonyms(table: str, code: str) -> list[str]:
-    """Return what a language or a territory calls itself."""
-    own_languages = {"languages": [code], "territories": official_in_cldr(code)}.get(table, [])
-    return [name(table, code, language) for language in own_languages if localedata.exists(language)]
-
-
 def accepted(table: str, code: str, language: str) -> list[str]:
-    """Return CLDR's usual, short and variant names in the language, all English names, and the endonyms."""
-    return _in_cldr(table, code, language) + _in_english(table, code) + _endonyms(table, code)
+    """Return CLDR's usual, short and variant names in the language, and all English names."""
+    return _in_cldr(table, code, language) + _in_english(table, code)
 
 
 @cache

@@ -1,6 +1,7 @@
 """Grading of short answers."""
 
 from depthcal.questions.grading import matching
+from depthcal.questions.grading.lenient import lenient_match
 from depthcal.records.questions import Question
 from depthcal.records.results import Generated, MatchResults
 
@@ -13,6 +14,7 @@ def mark(question: Question, result: Generated, *, lists_options: bool = False) 
     if lists_options:
         unlisted = matching.prem_form(accepted[0]) not in matching.prem_form(question.text)
     return MatchResults(
+        lenient=lenient_match(answer, accepted, language, question.text),
         exact=matching.exact_match(answer, accepted, language),
         prem=matching.prem(answer, accepted),
         unicode=matching.unicode_match(answer, accepted, language),

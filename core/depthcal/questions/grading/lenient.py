@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from depthcal.questions.grading.matching import locale_of
+from depthcal.questions.grading import places
 from depthcal.questions.grading.vocabulary import folded
 from depthcal.questions.grading.words import Word, words
 
@@ -36,8 +36,7 @@ def _spelling(text: Words, language: str) -> str:
 @cache
 def _places(language: str) -> frozenset[str]:
     """Return the names of the world's territories, as stems with a space on either side of each."""
-    names = {*locale_of(language).territories.values(), *locale_of("en").territories.values()}
-    return frozenset(_padded(words(name, language)) for name in names)
+    return frozenset(_padded(words(name, language)) for name in places.territories(language))
 
 
 def _padded(text: Words) -> str:
@@ -175,8 +174,8 @@ def _states_figures(reply: _Reply, key: Words) -> bool:
         for at, word in enumerate(reply.said)
         if kind(word) in kinds and (word.stem in wanted or reply.is_new(word))
     }
-    places = [at for at, word in given.items() if word.stem in wanted]
-    given = {at: word for at, word in given.items() if any(abs(at - place) <= _NEAR for place in places)}
+    positions = [at for at, word in given.items() if word.stem in wanted]
+    given = {at: word for at, word in given.items() if any(abs(at - other) <= _NEAR for other in positions)}
     stems = {word.stem for word in given.values()}
     keeps_the_year = stems < wanted and any(word.is_year for word in given.values())
     if stems != wanted and not keeps_the_year:
@@ -233,5 +232,6 @@ def lenient_match(answer: str, accepted: Sequence[str], language: str, question:
         answer = answer.rpartition("=")[2]  # the result of a calculation
     reply = _Reply(words(answer, language), words(question, language), language)
     without_remarks = [re.sub(r"\s+\([^()]*\)", "", gold) for gold in accepted]
-    golds = (words(gold, language) for gold in dict.fromkeys([*accepted, *without_remarks]))
+    endonyms = [name for gold in accepted for name in places.endonyms(gold, language)]
+    golds = (words(gold, language) for gold in dict.fromkeys([*accepted, *without_remarks, *endonyms]))
     return bool(reply.said) and any(_matches(reply, gold) for gold in golds if gold)
