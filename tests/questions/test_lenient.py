@@ -28,6 +28,8 @@ en | twenty-one | 21 | 20; 1
 en | 1,500,000 | 1.5 million | 1.5
 en | 205 | two hundred five; two hundred and five | five
 en | 5 km | 5; 5km | 5 miles; 15 km; km
+en | 50% | 50 percent; about 50 % | 50
+en | USA | the U.S.A. | U.K.
 en | $5 | $5.00 | €5
 en | 1 August 1965 | August 1, 1965; Aug. 1st, 1965; 1965 | 2 August 1965
 en | 1 August 1965 | It was in August 1965. | May 1965; August 1

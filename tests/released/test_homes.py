@@ -11,7 +11,7 @@ import pytest
 from released.make_home import MODEL, RUNS, STORE, answer, figures
 from released.matching import assert_same_rows, keep_the_old_default_rule, undo_corrections
 
-FORMATS = [1, 2]
+FORMATS = [1, 2, 3]
 
 
 @pytest.fixture(params=FORMATS)

@@ -16,7 +16,15 @@ _OWN_RUNS = (*_UNSPACED, "\u30a0-\u30ff", "\uac00-\ud7af")  # with katakana and 
 _WORD = re.compile("|".join([*(f"[{script}]+" for script in _OWN_RUNS), rf"[^\s{''.join(_OWN_RUNS)}]+"]))
 _IS_UNSPACED = re.compile(f"[{''.join(_UNSPACED)}]")
 _BETWEEN_CLAUSES = re.compile(r'[,;:.!?()\[\]"“”„«»「」《》、。،؛؟।។\n—]| [-–] ')
-_IGNORED_IN_ENGLISH = re.compile(r"(?<=\w)['’]s\b|(?<=\d)(?:st|nd|rd|th)\b|(?<=hundred) and\b")
+# Other ways to write the same thing, most of them English.
+_REWRITTEN = {
+    r"n['’]t\b": " not",
+    r"(?<=\w)['’]s\b": "",
+    r"(?<=\d)(st|nd|rd|th)\b": "",
+    r"(?<=hundred) and\b": "",
+    r"(?<=\d) ?per ?cent\b": "%",
+    r"(?<=\b[A-Z])\.(?=[A-Z]\b)": "",  # as in U.S.A.
+}
 _KEY_OR_BLOOD_GROUP = re.compile(r"(?i)(sharp|flat)? ?(major|minor|maior|menor)?|(posi|nega)tiv[eo]")
 _NUMBER = re.compile(rf"\d+(?:{DECIMAL_MARK}\d+)?")
 _ROMAN_UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
@@ -135,7 +143,9 @@ def _as_one_number(first: Word, second: Word) -> Word | None:
 @lru_cache(maxsize=4096)
 def words(text: str, language: str) -> tuple[Word, ...]:
     """Return the words of a text."""
-    text = _IGNORED_IN_ENGLISH.sub("", re.sub(r"n['’]t\b", " not", plain_text(text, language)))
+    for pattern, replacement in _REWRITTEN.items():
+        text = re.sub(pattern, replacement, text)
+    text = plain_text(text, language)
     base, has_digits = language.partition("-")[0], any(map(str.isdecimal, text))
     found: list[Word] = []
     for number, part in enumerate(_BETWEEN_CLAUSES.split(text)):
