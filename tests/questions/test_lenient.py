@@ -127,7 +127,7 @@ def test_it_agrees_with_people_on_each_half_of_the_judged_questions(real_data):
 
 
 PIECES = st.sampled_from(
-    ["a", "A", "not", "or", "4", "1990", "May", "million", "II", "是", ",", "Paris", "who"]
+    ["a", "A", "not", "or", "4", "-5%", "1990", "May", "million", "II", "是", ",", "Paris", "who"]
 )
 TEXTS = st.text() | st.lists(PIECES, max_size=6).map(" ".join)
 

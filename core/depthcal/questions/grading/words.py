@@ -22,7 +22,7 @@ _REWRITTEN = {
     r"(?<=\w)['’]s\b": "",
     r"(?<=\d)(st|nd|rd|th)\b": "",
     r"(?<=hundred) and\b": "",
-    r"(?<=\d) ?per ?cent\b": "%",
+    r"(?<=\d)\s?(per ?cent\b|%)": "%",
     r"(?<=\b[A-Z])\.(?=[A-Z]\b)": "",  # as in U.S.A.
 }
 _KEY_OR_BLOOD_GROUP = re.compile(r"(?i)(sharp|flat)? ?(major|minor|maior|menor)?|(posi|nega)tiv[eo]")
@@ -114,7 +114,7 @@ def _read_word(clause: list[str], at: int, language: str, *, has_digits: bool) -
         is_article = spelled in known.roles and len(clause) > 1
         if spelled in known.numbers and not is_article:
             return str(known.numbers[spelled]), "number", end - at
-    if _NUMBER.fullmatch(word):
+    if _NUMBER.fullmatch(word.strip("−⁒")):  # the minus and per cent signs of `plain_text`
         return word, "number", 1
     if at and word in _ROMAN[1:] and (written.isupper() or (written.islower() and word not in known.roles)):
         return str(_ROMAN.index(word)), "number", 1
@@ -127,7 +127,7 @@ def _read_word(clause: list[str], at: int, language: str, *, has_digits: bool) -
 
 def _as_one_number(first: Word, second: Word) -> Word | None:
     """Join "2.5" and "million", or "two hundred" and "five". Return None for any other two words."""
-    if (first.kind, second.kind) != ("number", "number") or not second.written[0].isalpha():
+    if not (_NUMBER.fullmatch(first.stem) and second.kind == "number" and second.written[0].isalpha()):
         return None
     left, right = (Decimal(word.stem.replace(DECIMAL_MARK, ".")) for word in (first, second))
     if right >= 100 and left < right:
