@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from depthcal.api import figures, items
+from depthcal.api import figures, items, methods, studying
 from depthcal.api.comparing import RunComparison, read_like
 from depthcal.dashboard import browse, cache, code, frame, show, sidebar, url
 from depthcal.display import columns
-from depthcal.display.sentences import answers
-from depthcal.display.sentences.words import named
+from depthcal.display.sentences import answers, verdict
+from depthcal.display.sentences.words import counted, named
 
 ID_MEANINGS = {"unknown": "Not known to be the same", "same": "The same question"}
 
@@ -86,6 +86,27 @@ def pick_others() -> RunComparison | None:
     return beside
 
 
+@frame.fragment
+def study() -> None:
+    """Show one row a run, whatever their questions. Methods are fitted only on request."""
+    infos = {info.run: info for info in cache.runs() if info.items}
+    offered = {run_id: label for run_id, label in cache.labels().items() if run_id in infos}
+    chosen = url.several("Runs", "study", offered, placeholder="All runs") or list(offered)
+    runs = [cache.opened(infos[run_id]) for run_id in chosen]
+    unfitted = [
+        each for each in runs if methods.can_compare(each) and not methods.method_summary.stored(each)
+    ]
+    if unfitted and not st.button(f"Compare the methods on {counted(len(unfitted), 'more run')}"):
+        runs = [each for each in runs if each not in unfitted]
+    if runs:
+        with st.spinner("Fitting every method on each run"):
+            rows = studying.table(runs)
+        show.text(verdict.across_runs(rows["layers_help"].tolist()))
+        show.chart(studying.chart(rows), "study-forest")
+        show.table(rows, columns.STUDY, "study")
+        code.show_study(runs)
+
+
 beside = pick_others()
 with opening:
     alone = "Pick a second run below. To get one, measure another model on the same benchmark."
@@ -97,3 +118,5 @@ show.section("One question in every language")
 one_question(beside)
 if not (beside and beside.paired.languages):
     code.show_table(run, "predictions")
+show.section("Where do the layers help?", "Each run on its own questions, under the default settings.")
+study()

@@ -8,9 +8,10 @@ from depthcal.analysis import studies
 from depthcal.analysis.fit_context import NeedsJobError
 from depthcal.analysis.scores import ALL
 from depthcal.analysis.studies import ManualMix
-from depthcal.api import method_figures, methods
+from depthcal.api import method_figures, methods, transferring
 from depthcal.calibration.methods import METHODS, UnavailableError
-from depthcal.dashboard import code, frame, job_buttons, show, sidebar, url
+from depthcal.dashboard import cache, code, frame, job_buttons, show, sidebar, url
+from depthcal.dashboard.naming import as_widget
 from depthcal.display import columns
 from depthcal.display.sentences import verdict
 from depthcal.records import languages
@@ -152,7 +153,41 @@ def by_hand() -> None:
     code.show_table(run, "by-hand", layer=mix.best, good=mix.good or ",", alpha=mix.alpha, beta=mix.beta)
 
 
-def transfer() -> None:
+def between_runs() -> None:
+    """Show the methods when they are fitted on another run of the same model."""
+    infos = {info.run: info for info in cache.runs() if info.items and info.run != run.id}
+    offered = {
+        other: label
+        for other, label in cache.labels().items()
+        if other in infos and transferring.is_same_model(run.info, infos[other])
+    }
+    if not offered:
+        show.stop("This needs a second run of the same model and kind. Measure it on another benchmark.")
+    chosen = url.choice("Fitted on", "fit_run", offered, menu=True, width=420)
+    other = transferring.fitted_like(run, cache.snapshot(infos[chosen]))
+    with st.spinner("Fitting on the other run"):
+        table = transferring.table(run, other, as_widget)
+    show.text(verdict.layers(transferring.verdict(run, other)))
+    show.small("Only the questions that the other run lacks are scored. In percent, with 95% intervals.")
+    shown = [
+        columns.METHOD,
+        columns.N,
+        columns.ACCURACY,
+        columns.ECE,
+        columns.LOSS,
+        columns.CHANGE,
+        columns.AT_HOME,
+    ]
+    show.table(table[table["language"] == ALL], shown, "transfer-runs", marked="recommended")
+    if any(
+        isinstance(why, NeedsJobError)
+        for why in transferring.comparison(run, other).fits.unavailable.values()
+    ):
+        job_buttons.offer("Fit the other methods", run, fit_run=chosen)
+    code.show_command(run, "compare", fit_run=chosen)
+
+
+def between_languages() -> None:
     """Show a method fitted on one language and scored on the others."""
     if len(run.languages) < 2:
         show.stop("Transfer needs two or more languages. Pick more, or measure more.")
@@ -164,6 +199,12 @@ def transfer() -> None:
     with st.spinner("Fitting on each language"):
         show.chart(method_figures.transfer(run, method), "transfer")
     code.show_table(run, "transfer", method=method)
+
+
+def transfer() -> None:
+    """Show whether a method carries over to other languages, or to another run."""
+    views = {"languages": ("Between languages", between_languages), "runs": ("Between runs", between_runs)}
+    show.tabs("Transfer", "between", views)
 
 
 def labels_needed() -> None:

@@ -9,16 +9,17 @@ from depthcal.api.figures import Chart
 from depthcal.calibration.methods import METHODS
 from depthcal.dashboard import cache, code, demo_runs, frame, job_buttons, show, sidebar, url
 from depthcal.display import charts, columns, paper
-from depthcal.display.sentences import answers, claims
+from depthcal.display.sentences import answers, claims, verdict
 from depthcal.records.errors import InputError
 from depthcal.records.settings import Settings
 
 show.title("Do the paper's claims hold on this run?")
 picked = sidebar.pick(fitting=True)
 run = picked.run
-picked.fit()
+found = picked.fit()
 tested_here = methods.tested_claims(run)
 picked.answer(answers.claims(tested_here))
+picked.show_caveats(found)
 picked.show_health()
 show.small(f"The paper is {paper.CITATION}. Its models have 7 to 9 billion parameters.")
 demo_runs.offer_others(picked.info)
@@ -41,6 +42,8 @@ def three_ways() -> None:
             continue
         with st.spinner(f"Testing the claims: {name.lower()}"):
             tested[name] = methods.tested_claims(other)
+        if pick := methods.verdict(other).guessing_pick:
+            show.note(f"{name}: {verdict.guessing_pick(pick)}", kind="warning")
         if waiting := [method for method in methods.waiting_for_job(other) if METHODS[method].in_paper]:
             show.small(f"{name} leaves out {', '.join(waiting)}, which have yet to be computed.")
             job_buttons.offer(f"Compute them: {name.lower()}", other)

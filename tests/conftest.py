@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import tempfile
@@ -10,6 +11,7 @@ import pytest
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the models are tiny, and tests run side by side
 _STATE = tempfile.TemporaryDirectory()  # no test touches the user's own notes
 os.environ["XDG_STATE_HOME"] = _STATE.name
+gc.set_threshold(200_000)  # with torch and Streamlit loaded, frequent collections take a seventh of the time
 os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"

@@ -66,7 +66,8 @@ def test_a_run_brings_every_lens_and_method_without_the_states(choice_runs):
         assert not run.data.has_states
         for lens in ("normed", "raw", "centred", "tuned", "attention"):
             assert methods.method_summary.stored(run.view(lens=lens)).waiting_for_job == []
-            assert methods.comparison(run.view(lens=lens)).fits.unavailable == {}
+            not_run = methods.comparison(run.view(lens=lens)).fits.unavailable
+            assert all(name.startswith("last-layer-") for name in not_run)  # the demo has no states for them
             assert run.view(lens=lens).metrics()["accuracy"].equals(run.metrics()["accuracy"])
 
 

@@ -10,7 +10,7 @@ from depthcal.records.errors import DepthcalError
 
 if TYPE_CHECKING:
     from depthcal.api.calibrator import Answer, Calibrator, load_calibrator
-    from depthcal.api.functions import from_predictions, list_runs, measure
+    from depthcal.api.functions import from_predictions, list_runs, measure, study
     from depthcal.api.run import Run, open_run
     from depthcal.calibration.methods.own import Items, Method
     from depthcal.calibration.methods.registry import register
@@ -28,9 +28,10 @@ __all__ = [
     "measure",
     "open_run",
     "register",
+    "study",
 ]
 _MODULES = {
-    "api.functions": ("from_predictions", "list_runs", "measure"),
+    "api.functions": ("from_predictions", "list_runs", "measure", "study"),
     "api.calibrator": ("Answer", "Calibrator", "load_calibrator"),
     "calibration.methods.own": ("Items", "Method"),
     "calibration.methods.registry": ("register",),

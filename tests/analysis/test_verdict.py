@@ -18,7 +18,7 @@ def test_pure_noise_rarely_beats_the_base_rate():
         comparison = compare(synthetic.trajectories(rng.normal(size=(2, 120, 3, 4)), gold, ("en", "de")))
         advice.append(judge(comparison).advice)
     assert advice.count(Advice.NO_USABLE_CONFIDENCE) >= 38
-    assert set(comparison.table("base-rate").query("method == 'base-rate'")["auroc"]) == {0.5}
+    assert set(comparison.table("base-rate", "no").query("method == 'base-rate'")["auroc"]) == {0.5}
 
 
 def test_a_guessing_layer_is_flagged_and_never_recommended():
@@ -54,7 +54,7 @@ def test_no_verdict_contradicts_itself_or_is_worse_than_a_temperature():
         comparison = compare(synthetic.trajectories(logits, gold, codes), folds=2)
         verdict = judge(comparison)
         met.add(verdict.layers)
-        assert METHODS[verdict.recommended].uses_layers == (verdict.layers is Layers.HELP)
+        assert METHODS[verdict.recommended].uses_layers == (verdict.layers_help == "yes")
         assert not (verdict.layers is Layers.NO_GAIN and verdict.layer_gain.languages)
         assert comparison.saving(verdict.recommended, "temperature-per-language").high >= -1e-9
     assert met >= {Layers.HELP, Layers.NO_GAIN}

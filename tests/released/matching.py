@@ -9,7 +9,13 @@ from depthcal.calibration.methods import METHODS, selection
 def undo_corrections(monkeypatch):
     """Take back what has changed on purpose since format 1, so that all else must be equal."""
     monkeypatch.setattr(selection, "ranking_layers", lambda data: np.ones(data.layers, dtype=bool))
-    for added in ("platt-per-subject", "probe", "attention-heads"):
+    monkeypatch.setattr("depthcal.calibration.metrics.bootstrap.auroc_spread", lambda area, correct: None)
+    for added in [
+        "platt-per-subject",
+        "probe",
+        "attention-heads",
+        *(name for name in METHODS if "last-layer" in name),
+    ]:
         del METHODS[added]
 
 

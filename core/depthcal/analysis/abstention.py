@@ -180,6 +180,7 @@ class HalfFit:
     def evidence(self, scored: Trajectories) -> dict[str, Evidence | None]:
         """Return evidence for each language of `scored`, from the test half. None if a half lacks it."""
         test, name = self.test.only(scored), self.method.id
+        test = test.only(test.data.take(test.data.without_repeats))  # a repeat is no new trial
         gains_in = Comparison(test).gains_in(name, "final") if len(test.data) else []
 
         def trial(code: str, fitted: NDArray, method: str) -> Trial:

@@ -16,6 +16,7 @@ from depthcal.calibration.methods.base import keeps_answer
 from depthcal.calibration.methods.selection import LEVEL
 from depthcal.calibration.metrics.bootstrap import REFIT_WIDENING, Estimate, mean_of
 from depthcal.records import languages
+from depthcal.records.settings import Rule
 from depthcal.records.trajectories import Trajectories
 
 SMALLEST_GAP = 0.01  # an ECE difference below this is taken for none
@@ -67,11 +68,13 @@ class GroupGap:
 
 @dataclass(frozen=True, slots=True)
 class BestEarlier:
-    """The ECE of the last layer, and of the best informed one before it."""
+    """The ECE of the last layer, and of the best admitted one before it."""
 
     last: float
     earlier: float
     layer: int
+    accuracy: float  # of that layer
+    is_informed: bool  # the paper's rule also admits a layer that is not
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +83,7 @@ class Peak:
 
     depth: float
     share: float
+    among_all: bool  # whether layers that are not informed were admitted too
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,53 +132,71 @@ def _group_gap(
     return _judge(interval, SMALLEST_GAP), GroupGap(first.value, second.value, interval)
 
 
-def _informed_eces(data: Trajectories, codes: list[str]) -> dict[int, Estimate] | Lack:
-    """Return the mean ECE in these languages by layer number, for the informed layers and the last."""
+@dataclass(frozen=True, slots=True)
+class _LayerEces:
+    """Some languages' items, and the mean ECE of each admitted layer by its number, in order."""
+
+    data: Trajectories
+    eces: dict[int, Estimate]
+    among_all: bool
+
+
+def _admitted_eces(data: Trajectories, codes: list[str], rule: Rule) -> _LayerEces | Lack:
+    """Return the ECEs in these languages: of every layer under the paper's rule, or else of the informed."""
     data = data.only(codes)
-    informed = informed_layers(data)[:-1]
-    if not informed.any():
+    admitted = informed_layers(data)[:-1] | (rule == "paper")
+    if not admitted.any():
         return Lack.INFORMED_LAYER
     resampler = metrics.Resampler(data.question, n_resamples=400)
-    return {
+    eces = {
         data.layer_numbers[layer]: mean_of(
             [
                 resampler.scores(rows, data.confidence[rows, layer], data.correct[rows, layer])["ece"]
                 for rows in data.slices.values()
             ]
         )
-        for layer in np.flatnonzero([*informed, True])
+        for layer in np.flatnonzero([*admitted, True])
     }
+    return _LayerEces(data, eces, among_all=rule == "paper")
 
 
-def _earlier_is_better(eces: dict[int, Estimate] | Lack) -> tuple[Result, ClaimEvidence]:
+def _earlier_is_better(found: _LayerEces | Lack) -> tuple[Result, ClaimEvidence]:
     """Test whether any earlier layer has a lower ECE than the last, Bonferroni-corrected."""
-    if isinstance(eces, Lack):
-        return Result.UNTESTABLE, eces
+    if isinstance(found, Lack):
+        return Result.UNTESTABLE, found
+    data, eces = found.data, found.eces
     *earlier, last = eces
     lows, highs = zip(
         *(_normal_interval(eces[last] - eces[layer], LEVEL / len(earlier)) for layer in earlier), strict=True
     )
     best = min(earlier, key=lambda layer: eces[layer].value)
-    result = _judge((max(lows), max(highs)), SMALLEST_GAP)
-    return result, BestEarlier(eces[last].value, eces[best].value, best)
+    index = data.index_of(best)
+    accuracy = float(np.mean([data.correct[rows, index].mean() for rows in data.slices.values()]))
+    evidence = BestEarlier(
+        eces[last].value, eces[best].value, best, accuracy, bool(informed_layers(data)[index])
+    )
+    return _judge((max(lows), max(highs)), SMALLEST_GAP), evidence
 
 
-def _english_peaks_last(data: Trajectories) -> tuple[Result, ClaimEvidence]:
+def _english_peaks_last(data: Trajectories, rule: Rule) -> tuple[Result, ClaimEvidence]:
     if "en" not in data.languages:
         return Result.UNTESTABLE, Lack.ENGLISH
-    result, evidence = _earlier_is_better(_informed_eces(data, ["en"]))
+    result, evidence = _earlier_is_better(_admitted_eces(data, ["en"], rule))
     return {Result.HOLDS: Result.FAILS, Result.FAILS: Result.HOLDS}.get(result, result), evidence
 
 
-def _peak(eces: dict[int, Estimate] | Lack) -> tuple[Result, ClaimEvidence]:
+def _peak(found: _LayerEces | Lack) -> tuple[Result, ClaimEvidence]:
     """Test whether the lowest ECE lies within the relative depths `PEAK`."""
-    if isinstance(eces, Lack):
-        return Result.UNTESTABLE, eces
+    if isinstance(found, Lack):
+        return Result.UNTESTABLE, found
+    eces = found.eces
     depths = np.array(list(eces)) / max(eces)
     winners = depths[np.argmin([ece.draws for ece in eces.values()], axis=0)]
     share = float(((winners >= PEAK[0]) & (winners <= PEAK[1])).mean())
     result = Result.HOLDS if share >= 0.95 else Result.FAILS if share <= 0.05 else Result.UNCLEAR
-    return result, Peak(float(depths[np.argmin([ece.value for ece in eces.values()])]), share)
+    return result, Peak(
+        float(depths[np.argmin([ece.value for ece in eces.values()])]), share, found.among_all
+    )
 
 
 def _ensembles(comparison: Comparison) -> list[str] | Lack:
@@ -209,14 +231,14 @@ def _accuracy_rises(comparison: Comparison) -> tuple[Result, ClaimEvidence]:
 
 def assess(data: Trajectories, comparison: Comparison) -> list[ClaimTest]:
     """Test every claim on these items and this comparison of methods."""
-    final = scores.estimates(data)
+    final, rule = scores.estimates(data), comparison.fits.fitting.rule
     not_english = [code for code in data.languages if code != "en"]
-    others = _informed_eces(data, not_english) if not_english else Lack.OTHER_LANGUAGES
+    others = _admitted_eces(data, not_english, rule) if not_english else Lack.OTHER_LANGUAGES
     tests = {
         Claim.MIDDLE_LAYER_IS_BETTER: _earlier_is_better(others),
         Claim.LOW_RESOURCE_IS_WORSE: _group_gap(final, "Low-resource", "High-resource"),
         Claim.NON_LATIN_IS_WORSE: _group_gap(final, "Non-Latin script", "Latin script"),
-        Claim.ENGLISH_PEAKS_LAST: _english_peaks_last(data),
+        Claim.ENGLISH_PEAKS_LAST: _english_peaks_last(data, rule),
         Claim.OTHERS_PEAK_EARLIER: _peak(others),
         Claim.ENSEMBLES_ARE_BEST: _ensembles_are_best(comparison),
         Claim.ACCURACY_RISES: _accuracy_rises(comparison),

@@ -110,9 +110,11 @@ class Comparison:
 
     def saving(self, method: str, against: str) -> Saving:
         """Return the share of the answer loss of `against` that `method` saves."""
-        change, base = self.change(method, against, "loss"), self.estimate(against, "loss").value or 1
-        low, high = change.interval(REFIT_WIDENING)
-        return Saving(-change.value / base, -high / base, -low / base)
+        loss, base = self.estimate(method, "loss"), self.estimate(against, "loss")
+        share = (base.value - loss.value) / (base.value or 1)
+        draws = (base.draws - loss.draws) / np.where(base.draws > 1e-9, base.draws, 1)
+        low, high = Estimate(share, draws).interval(REFIT_WIDENING)
+        return Saving(share, low, min(high, 1.0))
 
     def equals_final(self, method: str) -> bool:
         """Return whether a method equals the final layer, as a mix does if no other layer is selected."""
@@ -134,7 +136,7 @@ class Comparison:
             "changed": float((gained * ~no_letter).mean()),
         }
 
-    def table(self, recommended: str) -> pd.DataFrame:
+    def table(self, recommended: str, layers_help: str) -> pd.DataFrame:
         """Return a row per method and language, and for `all`. Changes are against `final`."""
         rows = []
         for method in METHODS:
@@ -146,6 +148,7 @@ class Comparison:
             points[ALL] = points.mean(axis=1)
             for code in (*self.data.languages, ALL):
                 row = {"method": method, "language": code, "recommended": method == recommended}
+                row["layers_help"] = layers_help
                 if reason:
                     rows.append(row | {"unavailable": reason})
                     continue

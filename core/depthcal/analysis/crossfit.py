@@ -12,13 +12,13 @@ import numpy as np
 from depthcal.analysis.fit_context import FitContext
 from depthcal.calibration.fitting.threads import one_blas_thread
 from depthcal.calibration.methods import METHODS, Method, Prediction, UnavailableError, selection
-from depthcal.calibration.methods.base import Choice, Selector
+from depthcal.calibration.methods.base import ANY, Choice, Selector
 from depthcal.calibration.methods.registry import every_method
 from depthcal.records.errors import InputError, setting
 from depthcal.records.folds import splits
 from depthcal.records.listeners import Listener
 from depthcal.records.settings import Fitting
-from depthcal.records.trajectories import Outcomes, Trajectories
+from depthcal.records.trajectories import Grouping, Outcomes, Trajectories
 
 CACHE_FROM = 20_000  # items; below this, all but the slow methods are quicker to fit than to read
 THREADS_FROM = 20_000  # items; below this, the time goes to Python, which threads do not share
@@ -39,6 +39,16 @@ class Training:
         others = [code for code in data.languages if code not in self.labelled.slices]
         self._unlabelled = data.only(others).blind() if others else None
         self.select: Selector = cache(partial(selection.select, self.labelled))
+        # Languages that may be translations, but cannot be paired, must not teach each other.
+        parts = [] if fitting.fit_on else [data.only(codes) for codes in data.grouping.apart]
+        self._apart = [
+            Training(replace(part, grouping=Grouping()), fitting, context) for part in parts if len(part)
+        ]
+
+    def choices(self) -> dict[str, Choice]:
+        """Return the layers that the methods use: by language where that has its own, and under ANY."""
+        own = {code: part.choices() for part in self._apart for code in part.labelled.languages}
+        return self.select(self.fitting) | {code: found.get(code, found[ANY]) for code, found in own.items()}
 
     def fit(self, name: str, only_for: Trajectories | None = None) -> Method:
         """Fit one method. Raises UnavailableError if it cannot run on these items.
@@ -48,6 +58,15 @@ class Training:
         method = METHODS[name](self.fitting, self.context.mix if self.context else None)
         if only_for is not None and self._unlabelled is None:
             method.meets_other_languages = not set(only_for.languages) <= set(self.labelled.languages)
+        if not (self._apart and method.can_memorise):
+            return self._fit_together(method)
+        fits = {tuple(part.labelled.languages): part.fit(name) for part in self._apart}
+        if method.meets_other_languages:
+            self._fit_together(method)
+        method.keep_apart(fits)
+        return method
+
+    def _fit_together(self, method: Method) -> Method:
         method.check(self.labelled)
         if method.slow and self.context:
             method.require_side_files(self.context.data)
@@ -138,7 +157,7 @@ def cross_fit(
     for fold, held_out in enumerate(masks):
         training, test = Training(data.take(~held_out), fitting, context), data.take(held_out)
         if data.layers > 1:
-            result.choices.append(training.select(fitting))
+            result.choices.append(training.choices())
         for step, (name, found) in enumerate(training.predictions(list(fresh), test), 1):
             if isinstance(found, UnavailableError):
                 result.unavailable[name] = found
@@ -157,4 +176,41 @@ def cross_fit(
     if context and worth_keeping:
         context.results.put({keys[name]: asdict(fresh[name]) for name in worth_keeping})
     result.predictions = {name: (done | fresh)[name] for name in names if name not in result.unavailable}
+    return result
+
+
+def fit_elsewhere(
+    there: FitContext,
+    here: FitContext,
+    scored: Trajectories,
+    fitting: Fitting,
+    listener: Listener | None = None,
+) -> CrossFit:
+    """Fit every method on all of one run, and predict the `scored` items of another."""
+    listener, result = listener or Listener(), CrossFit(fitting, scored)
+    training, names = Training(there.data, fitting, there), applicable(there.data)
+    new_languages = [code for code in scored.languages if code not in there.data.languages]
+
+    def predict(name: str) -> Prediction:
+        key = here.key("elsewhere", scored, fitting, there.data.fingerprint, name, METHODS[name].version)
+        if stored := here.results.get([key]).get(key):
+            return Prediction(**stored)
+        if METHODS[name].slow:
+            METHODS[name](fitting).require_side_files(scored)
+        method = training.fit(name)
+        method.mixer = here.mix
+        method.check(scored)
+        if new_languages:
+            method.adapt(scored.only(new_languages).blind())
+        prediction = method.apply(scored)
+        if method.slow:
+            here.results.put({key: asdict(prediction)})
+        return prediction
+
+    for done, name in enumerate(names, 1):
+        try:
+            result.predictions[name] = predict(name)
+        except UnavailableError as error:
+            result.unavailable[name] = error.with_traceback(None)
+        listener.progress(done, len(names))
     return result

@@ -8,11 +8,17 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from depthcal.calibration.methods.base import NEEDS_STATES, NO_STATES, Mixer, UnavailableError
+from depthcal.calibration.methods.base import (
+    NEEDS_STATES,
+    NO_STATES,
+    Mixer,
+    NotApplicableError,
+    UnavailableError,
+)
 from depthcal.records.errors import InputError
 from depthcal.records.hashing import JsonObject, fingerprint
 from depthcal.records.settings import Fitting
-from depthcal.records.trajectories import Mix, Trajectories
+from depthcal.records.trajectories import Grouping, Mix, Trajectories
 
 Arrays = dict[str, NDArray]
 
@@ -46,6 +52,8 @@ class FitContext:
     def key(self, kind: str, data: Trajectories, fitting: Fitting, *parts: object) -> str:
         """Return the key of a result for these items and settings. It is the same in any store."""
         settings = {name: value for name, value in asdict(fitting).items() if value != ()}
+        if data.grouping != Grouping():
+            settings["grouping"] = asdict(data.grouping)
         return f"{kind}/{fingerprint((data.fingerprint, self.reading, settings), *parts)}"
 
     def allow_slow_work(self) -> Mixer:
@@ -66,7 +74,7 @@ class FitContext:
         held = self.results.get(list(keys.values()))
         if missing := [mix for mix, key in keys.items() if key not in held]:
             if not whole.has_states:
-                raise UnavailableError(NEEDS_STATES if whole.activations else NO_STATES)
+                raise UnavailableError(NEEDS_STATES) if whole.activations else NotApplicableError(NO_STATES)
             head = self.allow_slow_work()
             try:
                 computed = dict(zip((keys[mix] for mix in missing), head(whole, missing), strict=True))

@@ -63,12 +63,12 @@ class Finding:
 
 def _option_problems(data: Trajectories, classes: Sequence[str]) -> Iterator[tuple[Problem, Sign]]:
     """Yield the problems that only multiple-choice items can have, for one language."""
-    correct, chance = data.correct[:, -1], chance_level(data)
-    if bdtr(correct.sum(), len(data), chance) <= LEVEL / 2:
+    correct, chance, questions = data.correct[:, -1], chance_level(data), data.n_questions
+    if bdtr(round(correct.mean() * questions), questions, chance) <= LEVEL / 2:
         yield Problem.BELOW_CHANCE, Sign(correct.mean(), chance)
     elif not correct.any():
         yield Problem.FEW_RIGHT, Sign(0, len(data))
-    elif not beats_chance(correct.mean(), len(data), chance, LEVEL):
+    elif not beats_chance(correct.mean(), questions, chance, LEVEL):
         yield Problem.NEAR_CHANCE, Sign(correct.mean(), chance)
     answers = data.option_logprobs[:, -1].argmax(axis=1)
     letter = int(np.bincount(answers).argmax())
@@ -120,9 +120,10 @@ def _unpaired(data: Trajectories) -> dict[str, Sign]:
     """Return the size of each language that shares no question with any other."""
     if len(data.languages) < 2:
         return {}
-    translated = np.bincount(data.question)[data.question] > 1
+    once = data.take(data.without_repeats)
+    translated = np.bincount(once.question)[once.question] > 1
     return {
-        code: Sign(rows.stop - rows.start) for code, rows in data.slices.items() if not translated[rows].any()
+        code: Sign(rows.stop - rows.start) for code, rows in once.slices.items() if not translated[rows].any()
     }
 
 

@@ -8,7 +8,13 @@ from depthcal.calibration import metrics
 from depthcal.calibration.fitting.arrays import about_mean, log_odds, softmax
 from depthcal.calibration.fitting.logistic import fit_temperatures
 from depthcal.calibration.methods.base import over_options
-from depthcal.calibration.methods.selection import LEVEL, beats_chance, chance_level, ranking_layers
+from depthcal.calibration.methods.selection import (
+    ACCURACY_SLACK,
+    LEVEL,
+    beats_chance,
+    chance_level,
+    ranking_layers,
+)
 from depthcal.records.folds import sample, splits
 from depthcal.records.settings import DEFAULT_BINS, Bins
 from depthcal.records.trajectories import Trajectories
@@ -149,3 +155,9 @@ def scale_and_information(
             "information": information,
         }
     )
+
+
+def answer_forms_at(means: pd.DataFrame, able: list[int]) -> int | None:
+    """Return the first layer that beats chance and is nearly as accurate as the last, if any is."""
+    accuracy = means["accuracy"]
+    return next((layer for layer in able if accuracy[layer] >= accuracy.iloc[-1] - ACCURACY_SLACK), None)

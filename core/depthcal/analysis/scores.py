@@ -105,7 +105,8 @@ def summary(
             {name: mean_of([estimated[c][name] for c in codes]) for name in estimated[codes[0]]}
         )
         if len(codes) == 1:  # a bootstrap claims certainty when all are right; Wilson does not
-            row["accuracy_low"], row["accuracy_high"] = map(float, metrics.wilson(row["accuracy"], n))
+            questions = len(np.unique(data.question[data.slices[codes[0]]]))
+            row["accuracy_low"], row["accuracy_high"] = map(float, metrics.wilson(row["accuracy"], questions))
         name = label if is_group and label != ALL else languages.label(label)
         if list(members) == [languages.UNDETERMINED]:
             name = "All questions"

@@ -7,15 +7,19 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
+from typing import Literal
 
 import numpy as np
 
 from depthcal.analysis.comparison import REFERENCE, Comparison, Saving
+from depthcal.analysis.gaps import FEWEST_QUESTIONS
 from depthcal.analysis.scores import ALL
 from depthcal.calibration.fitting.logistic import is_at_bound
 from depthcal.calibration.methods import METHODS
-from depthcal.calibration.methods.base import ANY
+from depthcal.calibration.methods.base import ANY, NotApplicableError
 from depthcal.calibration.methods.baselines import final_temperature
+
+LARGE_SAVING = 0.1  # the layers are said not to help only if a saving of this share is ruled out
 
 
 class Advice(StrEnum):
@@ -33,7 +37,12 @@ class Layers(StrEnum):
     HELP = auto()
     HELP_IN_SOME_LANGUAGES = auto()
     NO_GAIN = auto()
-    UNTESTABLE = auto()
+    # For each of the others, it cannot be told.
+    UNTESTABLE = auto()  # no method that reads the layers can run on such a run
+    METHODS_NOT_RUN = auto()  # those that ran show no gain
+    BASELINES_NOT_RUN = auto()  # a read-out of states gains, but was not tried on the last layer alone
+    MAY_HAVE_SEEN_THE_ANSWERS = auto()  # the gain is in languages that cannot be paired with the fitted ones
+    TOO_FEW_QUESTIONS = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +66,7 @@ class GuessingPick:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Verdict:
-    """The outcome of a comparison. A method that reads the layers is recommended exactly when they help."""
+    """The outcome of a comparison. A method that reads the layers is recommended only on a clear gain."""
 
     recommended: str
     advice: Advice
@@ -65,9 +74,19 @@ class Verdict:
     promising: str | None  # where the base rate wins: a method that more questions might prove
     layers: Layers
     layer_gain: LayerGain | None
+    layers_not_run: list[str]  # the methods that read the layers, and could have run on such a run
+    baselines_not_run: list[str]
     guessing_pick: GuessingPick | None
     temperature_at_bound: list[str]  # languages
     several_languages: bool
+    fitted_apart: bool  # whether languages that could not be paired were fitted each on its own
+
+    @property
+    def layers_help(self) -> Literal["yes", "no", "unclear"]:
+        """Whether the layers help, over all languages."""
+        if self.layers is Layers.HELP:
+            return "yes"
+        return "no" if self.layers is Layers.NO_GAIN else "unclear"
 
 
 def _simplest_unbeaten(comparison: Comparison, methods: Sequence[str]) -> str:
@@ -90,13 +109,48 @@ def _not_worse_than_reference(comparison: Comparison, choice: str) -> str:
     return choice
 
 
+def _not_run(comparison: Comparison, *, uses_layers: bool) -> list[str]:
+    """Return the layer methods, or the baselines, that could have run on such a run and did not."""
+    return [
+        method
+        for method, reason in comparison.fits.unavailable.items()
+        if METHODS[method].uses_layers == uses_layers and not isinstance(reason, NotApplicableError)
+    ]
+
+
+def _may_have_seen_the_answers(comparison: Comparison) -> bool:
+    """Return whether `fit_on` made languages teach others that may be their unpaired translations."""
+    fit_on, scored = set(comparison.fits.fitting.fit_on), set(comparison.data.languages)
+    return bool(fit_on) and any(
+        scored & set(codes) and fit_on - set(codes) for codes in comparison.data.grouping.apart
+    )
+
+
+def _given_a_gain(comparison: Comparison, method: str, found: Layers) -> Layers:
+    """Return `found`, unless something other than depth could explain the method's gain."""
+    if METHODS[method].reads_states and _not_run(comparison, uses_layers=False):
+        return Layers.BASELINES_NOT_RUN
+    return Layers.MAY_HAVE_SEEN_THE_ANSWERS if _may_have_seen_the_answers(comparison) else found
+
+
+def _given_no_gain(comparison: Comparison, gain: LayerGain | None) -> Layers:
+    """Return NO_GAIN, unless a gain could still have been missed."""
+    if _not_run(comparison, uses_layers=True):
+        return Layers.METHODS_NOT_RUN
+    if gain is None:
+        return Layers.UNTESTABLE
+    too_few = gain.saving.high >= LARGE_SAVING or comparison.data.n_questions < FEWEST_QUESTIONS
+    return Layers.TOO_FEW_QUESTIONS if too_few else Layers.NO_GAIN
+
+
 def _choose(comparison: Comparison) -> tuple[str, Layers, LayerGain | None]:
+    """Return the method to use, whether the layers help, and the evidence for that."""
     accurate = [method for method in comparison.methods if not comparison.less_accurate(method)]
     baselines = [method for method in accurate if not METHODS[method].uses_layers]
     layered = [method for method in accurate if METHODS[method].uses_layers]
     simple = _not_worse_than_reference(comparison, _simplest_unbeaten(comparison, baselines))
     if not layered:
-        return simple, Layers.UNTESTABLE, None
+        return simple, _given_no_gain(comparison, None), None
     rivals = (_lowest_loss(comparison, baselines), simple)
     helpful = [method for method in layered if all(comparison.gains(method, rival) for rival in rivals)]
     method = _simplest_unbeaten(comparison, helpful) if helpful else _lowest_loss(comparison, layered)
@@ -105,9 +159,12 @@ def _choose(comparison: Comparison) -> tuple[str, Layers, LayerGain | None]:
         method, baseline, comparison.saving(method, baseline), comparison.gains_in(method, baseline)
     )
     if helpful:
-        return method, Layers.HELP, gain
-    in_some = gain.languages and len(comparison.data.languages) > 1
-    return simple, Layers.HELP_IN_SOME_LANGUAGES if in_some else Layers.NO_GAIN, gain
+        layers = _given_a_gain(comparison, method, Layers.HELP)
+        # Whether its gain is owed to depth may be open, but a held-out gain is a reason to use a method.
+        return simple if layers is Layers.MAY_HAVE_SEEN_THE_ANSWERS else method, layers, gain
+    if gain.languages and len(comparison.data.languages) > 1:
+        return simple, _given_a_gain(comparison, method, Layers.HELP_IN_SOME_LANGUAGES), gain
+    return simple, _given_no_gain(comparison, gain), gain
 
 
 def recommended(comparison: Comparison) -> str:
@@ -156,9 +213,12 @@ def judge(comparison: Comparison) -> Verdict:
         promising=_promising(comparison) if advice is Advice.NO_USABLE_CONFIDENCE else None,
         layers=layers,
         layer_gain=gain,
+        layers_not_run=_not_run(comparison, uses_layers=True),
+        baselines_not_run=_not_run(comparison, uses_layers=False),
         guessing_pick=_guessing_pick(comparison),
         temperature_at_bound=[
             code for code, part in data.by_language() if is_at_bound(final_temperature(part))
         ],
+        fitted_apart=bool(data.grouping.apart) and not comparison.fits.fitting.fit_on,
         several_languages=len(data.languages) > 1,
     )

@@ -24,7 +24,7 @@ def _view(frozen: FittedCalibration, info: RunInfo) -> View:
             f"The calibrator was fitted on a {file.info.kind} run, and {info.run} is a {info.kind} run. "
             "Name a run of the same kind."
         )
-    if frozen.kind.uses_layers and (info.layers, info.model_info.width) != (
+    if (frozen.kind.uses_layers or frozen.kind.slow) and (info.layers, info.model_info.width) != (
         file.info.layers,
         file.info.model_info.width,
     ):
@@ -32,7 +32,7 @@ def _view(frozen: FittedCalibration, info: RunInfo) -> View:
             f"The method {file.method} reads the {file.info.layers} layers of {file.info.model}, and the run "
             f"{info.run} is of another build. Name a run of that model."
         )
-    if frozen.kind.uses_layers and file.info.state_form != info.state_form and frozen.kind.slow:
+    if frozen.kind.slow and file.info.state_form != info.state_form:
         raise InputError(
             f"The run {info.run} keeps other hidden states than {file.method} was fitted on. Fit it again."
         )

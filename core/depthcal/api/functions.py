@@ -1,11 +1,14 @@
 """The functions that make, list and open runs. Each keyword is the name of a flag of `depthcal`."""
 
 import os
+from collections.abc import Sequence
+from dataclasses import asdict
 
 import pandas as pd
 
+from depthcal.api import studying
 from depthcal.api.progress import ProgressBar
-from depthcal.api.run import Run
+from depthcal.api.run import Run, open_run
 from depthcal.files import memory
 from depthcal.ingest.importers import importing
 from depthcal.ingest.measuring import runner
@@ -21,7 +24,21 @@ from depthcal.records.file_options import (
     columns_text,
 )
 from depthcal.records.runs import LISTED, Dtype, KeepStates, Scoring
-from depthcal.records.settings import Names, Preset, RecordedLens, as_names, take_fields
+from depthcal.records.settings import (
+    AnswerMode,
+    Confidence,
+    Lens,
+    Match,
+    Names,
+    Preset,
+    Readout,
+    RecordedLens,
+    Rule,
+    Scope,
+    Settings,
+    as_names,
+    take_fields,
+)
 from depthcal.store.demo import open_store
 from depthcal.store.snapshot import Snapshot
 
@@ -128,3 +145,42 @@ def from_predictions(
 def list_runs(*, store: Place | None = None) -> pd.DataFrame:
     """One row per stored run, the last used first, with the columns of `depthcal runs`."""
     return pd.DataFrame([info.listed() for info in open_store(store).runs()], columns=list(LISTED))
+
+
+def study(
+    runs: Sequence[str | Run] | None = None,
+    *,
+    store: Place | None = None,
+    lens: Lens | None = None,
+    readout: Readout | None = None,
+    confidence: Confidence | None = None,
+    match: Match | None = None,
+    languages: Names = (),
+    subjects: Names = (),
+    seed: int = 0,
+    preset: Preset | None = None,
+    rule: Rule | None = None,
+    scope: Scope = "global",
+    answer: AnswerMode = "own",
+    folds: int | None = None,
+    fit_on: Names = (),
+) -> pd.DataFrame:
+    """One row a run, as `depthcal study` prints them. The figures are means over languages.
+
+    `gain` is the share of the model's own answer loss that the recommended method saves, and `layer_gain`
+    the share of the best final-layer baseline's that the layers save. `layers_help` is "yes", "no" or
+    "unclear".
+
+    Args:
+        runs: Runs or their ids. By default, every run of the store.
+        store: The DuckDB file. By default, the command line's.
+
+    The other arguments are those of `Run.view` and `Run.compare`, and apply to every run.
+    """
+    settings = take_fields(Settings, locals())
+    if not runs:
+        return studying.table(studying.open_runs(open_store(store), None, settings))
+    given = {name: value for name, value in asdict(settings).items() if value not in (None, ())}
+    listed = [runs] if isinstance(runs, str | Run) else runs
+    opened = (run if isinstance(run, Run) else open_run(run, store=store) for run in listed)
+    return studying.table([run.with_settings(**given) for run in opened])

@@ -86,7 +86,9 @@ def recorded(snapshot: Snapshot, view: View) -> Trajectories:
 def content_hash(snapshot: Snapshot, view: View) -> str:
     """Return a hash of all that `recorded` holds. It is the same in every store that holds these items."""
     data = recorded(snapshot, view)
-    digest = hashlib.sha256(fingerprint(data.fingerprint, data.subject.tolist()).encode())
+    digest = hashlib.sha256(
+        fingerprint(data.fingerprint, data.subject.tolist(), data.grouping.apart).encode()
+    )
     for array in (data.question, data.gold, data.answer, data.confidence.round(4)):
         digest.update(np.ascontiguousarray(array).tobytes())
     return digest.hexdigest()[:16]

@@ -81,13 +81,19 @@ def verdict(run: ViewedRun) -> Verdict:
 
 @cached
 def _table(run: ViewedRun) -> pd.DataFrame:
-    return comparison(run).table(verdict(run).recommended)
+    return comparison(run).table(verdict(run).recommended, verdict(run).layers_help)
+
+
+def with_worded_reasons(rows: pd.DataFrame, naming: Callable[[Setting], str]) -> pd.DataFrame:
+    """Return a table of methods in which `naming` has worded the settings in the column `unavailable`."""
+    return rows.assign(
+        unavailable=rows["unavailable"].map(partial(worded, naming=naming), na_action="ignore")
+    )
 
 
 def table(run: ViewedRun, naming: Callable[[Setting], str]) -> pd.DataFrame:
-    """Return a row per method and language, and for `all`. `naming` words the settings in `unavailable`."""
-    reasons = _table(run)["unavailable"].map(partial(worded, naming=naming), na_action="ignore")
-    return _table(run).assign(unavailable=reasons)
+    """Return a row per method and language, and for `all`."""
+    return with_worded_reasons(_table(run), naming)
 
 
 def rows(run: ViewedRun, language: str = scores.ALL) -> pd.DataFrame:

@@ -18,7 +18,7 @@ from depthcal.records.settings import View
 from depthcal.store.results import FOR_PAGES
 from depthcal.store.snapshot import Snapshot
 
-VERSION = 2  # raise it when a persisted function's result changes, to retire the stored ones
+VERSION = 3  # raise it when a persisted function's result changes, to retire the stored ones
 
 T = TypeVar("T")
 # A DataFrame that can be written as JSON.

@@ -15,7 +15,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
-from depthcal.api import calibrating, checking, gallery, items, methods, serving, tables
+from depthcal.api import calibrating, checking, gallery, items, methods, serving, tables, transferring
 from depthcal.api.calibrator import Calibrator
 from depthcal.api.gallery import ChartOptions
 from depthcal.api.progress import ProgressBar
@@ -237,6 +237,7 @@ class Run(ViewedRun):
         answer: AnswerMode = "own",
         folds: int | None = None,
         fit_on: Names = (),
+        fit_run: str | Run | None = None,
     ) -> pd.DataFrame:
         """One row per calibration method and language, as `depthcal compare` prints them.
 
@@ -248,8 +249,15 @@ class Run(ViewedRun):
             answer: Whether a method gives its own answer, or keeps the final layer's.
             folds: 5 by default; 1 is a single split in halves.
             fit_on: Use the labels of these languages alone, and score all.
+            fit_run: Fit on this other run of the model, or on the run of this id, and score the questions
+                that it lacks. `home_loss` is then the loss of the same method when it is fitted here.
         """
-        return methods.table(self._with(locals()), as_argument)
+        run = self._with(locals())
+        if fit_run is None:
+            return methods.table(run, as_argument)
+        store = self.snapshot.store
+        other = fit_run.snapshot if isinstance(fit_run, Run) else Snapshot(store, store.find(fit_run).run)
+        return transferring.table(run, transferring.fitted_like(run, other), as_argument)
 
     def claims(
         self,

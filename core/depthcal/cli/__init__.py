@@ -25,6 +25,7 @@ for command in (
     storing.runs,
     results.metrics,
     results.compare,
+    results.study,
     results.claims,
     checking.check,
     storing.import_,

@@ -74,7 +74,7 @@ class Bar(ProgressBar):
         in_a_file = {
             "bar_format": _LOG_LINE,
             "mininterval": _LOG_EVERY,
-            "maxinterval": _LOG_EVERY,
+            "miniters": 1,
             "delay": _LOG_EVERY,
         }
         super().__init__(label, as_flag, leave=False, **({} if sys.stderr.isatty() else in_a_file))

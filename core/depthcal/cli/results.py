@@ -1,9 +1,10 @@
 """Commands that print a run's figures."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from depthcal.cli import options as o
 from depthcal.records.commands import as_flag
@@ -11,14 +12,18 @@ from depthcal.records.errors import worded
 from depthcal.records.settings import Settings
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from depthcal.analysis.verdict import Verdict
     from depthcal.api.viewed import ViewedRun
+    from depthcal.display.columns import Column
     from depthcal.store.snapshot import Snapshot
 
 _METRICS_KEYS = "language layer n accuracy ece brier auroc entropy floor gap"
 _COMPARE_KEYS = (
     "method language n accuracy ece brier auroc brier_change brier_change_low brier_change_high "
-    "recommended unavailable floor loss loss_change loss_change_low loss_change_high"
+    "recommended unavailable floor loss loss_change loss_change_low loss_change_high "
+    "layers_help"
 )
 
 
@@ -87,6 +92,42 @@ def metrics(
     _warn(opened)
 
 
+def _print_methods(rows: "pd.DataFrame", shown: Sequence["Column"], caption: str) -> None:
+    from depthcal.cli import output
+
+    output.print_table(rows.dropna(subset="n").to_dict("records"), shown, caption)
+    for reason, own in rows.groupby("unavailable", sort=False):
+        print(f"Not run: {', '.join(own['method'])}. {worded(str(reason), as_flag)}")
+
+
+def _compare_across(run: "ViewedRun", fit_run: str, *, json: bool) -> None:
+    """Print the comparison of the methods that are fitted on another run."""
+    from depthcal.api import transferring
+    from depthcal.cli import output
+    from depthcal.display import columns
+    from depthcal.display.sentences import verdict
+    from depthcal.store.snapshot import Snapshot
+
+    store = run.snapshot.store
+    other = transferring.fitted_like(run, Snapshot(store, store.find(fit_run).run))
+    with output.Bar("Fitting") as bar:
+        table = transferring.table(replace(run, listener=bar), other, as_flag)
+    found, scored = transferring.verdict(run, other), len(transferring.comparison(run, other).data)
+    if shared := len(run.data) - scored:
+        output.note(
+            f"{shared:,} of {len(run.data):,} question(s) are left out: the run {other.id} has them too."
+        )
+    if json:
+        output.print_json(output.records(table, [*_COMPARE_KEYS.split(), "home_loss", "home_loss_change"]))
+    else:
+        caption = (
+            f"{run.info.title}, with methods fitted on {other.info.title}: means over languages, in percent."
+        )
+        _print_methods(table[table["language"] == "all"], [*columns.METHODS, columns.AT_HOME], caption)
+        print(f"\n{verdict.advice(found)}\n{verdict.layers(found)}")
+    _warn(run, found)
+
+
 def _print_comparison(run: "ViewedRun", target: float) -> None:
     from depthcal.api import methods
     from depthcal.cli import output
@@ -95,9 +136,7 @@ def _print_comparison(run: "ViewedRun", target: float) -> None:
 
     rows = methods.rows(run)
     caption = f"{run.info.title}: held-out means over languages, in percent, with 95% intervals."
-    output.print_table(rows.dropna(subset="n").to_dict("records"), columns.METHODS, caption)
-    for reason, own in rows.groupby("unavailable", sort=False):
-        print(f"Not run: {', '.join(own['method'])}. {worded(str(reason), as_flag)}")
+    _print_methods(rows, columns.METHODS, caption)
     if run.current_view.readout == "vocabulary":
         best = rows.loc[rows["accuracy_change"].idxmax()]
         change, repaired, changed = (
@@ -120,6 +159,12 @@ def compare(
     fitting: o.FittingFlags,
     run: o.Run = None,
     target: o.Target = 0.2,
+    fit_run: Annotated[
+        str | None,
+        Option(
+            metavar="RUN", help="Fit on this other run of the model, and score the questions that it lacks."
+        ),
+    ] = None,
     store: o.Store = None,
     json: o.Json = False,
 ) -> None:
@@ -131,6 +176,9 @@ def compare(
     from depthcal.cli import output
 
     opened = _open(store, run, o.settings(view, fitting))
+    if fit_run is not None:
+        _compare_across(opened, fit_run, json=json)
+        return
     verdict = _fit(opened)
     if json:
         output.print_json(output.records(methods.table(opened, as_flag), _COMPARE_KEYS.split()))
@@ -162,6 +210,36 @@ def claims(
     _warn(opened, verdict)
 
 
+def study(
+    view: o.ViewFlags,
+    fitting: o.FittingFlags,
+    runs: Annotated[
+        list[str] | None, Argument(metavar="[RUN...]", help="Default: every run of the store.")
+    ] = None,
+    store: o.Store = None,
+    json: o.Json = False,
+) -> None:
+    """Print one row a run: how well it is calibrated, what to use, and whether the layers help.
+
+    Example: depthcal study 3fa9 7c01 --json
+    """
+    from depthcal.api import studying
+    from depthcal.cli import output
+    from depthcal.display import columns
+    from depthcal.display.sentences import verdict
+    from depthcal.store.demo import open_store
+
+    opened = studying.open_runs(open_store(store), runs, o.settings(view, fitting))
+    with output.Bar("Fitting") as bar:
+        table = studying.table(opened, bar)
+    if json:
+        output.print_json(output.records(table, list(table.columns)))
+    else:
+        caption = "Means over languages, in percent, with 95% intervals."
+        output.print_table(table.to_dict("records"), columns.STUDY, caption)
+        print(verdict.across_runs(table["layers_help"].tolist()))
+
+
 def precompute(
     view: o.ViewFlags,
     fitting: o.FittingFlags,
@@ -170,13 +248,16 @@ def precompute(
     method: str | None = None,
     layer: int | None = None,
     good: str | None = None,
+    fit_run: str | None = None,
     store: o.Store = None,
 ) -> None:
     """Fill the store's cache for a page that cannot wait. Only the dashboard's jobs call this."""
     from depthcal.api import gallery, methods, tables
 
     opened = _open(store, run, o.settings(view, fitting))
-    if what == "lenses":
+    if fit_run:
+        _compare_across(opened, fit_run, json=True)
+    elif what == "lenses":
         tables.compute_lenses(opened)
     elif what == "hand":
         methods.by_hand(

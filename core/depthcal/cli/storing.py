@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from depthcal.ingest.importers.imported import Imported
 
 _IMPORTED = ("run", "imported", "skipped")
-_LISTED = ("run", "model", "benchmark", "languages", "layers", "items")
+_LISTED = ("run", "title", "languages", "layers", "items")
 
 
 def runs(store: o.Store = None, json: o.Json = False) -> None:
@@ -29,11 +29,12 @@ def runs(store: o.Store = None, json: o.Json = False) -> None:
         print("The store holds no runs. Measure one with `depthcal run`, or try `depthcal demo`.")
     else:
         from depthcal.display.columns import Column
+        from depthcal.display.sentences.titles import titles
 
-        shown = [Column(key, key.title(), kind="count" if key in _LISTED[4:] else "text") for key in _LISTED]
-        if any(info.name for info in infos):
-            shown.insert(1, Column("name", "Name", kind="text"))
-        output.print_table([row | {"languages": " ".join(row["languages"])} for row in found], shown)
+        shown = [Column(key, key.title(), kind="count" if key in _LISTED[3:] else "text") for key in _LISTED]
+        named = titles(infos)
+        rows = [row | {"title": named[row["run"]], "languages": " ".join(row["languages"])} for row in found]
+        output.print_table(rows, shown)
 
 
 def _report(done: Sequence["Imported"], *, json: bool) -> None:

@@ -38,13 +38,23 @@ def call(run: ViewedRun, name: str, /, *positional: object, **options: object) -
     return python_call(name, *positional, **options, **settings)
 
 
+def _show(command: str, python: str) -> None:
+    lines = [command, f"import depthcal\n\n{python}"]
+    show.folded("Get these numbers from the command line or from Python", code=lines)
+
+
+def show_study(runs: Sequence[ViewedRun]) -> None:
+    """Show how to get a study of these runs, under the default settings."""
+    ids = [run.id for run in runs]
+    _show(command_line("study", *ids, **_store()), python_call("depthcal.study", ids, **_store()))
+
+
 def show_both(run: ViewedRun, command: Sequence[str], flags: JsonObject, python: str) -> None:
     """Show a command of `depthcal` with the run's settings, and the expression `python` on the opened run."""
-    lines = [
+    _show(
         command_line(*command, **flags, **run.changed_settings, **_store()),
-        f"import depthcal\n\nrun = {_Opened(run)!r}\nrun.{python}",
-    ]
-    show.folded("Get these numbers from the command line or from Python", code=lines)
+        f"run = {_Opened(run)!r}\nrun.{python}",
+    )
 
 
 def show_command(run: ViewedRun, name: str, **options: object) -> None:

@@ -99,6 +99,12 @@ METRICS: dict[Metric, Column] = {"ece": ECE, "brier": BRIER, "auroc": AUROC, "ac
 SUMMARY = (text("name", "Language"), N, ACCURACY, ECE, FLOOR, SMOOTH, GAP, BRIER, AUROC)
 BY_LAYER = (LANGUAGE, LAYER, N, ACCURACY, ECE, FLOOR, BRIER, AUROC, ENTROPY)
 METHODS = (METHOD, ACCURACY, ECE, FLOOR, BRIER, AUROC, LOSS, CHANGE)
+AT_HOME = Column(
+    "home_loss_change",
+    "Fitted at home",
+    "The change when the method is fitted on the scored run itself.",
+    "change",
+)
 ACCURACY_SPLIT = (
     Column(
         "repaired",
@@ -166,4 +172,27 @@ ABSTENTION = (
         "clearly below the target.",
         "count",
     ),
+)
+STUDY = (
+    text("title", "Run"),
+    Column("n", "n", "The number of questions, in all languages.", "count"),
+    ACCURACY,
+    ECE,
+    Column("ece_english", "ECE, English"),
+    Column("ece_high_resource", "ECE, high-resource"),
+    Column("ece_low_resource", "ECE, low-resource"),
+    Column(
+        "answer_depth",
+        "Answer forms at",
+        "The share of the depth at which accuracy is within 2 points of the last.",
+    ),
+    text("recommended", "Best method"),
+    Column("gain", "It saves", "The share of the model's own answer loss that this method saves.", "change"),
+    Column(
+        "layer_gain",
+        "Layers save",
+        "The share of the best final-layer baseline's loss that the layers save.",
+        "change",
+    ),
+    text("layers_help", "Layers help"),
 )

@@ -9,9 +9,10 @@ import math
 import textwrap
 import unicodedata
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
+from itertools import cycle
 
 import matplotlib as mpl
 import pandas as pd
@@ -126,6 +127,20 @@ def curves(table: pd.DataFrame, metrics: list[Metric]) -> bytes:
         panels[-1].set_xlabel("Layer")
         if count > 1:
             figure.legend(loc="outside lower center", ncols=3)
+        return _pdf(figure)
+
+
+def runs_by_depth(means: Mapping[str, pd.DataFrame], metrics: list[Metric]) -> bytes:
+    """Return a PDF of metrics against relative depth, with a line for each run's means by layer."""
+    with _drawing("".join(means)):
+        figure = Figure((WIDTH, 0.45 + 1.25 * len(metrics) + 0.16 * len(means)), layout="constrained")
+        panels = figure.subplots(len(metrics), sharex=True, squeeze=False)[:, 0]
+        for axes, metric in zip(panels, metrics, strict=True):
+            for rows, colour in zip(means.values(), cycle(theme.PALETTE), strict=False):
+                axes.plot(100 * rows.index / rows.index[-1], 100 * rows[metric], color=colour)
+            axes.set_ylabel(f"{METRICS[metric].title} (%)")
+        panels[-1].set_xlabel("Depth (%)")
+        figure.legend(panels[0].lines, [_wrapped(title, 48, 1) for title in means], loc="outside lower left")
         return _pdf(figure)
 
 

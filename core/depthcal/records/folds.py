@@ -1,4 +1,4 @@
-"""How questions are split into folds. A question's translations always share one."""
+"""How questions are split into folds. A question's translations and repeats always share one."""
 
 from collections.abc import Iterator
 

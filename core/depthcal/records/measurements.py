@@ -37,6 +37,8 @@ class _Items:
     language: NDArray  # (items,) codes
     item: NDArray  # (items,) question ids
     subject: NDArray  # (items,)
+    text_keys: tuple[NDArray, ...] = ()  # (items,) hashes that are equal for equal questions; None if unknown
+    ids_are_published: bool = False  # whether a built-in benchmark's ids say which are translations
 
     def __len__(self) -> int:
         return len(self.item)

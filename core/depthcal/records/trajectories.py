@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Literal
 
@@ -35,18 +35,38 @@ class Activations:
     files: SideFiles
     normed_layers: range = range(0)
     norm_centres: bool = False
+    first_layer: int = 0  # the layer of the files that has the index 0 here
+
+    def from_layer(self, layer: int) -> Activations:
+        """Return the activations without the layers before this one."""
+        return replace(self, first_layer=self.first_layer + layer)
+
+    def attention(self, rows: NDArray, layers: Sequence[int]) -> NDArray:
+        """Return (rows, layers, heads, options, places) logarithms of the attention to the options."""
+        return self.files.attention(rows, [self.first_layer + layer for layer in layers])
 
     def head_inputs(self, rows: NDArray, layer: int) -> NDArray:
         """Return (rows, width) states as the head sees them, but for the norm's own weights.
 
         Those scale and shift each coordinate, which a standardised linear model does not notice.
         """
+        layer += self.first_layer
         states = self.files.states(rows, [layer])[:, 0]
         if layer not in self.normed_layers:
             return states
         if self.norm_centres:
             states = states - states.mean(axis=1, keepdims=True)
         return states / np.sqrt((states**2).mean(axis=1, keepdims=True) + 1e-12)
+
+
+@dataclass(frozen=True, slots=True)
+class Grouping:
+    """What is known about a run's questions beyond their ids."""
+
+    joined: str = ""  # a hash of the groups, if any of them holds several ids
+    # Sets of languages whose questions could not be paired with those of the other sets. They may still be
+    # translations, so no set teaches another. It is empty if all languages are paired.
+    apart: tuple[tuple[str, ...], ...] = ()
 
 
 def _rows_of(array: NDArray, rows: NDArray | slice) -> NDArray:
@@ -71,11 +91,12 @@ class Trajectories:
     same_answer: bool = False  # whether the layers only re-score one answer, as for short answers
     linear: bool = False  # whether a mix of hidden states gives the same mix of these log-probabilities
     activations: Activations | None = None
+    grouping: Grouping = field(default_factory=Grouping)
 
     row: NDArray  # (items,) position among the run's measurements
     language: NDArray  # (items,)
     item: NDArray  # (items,) question id
-    question: NDArray  # (items,) a number shared by a question's translations
+    question: NDArray  # (items,) the group: a number shared by a question's translations and repeats
     subject: NDArray  # (items,)
     gold: NDArray  # (items,) index of the right option, or -1
     n_options: NDArray  # (items,) 0 where there are none
@@ -137,7 +158,7 @@ class Trajectories:
 
     @cached_property
     def n_questions(self) -> int:
-        """How many questions there are, with translations counted once."""
+        """How many questions there are, with translations and repeats counted once."""
         return len(np.unique(self.question))
 
     @cached_property
@@ -147,6 +168,13 @@ class Trajectories:
         for array in (self.confidence[:, -1].round(4), self.correct):
             digest.update(np.ascontiguousarray(array).tobytes())
         return digest.hexdigest()[:16]
+
+    @property
+    def without_repeats(self) -> NDArray:
+        """A mask that keeps the first item of each question in each language."""
+        keep = np.zeros(len(self), dtype=bool)
+        keep[np.unique(self.question * len(self.codes) + self.language, return_index=True)[1]] = True
+        return keep
 
     def index_of(self, layer: int | None) -> int:
         """Return the index of a layer's number; the final layer's for None."""
@@ -170,7 +198,7 @@ class Trajectories:
     def take(self, rows: NDArray | slice) -> Trajectories:
         """Return a subset, by mask, slice or increasing indices."""
         at = rows if isinstance(rows, slice) else np.arange(len(self))[rows]
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
         values |= {name: _rows_of(value, at) for name, value in values.items() if hasattr(value, "shape")}
         return Trajectories(**values)
 
@@ -178,7 +206,8 @@ class Trajectories:
         """Return the same items, with nothing of the layers before the last."""
         names = ("answer", "confidence", "correct", "entropy", "mass", "order_matters", "logprobs")
         last = {name: array[:, -1:] for name in names if (array := getattr(self, name)) is not None}
-        return replace(self, layer_numbers=self.layer_numbers[-1:], activations=None, **last)
+        activations = self.activations and self.activations.from_layer(self.layers - 1)
+        return replace(self, layer_numbers=self.layer_numbers[-1:], activations=activations, **last)
 
     def only(self, languages: Sequence[str] = (), subjects: Sequence[str] = ()) -> Trajectories:
         """Return the items in these languages and subjects; none named means all."""

@@ -1,7 +1,7 @@
 """A run's rows as typed records."""
 
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import get_args
 
 import numpy as np
@@ -138,7 +138,18 @@ def measurements(snapshot: Snapshot, recorded_lens: RecordedLens) -> Measurement
     """Return the measurements of a run's items under one of its recorded lenses."""
     info = snapshot.info
     with snapshot.reading() as connection:
-        return read_measurements(connection, info, recorded_lens, snapshot.store.side_folder(info.run))
+        found = read_measurements(connection, info, recorded_lens, snapshot.store.side_folder(info.run))
+        # The digest outlasts the text in a bundle. The wording is also equal when the options are shuffled.
+        keys = connection.sql(
+            "SELECT nullif(digest, '') AS digest, CASE WHEN trim(question) != '' THEN "
+            "hash(lower(trim(question)), context, list_sort(options))::VARCHAR END AS wording "
+            f"FROM items WHERE {_LISTED} {_IN_ORDER}",
+            params={"run": info.run},
+        ).to_arrow_table()
+    text_keys = tuple(column.to_numpy() for column in keys.columns if column.null_count < len(column))
+    return replace(
+        found, text_keys=text_keys, ids_are_published=info.spec is not None and not info.spec.source
+    )
 
 
 def texts(snapshot: Snapshot, language: NDArray, item_ids: NDArray) -> Texts:

@@ -119,7 +119,8 @@ def test_methods_that_need_states_say_so_and_travel_without_them(cli, model, tmp
         }
 
     cli(*run, "--states", "none")
-    assert list(unavailable()) == ["head", "probe", "attention-heads"]
+    baselines = ["last-layer-probe", "last-layer-head", "last-layer-attention"]
+    assert list(unavailable()) == [*baselines, "head", "probe", "attention-heads"]
     assert all("--states all" in reason for reason in unavailable().values())
     assert "best-last-prob" in unavailable("--preset", "paper")
     assert cli.json(*run, "--states", "all")["computed"] == 40

@@ -230,7 +230,7 @@ class Calibrator:
         """
         asked = self._question(question, options, language, context, subject, fields)
         with self._model.turn:
-            [(_, result)] = self._model.results([asked], keep_states=self.frozen.kind.uses_layers)
+            [(_, result)] = self._model.results([asked], keep_states=self.frozen.kind.reads_inside())
             return self._answer(asking.as_item(asked, result))
 
     def answer_many(self, questions: Iterable[given.AnyQuestion] | pd.DataFrame) -> list[Answer]:
@@ -244,7 +244,7 @@ class Calibrator:
         answers = [_NO_ANSWER] * len(asked)
         with self._model.turn:
             for at, result in (
-                self._model.results(asked, keep_states=self.frozen.kind.uses_layers) if asked else ()
+                self._model.results(asked, keep_states=self.frozen.kind.reads_inside()) if asked else ()
             ):
                 if not isinstance(result, Skipped):
                     answers[at] = self._answer(asking.as_item(asked[at], result))

@@ -6,13 +6,13 @@ from markupsafe import Markup
 from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
-from depthcal.api import figures, method_figures, methods, tables
+from depthcal.api import figures, method_figures, methods, studying, tables
 from depthcal.api.exports.contents import ReportContents
 from depthcal.api.exports.settings import Export
 from depthcal.api.figures import Chart
 from depthcal.api.viewed import ViewedRun
 from depthcal.display import charts, columns, markup, paper
-from depthcal.display.sentences import terms
+from depthcal.display.sentences import terms, verdict
 
 
 class _Explainer:
@@ -38,8 +38,12 @@ def _as_json(chart: Chart) -> Markup:
 
 def report(runs: Sequence[ViewedRun], export: Export) -> bytes:
     """Return the page, with a section for each run."""
+    study = studying.table(runs) if len(runs) > 1 else None
     page = markup.TEMPLATES.get_template("report.html").render(
         parts=ReportContents.of_each(runs, export),
+        study=study,
+        study_chart=studying.chart,
+        across_runs=verdict.across_runs,
         plotly=Markup(get_plotlyjs()),
         citation=paper.CITATION,
         columns=columns,

@@ -1,172 +1,154 @@
 """A folder that compiles to an ACL long paper. Each table and figure is a file of its own."""
 
 import json
-import re
-from collections import defaultdict
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib.resources import files
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from depthcal.api import methods, tables
+from depthcal.api import methods, studying, tables
 from depthcal.api.exports.contents import ReportContents
 from depthcal.api.exports.settings import Export
 from depthcal.api.viewed import ViewedRun
-from depthcal.display import columns, print_figures, table_layout
+from depthcal.display import columns, print_figures
 from depthcal.display.columns import Column
-from depthcal.records.hashing import fingerprint
+from depthcal.display.latex import Paper
+from depthcal.display.sentences import verdict
 from depthcal.records.settings import DEFAULT_BINS
 
-_SPECIAL = {c: f"\\{c}" for c in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-    "-": "-{}",
-    "`": r"\textasciigrave{}",
-    "'": r"\textquotesingle{}",
-    "–": "--",
-}
 _TABLE_3 = ("final", "best-layer", "best-last-hidden", "good-layers-hidden")
 _CONFIDENCES = ("geometric-mean", "p-true", "verbalized")
-_NOT_PLAIN = re.compile(r"[&%$#_{}\\~^<>\[\]*`'–]|-(?=-)|[^ -~À-ÖØ-öø-ÿ–]+")
-_LONG_HASH = re.compile(r"\b([0-9a-f]{20})(?=[0-9a-f]{20})")  # it has no place at which a line could break
 _FIGURES = (columns.N, columns.AUROC, columns.ECE, columns.FLOOR, columns.BRIER)
+_OF_A_LANGUAGE = (columns.AUROC, columns.ECE, columns.BRIER, columns.ACCURACY)
+_OF_A_METHOD = (columns.ECE, columns.BRIER, columns.AUROC, columns.LOSS)
+_STUDY = [replace(column, best=None) for column in columns.STUDY if not column.key.startswith("ece_")]
+_GUESSING = "A layer that guesses can have a low ECE."
+_JOINT = "all"  # stands for a run's id in the names of the tables and figures of several runs
 
 
-class _Paper:
-    """The folder's files. Whatever is filled into a template stays text."""
-
-    def __init__(self) -> None:
-        self.files: dict[str, bytes] = {}
-        self.floats: dict[str, list[str]] = defaultdict(list)  # by run, what its section inputs
-        self._templates = Environment(
-            loader=PackageLoader("depthcal.display"),
-            block_start_string="((*",
-            block_end_string="*))",
-            variable_start_string="(((",
-            variable_end_string=")))",
-            comment_start_string="((=",
-            comment_end_string="=))",
-            trim_blocks=True,
-            keep_trailing_newline=True,
-            undefined=StrictUndefined,
-            finalize=self._text,
-        )
-        self._templates.filters["json"] = partial(json.dumps, ensure_ascii=False)
-
-    def _stand_in(self, match: re.Match[str]) -> str:
-        """Escape a special character. Text that pdfLaTeX has no glyph for becomes a small picture."""
-        if match[0] in _SPECIAL:
-            return _SPECIAL[match[0]]
-        name = f"figures/text-{fingerprint(match[0])}.pdf"
-        if name not in self.files:
-            self.files[name] = print_figures.word(match[0])
-        return rf"\raisebox{{-.2em}}{{\includegraphics[height=1em]{{{name}}}}}"
-
-    def _text(self, value: object) -> str:
-        printable = "".join(character if character.isprintable() else " " for character in str(value))
-        escaped = _NOT_PLAIN.sub(self._stand_in, re.sub(" +", " ", printable))
-        return _LONG_HASH.sub(r"\1\\allowbreak{}", escaped)
-
-    def write(self, path: str, template: str, **values: object) -> None:
-        self.files[path] = self._templates.get_template(template).render(values).encode()
-
-    def table(
-        self,
-        part: ReportContents,
-        what: str,
-        table: pd.DataFrame,
-        shown: Sequence[Column],
-        caption: str,
-        rivals_by: str = "",
-    ) -> None:
-        name, rows = (
-            f"{part.run.id}-{what}",
-            table_layout.rows_of(table, shown, bold=True, rivals_by=rivals_by),
-        )
-        caption = f"{part.title}: {caption}"
-        self.write(f"tables/{name}.tex", "table.tex", name=name, rows=rows, columns=shown, caption=caption)
-        self.floats[part.run.id].append(f"tables/{name}.tex")
-
-    def figure(self, part: ReportContents, what: str, pdf: bytes, caption: str) -> None:
-        name = f"{part.run.id}-{what}"
-        self.files[f"figures/{name}.pdf"] = pdf
-        self.write(f"figures/{name}.tex", "figure.tex", name=name, caption=f"{part.title}: {caption}")
-        self.floats[part.run.id].append(f"figures/{name}.tex")
+def _confidences(paper: Paper, part: ReportContents) -> None:
+    table = tables.confidences(part.run).drop(columns="group")
+    table = table[table["confidence"].isin(_CONFIDENCES)]
+    by_language = pd.concat(rows for _, rows in table.groupby("language", sort=False))
+    shown = (columns.LANGUAGE, columns.CONFIDENCES[0], *_FIGURES, Column("accuracy", "Accuracy"))
+    caption = f"{part.title}: kinds of confidence, by language."
+    paper.table(part.run.id, "confidences", by_language, shown, caption, rivals_by="language")
 
 
-def _final_layer(paper: _Paper, part: ReportContents) -> None:
-    run, shown = part.run, (columns.SUMMARY[0], *_FIGURES, columns.ACCURACY)
-    paper.table(
-        part, "languages", tables.summary(run), shown, "the final layer, in percent, with 95% intervals."
-    )
-    if part.short_answer:
-        table = tables.confidences(run).drop(columns="group")
-        table = table[table["confidence"].isin(_CONFIDENCES)]
-        by_language = pd.concat(rows for _, rows in table.groupby("language", sort=False))
-        kinds = (columns.LANGUAGE, columns.CONFIDENCES[0], *_FIGURES, Column("accuracy", "Accuracy"))
-        paper.table(part, "confidences", by_language, kinds, "kinds of confidence, by language.", "language")
-
-
-def _layers(paper: _Paper, part: ReportContents) -> None:
+def _figures(paper: Paper, part: ReportContents, *, with_depth: bool) -> None:
     run, table = part.run, tables.by_layer(part.run)
+
+    def add(what: str, pdf: bytes, caption: str) -> None:
+        paper.figure(run.id, what, pdf, f"{part.title}: {caption}")
+
     if part.flip:
         question = part.flip.item.question
         caption = (
             "the most confident case in which a middle layer is right and the last is wrong, through the "
             f"{part.pictures.lens} lens. It is chosen to be striking, not typical."
         )
-        paper.figure(
-            part, "flip", print_figures.flip(question.text or question.id, part.flip.path()), caption
-        )
-    caption = (
-        f"ECE and accuracy by layer, through the {run.lens} lens. A layer that guesses can have a low ECE."
-    )
-    paper.figure(part, "depth", print_figures.curves(table, ["ece", "accuracy"]), caption)
+        add("flip", print_figures.flip(question.text or question.id, part.flip.path()), caption)
+    if with_depth:
+        caption = f"ECE and accuracy by layer, through the {run.lens} lens. {_GUESSING}"
+        add("depth", print_figures.curves(table, ["ece", "accuracy"]), caption)
     if run.data.entropy is None:
         return
     over = ", as means over the languages" if len(run.languages) > 1 else ""
     caption = f"calibration against entropy{over}. Each point is a layer, and a ring marks the last."
-    means = tables.mean_by_layer(run).reset_index()
-    paper.figure(part, "entropy", print_figures.against_entropy(means, ["ece", "brier", "auroc"]), caption)
+    add(
+        "entropy",
+        print_figures.against_entropy(tables.mean_by_layer(run).reset_index(), ["ece", "brier", "auroc"]),
+        caption,
+    )
     if "en" in run.languages and len(run.languages) > 1:
         english = print_figures.against_entropy(table[table["language"] == "en"], ["ece"])
-        paper.figure(part, "english", english, "ECE against entropy in English alone.")
+        add("english", english, "ECE against entropy in English alone.")
 
 
-def _methods(paper: _Paper, part: ReportContents) -> None:
-    run = part.run
-    if part.verdict is None:
-        return
-    caption = (
-        "calibration methods, as means over languages. Change is in answer loss, against the final layer."
+def _accuracies(part: ReportContents) -> tuple[pd.DataFrame, list[Column]] | None:
+    """Return the paper's Table 3 and its methods' columns, if any of them can change an answer."""
+    names = tuple(name for name in _TABLE_3 if part.verdict and name in methods.available(part.run))
+    if not part.run.data.has_options or len(names) < 2:
+        return None
+    return methods.accuracies(part.run, names), [Column(name, name) for name in names]
+
+
+def _tables_of_one(paper: Paper, part: ReportContents) -> None:
+    run, shown = part.run, (columns.SUMMARY[0], *_FIGURES, columns.ACCURACY)
+    caption = f"{part.title}: the final layer, in percent, with 95% intervals."
+    paper.table(run.id, "languages", tables.summary(run), shown, caption)
+    if part.verdict:
+        caption = (
+            f"{part.title}: calibration methods, as means over languages. Change is in answer loss, against "
+            "the final layer."
+        )
+        paper.table(run.id, "methods", methods.with_intervals(run), columns.METHODS, caption)
+    if found := _accuracies(part):
+        caption = f"{part.title}: held-out accuracy by method."
+        paper.table(run.id, "accuracy", found[0], [columns.LANGUAGE, *found[1]], caption)
+
+
+def _side_by_side(
+    paper: Paper,
+    what: str,
+    key: Column,
+    runs: Mapping[str, tuple[pd.DataFrame, Sequence[Column]]],
+    caption: str,
+) -> None:
+    """Add one table with a row for each value of `key`, and a group of columns under each run's title."""
+    parts, shown = [], [key]
+    for title, (table, own) in runs.items():
+        index = [name for name in ("group", key.key) if name in table]
+        parts.append(table.set_index(index)[[column.key for column in own]].add_prefix(title))
+        shown += [replace(column, key=title + column.key) for column in own]
+    if parts:
+        joint = pd.concat(parts, axis=1).reset_index()
+        joint = joint.sort_values("group", kind="stable") if "group" in joint else joint
+        groups = [(title, len(own)) for title, (_, own) in runs.items()]
+        paper.table(_JOINT, what, joint, shown, caption, groups=groups)
+
+
+def _joint(paper: Paper, parts: Sequence[ReportContents], study: pd.DataFrame) -> None:
+    """Add the tables and the figure that set several runs side by side."""
+    paper.table(
+        _JOINT, "study", study, _STUDY, "The runs, as means over languages, in percent with 95% intervals."
     )
-    paper.table(part, "methods", methods.with_intervals(run), columns.METHODS, caption)
-    names = tuple(name for name in _TABLE_3 if name in methods.available(run))
-    if run.data.has_options and len(names) > 1:
-        shown = [columns.LANGUAGE, *(Column(name, name) for name in names)]
-        paper.table(part, "accuracy", methods.accuracies(run, names), shown, "held-out accuracy by method.")
+    finals = {part.title: (tables.summary(part.run), _OF_A_LANGUAGE) for part in parts}
+    _side_by_side(paper, "languages", columns.SUMMARY[0], finals, "The final layer, in percent.")
+    compared = {
+        part.title: (methods.rows(part.run).dropna(subset="n"), _OF_A_METHOD)
+        for part in parts
+        if part.verdict
+    }
+    _side_by_side(paper, "methods", columns.METHOD, compared, "Calibration methods, as means over languages.")
+    accuracies = {part.title: found for part in parts if (found := _accuracies(part))}
+    _side_by_side(paper, "accuracy", columns.LANGUAGE, accuracies, "Held-out accuracy by method.")
+    if means := {part.title: tables.mean_by_layer(part.run) for part in parts if part.run.layers > 1}:
+        caption = f"ECE and accuracy against relative depth, as means over languages. {_GUESSING}"
+        paper.figure(_JOINT, "depth", print_figures.runs_by_depth(means, ["ece", "accuracy"]), caption)
 
 
 def report(runs: Sequence[ViewedRun], export: Export) -> dict[str, bytes]:
     """Return the folder's files, by relative path."""
-    paper, parts = _Paper(), ReportContents.of_each(runs, export)
+    paper, parts, summed_up = Paper(), ReportContents.of_each(runs, export), ""
+    if len(parts) > 1:
+        study = studying.table(runs)
+        summed_up = verdict.across_runs(study["layers_help"].tolist())
+        _joint(paper, parts, study)
+    else:
+        _tables_of_one(paper, parts[0])
     for part in parts:
-        _final_layer(paper, part)
+        if part.short_answer:
+            _confidences(paper, part)
         if part.run.layers > 1:
-            _layers(paper, part)
-        _methods(paper, part)
+            _figures(paper, part, with_depth=len(parts) == 1)
     paper.write(
         "main.tex",
         "main.tex",
         parts=parts,
+        joint=_JOINT if len(parts) > 1 else None,
+        summed_up=summed_up,
         fitting=runs[0].fitting,
         bins=runs[0].bins,
         default_bins=DEFAULT_BINS,

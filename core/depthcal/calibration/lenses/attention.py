@@ -25,7 +25,7 @@ _ANY = "*"
 def _features(data: Trajectories, layer: int) -> NDArray:
     """Return one layer's (items, options, features) attention to the options."""
     assert data.activations is not None
-    return heads.by_option(data.activations.files.attention(data.row, [layer]), data.n_options)
+    return heads.by_option(data.activations.attention(data.row, [layer]), data.n_options)
 
 
 def _centred_answer(data: Trajectories, weights: NDArray) -> NDArray:

@@ -1,6 +1,6 @@
 """Calibration methods. A new one is a `Method` subclass and a line in `METHODS`."""
 
-from depthcal.calibration.methods import baselines, mixes
+from depthcal.calibration.methods import baselines, last_layer, mixes
 from depthcal.calibration.methods.attention_heads import AttentionHeads
 from depthcal.calibration.methods.base import Method, Prediction, UnavailableError
 from depthcal.calibration.methods.debiased import Debiased
@@ -19,6 +19,9 @@ _IN_ORDER: tuple[type[Method], ...] = (
     baselines.Isotonic,
     baselines.PlattPerSubject,
     Debiased,
+    last_layer.LastLayerProbe,
+    last_layer.LastLayerHead,
+    last_layer.LastLayerAttention,
     mixes.BestLayer,
     mixes.BestLastProb,
     mixes.BestLastHidden,

@@ -50,7 +50,7 @@ def _attention(data: Trajectories) -> NDArray:
     """Return the (items, options, features) attention of all layers and heads."""
     _require_attention(data)
     assert data.activations is not None
-    return heads.by_option(data.activations.files.attention(data.row, range(data.layers)), data.n_options)
+    return heads.by_option(data.activations.attention(data.row, range(data.layers)), data.n_options)
 
 
 def _regularisation_path(

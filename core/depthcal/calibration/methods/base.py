@@ -1,19 +1,21 @@
 """The base class of calibration methods, and the helpers with which they read trajectories."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from depthcal.calibration.fitting.arrays import first_largest, log_odds, pick
 from depthcal.records.errors import InputError, setting
+from depthcal.records.hashing import JsonObject
 from depthcal.records.settings import Fitting
 from depthcal.records.trajectories import Mix, Trajectories
 
 ANY = "*"  # the key of the fallback parameters, for languages that the fitting data lacked
+APART = "*apart"  # the key of the fits for sets of languages that must not teach each other
 NEEDS_STATES = f"It needs hidden states that were not kept. Repeat the run with {setting('states', 'all')}."
 NO_STATES = (
     "It needs hidden states, which `depthcal run` keeps only when it runs a model's own weights and scores "
@@ -25,6 +27,10 @@ Params = TypeVar("Params")  # what a method learns for one language, as JSON val
 
 class UnavailableError(InputError):
     """A method cannot run on this data. The message says what is missing and how to get it."""
+
+
+class NotApplicableError(UnavailableError):
+    """A method cannot run on any run of this kind, so its absence leaves nothing untested."""
 
 
 # Applies mixes of layers to one language's items, which takes hidden states and the model's head.
@@ -135,8 +141,10 @@ class Method(ABC, Generic[Params]):
     uses_layers: ClassVar[bool] = False
     in_paper: ClassVar[bool] = False
     slow: ClassVar[bool] = False  # reads the side files, so it runs as a job and is cached
+    reads_states: ClassVar[bool] = False  # whether it may be trained on hidden states
     needs_subject: ClassVar[bool] = False  # so a calibrator takes it only when asked to
     cacheable: ClassVar[bool] = True
+    can_memorise: ClassVar[bool] = True  # false for a few parameters, which cannot learn a question by heart
     version: ClassVar[int] = 1  # raise it when results change, to retire cached ones
 
     def __init__(self, fitting: Fitting, mixer: Mixer | None = None) -> None:
@@ -148,6 +156,11 @@ class Method(ABC, Generic[Params]):
     def applies_to(cls, data: Trajectories) -> bool:
         """Return whether the method belongs in this run's comparison at all."""
         return True
+
+    @classmethod
+    def reads_inside(cls) -> bool:
+        """Return whether the method may read more of the model than the final layer's probabilities."""
+        return cls.uses_layers or cls.slow or cls.reads_states
 
     @classmethod
     def is_thread_safe(cls, data: Trajectories) -> bool:
@@ -162,7 +175,7 @@ class Method(ABC, Generic[Params]):
     def check(self, data: Trajectories) -> None:
         """Raise UnavailableError if the run lacks what the method needs."""
         if self.uses_layers and data.layers < 2:
-            raise UnavailableError("It needs several layers, and this data has one.")
+            raise NotApplicableError("It needs several layers, and this data has one.")
 
     @abstractmethod
     def fit(self, data: Trajectories, select: Selector) -> None:
@@ -179,10 +192,31 @@ class Method(ABC, Generic[Params]):
         """Return a language's parameters, or else the fallback under `ANY`."""
         return self.params[language if language in self.params else ANY]
 
-    def apply(self, data: Trajectories) -> Prediction:
-        """Predict items of any languages, without seeing their gold."""
+    def apply_together(self, data: Trajectories) -> Prediction:
+        """Predict items of languages that were fitted together, without seeing their gold."""
         parts = [self.apply_to(part, self.params_for(code)) for code, part in data.blind().by_language()]
         return Prediction.joined(parts)
+
+    def keep_apart(self, fits: Mapping[tuple[str, ...], "Method"]) -> None:
+        """Let each of these sets of languages be predicted by its own fit. This one serves any others."""
+        apart = [{"languages": list(codes), "params": fit.params} for codes, fit in fits.items()]
+        self.params[APART] = cast(Params, apart)
+
+    def _fit_for(self, language: str) -> "Method":
+        for fit in cast(list[JsonObject], self.params[APART]):
+            if language in fit["languages"]:
+                method = type(self)(self.fitting, self.mixer)
+                method.params = fit["params"]
+                return method
+        return self
+
+    def apply(self, data: Trajectories) -> Prediction:
+        """Predict items of any languages, without seeing their gold."""
+        if APART not in self.params:
+            return self.apply_together(data)
+        return Prediction.joined(
+            [self._fit_for(code).apply_together(part) for code, part in data.by_language()]
+        )
 
     def fit_each(self, data: Trajectories, fit: Callable[[Trajectories], Params]) -> None:
         """Fit each language separately, and all together as the fallback under `ANY`."""
@@ -194,14 +228,14 @@ class Method(ABC, Generic[Params]):
 def need_options(data: Trajectories) -> None:
     """Raise UnavailableError if the run has no option probabilities."""
     if not data.has_options:
-        raise UnavailableError("It needs a probability for every option, which this run lacks.")
+        raise NotApplicableError("It needs a probability for every option, which this run lacks.")
 
 
 def need_side_files(data: Trajectories) -> None:
     """Raise UnavailableError if the run is of a kind that has no hidden states."""
     need_options(data)
     if data.activations is None:
-        raise UnavailableError(NO_STATES)
+        raise NotApplicableError(NO_STATES)
 
 
 def head_inputs(data: Trajectories, layer: int) -> NDArray:
@@ -214,4 +248,4 @@ def head_inputs(data: Trajectories, layer: int) -> NDArray:
 def need_one_answer(data: Trajectories) -> None:
     """Raise UnavailableError for an import that has no options and whose layers answer differently."""
     if not (data.has_options or data.same_answer):
-        raise UnavailableError("It needs every option's probability at each layer: import p_A, p_B, ...")
+        raise NotApplicableError("It needs every option's probability at each layer: import p_A, p_B, ...")

@@ -28,6 +28,7 @@ class Final(Method[None]):
     id = "final"
     title = "Final layer"
     summary = "The model's own answer and confidence."
+    can_memorise = False
     in_paper = True
 
     @override
@@ -45,6 +46,7 @@ class BaseRate(Method[float]):
     id = "base-rate"
     title = "Base rate"
     summary = "Always states the language's accuracy. Its ECE is near 0, and it is useless."
+    can_memorise = False
 
     @override
     def fit(self, data: Trajectories, select: Selector) -> None:
@@ -67,6 +69,7 @@ class Temperature(Method[float]):
     id = "temperature"
     title = "Temperature"
     summary = "Softens or sharpens the final layer by one factor for all languages."
+    can_memorise = False
 
     @override
     def fit(self, data: Trajectories, select: Selector) -> None:
@@ -96,6 +99,7 @@ class PlattPerLanguage(Method[list[float]]):
     id = "platt-per-language"
     title = "Platt per language"
     summary = "Fits a slope and an offset on the log-odds of the final confidence, per language."
+    can_memorise = False
 
     @staticmethod
     def _features(data: Trajectories) -> NDArray:

@@ -66,7 +66,7 @@ class Head(Method[JsonObject]):
     id = "head"
     title = "Trained head"
     summary = "Trains a new linear classifier on the best layer's hidden states."
-    uses_layers = in_paper = slow = True
+    uses_layers = in_paper = slow = reads_states = True
 
     @override
     def check(self, data: Trajectories) -> None:

@@ -16,6 +16,7 @@ from depthcal.calibration.fitting.arrays import softmax
 from depthcal.calibration.methods.base import (
     ANY,
     Method,
+    NotApplicableError,
     Prediction,
     Selector,
     UnavailableError,
@@ -85,7 +86,7 @@ class MixMethod(Method[JsonObject]):
         super().check(data)
         need_one_answer(data)
         if self.kind == "hidden" and not data.has_options and not data.linear:
-            raise UnavailableError("Without options, a mix of hidden states is defined for P(True) alone.")
+            raise NotApplicableError("Without options, a mix of hidden states is defined for P(True) alone.")
 
     def _from_logprobs(self, data: Trajectories, mix: Mix, *, keep: bool) -> Prediction:
         """Predict from the stored log-probabilities, for a mix that does not need the head."""

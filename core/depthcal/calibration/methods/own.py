@@ -88,7 +88,7 @@ class Method(ABC):
     Attributes:
         id: The method's name in tables, such as "my-method".
         uses_layers: Set it to False if the method reads the last layer alone. It then sees only that layer,
-            and counts as a baseline that the layers must beat.
+            with its hidden state, and counts as a baseline that the layers must beat.
     """
 
     id: ClassVar[str]
@@ -131,6 +131,7 @@ class Adapter(base.Method[JsonObject]):
 
     user_class: ClassVar[type[Method]]
     is_plugin: ClassVar[bool]
+    reads_states = True
     cacheable = False  # its code can change under the same name
 
     @contextmanager
@@ -180,7 +181,7 @@ class Adapter(base.Method[JsonObject]):
             return self._prediction(data, method.predict(self._items(data, labelled=False)))
 
     @override
-    def apply(self, data: Trajectories) -> Prediction:
+    def apply_together(self, data: Trajectories) -> Prediction:
         return self.apply_to(data, self.params[ANY])
 
 

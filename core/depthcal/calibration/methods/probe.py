@@ -49,7 +49,7 @@ class Probe(Method[JsonObject]):
     id = "probe"
     title = "Probe"
     summary = "Keeps the final answer, and predicts whether it is right from a middle layer's state."
-    uses_layers = slow = True
+    uses_layers = slow = reads_states = True
 
     @override
     def check(self, data: Trajectories) -> None:
@@ -63,7 +63,7 @@ class Probe(Method[JsonObject]):
         data = data.take(thinned(len(data), MOST_ITEMS))
         right, validation = data.correct[:, -1], question_ranks(data, self.fitting.seed + 1) % 4 == 0
         losses = {}
-        for layer in sorted({min(int(depth * data.layers), data.layers - 2) for depth in DEPTHS}):
+        for layer in sorted({min(int(depth * data.layers), max(data.layers - 2, 0)) for depth in DEPTHS}):
             states = head_inputs(data, layer)
             for strength in STRENGTHS:
                 weights, offset = _train(states[~validation], right[~validation], strength)

@@ -26,7 +26,7 @@ class LayerScores:
     loss: NDArray
     accuracy: NDArray  # of the layer's own answers
     chance: float
-    n: int  # questions: translations of one are not independent trials
+    n: int  # questions: translations and repeats of one are not independent trials
     discriminates: NDArray  # (layers,) whether confidence is significantly higher for right answers
 
 
@@ -50,7 +50,7 @@ def ranking_layers(data: Trajectories) -> NDArray:
     if not data.same_answer:
         return np.ones(data.layers, dtype=bool)
     lead, variance = np.zeros(data.layers), 0.0
-    for _, part in data.by_language():
+    for _, part in data.take(data.without_repeats).by_language():
         right = part.correct[:, -1]
         if pairs := right.sum() * (~right).sum():  # van Elteren's test: Mann-Whitney's, language by language
             areas = np.array([auroc_influence(layer, right)[0] for layer in part.confidence.T])
@@ -70,7 +70,7 @@ def layer_scores(data: Trajectories, weights: NDArray, *, keep: bool = False) ->
     ece = np.abs(weights @ binned).reshape(len(weights), data.layers, N_BINS).sum(axis=2)
     accuracy = weights @ data.correct.astype(float)
     loss = weights @ item_losses(confidence, correct)
-    return LayerScores(ece, loss, accuracy, chance_level(data), len(data), ranking_layers(data))
+    return LayerScores(ece, loss, accuracy, chance_level(data), data.n_questions, ranking_layers(data))
 
 
 def _by_scope(

@@ -1,4 +1,4 @@
-"""A bootstrap over questions, so that a question's translations are drawn together."""
+"""A bootstrap over questions, so that a question's translations and repeats are drawn together."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from depthcal.calibration.metrics.bins import Binning, bin_index
-from depthcal.calibration.metrics.formulas import auroc_influence
+from depthcal.calibration.metrics.formulas import auroc_influence, auroc_spread, wilson
 
 # Cross-fitted predictions hide the variance of refitting. In simulation, paired intervals covered
 # 86-95% as they were and 92-99% when widened by this factor.
@@ -21,6 +21,7 @@ class Estimate:
     value: float
     draws: NDArray
     gap_noise: NDArray | None = None  # for ECE: per resample, the summed absolute change of the bins' gaps
+    least_spread: float | None = None  # for AUROC: a floor under its variance, divided by AUROC * (1 - AUROC)
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         return Estimate(self.value - other.value, self.draws - other.draws)
@@ -29,12 +30,20 @@ class Estimate:
         return Estimate(self.value + other.value, self.draws + other.draws)
 
     def interval(self, widen: float = 1.0) -> tuple[float, float]:
-        """Return a 95% interval. ECE avoids the percentile interval, which misses small true values."""
+        """Return a 95% interval.
+
+        A percentile interval misses a small true ECE, and is too narrow for an AUROC that rests on few wrong
+        answers. So those two have their own.
+        """
         if np.isnan(self.value):
             return np.nan, np.nan
         if self.gap_noise is not None:
             low = self.value - np.quantile(self.gap_noise, 0.975)
             return max(0.0, float(low)), min(1.0, self.value + 2.5 * float(self.draws.std()))
+        if self.least_spread is not None:
+            spread = max(self.least_spread, self.draws.var() / max(self.value * (1 - self.value), 1e-12))
+            low, high = wilson(self.value, 1 / (spread * widen**2))
+            return float(low), float(high)
         low, high = np.quantile(self.draws - self.value, [0.025, 0.975]) * widen
         return self.value + min(float(low), 0.0), self.value + max(float(high), 0.0)
 
@@ -43,10 +52,12 @@ def mean_of(estimates: list[Estimate]) -> Estimate:
     """Return the unweighted mean of the estimates that are not NaN."""
     defined = [estimate for estimate in estimates if not np.isnan(estimate.value)] or estimates
     gap_noises = [estimate.gap_noise for estimate in defined if estimate.gap_noise is not None]
+    spreads = [estimate.least_spread for estimate in defined if estimate.least_spread is not None]
     return Estimate(
         float(np.mean([estimate.value for estimate in defined])),
         np.mean([estimate.draws for estimate in defined], axis=0),
         np.mean(gap_noises, axis=0) if gap_noises else None,
+        sum(spreads) / len(spreads) ** 2 if spreads else None,
     )
 
 
@@ -105,7 +116,7 @@ class Resampler:
             "accuracy": accuracy,
             "brier": brier,
             "gap": signed,
-            "auroc": Estimate(area, np.clip(area + shift.draws, 0, 1)),
+            "auroc": Estimate(area, np.clip(area + shift.draws, 0, 1), None, auroc_spread(area, correct)),
             "ece": Estimate(
                 sum(abs(bin_gap.value) for bin_gap in gaps),
                 np.sum([np.abs(bin_gap.draws) for bin_gap in gaps], axis=0),

@@ -47,6 +47,17 @@ def auroc_influence(confidence: NDArray, correct: NDArray) -> tuple[float, NDArr
     return area, influence * correct.size
 
 
+def auroc_spread(area: float, correct: NDArray) -> float | None:
+    """Return AUROC's variance over area * (1 - area), as the counts alone predict it, or None.
+
+    This is Hanley and McNeil's formula, in the symmetric form of Newcombe (Statistics in Medicine, 2006).
+    """
+    if np.isnan(area):
+        return None
+    shape = (1 - area) / (2 - area) + area / (1 + area)
+    return float((1 + (correct.size / 2 - 1) * shape) / (correct.sum() * (~correct).sum()))
+
+
 def auroc(confidence: ArrayLike, correct: ArrayLike) -> float:
     """Return the chance that a right answer is more confident than a wrong one. Ties count half.
 

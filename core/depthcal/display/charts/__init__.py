@@ -9,7 +9,14 @@ from depthcal.display.charts.layers import (
     heatmap,
     layer_curves,
 )
-from depthcal.display.charts.methods import confidence_kinds, forest, label_curve, risk_coverage, transfer
+from depthcal.display.charts.methods import (
+    confidence_kinds,
+    forest,
+    label_curve,
+    risk_coverage,
+    study_forest,
+    transfer,
+)
 from depthcal.display.charts.reliability import reliability_diagram, reliability_grid, reliability_player
 from depthcal.display.charts.single_question import flip_counts, option_paths, token_heatmap
 from depthcal.display.charts.theme import CONFIG, words_of
@@ -34,6 +41,7 @@ __all__ = [
     "reliability_player",
     "risk_coverage",
     "scale_and_information",
+    "study_forest",
     "token_heatmap",
     "transfer",
     "words_of",

@@ -1,5 +1,7 @@
 """Charts that compare calibration methods."""
 
+from functools import partial
+
 import pandas as pd
 import plotly.graph_objects as go
 
@@ -57,6 +59,32 @@ def forest(table: pd.DataFrame) -> go.Figure:
                     "hovertemplate": "%{y}: %{x:+.1%}<extra></extra>",
                 }
             )
+    return grid.figure(traces, showlegend=False, margin={"l": 10, "r": 10, "t": 34, "b": 10})
+
+
+def study_forest(table: pd.DataFrame) -> go.Figure:
+    """Plot for each run what its best method saves and what the layers save, with their intervals."""
+    grid, traces = Grid(2, 2, 34 * len(table), gap=60), []
+    titles = {
+        "gain": "The best method, against the model's own",
+        "layer_gain": "The layers, against the last alone",
+    }
+    colours = table["layers_help"].map({"yes": theme.BLUE, "no": theme.GREY, "unclear": theme.GREY})
+    symbols = table["layers_help"].map({"yes": "circle", "no": "circle", "unclear": "circle-open"})
+    for panel, (key, title) in enumerate(titles.items()):
+        x = theme.percent("Share of the answer loss saved", showgrid=True, **theme.ZERO_LINE)
+        y = {"range": [len(table) - 0.5, -0.5], "showticklabels": panel == 0, "type": "category", "dtick": 1}
+        marker = {"size": 11, "color": theme.BLUE}
+        if key == "layer_gain":
+            marker |= {"color": colours.tolist(), "symbol": symbols.tolist()}
+        points = {
+            "type": "scatter",
+            "x": table[key].tolist(),
+            "y": table["title"].map(partial(theme.plain, length=90)).tolist(),
+        }
+        look = {"mode": "markers", "marker": marker, "hovertemplate": "%{y}: %{x:.1%}<extra></extra>"}
+        place = grid.panel(panel, f"<b>{title}</b>", x, y | {"showgrid": False})
+        traces.append(points | look | place | {"error_x": _error_bars(table, key, theme.GREY)})
     return grid.figure(traces, showlegend=False, margin={"l": 10, "r": 10, "t": 34, "b": 10})
 
 

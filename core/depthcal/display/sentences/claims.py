@@ -41,13 +41,15 @@ def evidence(tested: ClaimTest) -> str:
         gap = _points(basis.worse - basis.better, basis.interval)
         return f"ECE is {basis.worse:.1%} against {basis.better:.1%}: {gap}."
     if isinstance(basis, BestEarlier):
-        return (
-            f"ECE is {basis.last:.1%} at the last layer, and {basis.earlier:.1%} at layer {basis.layer}, the "
-            "best of the informed layers before it."
-        )
+        said = f"ECE is {basis.last:.1%} at the last layer, and {basis.earlier:.1%} at layer {basis.layer}"
+        if basis.is_informed:
+            return f"{said}, the best of the informed layers before it."
+        how_often = f"right only {basis.accuracy:.1%} of the time" if basis.accuracy else "never right"
+        return f"{said}. But that layer is {how_often}, so its low ECE is of no use."
     if isinstance(basis, Peak):
         return (
-            f"Among the informed layers, ECE is lowest at {basis.depth:.0%} of the depth. It lies "
+            f"Among {'all' if basis.among_all else 'the informed'} layers, ECE is lowest at "
+            f"{basis.depth:.0%} of the depth. It lies "
             f"between {PEAK[0]:.0%} and {PEAK[1]:.0%} in {basis.share:.0%} of resamples."
         )
     if tested.claim is Claim.ACCURACY_RISES:

@@ -4,7 +4,7 @@ import pandas as pd
 
 from depthcal.analysis.claims import SMALLEST_GAP
 from depthcal.analysis.gaps import FEWEST_QUESTIONS, LanguageGap
-from depthcal.calibration.methods.selection import ACCURACY_SLACK
+from depthcal.analysis.layers import answer_forms_at
 from depthcal.display.sentences.words import counted, named, some_of
 from depthcal.records import languages
 from depthcal.records.runs import Kind, RunInfo
@@ -189,10 +189,9 @@ def where_it_knows(means: pd.DataFrame, able: list[int], lens: str) -> str:
         return f"Through the {lens} lens, no layer before the last beats chance."
     accuracy = means["accuracy"]
     said = f"Through the {lens} lens, layer {earlier[0]} of {last} is the first to beat chance"
-    close = [layer for layer in earlier if accuracy[layer] >= accuracy[last] - ACCURACY_SLACK]
-    if not close:
+    if (formed := answer_forms_at(means, earlier)) is None:
         return f"{said}, and none comes within 2 points of the last layer's accuracy, {accuracy[last]:.0%}."
     return (
-        f"{said}, and by layer {close[0]} the model is right {accuracy[close[0]]:.0%} of the time, against "
+        f"{said}, and by layer {formed} the model is right {accuracy[formed]:.0%} of the time, against "
         f"{accuracy[last]:.0%} at the last."
     )

@@ -1,8 +1,12 @@
 """The verdict on the methods, in words."""
 
+from collections.abc import Sequence
+
 from depthcal.analysis.comparison import Saving
-from depthcal.analysis.verdict import Advice, Layers, Verdict
-from depthcal.display.sentences.words import named
+from depthcal.analysis.verdict import Advice, GuessingPick, Layers, Verdict
+from depthcal.display.sentences.words import counted, listed, named
+
+_TOLD = (Layers.HELP, Layers.HELP_IN_SOME_LANGUAGES, Layers.NO_GAIN)
 
 
 def _share(saving: Saving) -> str:
@@ -31,21 +35,42 @@ def advice(verdict: Verdict, *, opening: str = "Use") -> str:
     )
 
 
+def _why_it_cannot_be_told(verdict: Verdict) -> str:
+    gain, not_run = verdict.layer_gain, listed(verdict.layers_not_run)
+    if gain is None:
+        return (
+            f"{not_run} could not run."
+            if not_run
+            else "no method that reads them can be tested on this data."
+        )
+    saves = f"{gain.method} saves {_share(gain.saving)} of the answer loss of {gain.baseline}"
+    return {
+        Layers.METHODS_NOT_RUN: f"{not_run} could not run. Among the others, at best {saves}.",
+        Layers.BASELINES_NOT_RUN: f"{saves}, but that may be owed to its labels, and "
+        f"{listed(verdict.baselines_not_run)} could not run.",
+        Layers.MAY_HAVE_SEEN_THE_ANSWERS: f"{saves}, but it may have been fitted on translations of the "
+        "questions that it was scored on. Give translations the same id.",
+        Layers.TOO_FEW_QUESTIONS: f"there are too few questions. At best, {saves}.",
+    }[verdict.layers]
+
+
 def layers(verdict: Verdict) -> str:
     """Say whether intermediate layers beat the best baseline that uses the final layer alone."""
     gain = verdict.layer_gain
-    if gain is None:
-        return "Whether intermediate layers help cannot be tested on this data."
+    if gain is None or verdict.layers not in _TOLD:
+        return f"We cannot tell whether intermediate layers help: {_why_it_cannot_be_told(verdict)}"
     baseline, saving = f"the best final-layer baseline, {gain.baseline}", _share(gain.saving)
     if verdict.layers is Layers.HELP:
         sentence = (
             f"Intermediate layers help: {gain.method} lowers the answer loss of {baseline}, by {saving}."
         )
-        if not verdict.several_languages:
-            return sentence
-        if gain.languages:
-            return f"{sentence} The gain holds in {named(gain.languages)}."
-        return f"{sentence} No single language has enough questions to show it alone."
+        if gain.languages and verdict.several_languages:
+            sentence += f" The gain holds in {named(gain.languages)}."
+        elif verdict.several_languages:
+            sentence += " No single language has enough questions to show it alone."
+        if verdict.baselines_not_run:
+            sentence += " The baselines that are trained on the last layer could not run here."
+        return sentence
     if verdict.layers is Layers.HELP_IN_SOME_LANGUAGES:
         return (
             f"Intermediate layers help only in {named(gain.languages)}, where {gain.method} beats "
@@ -60,8 +85,8 @@ def layers(verdict: Verdict) -> str:
 def layers_in_brief(verdict: Verdict) -> str:
     """Say the same as `layers`, briefly enough for a table cell."""
     gain = verdict.layer_gain
-    if gain is None:
-        return "Untestable"
+    if gain is None or verdict.layers not in _TOLD:
+        return "Cannot tell"
     if verdict.layers is Layers.HELP:
         return f"{gain.method} saves {gain.saving.share:.0%} of the answer loss"
     if verdict.layers is Layers.HELP_IN_SOME_LANGUAGES:
@@ -69,15 +94,24 @@ def layers_in_brief(verdict: Verdict) -> str:
     return "No gain"
 
 
+def guessing_pick(pick: GuessingPick) -> str:
+    """Warn that the paper's rule picked a layer that only guesses."""
+    where = f" in {named([pick.language])}" if pick.language else ""
+    how_often = f"right {pick.accuracy:.0%} of the time" if pick.accuracy else "never right"
+    return (
+        f"The paper's rule picked a layer that knows next to nothing: layer {pick.layer} is "
+        f"{how_often}{where}. A layer that does not know, and says so, has a low ECE and no use. The guarded "
+        "rule keeps it out."
+    )
+
+
 def warnings(verdict: Verdict) -> list[str]:
     """Return the warnings to read before trusting the table of methods."""
-    messages = []
-    if pick := verdict.guessing_pick:
-        where = f" in {named([pick.language])}" if pick.language else ""
+    messages = [guessing_pick(verdict.guessing_pick)] if verdict.guessing_pick else []
+    if verdict.fitted_apart:
         messages.append(
-            f"The paper's rule picked a layer that knows next to nothing: layer {pick.layer} is right "
-            f"{pick.accuracy:.0%} of the time{where}. A layer that does not know, and says so, has a low ECE "
-            "and no use. The guarded rule keeps it out."
+            "Nothing shows which questions are translations of each other, so no language was fitted on "
+            "another's labels. Give translations the same id to let them share."
         )
     if verdict.temperature_at_bound:
         where = f" in {named(verdict.temperature_at_bound)}" if verdict.several_languages else ""
@@ -86,3 +120,10 @@ def warnings(verdict: Verdict) -> list[str]:
             "there, so `platt-per-language` is the fairer baseline."
         )
     return messages
+
+
+def across_runs(layers_help: Sequence[str]) -> str:
+    """Sum up in how many runs the layers help."""
+    said = f"The layers help in {layers_help.count('yes')} of {counted(len(layers_help), 'run')}"
+    unclear = layers_help.count("unclear")
+    return f"{said}, and {unclear} cannot tell." if unclear else f"{said}."
