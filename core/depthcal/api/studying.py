@@ -83,9 +83,10 @@ def _verdict(run: ViewedRun) -> JsonObject:
 
 def table(runs: Sequence[ViewedRun], listener: Listener | None = None) -> pd.DataFrame:
     """Return a row for each run, under a title that sets it apart. Figures are means over languages."""
-    named, rows = titles([run.info for run in runs]), []
+    named, listener = titles([run.info for run in runs]), listener or Listener()
+    rows: list[JsonObject] = []
     for run in runs:
-        (listener or Listener()).progress(len(rows), len(runs))
+        listener.progress(len(rows), len(runs))
         described = {"run": run.id, "title": named[run.id], "model": run.model, "benchmark": run.benchmark}
         rows.append(
             described
@@ -94,7 +95,7 @@ def table(runs: Sequence[ViewedRun], listener: Listener | None = None) -> pd.Dat
             | _where_the_answer_forms(run)
             | _verdict(run)
         )
-    (listener or Listener()).progress(len(rows), len(runs))
+    listener.progress(len(rows), len(runs))
     return pd.DataFrame(rows, columns=_COLUMNS).astype({"answer_layer": "Int64"})
 
 

@@ -69,7 +69,9 @@ def _equal_numbers(items: Measurements) -> NDArray:
     last = numbers.reshape(len(items), -1)[:, -_COMPARED_NUMBERS:]
     in_order = np.sort(last, axis=1)
     telling = (in_order[:, 1:] != in_order[:, :-1]).sum(axis=1) + 1 >= _TELLING_NUMBERS
-    return np.where(telling, pd.util.hash_pandas_object(pd.DataFrame(last), index=False).astype(object), None)
+    keys = pd.util.hash_pandas_object(pd.DataFrame(last), index=False).to_numpy(dtype=object)
+    keys[~telling] = None
+    return keys
 
 
 def _signs(items: Measurements) -> Iterator[NDArray]:
