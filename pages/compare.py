@@ -103,7 +103,8 @@ def study() -> None:
             rows = studying.table(runs)
         show.text(verdict.across_runs(rows["layers_help"].tolist()))
         show.chart(studying.chart(rows), "study-forest")
-        show.table(rows, columns.STUDY, "study")
+        show.bare_table(rows, columns.STUDY_VERDICTS)
+        show.table(rows, columns.STUDY_CALIBRATION, "study")
         code.show_study(runs)
 
 

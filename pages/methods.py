@@ -88,7 +88,7 @@ def chosen_layers() -> None:
     """Show which layers the rule picks, and how steadily."""
     picked.need_layers()
     show.small(
-        "How often each layer is picked as the best when the questions are resampled. A spread-out row "
+        "How often each layer is picked as the best when the questions are resampled. A scattered row "
         "means that the pick is luck. Layers are chosen on the whole run, whatever the sidebar filters."
     )
     show.chart(method_figures.chosen_layers(run), "stability")

@@ -236,7 +236,8 @@ def study(
         output.print_json(output.records(table, list(table.columns)))
     else:
         caption = "Means over languages, in percent, with 95% intervals."
-        output.print_table(table.to_dict("records"), columns.STUDY, caption)
+        output.print_table(table.to_dict("records"), columns.STUDY_CALIBRATION)
+        output.print_table(table.to_dict("records"), columns.STUDY_VERDICTS, caption)
         print(verdict.across_runs(table["layers_help"].tolist()))
 
 

@@ -173,7 +173,7 @@ ABSTENTION = (
         "count",
     ),
 )
-STUDY = (
+STUDY_CALIBRATION = (
     text("title", "Run"),
     Column("n", "n", "The number of questions, in all languages.", "count"),
     ACCURACY,
@@ -183,9 +183,12 @@ STUDY = (
     Column("ece_low_resource", "ECE, low-resource"),
     Column(
         "answer_depth",
-        "Answer forms at",
+        "Answer forms at depth",
         "The share of the depth at which accuracy is within 2 points of the last.",
     ),
+)
+STUDY_VERDICTS = (
+    text("title", "Run"),
     text("recommended", "Best method"),
     Column("gain", "It saves", "The share of the model's own answer loss that this method saves.", "change"),
     Column(

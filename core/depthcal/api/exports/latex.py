@@ -22,7 +22,9 @@ _CONFIDENCES = ("geometric-mean", "p-true", "verbalized")
 _FIGURES = (columns.N, columns.AUROC, columns.ECE, columns.FLOOR, columns.BRIER)
 _OF_A_LANGUAGE = (columns.AUROC, columns.ECE, columns.BRIER, columns.ACCURACY)
 _OF_A_METHOD = (columns.ECE, columns.BRIER, columns.AUROC, columns.LOSS)
-_STUDY = [replace(column, best=None) for column in columns.STUDY if not column.key.startswith("ece_")]
+_STUDY = [
+    replace(column, best=None) for column in (*columns.STUDY_CALIBRATION[:4], *columns.STUDY_VERDICTS[1:])
+]
 _GUESSING = "A layer that guesses can have a low ECE."
 _JOINT = "all"  # stands for a run's id in the names of the tables and figures of several runs
 

@@ -72,7 +72,9 @@ def study_forest(table: pd.DataFrame) -> go.Figure:
     colours = table["layers_help"].map({"yes": theme.BLUE, "no": theme.GREY, "unclear": theme.GREY})
     symbols = table["layers_help"].map({"yes": "circle", "no": "circle", "unclear": "circle-open"})
     for panel, (key, title) in enumerate(titles.items()):
-        x = theme.percent("Share of the answer loss saved", showgrid=True, **theme.ZERO_LINE)
+        x = theme.percent(
+            "Share of the answer loss saved", showgrid=True, rangemode="tozero", **theme.ZERO_LINE
+        )
         y = {"range": [len(table) - 0.5, -0.5], "showticklabels": panel == 0, "type": "category", "dtick": 1}
         marker = {"size": 11, "color": theme.BLUE}
         if key == "layer_gain":
