@@ -16,7 +16,13 @@ def undo_corrections(monkeypatch):
     """Take back what has changed on purpose since format 1, so that all else must be equal."""
     monkeypatch.setattr(selection, "ranking_layers", lambda data: np.ones(data.layers, dtype=bool))
     keep_the_old_default_rule(monkeypatch)
-    for added in ("platt-per-subject", "probe", "attention-heads"):
+    monkeypatch.setattr("depthcal.calibration.metrics.bootstrap.auroc_spread", lambda area, correct: None)
+    for added in [
+        "platt-per-subject",
+        "probe",
+        "attention-heads",
+        *(name for name in METHODS if "last-layer" in name),
+    ]:
         del METHODS[added]
 
 

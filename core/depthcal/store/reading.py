@@ -1,7 +1,8 @@
 """A run's rows as typed records."""
 
 import json
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from typing import get_args
 
 import numpy as np
@@ -27,6 +28,12 @@ _IN_ORDER = "ORDER BY language != 'en', language, item"
 
 def _per_layer(column: pa.ChunkedArray, layers: int) -> NDArray:
     return column.combine_chunks().flatten().to_numpy(zero_copy_only=False).reshape(len(column), layers)
+
+
+def _arrays(table: pa.Table, plain: Sequence[str], per_layer: Sequence[str], layers: int) -> JsonObject:
+    """Return columns by name, as (items,) and as (items, layers) arrays."""
+    arrays = {name: table[name].to_numpy() for name in plain}
+    return arrays | {name: _per_layer(table[name], layers) for name in per_layer}
 
 
 def _per_layer_and_option(column: pa.ChunkedArray, layers: int) -> tuple[NDArray, NDArray]:
@@ -108,8 +115,7 @@ def _short_answers(connection: Connection, info: RunInfo) -> ShortAnswers:
     return ShortAnswers(
         layer_numbers=info.layer_numbers,
         right_by={match: table[match].to_numpy() for match in get_args(Match) if not table[match].null_count},
-        **{name: table[name].to_numpy() for name in plain},
-        **{name: _per_layer(table[name], info.layers) for name in ("logprob", "entropy", "p_true")},
+        **_arrays(table, plain, ("logprob", "entropy", "p_true"), info.layers),
     )
 
 
@@ -121,8 +127,7 @@ def _stated(connection: Connection, info: RunInfo) -> StatedConfidences:
     ).to_arrow_table()
     return StatedConfidences(
         layer_numbers=info.layer_numbers,
-        **{name: table[name].to_numpy() for name in ("language", "item", "subject")},
-        **{name: _per_layer(table[name], info.layers) for name in ("confidence", "correct")},
+        **_arrays(table, ("language", "item", "subject"), ("confidence", "correct"), info.layers),
     )
 
 
@@ -139,7 +144,18 @@ def measurements(snapshot: Snapshot, recorded_lens: RecordedLens) -> Measurement
     """Return the measurements of a run's items under one of its recorded lenses."""
     info = snapshot.info
     with snapshot.reading() as connection:
-        return read_measurements(connection, info, recorded_lens, snapshot.store.side_folder(info.run))
+        found = read_measurements(connection, info, recorded_lens, snapshot.store.side_folder(info.run))
+        # The digest outlasts the text in a bundle. The wording is also equal when the options are shuffled.
+        keys = connection.sql(
+            "SELECT nullif(digest, '') AS digest, CASE WHEN trim(question) != '' THEN "
+            "hash(lower(trim(question)), context, list_sort(options))::VARCHAR END AS wording "
+            f"FROM items WHERE {_LISTED} {_IN_ORDER}",
+            params={"run": info.run},
+        ).to_arrow_table()
+    text_keys = tuple(column.to_numpy() for column in keys.columns if column.null_count < len(column))
+    return replace(
+        found, text_keys=text_keys, ids_are_published=info.spec is not None and not info.spec.source
+    )
 
 
 def texts(snapshot: Snapshot, language: NDArray, item_ids: NDArray) -> Texts:
