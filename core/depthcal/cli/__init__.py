@@ -1,5 +1,6 @@
 """The `depthcal` command. Each command imports what it needs when it runs."""
 
+import gc
 import io
 import os
 import sys
@@ -70,6 +71,7 @@ def _with_command(arguments: list[str]) -> list[str]:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. An error that a user can act on becomes one message and an exit status."""
+    gc.set_threshold(100_000)  # at the default, collecting takes a fifth of the time of the imports
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     for stream in (sys.stdout, sys.stderr):
