@@ -119,5 +119,9 @@ show.section("One question in every language")
 one_question(beside)
 if not (beside and beside.paired.languages):
     code.show_table(run, "predictions")
-show.section("Where do the layers help?", "Each run on its own questions, under the default settings.")
+show.section(
+    "Where do the layers help?",
+    "Each run is scored on its own questions, under the default settings. The best method is set against "
+    "the model's own confidence, and the layers against the best method that reads the last alone.",
+)
 study()

@@ -26,6 +26,13 @@ def store_path(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def frozen_heap():
+    """Loading a model collects garbage, which need not walk through all that earlier tests have imported."""
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True)
 def built_in_methods():
     """Whatever a test adds to the methods or takes away, the next finds them all, in their order."""
     from depthcal.calibration.methods import METHODS

@@ -57,7 +57,7 @@ def latex_table(text):
 def assert_equal(table, printed):
     keys = [key for key in printed[0] if key != "unavailable"]
     expected = pd.DataFrame(printed)[keys]
-    numeric = {key: float for key in keys if key not in ("method", "language")}
+    numeric = {key: float for key in keys if key not in ("method", "language", "layers_help")}
     pd.testing.assert_frame_equal(table[keys].astype(numeric), expected.astype(numeric), check_dtype=False)
 
 

@@ -14,11 +14,12 @@ from depthcal.store.snapshot import Snapshot
 
 
 @pytest.mark.parametrize("lens", ["normed", "centred"])
-def test_an_explicit_lens_beats_the_preset_in_python_as_in_the_shell(ids, cli, lens):
+def test_an_explicit_lens_beats_the_preset_in_python_as_in_the_shell(run, cli, lens):
     def best_layer(rows):
         return pd.DataFrame(rows).query("method == 'best-layer'")["brier"].tolist()
 
-    run = depthcal.open_run(ids["choice"])
+    run("--languages", "en", "--limit", 14, "--states", "none")
+    run = depthcal.open_run()
     in_python = best_layer(run.view(lens=lens).compare(preset="paper"))
     assert in_python == best_layer(cli.json("compare", run.id, "--preset", "paper", "--lens", lens))
     assert in_python != best_layer(run.compare(preset="paper"))

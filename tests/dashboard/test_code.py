@@ -20,7 +20,12 @@ PAGES = {
     "reliability": ("reliability", "choice", BINNED, ["reliability", "reliability-by-language"]),
     "layers": ("layers", "choice", BINNED | FILTERED | {"layer": 2}, ["layer"]),
     "flips": ("flips", "imported options", {}, ["flip-counts"]),
-    "compare": ("compare", "imported options", {"ids": "same", "against": "stated"}, ["runs"]),
+    "compare": (
+        "compare",
+        "imported options",
+        {"ids": "same", "against": "stated", "study": "stated"},
+        ["runs", "study"],
+    ),
     "results": ("methods", "choice", FITTED | {"fit_on": "en"}, ["methods"]),
     "before and after": (
         "methods",
@@ -88,6 +93,8 @@ def assert_same_numbers(table, shown):
 @pytest.mark.parametrize("case", PAGES)
 def test_the_code_gives_the_page_s_table(ids, cli, case):
     name, kind, link, downloads = PAGES[case]
+    if name == "compare":
+        cli("compare", ids["stated"])  # the study shows the runs whose methods have been compared
     page = render(name, run=ids[kind], **{key: ids.get(value, value) for key, value in link.items()})
     for (command, python), download in zip(offered(page), downloads, strict=True):
         shown = pd.read_csv(io.BytesIO(page.downloads[f"{download}.csv"]()))

@@ -95,7 +95,10 @@ def test_format_1_opens_whole(cli, store_path, kind):
     for run, rows in released("figures.json")["metrics"].items():
         assert_contains(cli.json("metrics", run, "--layer", "all"), rows)
     cli("import", RELEASED / "choice-1.depthcal")  # it can be written to, and the states come along
-    assert {row["method"] for row in cli.json("compare") if row["unavailable"]} == {"attention-heads"}
+    assert {row["method"] for row in cli.json("compare") if row["unavailable"]} == {
+        "attention-heads",
+        "last-layer-attention",
+    }
 
 
 def test_calibrator_1_gives_the_same_confidence():

@@ -75,10 +75,18 @@ def _create(path: Path) -> None:
 
 @contextmanager
 def in_memory() -> Iterator[Connection]:
-    """Return an empty store that is no file."""
+    """Yield a new, empty store that is no file."""
     with duckdb.connect(config=_CONFIG) as connection:
         formats.create(connection)
         yield connection
+
+
+@cache
+def _empty() -> Connection:
+    """Return the one empty store that stands for every missing one. It is only read."""
+    connection = duckdb.connect(config=_CONFIG)
+    formats.create(connection)
+    return connection
 
 
 def is_database(path: Path) -> bool:
@@ -171,7 +179,7 @@ def _turn(path: Path, *, write: bool) -> Iterator[None]:
 def reading(path: Path) -> Iterator[Connection]:
     """Yield a read-only connection. A missing store reads as an empty one, and is not created."""
     if not exists(path):
-        with in_memory() as connection:
+        with _MUTEX, _empty().cursor() as connection:
             yield connection
         return
     with _turn(path, write=False), _attached(path, write=False) as connection:

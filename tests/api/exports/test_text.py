@@ -140,7 +140,7 @@ def test_a_filtered_bundle_holds_nothing_of_what_was_left_out(run, cli, exported
 def test_no_local_path_is_stored_or_exported(run, cli, exported, model, store_path, tmp_path):
     (folder := tmp_path / "private-folder").mkdir()
     rows = [
-        {"premise": "p", "choice1": "a", "choice2": "b", "question": "cause", "label": n % 2, "idx": n}
+        {"premise": str(n), "choice1": "a", "choice2": "b", "question": "cause", "label": n % 2, "idx": n}
         for n in range(4)
     ]
     (folder / "data" / "it").mkdir(parents=True)

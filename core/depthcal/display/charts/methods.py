@@ -66,15 +66,13 @@ def study_forest(table: pd.DataFrame) -> go.Figure:
     """Plot for each run what its best method saves and what the layers save, with their intervals."""
     grid, traces = Grid(2, 2, 34 * len(table), gap=60), []
     titles = {
-        "gain": "The best method, against the model's own",
-        "layer_gain": "The layers, against the last alone",
+        "gain": "The best method saves",
+        "layer_gain": "The layers save",
     }
     colours = table["layers_help"].map({"yes": theme.BLUE, "no": theme.GREY, "unclear": theme.GREY})
     symbols = table["layers_help"].map({"yes": "circle", "no": "circle", "unclear": "circle-open"})
     for panel, (key, title) in enumerate(titles.items()):
-        x = theme.percent(
-            "Share of the answer loss saved", showgrid=True, rangemode="tozero", **theme.ZERO_LINE
-        )
+        x = theme.percent("Share of the answer loss", showgrid=True, rangemode="tozero", **theme.ZERO_LINE)
         y = {"range": [len(table) - 0.5, -0.5], "showticklabels": panel == 0, "type": "category", "dtick": 1}
         marker = {"size": 11, "color": theme.BLUE}
         if key == "layer_gain":
