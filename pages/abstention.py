@@ -3,7 +3,7 @@
 import streamlit as st
 
 from depthcal.analysis.fit_context import NeedsJobError
-from depthcal.api import method_figures, methods
+from depthcal.api import calibrating, method_figures, methods
 from depthcal.api.exports.settings import Export
 from depthcal.api.gallery import ChartOptions
 from depthcal.dashboard import code, downloads, frame, job_buttons, show, sidebar, url
@@ -22,10 +22,11 @@ def thresholds(target: float, named: str | None, method: str) -> None:
     show.section(
         "Certified thresholds",
         f"Half of the run's questions {'fit' if named else 'choose and fit'} {method}, and the other half "
-        "test it. With 95% confidence per language, answers at or above the threshold are wrong at most "
-        f"{target:.0%} of the time, on new questions like these.",
+        "test it. With 95% confidence per language, answers whose calibrated confidence reaches the "
+        f"threshold are wrong at most {target:.0%} of the time, on new questions like these.",
     )
     show.table(methods.thresholds(run, target, named), columns.ABSTENTION, "thresholds")
+    show.small(" ".join(calibrating.remarks(run, named, target)))
     if named:
         show.small("The guarantee holds for a calibrator that was chosen before looking at this table.")
     elif waiting := found.waiting_for_job:

@@ -113,10 +113,10 @@ def cli_page() -> Iterator[str]:
     yield from (MADE_BY, "# Command reference")
     yield (
         "With no command, `depthcal` opens the dashboard. The exit status is 0 on success, 2 for bad input, "
-        "3 when `check` finds a promise broken, and 1 for anything else. With `--json`, standard output is "
-        "one JSON value, in which an undefined figure is `null`, and all else goes to standard error. A flag "
-        "that is given twice keeps its last value, with a warning. `depthcal --install-completion` sets up "
-        "your shell."
+        "3 when `check` finds a calibrator broken or `apply` finds drift, 4 when `check` cannot tell, and 1 "
+        "for anything else. With `--json`, standard output is one JSON value, in which an undefined figure "
+        "is `null`, and all else goes to standard error. A flag that is given twice keeps its last value, "
+        "with a warning. `depthcal --install-completion` sets up your shell."
     )
     top: Any = typer.main.get_command(app)
     for name, command in top.commands.items():

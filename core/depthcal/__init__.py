@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from depthcal.records.errors import DepthcalError
 
 if TYPE_CHECKING:
-    from depthcal.api.calibrator import Answer, Calibrator, load_calibrator
+    from depthcal.api.calibrator import Answer, Answers, Calibrator, load_calibrator
     from depthcal.api.functions import from_predictions, list_runs, measure, study
     from depthcal.api.run import Run, open_run
     from depthcal.calibration.methods.own import Items, Method
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Answer",
+    "Answers",
     "Calibrator",
     "DepthcalError",
     "Items",
@@ -32,7 +33,7 @@ __all__ = [
 ]
 _MODULES = {
     "api.functions": ("from_predictions", "list_runs", "measure", "study"),
-    "api.calibrator": ("Answer", "Calibrator", "load_calibrator"),
+    "api.calibrator": ("Answer", "Answers", "Calibrator", "load_calibrator"),
     "calibration.methods.own": ("Items", "Method"),
     "calibration.methods.registry": ("register",),
     "api.run": ("Run", "open_run"),

@@ -29,6 +29,7 @@ from depthcal.records.trajectories import Trajectories
 THRESHOLDS = 10
 LEVEL = 0.05 / THRESHOLDS
 _PROMISING = 0.1  # a threshold that passes at this level would likely pass at LEVEL with more labels
+_FLAT = 0.005  # confidences that span less are as good as a constant
 
 
 class Status(StrEnum):
@@ -108,7 +109,7 @@ class Trial:
 
 @dataclass(frozen=True, slots=True)
 class Certificate:
-    """What is certified for one language. `threshold` is the one that its status says to use."""
+    """What is certified for one language. The threshold is always on the method's confidence."""
 
     language: str
     status: Status
@@ -116,8 +117,6 @@ class Certificate:
     threshold: float | None = None
     coverage: float | None = None
     risk: float | None = None
-    calibrated_threshold: float | None = None
-    raw_threshold: float | None = None
     labels_needed: int | None = None
 
 
@@ -127,34 +126,25 @@ class Evidence:
 
     language: str
     calibrated: Trial
-    raw: Trial
+    raw: Trial  # it only decides the status, so that the guarantee rests on ten tests and not on twenty
     gains: bool  # whether the method clearly lowers the answer loss
 
     def certify(self, target: float) -> Certificate:
-        """Return the status at this target error rate, with the threshold to use."""
-        code, calibrated, raw = self.language, self.calibrated, self.raw
-        calibrated_index, raw_index = calibrated.certified(target), raw.certified(target)
-        if calibrated_index is not None and (raw_index is None or self.gains):
-            status, trial, chosen = Status.CALIBRATED, calibrated, calibrated_index
-        elif raw_index is not None:
-            status, trial, chosen = Status.AS_IT_IS, raw, raw_index
-        elif calibrated.is_hopeless(target) and raw.is_hopeless(target):
-            return Certificate(code, Status.UNUSABLE, raw.n)
-        else:
-            counts = (calibrated.items_needed(target), raw.items_needed(target))
-            needed = min(filter(None, counts), default=None)
-            return Certificate(code, Status.TOO_LITTLE, raw.n, labels_needed=needed and 2 * needed)
+        """Return the status at this target error rate, with the method's threshold."""
+        code, trial = self.language, self.calibrated
+        if (chosen := trial.certified(target)) is None:
+            if trial.is_hopeless(target):
+                return Certificate(code, Status.UNUSABLE, trial.n)
+            needed = trial.items_needed(target)
+            return Certificate(code, Status.TOO_LITTLE, trial.n, labels_needed=needed and 2 * needed)
+        is_needless = not self.gains and self.raw.certified(target) is not None
         return Certificate(
             code,
-            status,
+            Status.AS_IT_IS if is_needless else Status.CALIBRATED,
             trial.n,
             threshold=float(trial.thresholds[chosen]),
             coverage=trial.accepted[chosen] / trial.n,
             risk=trial.wrong[chosen] / trial.accepted[chosen],
-            calibrated_threshold=None
-            if calibrated_index is None
-            else float(calibrated.thresholds[calibrated_index]),
-            raw_threshold=None if raw_index is None else float(raw.thresholds[raw_index]),
         )
 
 
@@ -176,6 +166,14 @@ class HalfFit:
     train: Trajectories
     train_confidence: NDArray  # the method's confidences on the fitting half
     test: CrossFit  # the predictions of the method and of the final layer on the other half
+
+    @property
+    def constants(self) -> dict[str, float]:
+        """The one confidence of each language in which the method gives all answers about the same."""
+        stated = {code: self.train_confidence[rows] for code, rows in self.train.slices.items()}
+        return {
+            code: float(own.mean()) for code, own in stated.items() if len(own) > 1 and np.ptp(own) < _FLAT
+        }
 
     def evidence(self, scored: Trajectories) -> dict[str, Evidence | None]:
         """Return evidence for each language of `scored`, from the test half. None if a half lacks it."""

@@ -1,13 +1,13 @@
 """Make a calibrator from a method that was fitted on half of a run and certified on the other half."""
 
 from depthcal.analysis import checking
-from depthcal.analysis.abstention import Status
 from depthcal.api import methods
 from depthcal.api.calibrator import Calibrator
 from depthcal.api.calibrator.file import CalibratorFile
-from depthcal.api.calibrator.model import ModelAccess
 from depthcal.api.provenance import provenance
 from depthcal.api.viewed import ViewedRun
+from depthcal.display.sentences import calibrators
+from depthcal.records.coverage import Coverage
 from depthcal.records.errors import InputError, setting
 from depthcal.records.privacy import ExportScope
 from depthcal.records.questions import Question
@@ -37,6 +37,33 @@ def _shots(run: ViewedRun) -> dict[str, dict[str, tuple[Question, ...]]]:
     return found
 
 
+def _shared_options(run: ViewedRun) -> dict[str, str]:
+    """Return the hash of the options in each language whose measured questions all had the same."""
+    if run.info.imported or not run.data.has_options:
+        return {}
+    hashes = {code: run.texts.options[rows] for code, rows in run.data.slices.items()}
+    return {code: own[0] for code, own in hashes.items() if own[0] and len(own) > len(set(own)) == 1}
+
+
+def remarks(run: ViewedRun, name: str | None, target: float) -> list[str]:
+    """Return what a table of thresholds does not say: why this method, and where it is all or nothing."""
+    fit, said = methods.half_fit(run, name)[0], []
+    if name is None and methods.can_compare(run):
+        said.append(calibrators.chosen_method(fit.method.id, methods.method_summary(run).verdict.recommended))
+    return said + calibrators.extremes(methods.certificates(run, target, name), fit.constants)
+
+
+def description(run: ViewedRun, name: str | None, target: float) -> list[str]:
+    """Return lines that say what the calibrator will do in each language."""
+    method = methods.half_fit(run, name)[0].method.id
+    return [
+        *calibrators.promises(
+            method, methods.certificates(run, target, name), target, is_named=name is not None
+        ),
+        *remarks(run, name, target),
+    ]
+
+
 def calibrator(run: ViewedRun, name: str | None, target: float) -> Calibrator:
     """Return the very fit that was certified, with its thresholds."""
     info, view = run.info, run.current_view
@@ -58,20 +85,14 @@ def calibrator(run: ViewedRun, name: str | None, target: float) -> Calibrator:
         data_fingerprint=run.whole.fingerprint,
         target_error=target,
         status={found.language: found.status.value for found in certificates},
-        thresholds={
-            c.language: c.calibrated_threshold for c in certificates if c.calibrated_threshold is not None
-        },
-        raw_thresholds={
-            found.language: found.raw_threshold
-            for found in certificates
-            if found.status is Status.AS_IT_IS
-            and found.calibrated_threshold is None
-            and found.raw_threshold is not None
-        },
+        thresholds={c.language: c.threshold for c in certificates if c.threshold is not None},
+        coverage={c.language: Coverage(round(c.coverage * c.n), c.n) for c in certificates if c.coverage},
+        most_options=int(run.whole.n_options.max()),
+        shared_options=_shared_options(whole),
         samples=reading.most_samples(run.snapshot) if view.confidence == "self-consistency" else 0,
         same_answer=run.whole.same_answer,
         fitted_on=sorted(set().union(*checking.digests(whole.data, whole.texts))),
         shots=_shots(run),
         provenance=provenance(run, format="calibrator", out="calibrator.json", method=name, target=target),
     )
-    return Calibrator(file, ModelAccess(metadata=run.snapshot.store.all_metadata("")))
+    return Calibrator(file, {"metadata": run.snapshot.store.all_metadata("")})

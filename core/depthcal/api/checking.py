@@ -10,10 +10,14 @@ from depthcal.api import lensing
 from depthcal.api.calibrator.file import CalibratorFile
 from depthcal.api.calibrator.frozen import FittedCalibration
 from depthcal.api.viewed import ViewedRun
+from depthcal.display.sentences import calibrators
+from depthcal.display.sentences.words import named
+from depthcal.ingest.importers.classes import label_key
 from depthcal.records.errors import InputError
 from depthcal.records.listeners import Listener
 from depthcal.records.runs import Kind, RunInfo
 from depthcal.records.settings import View
+from depthcal.records.trajectories import Trajectories
 
 
 def _view(frozen: FittedCalibration, info: RunInfo) -> View:
@@ -60,6 +64,8 @@ def _new_rows(file: CalibratorFile, run: ViewedRun, listener: Listener) -> np.nd
     seen = np.array([bool(own & known) for own in each]) | (
         run.whole.fingerprint == file.data_fingerprint and bool(file.fitted_on)
     )
+    groups = run.data.question * len(run.data.codes) + run.data.language
+    seen = np.isin(groups, groups[seen])  # with their repeats
     if seen.all():
         raise InputError(
             f"The calibrator was fitted on every question of the run {run.info.run}, so there is nothing "
@@ -77,15 +83,50 @@ def _new_rows(file: CalibratorFile, run: ViewedRun, listener: Listener) -> np.nd
     return run.data.row[~seen]
 
 
+def _without_repeats(data: Trajectories, listener: Listener) -> Trajectories:
+    """Return the first item of each question in each language, since a repeat is no new trial."""
+    first = data.take(data.without_repeats)
+    if repeats := len(data) - len(first):
+        listener.notice(f"{repeats:,} of {len(data):,} question(s) are left out: they repeat another.")
+    return first
+
+
+def _in_class_order(frozen: FittedCalibration, info: RunInfo, data: Trajectories) -> Trajectories:
+    """Return the items with an import's classes in the calibrator's order. Refuse other classes."""
+    own = [label_key(name) for name in frozen.file.classes]
+    theirs = [label_key(name) for name in info.classes]
+    if not own or sorted(own) != sorted(theirs):
+        if names := info.classes or (info.spec and info.spec.labels):
+            frozen.check_classes(names)
+        return data
+    order = [theirs.index(key) for key in own]
+    place = np.argsort(order)
+    return replace(
+        data, logprobs=data.option_logprobs[..., order], gold=place[data.gold], answer=place[data.answer]
+    )
+
+
 def check(frozen: FittedCalibration, run: ViewedRun, listener: Listener) -> pd.DataFrame:
     """Return per language what the calibrator answers, and whether its promise holds."""
     filters = {"languages": run.current_view.languages, "subjects": run.current_view.subjects}
     run = run.with_settings(**asdict(_view(frozen, run.info)) | filters)
     _say_what_differs(frozen.file, run.info, listener)
     data = run.data.take(np.isin(run.data.row, _new_rows(frozen.file, run, listener)))
+    data = _in_class_order(frozen, run.info, _without_repeats(data, listener))
     data = replace(data, same_answer=frozen.file.same_answer) if run.info.kind is Kind.STATED else data
     applied = {}
     for code, part in data.by_language():
         prediction, abstains = frozen.apply(part, lensing.fit_context(run.snapshot, run.current_view).mix)
-        applied[code] = checking.Applied(prediction.confidence, prediction.correct(part), ~abstains)
+        own = frozen.code_for(code)
+        applied[code] = checking.Applied(
+            prediction.confidence,
+            prediction.correct(part),
+            ~abstains,
+            frozen.covers(own),
+            frozen.file.coverage.get(own),
+        )
+    if unchecked := [code for code in frozen.file.thresholds if code not in map(frozen.code_for, applied)]:
+        listener.notice(f"The run has no new questions in {named(unchecked)}, so nothing is checked there.")
+    if frozen.file.thresholds and not frozen.file.coverage:
+        listener.notice(calibrators.UNKNOWN_COVERAGE)
     return checking.table(applied, frozen.file.target_error)

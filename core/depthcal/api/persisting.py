@@ -3,15 +3,15 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Annotated, Generic, TypeVar, get_type_hints
 
 import numpy as np
 import pandas as pd
-from pydantic import PlainSerializer, PlainValidator
+from pydantic import PlainSerializer, PlainValidator, TypeAdapter
 
 from depthcal.api import lensing
 from depthcal.api.viewed import ViewedRun
-from depthcal.records import serializing
 from depthcal.records.caching import cached
 from depthcal.records.hashing import fingerprint
 from depthcal.records.settings import View
@@ -21,6 +21,7 @@ from depthcal.store.snapshot import Snapshot
 VERSION = 3  # raise it when a persisted function's result changes, to retire the stored ones
 
 T = TypeVar("T")
+_adapter = cache(TypeAdapter)
 # A DataFrame that can be written as JSON.
 Table = Annotated[
     pd.DataFrame,
@@ -80,7 +81,7 @@ class Persisted(Generic[T]):
 
     def _compute(self, run: ViewedRun) -> T:
         result = self._function(run)
-        _put(run.snapshot, self._key(run), serializing.to_json(self._type, result))
+        _put(run.snapshot, self._key(run), _adapter(self._type).dump_python(result))
         return result
 
     def __call__(self, run: ViewedRun) -> T:
@@ -90,5 +91,5 @@ class Persisted(Generic[T]):
     def stored(self, run: ViewedRun) -> T | None:
         """Return the result if it was computed before, in this store or where the run's bundle was made."""
         with suppress(ValueError):  # nothing is stored, or a bundle holds something else under this key
-            return serializing.from_json(self._type, _get(run.snapshot, self._key(run)) or "")
+            return _adapter(self._type).validate_python(_get(run.snapshot, self._key(run)) or "")
         return None

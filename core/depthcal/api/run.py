@@ -299,8 +299,8 @@ class Run(ViewedRun):
     def check(self, calibrator: Calibrator) -> pd.DataFrame:
         """Test a calibrator on this run's new questions. It gives the rows that `depthcal check` prints.
 
-        `holds` is false where the error rate among the answered questions is above the calibrator's target by
-        more than chance. Questions that it was fitted on are left out, with a notice.
+        Each language's `result` is "holds", "broken", "unclear" or "uncovered", and `holds` is True, False
+        or None. Repeats and the questions that it was fitted on are left out, with a notice.
         """
         if not isinstance(calibrator, Calibrator):
             raise InputError(

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from depthcal.cli import checking, exporting, measuring, results, serving, storing
+from depthcal.cli import applying, checking, exporting, measuring, results, serving, storing
 from depthcal.cli.groups import WarnsOfRepeats, with_groups
 from depthcal.records.commands import as_flag
 from depthcal.records.errors import DepthcalError, worded
@@ -29,6 +29,7 @@ for command in (
     results.study,
     results.claims,
     checking.check,
+    applying.apply,
     storing.import_,
     exporting.export,
     storing.attach,

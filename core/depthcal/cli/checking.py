@@ -1,14 +1,13 @@
 """Commands that test a calibrator, or this installation."""
 
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 from depthcal.cli import options as o
 from depthcal.records.runs import Dtype
 
-BROKEN_PROMISE = 3  # the exit status
+BROKEN_PROMISE, CANNOT_TELL = 3, 4  # exit statuses
 _LIBRARIES = (
     "depthcal",
     "torch",
@@ -23,21 +22,22 @@ _LIBRARIES = (
 
 
 def check(
-    calibrator: Annotated[Path, Argument(help="A file that `depthcal export --format calibrator` wrote.")],
+    calibrator: o.Calibrator,
     run: o.Run = None,
     store: o.Store = None,
     json: o.Json = False,
 ) -> None:
-    """Test a calibrator on a run of new questions. Exit with 3 if its error rate is above its target.
+    """Test a calibrator on a run of new questions. Exit with 3 if it is broken, and 4 if that is unclear.
 
     Example: depthcal check calibrator.json 3fa9
     """
+    from depthcal.analysis.checking import Result
     from depthcal.api.calibrator import load_calibrator
     from depthcal.api.checking import check as checked
     from depthcal.api.run import open_run
     from depthcal.cli import output
     from depthcal.display import columns
-    from depthcal.records import languages
+    from depthcal.display.sentences import calibrators
 
     frozen, opened = load_calibrator(calibrator).frozen, open_run(run, store=store)
     table = checked(frozen, opened, output.Bar("Checking"))
@@ -46,12 +46,13 @@ def check(
     else:
         caption = f"{frozen.file.method} on {opened.info.title}. Rates are in percent."
         output.print_table(table.to_dict("records"), columns.CHECK, caption)
-    if failing := table.loc[~table["holds"], "language"].tolist():
-        output.note(
-            "The error rate is above the target, by more than chance, in "
-            f"{', '.join(map(languages.name, failing))}. Fit a calibrator on questions like these."
-        )
+    for line in calibrators.checked(table):
+        output.note(line)
+    results = set(table["result"])
+    if Result.BROKEN in results:
         raise Exit(BROKEN_PROMISE)
+    if Result.UNCLEAR in results or Result.HOLDS not in results:
+        raise Exit(CANNOT_TELL)
 
 
 def _versions() -> dict[str, str | None]:

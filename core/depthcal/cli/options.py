@@ -50,6 +50,7 @@ Run = Annotated[
     str | None,
     Argument(metavar="[RUN]", help="A run's id, or its start. Default: the last measured or imported."),
 ]
+Calibrator = Annotated[Path, Argument(help="A file that `depthcal export --format calibrator` wrote.")]
 Preset = Annotated[
     Literal["paper"] | None,
     Option(help="The paper's literal recipe: raw lens, vocabulary read-out, paper rule, one split."),

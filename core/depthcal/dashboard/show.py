@@ -10,13 +10,13 @@ from typing import Literal, NoReturn
 import pandas as pd
 import streamlit as st
 
-from depthcal.api.exports import spreadsheets
 from depthcal.api.figures import Chart
 from depthcal.dashboard import browser, cache, url
 from depthcal.dashboard.naming import as_widget
 from depthcal.display import charts, markup
 from depthcal.display.columns import Column
 from depthcal.display.sentences import terms
+from depthcal.files import table_writing
 from depthcal.records import languages
 from depthcal.records.errors import worded
 from depthcal.records.questions import Question, option_label
@@ -120,7 +120,7 @@ def download(table: pd.DataFrame, name: str) -> None:
     st.download_button(
         "CSV",
         lambda: (
-            codecs.BOM_UTF8 + spreadsheets.to_csv(table)
+            codecs.BOM_UTF8 + table_writing.to_csv(table)
         ),  # without that mark, Excel garbles other scripts
         f"{name}.csv",
         "text/csv",

@@ -137,34 +137,24 @@ ORDERS = (
     Column("accuracy_if_stable", "Accuracy where it stays"),
     Column("accuracy_if_changing", "Accuracy where it changes"),
 )
+_ANSWERED, _CERTIFIED = Column("coverage", "Answered"), Column("certified_coverage", "Certified")
 CHECK = (
     LANGUAGE,
     N,
-    Column("coverage", "Answered"),
+    _ANSWERED,
+    _CERTIFIED,
     Column("error", "Error seen"),
     Column("target", "Target"),
     ECE,
-    Column("holds", "Holds", kind="yes or no"),
+    text("result", "Result"),
 )
+DRIFT = (LANGUAGE, N, _ANSWERED, _CERTIFIED, Column("drift", "Drift", kind="yes or no"))
 ABSTENTION = (
     LANGUAGE,
     text("status", "Status"),
-    Column(
-        "threshold",
-        "Threshold",
-        "Answer at or above this confidence: the model's own where it is usable as it is, and otherwise the "
-        "calibrated one. Certified at 95%.",
-    ),
+    Column("threshold", "Threshold", "The calibrator answers at or above this calibrated confidence."),
     Column("coverage", "Coverage", "The share of test questions that are answered at that threshold."),
     Column("risk", "Error seen", "The error rate among those answers."),
-    Column(
-        "calibrated_threshold",
-        "Calibrated threshold",
-        "The certified threshold on the calibrated confidence.",
-    ),
-    Column(
-        "raw_threshold", "Uncalibrated threshold", "The certified threshold on the model's own confidence."
-    ),
     Column(
         "labels_needed",
         "Labels needed",

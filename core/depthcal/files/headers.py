@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import chain, islice
 from math import isnan
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from depthcal.files import cells, columns, formats, limits
 from depthcal.files.columns import Layout
@@ -60,7 +60,7 @@ class TableFinder:
         self.path = source if isinstance(source, Path) else Path(source.name)
         self.notices: list[str] = []
         self.sheet: str | None = None
-        self.is_delimited = False
+        self.format: Literal["delimited", "json", "parquet"] | None = None  # None for any other
         names = [name for given in options.named_columns().values() for name in given.split("+") if name]
         self.names_positions = bool(names) and all(re.fullmatch(r"\d{1,3}", name) for name in names)
 
@@ -95,6 +95,7 @@ class TableFinder:
     def _text_rows(self, text: str) -> Iterable[Row]:
         text = unfenced(text)
         if looks_like_json(text):
+            self.format = "json"
             return json_rows(text, self.path)
         limits.check(self.path, "rows", text.count("\n") - 1, limits.ROWS)  # at once, not after parsing them
 
@@ -110,7 +111,7 @@ class TableFinder:
             widths = Counter(len(row) for _, row in start if len(row) > 1)
             return 0, max(widths.values(), default=0) / max(len(start), 1), delimiter != ","
 
-        self.is_delimited = True
+        self.format = "delimited"
         return formats.csv_rows(text, self.path, max(_DELIMITERS, key=fit))
 
     def _workbook_rows(self, data: bytes) -> Iterable[Row]:
@@ -131,6 +132,7 @@ class TableFinder:
             return self.source.rows()
         data = read_bytes(self.path)
         if data.startswith(b"PAR1"):
+            self.format = "parquet"
             return formats.parquet_rows(data, self.path)
         if data.startswith(b"PK\x03\x04"):
             return self._workbook_rows(data)
@@ -171,6 +173,6 @@ class TableFinder:
         width = max(index + 1 for index, cell in enumerate(header) if cell.strip())
         limits.check(self.path, "columns", width, limits.COLUMNS)
         body = (row for row in chain(start, rows) if row[0] > number and row[1] != header)
-        if self.is_delimited and {"run", "provenance"} <= set(header):  # depthcal exported it
+        if self.format == "delimited" and {"run", "provenance"} <= set(header):  # depthcal exported it
             body = ((number, list(map(cells.unguarded, row))) for number, row in body)
         return header, body

@@ -33,9 +33,10 @@ def _skip_space(text: str, position: int) -> int:
     return match.end() if match else position
 
 
-def json_values(text: str, path: Path) -> list[Any]:
-    """Parse one JSON value, or several as in JSON Lines, skipping comments. Numbers stay text."""
-    decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+def json_values(text: str, path: Path, *, numbers_as_text: bool = True) -> list[Any]:
+    """Parse one JSON value, or several as in JSON Lines, skipping comments."""
+    number = str if numbers_as_text else None
+    decoder = json.JSONDecoder(parse_int=number, parse_float=number, parse_constant=number)
     values = []
     position = 0
     try:
@@ -92,11 +93,17 @@ def _unnested(records: list[Any], key: str) -> list[Any]:
     ]
 
 
-def json_rows(text: str, path: Path) -> Rows:
-    """Yield the header and then the rows of a JSON table."""
-    records = _records(json_values(text, path))
+def json_records(text: str, path: Path, *, numbers_as_text: bool = True) -> list[Any]:
+    """Return the rows of a JSON table, as objects or as lists."""
+    records = _records(json_values(text, path, numbers_as_text=numbers_as_text))
     for key in _NESTED_ROWS:
         records = _unnested(records, key)
+    return records
+
+
+def json_rows(text: str, path: Path) -> Rows:
+    """Yield the header and then the rows of a JSON table."""
+    records = json_records(text, path)
     if records and all(isinstance(record, list) for record in records):
         yield from ((n, [cell_text(cell) for cell in row]) for n, row in enumerate(records, 1))
         return

@@ -185,10 +185,11 @@ def name_rows(
     problems: Mapping[str, list[int]],
     ways_out: Mapping[str, str] | None = None,
     row_name: Callable[[int], str] = str,
+    outcome: str = "were left out",
 ) -> list[str]:
     """Return a sentence for each kind of unusable row, with the row numbers and how to keep those rows."""
     return [
-        f"{len(rows)} row(s) of {name} {problem} and were left out: "
+        f"{len(rows)} row(s) of {name} {problem} and {outcome}: "
         f"{', '.join(map(row_name, rows[:20]))}{', ...' if len(rows) > 20 else ''}. "
         f"{(ways_out or {}).get(problem, '')}".rstrip()
         for problem, rows in problems.items()

@@ -6,8 +6,6 @@ import re
 import zlib
 from pathlib import Path
 
-import chardet
-
 from depthcal.files import limits
 from depthcal.records.errors import InputError, setting
 
@@ -39,6 +37,8 @@ def read_bytes(path: Path) -> bytes:
 
 def decode(data: bytes, path: Path, encoding: str | None = None) -> tuple[str, list[str]]:
     """Return the decoded text, and a notice if a legacy encoding had to be guessed."""
+    import chardet  # on use, since a calibrator loads with NumPy alone
+
     codec = (
         encoding
         or chardet.detect(

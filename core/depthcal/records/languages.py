@@ -7,9 +7,6 @@ from collections.abc import Collection, Iterable
 from functools import cache
 from typing import Any
 
-from babel import Locale
-from babel.core import get_global
-
 from depthcal.records.errors import InputError
 
 UNDETERMINED = "und"
@@ -24,12 +21,21 @@ _TAG = re.compile(r"[a-z]{2,3}(-[a-z0-9]{2,4}){0,2}")
 
 def cldr(table: Any) -> Any:  # noqa: ANN401 (Babel types neither)
     """Return one of the Unicode CLDR tables that Babel ships."""
+    from babel.core import get_global
+
     return get_global(table)
+
+
+def _english() -> Any:  # noqa: ANN401
+    """Return CLDR's English names. Babel is imported on use, since a calibrator can do without it."""
+    from babel import Locale
+
+    return Locale("en")
 
 
 @cache
 def _english_names() -> dict[str, str]:
-    return dict(Locale("en").languages) | {"bn": "Bengali"}  # as the benchmarks call it
+    return dict(_english().languages) | {"bn": "Bengali"}  # as the benchmarks call it
 
 
 @cache
@@ -106,7 +112,7 @@ def is_known(text: str) -> bool:
     if not _TAG.fullmatch(tag := _tag(text)):
         return False
     first, *rest = tag.split("-")
-    english = Locale("en")
+    english = _english()
     has_parts = all(part.upper() in english.territories or part.title() in english.scripts for part in rest)
     code = first if len(first) == 2 else normalise(first)
     return has_parts and code in english.languages and (len(code) == 2 or bool(rest))

@@ -50,7 +50,7 @@ class Kind(StrEnum):
 class RunSpec:
     """Everything that can change a run's numbers. Languages, size and device are not here."""
 
-    __pydantic_config__ = {"extra": "forbid"}  # an unknown setting could change the numbers  # noqa: RUF012
+    refuses_unknown_fields = True  # an unknown setting could change the numbers
 
     revision: str  # a commit hash, or the fingerprint of a local folder's files
     base: str | None = None  # the revision of the model under an adapter

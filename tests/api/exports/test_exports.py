@@ -11,8 +11,8 @@ import pytest
 from openpyxl import load_workbook
 
 import synthetic
-from depthcal.api.exports import spreadsheets
 from depthcal.display import columns, table_layout
+from depthcal.files import table_writing
 from depthcal.ingest.importers import importing
 from depthcal.store import Store
 
@@ -103,7 +103,7 @@ def test_the_base_rate_is_never_marked_as_the_best():
 
 def test_text_stays_text_in_spreadsheets():
     table = pd.DataFrame({"text": ["=1+1", "@x", "-y", 'a,"b"\nc', "bell\x07"], "number": [-1.5] * 5})
-    rows = list(csv.reader(io.StringIO(spreadsheets.to_csv(table).decode())))
+    rows = list(csv.reader(io.StringIO(table_writing.to_csv(table).decode())))
     assert rows[1:5] == [["'=1+1", "-1.5"], ["'@x", "-1.5"], ["'-y", "-1.5"], ['a,"b"\nc', "-1.5"]]
-    sheet = load_workbook(io.BytesIO(spreadsheets.to_xlsx(table))).active
+    sheet = load_workbook(io.BytesIO(table_writing.to_xlsx(table))).active
     assert (sheet["A2"].value, sheet["A2"].data_type, sheet["B2"].value) == ("=1+1", "s", -1.5)

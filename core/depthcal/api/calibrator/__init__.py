@@ -1,85 +1,80 @@
-"""A fitted method and its abstention thresholds, to take away."""
+"""A fitted method and its abstention thresholds, to take away.
+
+Loading one and calibrating numbers imports NumPy alone. What asks a model, or reads or writes a table, is
+imported on use.
+"""
 
 from __future__ import annotations
 
 import json
-import math
 import os
+import threading
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pandas as pd
+from numpy.typing import ArrayLike
 
 from depthcal.api.calibrator import given
+from depthcal.api.calibrator.answers import Answer, Answers
 from depthcal.api.calibrator.file import FORMAT, KIND, CalibratorFile
 from depthcal.api.calibrator.frozen import FittedCalibration
-from depthcal.api.calibrator.model import Model, ModelAccess
-from depthcal.calibration import lenses
 from depthcal.calibration.methods import own
 from depthcal.calibration.methods.registry import every_method
-from depthcal.files import destinations
 from depthcal.files.text import read_bytes
-from depthcal.models import asking
-from depthcal.models.base import DeviceOptions
-from depthcal.models.sources import ModelRef
-from depthcal.records import languages, measurements
-from depthcal.records.errors import InputError, setting
-from depthcal.records.questions import Question, option_label
-from depthcal.records.results import Generated, Item, Skipped
-from depthcal.records.runs import Kind
-from depthcal.records.trajectories import Trajectories
+from depthcal.records import languages
+from depthcal.records.errors import InputError
+from depthcal.records.file_options import Columns, DecimalMark, Missing, ScoreKind, columns_text
+from depthcal.records.hashing import JsonObject
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-@dataclass(frozen=True, slots=True)
-class Answer:
-    """A model's answer, with its calibrated confidence.
+    from depthcal.api.calibrator.asking import Asker
 
-    Attributes:
-        answer: The option's letter, the class, or the short answer; "" if the model named no option.
-        text: The option's text, or the short answer.
-        confidence: The probability that the answer is right. It is NaN where the model gave none.
-        abstain: True below the certified threshold, and always where none was certified.
-    """
-
-    answer: str
-    text: str
-    confidence: float
-    abstain: bool
-
-
-_NO_ANSWER = Answer("", "", math.nan, abstain=True)
+AnyQuestion = str | tuple[str, Sequence[str]] | Mapping[str, object]
 
 
 class Calibrator:
     """Made by `Run.calibrator` or `depthcal export`, and opened by `load_calibrator`.
 
     Several threads may call it at once. Those that ask the model take turns. One that was fitted on a run
-    without languages serves any language.
+    without languages serves any language. For any other, a call that names no language means English.
 
     Attributes:
         method: The calibration method's id.
         thresholds: Per language, the calibrated confidence from which answers are certified.
+        coverage: Per language, the share of the certifying questions that reached the threshold.
         classes: The names of the classes, in the order of their probabilities, if its run had any.
     """
 
-    def __init__(self, file: CalibratorFile, access: ModelAccess | None = None) -> None:
-        self._access = access or ModelAccess()
+    def __init__(self, file: CalibratorFile, where: JsonObject | None = None) -> None:
         self.method: str = file.method
         self.thresholds: dict[str, float] = dict(file.thresholds)
-        self.classes: tuple[str, ...] = given.classes_of(file)
+        self.coverage: dict[str, float] = {code: found.share for code, found in file.coverage.items()}
+        self.classes: tuple[str, ...] = file.classes
         self._file = replace(file, thresholds=self.thresholds)
-        self.frozen, self._model = FittedCalibration(self._file), Model(self._file, self._access)
+        self.frozen = FittedCalibration(self._file)
+        self._where = where or {}  # where the model is, and how it is to run
+        self._its_asker: Asker | None = None
+        self._lock = threading.Lock()
 
-    def __reduce__(self) -> tuple[type[Calibrator], tuple[CalibratorFile, ModelAccess]]:
+    def __reduce__(self) -> tuple[type[Calibrator], tuple[CalibratorFile, JsonObject]]:
         """Pickle the calibrator so that a copy in another process loads its own model."""
-        return Calibrator, (self._file, self._access)
+        return Calibrator, (self._file, self._where)
 
     def __repr__(self) -> str:
         return (
             f"<Calibrator {self.method} for {self._file.info.title}, at {self._file.target_error:.0%} error>"
         )
+
+    def _asker(self) -> Asker:
+        from depthcal.api.calibrator.asking import Asker
+
+        with self._lock:
+            self._its_asker = self._its_asker or Asker(self.frozen, self._where)
+        return self._its_asker
 
     def to_bytes(self) -> bytes:
         """For depthcal's own front ends: the content of its file."""
@@ -87,131 +82,46 @@ class Calibrator:
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write it as one JSON file. Only an unedited export is replaced, unless `force` is on."""
+        from depthcal.files import destinations
+
         with destinations.exporting(Path(path), force=force) as draft:
             draft.write_bytes(self.to_bytes())
 
-    def _refusal(self, of_what: str) -> InputError:
-        info = self._file.info
-        if info.kind is Kind.STATED:
-            call = f"Give `calibrate` the confidences of all {info.layers} layers"
-        elif info.imported or not self.frozen.kind.uses_layers:
-            rows = (
-                f", with a row for each of the {info.layers} layers" if self.frozen.kind.uses_layers else ""
-            )
-            call = f"Use `calibrate_options`{rows}" + ("" if info.imported else " or `answer`")
-        else:
-            call = "Use `answer`"
-        return InputError(
-            f"The method {self.method} needs more than {of_what}. {call}, or make a calibrator with "
-            f"{setting('method', 'platt-per-language')}."
-        )
-
-    def _check_subject(self, subject: str) -> None:
-        if self.frozen.kind.needs_subject and not subject:
-            raise InputError(
-                f"The method {self.method} needs the kind of question. Give {setting('subject')}."
-            )
-
-    def _applied(self, data: Trajectories) -> tuple[int, float, bool]:
-        """Return a lone item's answer and confidence, and whether to abstain."""
-        mixer = None if data.activations is None else partial(self._model.mix, self._file.recorded_lens)
-        prediction, abstains = self.frozen.apply(data, mixer)
-        return int(prediction.answer[0]), float(prediction.confidence[0]), bool(abstains[0])
-
     def calibrate(
         self,
-        confidence: float | Sequence[float],
-        language: str = languages.UNDETERMINED,
+        confidence: ArrayLike,
+        language: given.Texts = languages.UNDETERMINED,
         *,
-        subject: str = "",
-    ) -> Answer:
+        subject: given.Texts = "",
+    ) -> Answer | Answers:
         """Calibrate a confidence that you already have. It needs no model, and the answer is "".
 
-        If the confidences were imported for several layers, give a list with one for each. Where the method
-        then prefers another layer's answer to the last one's, `text` names that layer.
+        Args:
+            confidence: A number, or an (items,) array, which gives `Answers`. If several layers were
+                imported, it is a list with one for each, or (items, layers). Where the method then
+                prefers another layer's answer to the last one's, `text` names that layer.
+            language: One for all items, or one for each.
+            subject: Likewise, for a method that needs it.
         """
-        file = self._file
-        data = given.of_confidence(file, confidence, self.frozen.code_for(language), subject)
-        if len(file.info.classes) == 2 and data.confidence[0, -1] < 0.5:
-            raise InputError(
-                f"The likelier of two classes has a {setting('confidence')} of at least 0.5. For the "
-                f"probability of {self.classes[1]!r}, use `calibrate_options`."
-            )
-        has_all = file.info.kind is not Kind.CHOICE and (data.layers > 1 or not self.frozen.kind.uses_layers)
-        if file.needs_model and not has_all:
-            raise self._refusal("a confidence")
-        self._check_subject(subject)
-        layer, calibrated, abstain = self._applied(data)
-        return Answer(
-            "", "" if layer == data.layers - 1 else f"layer {data.layer_numbers[layer]}", calibrated, abstain
-        )
+        values, is_single = given.confidences(self.frozen, confidence)
+        answers = given.of_confidences(self.frozen, values, language, subject)
+        return answers[0] if is_single else answers
 
     def calibrate_options(
-        self, probabilities: given.Probabilities, language: str = languages.UNDETERMINED
-    ) -> Answer:
+        self, probabilities: given.Probabilities, language: given.Texts = languages.UNDETERMINED
+    ) -> Answer | Answers:
         """Calibrate the final layer's option probabilities, which you already have. It needs no model.
 
         Args:
-            probabilities: One for each option, in their order. They are renormalised. For a method that reads
-                the layers, give a row of them for each layer. With `classes`, it may be a dict by class, or
-                for two classes the probability of the second.
-            language: The question's.
+            probabilities: One for each option, in their order, or (items, options), which gives `Answers`.
+                They are renormalised. If the method reads the layers or several were imported, it is
+                (layers, options), or (items, layers, options). With `classes`, it may be a dict by class, or
+                for two classes the probability of the second, as a number or as (items, 1).
+            language: One for all items, or one for each.
         """
-        file = self._file
-        if file.info.kind is not Kind.CHOICE or file.view.readout == "vocabulary":
-            raise InputError(
-                "This calibrator was not fitted on probabilities among options. Use `calibrate`."
-            )
-        data = given.of_probabilities(file, probabilities, self.frozen.code_for(language))
-        if self.frozen.kind.uses_layers and data.layers == 1:
-            raise self._refusal("the final layer's probabilities")
-        chosen, confidence, abstain = self._applied(data)
-        text = self.classes[chosen] if len(self.classes) == data.n_options[0] else ""
-        return Answer(text if file.info.classes else option_label(chosen), text, confidence, abstain)
-
-    def _question(
-        self,
-        question: str,
-        options: Sequence[str] = (),
-        language: str = "en",
-        context: str = "",
-        subject: str = "",
-        fields: Mapping[str, object] | None = None,
-    ) -> Question:
-        info = self._file.info
-        if info.spec is None:
-            call = "calibrate_options" if info.kind is Kind.CHOICE else "calibrate"
-            raise InputError(
-                f"This calibrator was fitted on imported predictions, with no model to ask. Use `{call}`."
-            )
-        code = self.frozen.code_for(language)
-        asked = asking.question(
-            question, options, code, context=context, subject=subject, by_text=info.by_text
-        )
-        asked = replace(asked, language=code, options=asked.options or info.spec.labels or ())
-        asked = replace(asked, fields=given.template_fields(info.spec.template, fields or {}))
-        if asked.options and info.kind is Kind.SHORT_ANSWER:
-            raise InputError(f"This calibrator was fitted on short answers. Give no {setting('options')}.")
-        if not asked.options and info.kind is Kind.CHOICE:
-            raise InputError(
-                f"This calibrator was fitted on multiple-choice questions. Give the {setting('options')}."
-            )
-        self._check_subject(subject)
-        return asked
-
-    def _answer(self, item: Item) -> Answer:
-        file, said = self._file, item.result.answer if isinstance(item.result, Generated) else None
-        found = measurements.of_item(item, file.recorded_lens)
-        try:
-            data = lenses.read(found, file.view, file.info.recording(file.recorded_lens))
-        except InputError:  # its reply held no number
-            return Answer(said or "", said or "", math.nan, abstain=True)
-        chosen, confidence, abstain = self._applied(data)
-        if said is not None:
-            return Answer(said, said, confidence, abstain)
-        return Answer(
-            option_label(chosen), item.question.options[chosen] if chosen >= 0 else "", confidence, abstain
-        )
+        values, is_single = given.logprobs(self.frozen, probabilities)
+        answers = given.of_logprobs(self.frozen, values, language)
+        return answers[0] if is_single else answers
 
     def answer(
         self,
@@ -225,30 +135,49 @@ class Calibrator:
     ) -> Answer:
         """Ask the model, which is loaded on first use, in the way that the run asked it.
 
-        A calibrator of a run with `labels` takes those as the options, unless you give others. `fields`
-        holds the text of each further column that the run's template names.
+        A calibrator of a run with `labels` takes those as the options, and refuses others. `fields` holds
+        the text of each further column that the run's template names.
         """
-        asked = self._question(question, options, language, context, subject, fields)
-        with self._model.turn:
-            [(_, result)] = self._model.results([asked], keep_states=self.frozen.kind.reads_inside())
-            return self._answer(asking.as_item(asked, result))
+        asker = self._asker()
+        return asker.answer(asker.question(question, options, language, context, subject, fields))
 
-    def answer_many(self, questions: Iterable[given.AnyQuestion] | pd.DataFrame) -> list[Answer]:
+    def answer_many(self, questions: Iterable[AnyQuestion] | pd.DataFrame) -> list[Answer]:
         """`answer` for many questions, in batches. One that is too long gets an empty answer that abstains.
 
         Args:
             questions: Dicts of `answer`'s arguments, or a DataFrame with those columns. A text alone, or a
                 pair of a text and its options, is a question in English.
         """
-        asked = [self._question(**arguments) for arguments in given.arguments(questions)]
-        answers = [_NO_ANSWER] * len(asked)
-        with self._model.turn:
-            for at, result in (
-                self._model.results(asked, keep_states=self.frozen.kind.reads_inside()) if asked else ()
-            ):
-                if not isinstance(result, Skipped):
-                    answers[at] = self._answer(asking.as_item(asked[at], result))
-        return answers
+        from depthcal.api.calibrator.asking import arguments
+
+        asker = self._asker()
+        answers = dict(asker.answers([asker.question(**each) for each in arguments(questions)]))
+        return [answers[at] for at in range(len(answers))]
+
+    def apply(
+        self,
+        frame: pd.DataFrame,
+        *,
+        columns: Columns | None = None,
+        language: str | None = None,
+        scores: ScoreKind | None = None,
+        missing: Missing | None = None,
+        scale: float | None = None,
+        decimal: DecimalMark | None = None,
+    ) -> pd.DataFrame:
+        """Return a table without labels, with the columns `answer`, `confidence` and `abstain` added.
+
+        It holds questions or predictions, in the columns that fitting took. Its own columns of those three
+        names are kept, with `original_` before them. Each language's coverage is printed beside the
+        certified one, and `attrs["coverage"]` holds the rows that `depthcal apply --json` prints.
+
+        Each other argument is the flag of `depthcal apply` with that name. By default, it is the run's.
+        """
+        from depthcal.api.calibrator import traffic
+
+        told = {"columns": columns_text(columns), "language": language, "scores": scores}
+        told_too = {"missing": missing, "scale": scale, "decimal": decimal}
+        return traffic.apply_to_frame(self, frame, told | told_too)
 
 
 def _read_file(path: Path) -> CalibratorFile:
@@ -290,13 +219,11 @@ def load_calibrator(
         trust_remote_code: Let the model run its own code.
     """
     path = Path(path)
-    access = ModelAccess(
-        ModelRef(model=model, tokenizer=tokenizer, endpoint=endpoint),
-        DeviceOptions(device=device and str(device), trust_remote_code=trust_remote_code),
-    )
+    where = {"model": model, "tokenizer": tokenizer, "endpoint": endpoint}
+    where |= {"device": device and str(device), "trust_remote_code": trust_remote_code}
     try:
         file = _read_file(path)
-        calibrator = Calibrator(file, access)
+        calibrator = Calibrator(file, where)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(
             f"{path.name} is not a depthcal calibrator, or is damaged ({error}). Export it again."
@@ -309,5 +236,5 @@ def load_calibrator(
                 f"{its_own or 'the default'!r}. Measure and calibrate with yours."
             )
     if model is not None and spec is not None:
-        calibrator._model.find()
+        calibrator._asker().model.find()
     return calibrator

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from depthcal.calibration import lenses
 from depthcal.calibration.lenses.base import Parameters
 from depthcal.calibration.methods import own
 from depthcal.records import serializing
+from depthcal.records.coverage import Coverage
 from depthcal.records.hashing import JsonObject
 from depthcal.records.questions import Question
 from depthcal.records.runs import Kind, RunInfo
@@ -75,12 +76,21 @@ class CalibratorFile:
     target_error: float
     status: dict[str, str]
     thresholds: dict[str, float]  # on the calibrated confidence
-    raw_thresholds: dict[str, float]  # where only the model's own confidence could be certified
     samples: int
     same_answer: bool  # whether its run's layers only re-scored one answer
     fitted_on: list[str]  # the digests of its run's questions; none in format 1
     shots: dict[str, dict[str, tuple[Question, ...]]]  # by language and subject
     provenance: JsonObject
+    raw_thresholds: dict[str, float] = field(default_factory=dict)  # on the model's own, in earlier releases
+    # The files of earlier releases lack the rest.
+    coverage: dict[str, Coverage] = field(default_factory=dict)  # at each threshold, when it was certified
+    most_options: int = 0  # of a question that it was fitted on
+    shared_options: dict[str, str] = field(default_factory=dict)  # a hash, where all questions had the same
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The names of the classes among which all items of its run chose, if they did."""
+        return self.info.classes or (self.info.spec and self.info.spec.labels) or ()
 
     @property
     def recorded_lens(self) -> RecordedLens:
@@ -97,6 +107,8 @@ class CalibratorFile:
             {"format": KIND, "version": FORMAT, "run": self.info.to_json()}
             | {"view": asdict(self.view), "settings": asdict(self.fitting), "shots": shots}
             | {name: getattr(self, name) for name in _PLAIN}
+            | {"coverage": {code: asdict(found) for code, found in self.coverage.items()}}
+            | {"most_options": self.most_options, "shared_options": self.shared_options}
             | {"params": own.to_json(self.params, self.method)}
             | {"lens_parameters": {name: array.tolist() for name, array in self.lens_parameters.items()}}
         )
@@ -118,5 +130,8 @@ class CalibratorFile:
                 }
                 for code, by_subject in content["shots"].items()
             },
+            coverage=serializing.from_json(dict[str, Coverage], content.get("coverage", {})),
+            most_options=int(content.get("most_options", 0)),
+            shared_options=dict(content.get("shared_options", {})),
             **{name: content[name] for name in _PLAIN},
         )

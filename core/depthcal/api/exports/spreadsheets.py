@@ -5,7 +5,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,57 +13,9 @@ from depthcal.api import gallery
 from depthcal.api.exports.settings import Export
 from depthcal.api.provenance import provenance
 from depthcal.api.viewed import ViewedRun
-from depthcal.files import cells, limits
+from depthcal.files.table_writing import to_csv, to_xlsx
 from depthcal.records.commands import as_flag
-from depthcal.records.errors import InputError, setting, worded
-
-
-def _flat(table: pd.DataFrame) -> pd.DataFrame:
-    def flatten(cell: object) -> object:
-        return (
-            json.dumps(np.asarray(cell).tolist(), ensure_ascii=False)
-            if isinstance(cell, list | np.ndarray)
-            else cell
-        )
-
-    return table.apply(lambda column: column.map(flatten) if column.dtype == object else column)
-
-
-def to_csv(table: pd.DataFrame) -> bytes:
-    """Return a table as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-
-    def defuse(cell: object) -> object:
-        if not isinstance(cell, str):
-            return cell
-        return cells.guarded(worded(cell, as_flag))
-
-    safe = _flat(table).apply(lambda c: c if pd.api.types.is_numeric_dtype(c) else c.map(defuse))
-    return safe.rename(columns=defuse).to_csv(index=False, lineterminator="\r\n").encode("utf-8")
-
-
-def to_xlsx(table: pd.DataFrame) -> bytes:
-    """Return a table as one worksheet, in which no text is a formula."""
-    from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
-
-    if len(table) >= limits.SHEET_ROWS:
-        raise InputError(
-            f"{len(table):,} rows do not fit a worksheet. Use {setting('format', 'parquet')} or csv."
-        )
-    book = Workbook(write_only=True)
-    sheet = book.create_sheet("depthcal")
-
-    def cell(value: object) -> object:
-        if not isinstance(value, str):
-            return None if pd.isna(value) else value
-        written = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
-        written.data_type = "s"
-        return written
-
-    for row in [table.columns, *_flat(table).astype(object).itertuples(index=False)]:
-        sheet.append([cell(value) for value in row])
-    book.save(file := io.BytesIO())
-    return file.getvalue()
+from depthcal.records.errors import InputError, setting
 
 
 def _tables(runs: Sequence[ViewedRun], settings: Export) -> list[pd.DataFrame]:

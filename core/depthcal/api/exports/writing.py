@@ -117,11 +117,13 @@ def _content(runs: Sequence[ViewedRun], export: Export) -> bytes:
     return spreadsheets.export(runs, export)
 
 
-def _calibrator(runs: Sequence[ViewedRun], export: Export) -> bytes:
+def _write_calibrator(runs: Sequence[ViewedRun], export: Export, out: Path) -> list[str]:
+    """Write a run's calibrator, and return lines that say what it will do."""
     if len(runs) > 1:
         raise InputError("A calibrator belongs to one run. Name one.")
     method = ",".join(as_names(export.options.method, "method")) or None
-    return calibrating.calibrator(runs[0], method, export.options.target).to_bytes()
+    _write_bytes(calibrating.calibrator(runs[0], method, export.options.target).to_bytes(), out, export)
+    return calibrating.description(runs[0], method, export.options.target)
 
 
 def write(runs: Sequence[ViewedRun], export: Export, out: Path) -> Written:
@@ -140,7 +142,7 @@ def write(runs: Sequence[ViewedRun], export: Export, out: Path) -> Written:
     if export.format == "latex":
         notes = _write_latex(shared_runs, export, out)
     elif export.format == "calibrator":  # it holds digests of the questions, which are made from their text
-        _write_bytes(_calibrator(runs, export), out, export)
+        notes = _write_calibrator(runs, export, out)
     else:
         _write_bytes(_content(shared_runs, export), out, export)
     lines = [disclosure.line(run.snapshot.within(_scope(run, export)), export, out) for run in runs]

@@ -12,6 +12,12 @@ def log_odds(probability: NDArray) -> NDArray:
     return np.log(clipped) - np.log1p(-clipped)
 
 
+def sigmoid(odds: NDArray) -> NDArray:
+    """Return the probability that has these log-odds."""
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-odds))
+
+
 def softmax(scores: NDArray) -> NDArray:
     """Return the softmax over the last axis, in float64."""
     weights = np.exp(scores - scores.max(axis=-1, keepdims=True), dtype=float)

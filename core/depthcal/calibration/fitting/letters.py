@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import chdtrc
 
 _UNBALANCED_LEVEL = 0.01
 
@@ -19,6 +18,8 @@ def balancing_weights(gold: NDArray, n_options: NDArray) -> NDArray:
 
 def is_unbalanced(gold: NDArray, n_options: NDArray) -> bool:
     """Return whether some letters are right more often than chance explains, by Pearson's test."""
+    from scipy.special import chdtrc
+
     width = int(n_options.max())
     expected = ((np.arange(width) < n_options[:, None]) / n_options[:, None]).sum(axis=0)
     statistic = ((np.bincount(gold, minlength=width) - expected) ** 2 / expected).sum()

@@ -1,9 +1,8 @@
-"""Temperatures, isotonic maps and logistic models."""
+"""Temperatures, isotonic maps and logistic models. SciPy is imported on use, as only fitting needs it."""
 
 from collections.abc import Callable
 
 import numpy as np
-import scipy  # which loads `scipy.optimize` at its first use, so that only fitting waits for it
 from numpy.typing import NDArray
 
 from depthcal.calibration.fitting.arrays import pick, softmax
@@ -13,6 +12,8 @@ TEMPERATURES = (0.01, 100.0)  # the bounds of the search
 
 def fit_temperature(logprobs: NDArray, target: NDArray) -> float:
     """Return the temperature that minimises the log loss of (items, choices) log-probabilities."""
+    from scipy.optimize import minimize_scalar
+
     shifted = np.ascontiguousarray((logprobs - logprobs.max(axis=1, keepdims=True)).T, dtype=float)
     right = float(pick(shifted.T, target).mean())
 
@@ -20,9 +21,7 @@ def fit_temperature(logprobs: NDArray, target: NDArray) -> float:
         scale = np.exp(-log_temperature)
         return float(np.log(np.exp(shifted * scale).sum(axis=0)).mean() - scale * right)
 
-    best = scipy.optimize.minimize_scalar(
-        loss, bounds=np.log(TEMPERATURES), method="bounded", options={"xatol": 1e-4}
-    )
+    best = minimize_scalar(loss, bounds=np.log(TEMPERATURES), method="bounded", options={"xatol": 1e-4})
     return float(np.exp(best.x))
 
 
@@ -50,8 +49,10 @@ def fit_temperatures(logprobs: NDArray, target: NDArray) -> NDArray:
 
 def fit_isotonic(confidence: NDArray, correct: NDArray) -> list[list[float]]:
     """Return the knots [x, y] of the isotonic map from confidence to accuracy, for `np.interp`."""
+    from scipy.optimize import isotonic_regression
+
     levels, index, counts = np.unique(confidence, return_inverse=True, return_counts=True)
-    fitted = scipy.optimize.isotonic_regression(np.bincount(index, correct) / counts, weights=counts)
+    fitted = isotonic_regression(np.bincount(index, correct) / counts, weights=counts)
     knots = np.unique([*fitted.blocks[:-1], *(fitted.blocks[1:] - 1)])
     return [levels[knots].tolist(), fitted.x[knots].tolist()]
 
@@ -129,6 +130,8 @@ def fit_wide_logit(
     features: NDArray, target: NDArray, penalty: NDArray | float, pad: NDArray, start: NDArray | None = None
 ) -> NDArray:
     """Fit as `fit_logit` does with a zero prior, for thousands of features, whose Hessian costs too much."""
+    from scipy.optimize import minimize
+
     flat = features.reshape(-1, features.shape[-1])
     # Rescaling the weights evens out the curvature.
     scale = 1 / np.sqrt(np.broadcast_to(penalty, flat.shape[1]) + len(features) / 4)
@@ -142,5 +145,5 @@ def fit_wide_logit(
 
     first = np.zeros(flat.shape[1]) if start is None else start / scale
     options = {"maxiter": 200, "ftol": 1e-6}
-    best = scipy.optimize.minimize(loss_and_gradient, first, jac=True, method="L-BFGS-B", options=options)
+    best = minimize(loss_and_gradient, first, jac=True, method="L-BFGS-B", options=options)
     return best.x * scale

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import override
 
 from depthcal.calibration.fitting import heads
 from depthcal.calibration.fitting.arrays import about_mean, padding, thinned
@@ -13,6 +12,7 @@ from depthcal.calibration.fitting.logistic import fit_logit
 from depthcal.calibration.lenses.base import REPEAT_THE_RUN, FittedLens, Parameters, lacks_side_files
 from depthcal.calibration.lenses.centred import item_weights
 from depthcal.records.errors import InputError, setting
+from depthcal.records.overriding import override
 from depthcal.records.results import PLACES
 from depthcal.records.runs import RunInfo
 from depthcal.records.trajectories import Trajectories

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import override
 
 from depthcal.calibration.fitting.arrays import about_mean
 from depthcal.calibration.fitting.letters import balancing_weights, letter_bias, without_bias
 from depthcal.calibration.lenses.base import FEWEST_QUESTIONS, FittedLens, Parameters
 from depthcal.records.errors import InputError
+from depthcal.records.overriding import override
 from depthcal.records.trajectories import Trajectories
 
 _ANY = "*"

@@ -1,8 +1,7 @@
 """The normed lens: a layer's state goes through everything that follows the model's last block."""
 
-from typing_extensions import override
-
 from depthcal.calibration.lenses.base import Lens, lacks_recording
+from depthcal.records.overriding import override
 from depthcal.records.runs import RunInfo
 from depthcal.records.settings import RecordedLens
 

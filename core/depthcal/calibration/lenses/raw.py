@@ -1,8 +1,7 @@
 """The paper's formula: the head is applied to a layer's state, with no final norm."""
 
-from typing_extensions import override
-
 from depthcal.calibration.lenses.base import Lens, lacks_recording
+from depthcal.records.overriding import override
 from depthcal.records.runs import RunInfo
 from depthcal.records.settings import RecordedLens
 

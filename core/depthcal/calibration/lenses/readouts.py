@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_softmax, logsumexp
 
 from depthcal.calibration.fitting.arrays import first_largest
 from depthcal.calibration.lenses.items import trajectories
@@ -60,6 +59,8 @@ def _activations(choices: Choices, recording: Recording) -> Activations | None:
 
 def _mean_over_orders(first: NDArray, rotated: NDArray) -> tuple[NDArray, NDArray]:
     """Return the log of the mean probabilities over option orders, and whether the orders' answers differ."""
+    from scipy.special import log_softmax, logsumexp
+
     scores = np.concatenate([first[None], rotated], dtype=float)
     asked = ~np.isnan(scores[..., :1])
     scores = np.where(asked, scores, first)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import override
 
 from depthcal.calibration.fitting.arrays import about_mean, padding, thinned
 from depthcal.calibration.lenses.base import FittedLens, Parameters, lacks_side_files
 from depthcal.records.errors import InputError, setting
+from depthcal.records.overriding import override
 from depthcal.records.runs import RunInfo
 from depthcal.records.trajectories import Trajectories
 

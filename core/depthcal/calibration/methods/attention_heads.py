@@ -7,7 +7,6 @@ on its own, and the ridge penalty then holds the others near zero.
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import override
 
 from depthcal.calibration.fitting import heads
 from depthcal.calibration.fitting.arrays import about_mean, padding, pick, softmax, thinned
@@ -28,6 +27,7 @@ from depthcal.calibration.methods.stack import Stack
 from depthcal.records.errors import setting
 from depthcal.records.folds import question_ranks
 from depthcal.records.hashing import JsonObject
+from depthcal.records.overriding import override
 from depthcal.records.trajectories import Trajectories
 
 PENALTIES = (1e6, 1e4, 3e3, 1e3)  # chosen by inner cross-validation; the first all but ignores the heads
@@ -93,6 +93,7 @@ class AttentionHeads(Method[JsonObject]):
     id = "attention-heads"
     title = "Attention heads"
     summary = "Scores each option from the attention that every head pays to it, beside the stack's score."
+    learns_options = True
     uses_layers = slow = True
 
     @override

@@ -143,6 +143,7 @@ class Method(ABC, Generic[Params]):
     slow: ClassVar[bool] = False  # reads the side files, so it runs as a job and is cached
     reads_states: ClassVar[bool] = False  # whether it may be trained on hidden states
     needs_subject: ClassVar[bool] = False  # so a calibrator takes it only when asked to
+    learns_options: ClassVar[bool] = False  # whether it has parameters for each option's place
     cacheable: ClassVar[bool] = True
     can_memorise: ClassVar[bool] = True  # false for a few parameters, which cannot learn a question by heart
     version: ClassVar[int] = 1  # raise it when results change, to retire cached ones

@@ -2,10 +2,8 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
-from typing_extensions import override
 
-from depthcal.calibration.fitting.arrays import log_odds, pick, softmax
+from depthcal.calibration.fitting.arrays import log_odds, pick, sigmoid, softmax
 from depthcal.calibration.fitting.logistic import fit_binary, fit_isotonic, fit_temperature
 from depthcal.calibration.methods.base import (
     ANY,
@@ -17,6 +15,7 @@ from depthcal.calibration.methods.base import (
     rescored,
 )
 from depthcal.records.hashing import JsonObject
+from depthcal.records.overriding import override
 from depthcal.records.trajectories import Trajectories
 
 SUBJECT_PENALTY = 0.5
@@ -115,7 +114,7 @@ class PlattPerLanguage(Method[list[float]]):
 
     @override
     def apply_to(self, data: Trajectories, params: list[float]) -> Prediction:
-        return rescored(data, expit(self._features(data) @ params))
+        return rescored(data, sigmoid(self._features(data) @ params))
 
 
 class PlattPerSubject(Method[JsonObject]):
@@ -152,7 +151,7 @@ class PlattPerSubject(Method[JsonObject]):
 
     @override
     def apply_to(self, data: Trajectories, params: JsonObject) -> Prediction:
-        return rescored(data, expit(self._features(data, params["subjects"]) @ params["weights"]))
+        return rescored(data, sigmoid(self._features(data, params["subjects"]) @ params["weights"]))
 
 
 class Isotonic(Method[list[list[float]]]):

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import override
 
 from depthcal.calibration.fitting.arrays import pick, softmax
 from depthcal.calibration.fitting.letters import balancing_weights, is_unbalanced, letter_bias, without_bias
@@ -17,6 +16,7 @@ from depthcal.calibration.methods.base import (
     need_options,
 )
 from depthcal.records.hashing import JsonObject
+from depthcal.records.overriding import override
 from depthcal.records.trajectories import Trajectories
 
 _SHARES = (0, 0.25, 0.5, 0.75, 1)
@@ -43,6 +43,7 @@ class Debiased(Method[JsonObject]):
     id = "debiased"
     title = "Debiased letters"
     summary = "Removes the final layer's liking for certain letters, then fits a temperature."
+    learns_options = True
     version = 2
 
     @override

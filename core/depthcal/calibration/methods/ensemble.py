@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import override
 
 from depthcal.calibration.fitting.arrays import pick, softmax
 from depthcal.calibration.fitting.logistic import fit_isotonic, fit_temperature
@@ -21,6 +20,7 @@ from depthcal.calibration.methods.base import (
     rescored,
 )
 from depthcal.records.hashing import JsonObject
+from depthcal.records.overriding import override
 from depthcal.records.trajectories import Trajectories
 
 ISOTONIC_FROM = 1000  # items; with fewer, an isotonic map overfits and a temperature is used

@@ -4,7 +4,6 @@ import warnings
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import override
 
 from depthcal.calibration.fitting.arrays import softmax, thinned
 from depthcal.calibration.methods.base import (
@@ -20,6 +19,7 @@ from depthcal.calibration.methods.base import (
 )
 from depthcal.records.errors import setting
 from depthcal.records.hashing import JsonObject
+from depthcal.records.overriding import override
 from depthcal.records.questions import LETTERS
 from depthcal.records.trajectories import Trajectories
 
@@ -66,7 +66,7 @@ class Head(Method[JsonObject]):
     id = "head"
     title = "Trained head"
     summary = "Trains a new linear classifier on the best layer's hidden states."
-    uses_layers = in_paper = slow = reads_states = True
+    uses_layers = in_paper = slow = reads_states = learns_options = True
 
     @override
     def check(self, data: Trajectories) -> None:

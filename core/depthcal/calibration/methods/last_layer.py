@@ -6,14 +6,13 @@ gain from the labels and not from depth, so the layers must beat these too.
 
 from functools import partial
 
-from typing_extensions import override
-
 from depthcal.calibration.methods import selection
 from depthcal.calibration.methods.attention_heads import AttentionHeads
 from depthcal.calibration.methods.base import Method, Prediction, Selector
 from depthcal.calibration.methods.head import Head
 from depthcal.calibration.methods.probe import Probe
 from depthcal.records.hashing import JsonObject
+from depthcal.records.overriding import override
 from depthcal.records.trajectories import Trajectories
 
 

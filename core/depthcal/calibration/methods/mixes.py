@@ -9,7 +9,6 @@ from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import override
 
 from depthcal.calibration import metrics
 from depthcal.calibration.fitting.arrays import softmax
@@ -30,6 +29,7 @@ from depthcal.calibration.methods.base import (
     rescored,
 )
 from depthcal.records.hashing import JsonObject
+from depthcal.records.overriding import override
 from depthcal.records.trajectories import Mix, MixKind, Trajectories
 
 

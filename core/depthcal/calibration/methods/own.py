@@ -8,12 +8,12 @@ from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from typing_extensions import override
 
 from depthcal.calibration.methods import base
 from depthcal.calibration.methods.base import ANY, Prediction, Selector, UnavailableError
 from depthcal.records.errors import InputError
 from depthcal.records.hashing import JsonObject
+from depthcal.records.overriding import override
 from depthcal.records.trajectories import Trajectories
 
 _ARRAY = "numpy.ndarray"  # the one key of an object that stands for an array in a calibrator file

@@ -4,10 +4,8 @@ import warnings
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
-from typing_extensions import override
 
-from depthcal.calibration.fitting.arrays import thinned
+from depthcal.calibration.fitting.arrays import sigmoid, thinned
 from depthcal.calibration.methods.base import (
     ANY,
     Method,
@@ -21,6 +19,7 @@ from depthcal.calibration.methods.base import (
 from depthcal.records.errors import setting
 from depthcal.records.folds import question_ranks
 from depthcal.records.hashing import JsonObject
+from depthcal.records.overriding import override
 from depthcal.records.trajectories import Trajectories
 
 DEPTHS = (0.4, 0.5, 0.6, 0.7, 0.8, 0.9)  # relative depths of the layers that are tried
@@ -67,7 +66,7 @@ class Probe(Method[JsonObject]):
             states = head_inputs(data, layer)
             for strength in STRENGTHS:
                 weights, offset = _train(states[~validation], right[~validation], strength)
-                errors = expit(states[validation] @ weights + offset) - right[validation]
+                errors = sigmoid(states[validation] @ weights + offset) - right[validation]
                 losses[layer, strength] = (errors**2).mean()
         layer, strength = min(losses, key=losses.__getitem__)
         weights, offset = _train(head_inputs(data, layer), right, strength)
@@ -76,5 +75,5 @@ class Probe(Method[JsonObject]):
     @override
     def apply_to(self, data: Trajectories, params: JsonObject) -> Prediction:
         return rescored(
-            data, expit(head_inputs(data, params["layer"]) @ params["weights"] + params["offset"])
+            data, sigmoid(head_inputs(data, params["layer"]) @ params["weights"] + params["offset"])
         )

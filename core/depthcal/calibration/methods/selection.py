@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
-from scipy.special import bdtrc, ndtri
 
 from depthcal.calibration.methods.base import ANY, Choice, keeps_answer, kept_confidence
 from depthcal.calibration.metrics import Resampler, bin_index, item_losses
@@ -32,6 +30,8 @@ class LayerScores:
 
 def beats_chance(accuracy: NDArray, n: int, chance: float, level: float) -> NDArray:
     """Return whether accuracy beats chance, by the exact binomial test. At chance 0, any success passes."""
+    from scipy.special import bdtrc  # on use, since a calibrator loads with NumPy alone
+
     return bdtrc(np.rint(accuracy * n) - 1, n, chance) <= level
 
 
@@ -47,6 +47,8 @@ def ranking_layers(data: Trajectories) -> NDArray:
     low ECE and a low loss, but is useless. Layers that give their own answers all pass here, and are
     tested by `beats_chance` instead.
     """
+    from scipy.special import ndtri
+
     if not data.same_answer:
         return np.ones(data.layers, dtype=bool)
     lead, variance = np.zeros(data.layers), 0.0
@@ -61,6 +63,8 @@ def ranking_layers(data: Trajectories) -> NDArray:
 
 def layer_scores(data: Trajectories, weights: NDArray, *, keep: bool = False) -> LayerScores:
     """Return one language's scores under (resamples, items) weights."""
+    from scipy.sparse import csr_array
+
     confidence = kept_confidence(data) if keep else data.confidence
     correct = data.correct[:, -1:] if keep else data.correct
     gap = confidence - correct

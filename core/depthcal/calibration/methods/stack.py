@@ -7,10 +7,8 @@ together, and then per language, shrunk towards the shared weights.
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit
-from typing_extensions import override
 
-from depthcal.calibration.fitting.arrays import first_largest, log_odds, pick, softmax, thinned
+from depthcal.calibration.fitting.arrays import first_largest, log_odds, pick, sigmoid, softmax, thinned
 from depthcal.calibration.fitting.letters import letter_bias, without_bias
 from depthcal.calibration.fitting.logistic import fit_binary, fit_logit
 from depthcal.calibration.methods.base import (
@@ -24,6 +22,7 @@ from depthcal.calibration.methods.base import (
 )
 from depthcal.calibration.methods.debiased import fair_weights
 from depthcal.records.hashing import JsonObject
+from depthcal.records.overriding import override
 from depthcal.records.trajectories import Trajectories
 
 MOST_LAYERS = 12
@@ -107,7 +106,7 @@ class Stack(Method[JsonObject]):
     id = "stack"
     title = "Stack"
     summary = "A small regularised model that weighs the late layers' debiased scores."
-    uses_layers = True
+    uses_layers = learns_options = True
     version = 3
 
     @override
@@ -190,4 +189,4 @@ class Stack(Method[JsonObject]):
     @override
     def apply_to(self, data: Trajectories, params: JsonObject) -> Prediction:
         answer, features = self._first_stage(data, params)
-        return Prediction(expit(features @ params["second"]), answer)
+        return Prediction(sigmoid(features @ params["second"]), answer)

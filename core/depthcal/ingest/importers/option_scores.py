@@ -113,7 +113,9 @@ def _check_count(table: Table, count: int) -> None:
 def _cells_of_objects(table: Table) -> tuple[NDArray, list[str]]:
     """Return the (rows, options, spellings) texts of scores keyed by token or class, and any names."""
     rows = [_keyed_scores(cell) for cell in table.cells["probabilities"]]
-    names, option_of = _options_of_tokens({key for row in rows for key, _ in row}, set(table.cells["answer"]))
+    names, option_of = _options_of_tokens(
+        {key for row in rows for key, _ in row}, set(table.cells.get("answer", ()))
+    )
     count = max(option_of.values(), default=0) + 1
     _check_count(table, count)
     found = defaultdict(list)
@@ -158,7 +160,7 @@ def _summed(scores: NDArray, kind: ScoreKind) -> NDArray:
 
 def _have_a_gold(table: Table) -> NDArray:
     """Return a (rows,) mask without the rows that are surely no items, such as a last one with totals."""
-    has_gold = (table.cells["answer"] != "").to_numpy(bool)
+    has_gold = (table.cells.get("answer", pd.Series("", table.cells.index)) != "").to_numpy(bool)
     return has_gold if has_gold.any() else ~has_gold
 
 

@@ -54,16 +54,18 @@ def _by_content(columns: Sequence[FileColumn], named: ColumnsByField, sample: Sa
     own = [c for c in free if c.shape == "plain" and squeezed(c.name) in _UNSURE_PREDICTIONS]
     if own and _is_sure_gold(gold.name) and not LAYOUT.first_column("prediction", free):
         found["prediction"] = own[:1]
+    return found | class_columns([c for c in free if c != gold], named, sample(gold), sample)
+
+
+def class_columns(
+    free: Sequence[FileColumn], named: ColumnsByField, gold: Sequence[str], sample: SampleCells
+) -> ColumnsByField:
+    """Find the columns that are named after the classes in `gold`, unless others hold the scores."""
     if {"probabilities", "confidence"} & set(named) or LAYOUT.first_column("probabilities", free):
-        return found
-    return found | _class_columns(free, gold, sample)
-
-
-def _class_columns(free: Sequence[FileColumn], gold: FileColumn, sample: SampleCells) -> ColumnsByField:
-    """Find the columns that are named after the classes in the gold column."""
+        return {}
     numbers = [LAYOUT.first_column(name, free) for name in ("confidence", "score")]
-    others = [gold, *numbers, *(LAYOUT.first_column(name, free) for name in ("correct", "prediction"))]
-    found = classes.score_columns([c for c in free if c not in others], sample(gold), sample)
+    others = [*numbers, *(LAYOUT.first_column(name, free) for name in ("correct", "prediction"))]
+    found = classes.score_columns([c for c in free if c not in others], gold, sample)
     if not found or (len(found) == 1 and any(numbers)):
         return {}
     labels = [name.upper() for name in classes.names(found)]
@@ -141,19 +143,26 @@ def _are_numbers(texts: Sequence[str]) -> bool:
     return np.isfinite([cells.score(text) for text in texts if text] or [np.nan]).mean() > 0.5
 
 
+def _first_scores(table: Table) -> list[str]:
+    return table.cells[table.parts("probabilities")[0]].head(_SAMPLE_ROWS).tolist()
+
+
+def holds_option_scores(table: Table) -> bool:
+    """Return whether a row has a score for each option, in several columns or as a list or an object."""
+    if len(table.parts("probabilities")) != 1:
+        return "probabilities" in table.mapped
+    return any(texts := _first_scores(table)) and not _are_numbers(texts)
+
+
 def _reads_options(table: Table, options: FileOptions) -> bool:
     """Return whether to read a score for each option. Beside a confidence and a verdict, p_A, p_B win."""
     has, named = set(table.mapped).issuperset, options.named_columns()
-    if not has({"answer", "probabilities"}):
-        return False
-    first, *others = table.parts("probabilities")
-    texts = table.cells[first].head(_SAMPLE_ROWS).tolist()
-    if not others and (_are_numbers(texts) or not any(texts)):
+    if "answer" not in table.mapped or not holds_option_scores(table):
         return False
     if not has({"confidence", "correct"}) or "probabilities" in named:
         return True
     if is_export(table):  # under the vocabulary read-out, its options do not give its confidence
-        totals = [sum(map(cells.number, cells.number_list(text))) for text in texts]
+        totals = [sum(map(cells.number, cells.number_list(text))) for text in _first_scores(table)]
         return "confidence" not in named and np.allclose(totals, 1, atol=1e-4)
     return is_lettered(table) and "confidence" not in named
 
@@ -167,6 +176,11 @@ def as_read(table: Table, options: FileOptions) -> Table:
         table = table.without(*(name for name in _EXPORTED if name != "prompt"))
     if _reads_options(table, options):
         return table.without("confidence", "score", "prediction", "correct")
+    return with_one_number(table, options)
+
+
+def with_one_number(table: Table, options: FileOptions) -> Table:
+    """Return the table with its likeliest column of single numbers as "confidence", and no other scores."""
     named = options.named_columns()
     numbers = [name for name in ("confidence", "probabilities", "score") if len(table.parts(name)) == 1]
     numbers = sorted(numbers, key=lambda name: name not in named)

@@ -34,7 +34,7 @@ from depthcal.records.results import SMALLEST
 from depthcal.records.runs import IMPORTED
 
 _FINAL_LAYER = ("final", "last", "output", "-1")
-_WAYS_OUT = {
+WAYS_OUT = {
     "lack a probability": f"{setting('missing', 'zero')} keeps them, with 0 for an empty cell. Without them "
     "the figures may be biased: a list of top tokens omits more options when the model is surer.",
     "have a negative probability": f"If the scores are logarithms, say so with {setting('scores')}.",
@@ -46,7 +46,7 @@ _WAYS_OUT = {
 }
 
 
-def _layer_number(text: str) -> float:
+def layer_number(text: str) -> float:
     """Parse a layer's number. The final layer is infinity until the other layers are known."""
     word = squeezed(text).removeprefix("layer").removesuffix("layer")
     if word in _FINAL_LAYER or text in _FINAL_LAYER:
@@ -60,18 +60,13 @@ def _parse_column(column: pd.Series, parse: Callable[[str], object]) -> pd.Serie
     return pd.Series(pd.Series([parse(cell) for cell in distinct]).to_numpy()[codes], column.index)
 
 
-class _PredictionReader:
-    """The state of parsing one table: the parsed `rows`, and which of them are `bad` and why."""
+class RowChecks:
+    """A table's `text`, and which of its rows are `bad` and why."""
 
-    def __init__(self, table: Table, options: FileOptions) -> None:
-        self.table, self.options = prediction_layout.as_read(table, options), options
-        self.classes: tuple[str, ...] = ()
-        self.option_texts = pd.Series()
-        self.text = self.table.cells
-        self.rows = pd.DataFrame(index=self.text.index)
+    def __init__(self, table: Table) -> None:
+        self.table, self.text = table, table.cells
         self.problems: dict[str, list[int]] = defaultdict(list)
         self.bad = pd.Series(False, self.text.index)
-        self.notices = list(table.notices)
         self.reject(self.text.index.isin(table.overlong), "have more cells than the header")
 
     def reject(self, mask: pd.Series | NDArray, problem: str) -> None:
@@ -81,12 +76,30 @@ class _PredictionReader:
         self.bad |= new
 
     def column(self, name: str) -> pd.Series:
+        """Return a field's cells, which are empty if the table lacks it."""
         return self.text[name] if name in self.text else pd.Series("", self.text.index)
 
     def names(self, field: str) -> pd.Series:
         """Return a column of names, each in one spelling."""
         column = self.column(field)
         return column.map(cells.usual_spellings(column.tolist())) if field in self.text else column
+
+    @property
+    def subjects(self) -> pd.Series:
+        """Each row's subject, or else its data set."""
+        subject = self.names("subject")
+        return subject.where(subject != "", self.names("dataset"))
+
+
+class _PredictionReader(RowChecks):
+    """The state of parsing one table of labelled predictions, with the parsed `rows`."""
+
+    def __init__(self, table: Table, options: FileOptions) -> None:
+        super().__init__(prediction_layout.as_read(table, options))
+        self.options, self.notices = options, list(table.notices)
+        self.classes: tuple[str, ...] = ()
+        self.option_texts = pd.Series()
+        self.rows = pd.DataFrame(index=self.text.index)
 
     @property
     def gold_column(self) -> list[str]:
@@ -177,9 +190,7 @@ class _PredictionReader:
         self.reject(self.rows["language"] == "", "name an unknown language")
 
     def _read_layers(self) -> None:
-        layer = (
-            _parse_column(self.text["layer"], _layer_number).astype(float) if "layer" in self.text else 1.0
-        )
+        layer = _parse_column(self.text["layer"], layer_number).astype(float) if "layer" in self.text else 1.0
         self.rows["layer"] = layer
         if (is_final := self.rows["layer"] == np.inf).any():
             number = np.nan_to_num(self.rows["layer"][~is_final].max()) + 1
@@ -205,8 +216,7 @@ class _PredictionReader:
         self._read_languages()
         self._read_layers()
         rows = self.rows
-        subject, question = self.names("subject"), self.column("question")
-        rows["subject"] = subject.where(subject != "", self.names("dataset"))
+        rows["subject"], question = self.subjects, self.column("question")
         rows["question"] = question.where(question != "", self.column("prompt"))
         if "id" in self.text:
             rows["item"] = _parse_column(self.text["id"], cells.identifier)
@@ -307,7 +317,7 @@ def _parse(source: sets.RunRows, options: FileOptions) -> Predictions:
     repeated = reader.drop_repeats(values)
     layers = reader.drop_incomplete()
     table = reader.table
-    left_out = name_rows(table.name, reader.problems, _WAYS_OUT, table.row_name)
+    left_out = name_rows(table.name, reader.problems, WAYS_OUT, table.row_name)
     good = reader.rows[~reader.bad].assign(foreign=lambda rows: rows["language"] != "en")
     if good.empty:
         raise InputError(f"No row of {table.name} can be used. {' '.join(left_out)} Correct these rows.")
