@@ -22,7 +22,7 @@ def test_certified_thresholds_keep_their_promise():
     for seed in range(60):
         fitted = half_fit(data := draw(seed, 1000), "platt-per-language")
         [certificate] = abstention.certify(fitted.evidence(data), 0.25)
-        if (threshold := certificate.calibrated_threshold) is not None:
+        if (threshold := certificate.threshold) is not None:
             risks.append(
                 1 - population.correct[fitted.method.apply(population).confidence >= threshold].mean()
             )
@@ -35,9 +35,17 @@ def test_each_status_of_a_language_and_the_threshold_that_it_shows():
     logits[1] *= 5
     logits[2] = rng.normal(size=logits[2].shape)
     data = synthetic.trajectories(logits[:, :, None], gold, ("en", "de", "sw"))
-    as_it_is, calibrated, unusable = abstention.certify(half_fit(data).evidence(data), 0.15)
-    assert (as_it_is.status, as_it_is.threshold) == (Status.AS_IT_IS, as_it_is.raw_threshold)
-    assert (calibrated.status, calibrated.threshold) == (Status.CALIBRATED, calibrated.calibrated_threshold)
+    fitted = half_fit(data)
+    as_it_is, calibrated, unusable = abstention.certify(fitted.evidence(data), 0.15)
+    assert (as_it_is.status, calibrated.status) == (Status.AS_IT_IS, Status.CALIBRATED)
+    for found in (as_it_is, calibrated):
+        tested = fitted.test.data.only([found.language])
+        prediction = fitted.method.apply(tested)
+        answered = prediction.confidence >= found.threshold
+        assert (found.coverage, found.risk) == (
+            answered.mean(),
+            (~prediction.correct(tested))[answered].mean(),
+        )
     assert (unusable.status, unusable.threshold) == (Status.UNUSABLE, None)
     few = data.take(slice(30))
     assert abstention.certify(half_fit(few).evidence(few), 0.2)[0].status is Status.TOO_LITTLE

@@ -115,7 +115,7 @@ def test_the_code_gives_the_page_s_calibrator(cli):
     [(command, python)] = offered(page)
     cli(*shlex.split(command)[1:])
     shown = pd.read_csv(io.BytesIO(page.downloads["thresholds.csv"]())).set_index("language")
-    thresholds = shown["calibrated_threshold"].dropna().to_dict()
+    thresholds = shown["threshold"].dropna().to_dict()
     assert thresholds and from_python(python) == pytest.approx(thresholds)
     assert depthcal.load_calibrator("calibrator.json").thresholds == pytest.approx(thresholds)
 

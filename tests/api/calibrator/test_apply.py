@@ -131,7 +131,7 @@ def test_nothing_of_the_user_s_is_replaced(cli, apply, tmp_path):
 
 
 def test_a_frame_keeps_its_rows_and_is_read_as_its_run_was():
-    labelled = stated(0).assign(marks=lambda frame: frame.pop("confidence") * 10).drop(columns="confidence")
+    labelled = stated(0).assign(marks=lambda frame: frame.pop("confidence") * 10)
     calibrator = depthcal.from_predictions(labelled, columns={"confidence": "marks"}, scale=10).calibrator()
     frame = pd.DataFrame({"marks": [9.9, None, 0.9], "language": ["de", None, "en"]}, index=[7, 7, 2])
     found = calibrator.apply(frame)
@@ -155,7 +155,7 @@ def test_classes_are_matched_by_name_and_others_are_refused():
         found = calibrator.apply(frame)
         assert found["answer"].tolist() == expected.answer.tolist() and set(found["answer"]) == set(PETS)
         np.testing.assert_allclose(found["confidence"], expected.confidence, atol=1e-6)
-    for frame in (new.rename(columns={"prob_eel": "prob_fox"}), new.assign(prob_fox=0.0)):
+    for frame in (new.rename(columns={"prob_eel": "prob_fox"}), new.assign(prob_fox=0.0), new[["prob_cat"]]):
         with pytest.raises(depthcal.DepthcalError, match="fitted on the classes cat, dog, eel"):
             calibrator.apply(frame)
 
@@ -201,7 +201,7 @@ def test_questions_are_asked_as_answer_asks_them(cli, ids, model, tmp_path):
     np.testing.assert_allclose(
         found["confidence"], [a.confidence for a in expected] + [np.nan] * 2, atol=5e-3
     )
-    assert found["abstain"][5:].all() and "no question and abstain: 7." in cli.last.err
+    assert found["abstain"][5:].all() and "1 row(s) of in.csv have no question and abstain" in cli.last.err
     numbers = pd.DataFrame([[0.7, 0.1, 0.1, 0.1]], columns=["p_A", "p_B", "p_C", "p_D"])
     assert calibrator.apply(numbers)["confidence"][0] == pytest.approx(
         calibrator.calibrate_options(numbers.iloc[0]).confidence

@@ -57,7 +57,7 @@ class Calibrator:
         self._file = replace(file, thresholds=self.thresholds)
         self.frozen = FittedCalibration(self._file)
         self._where = where or {}  # where the model is, and how it is to run
-        self._its_asker: Asker | None = None
+        self._asker: Asker | None = None
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[type[Calibrator], tuple[CalibratorFile, JsonObject]]:
@@ -69,12 +69,13 @@ class Calibrator:
             f"<Calibrator {self.method} for {self._file.info.title}, at {self._file.target_error:.0%} error>"
         )
 
-    def _asker(self) -> Asker:
+    def asker(self) -> Asker:
+        """For depthcal's own front ends: what asks its model."""
         from depthcal.api.calibrator.asking import Asker
 
         with self._lock:
-            self._its_asker = self._its_asker or Asker(self.frozen, self._where)
-        return self._its_asker
+            self._asker = self._asker or Asker(self.frozen, self._where)
+        return self._asker
 
     def to_bytes(self) -> bytes:
         """For depthcal's own front ends: the content of its file."""
@@ -138,7 +139,7 @@ class Calibrator:
         A calibrator of a run with `labels` takes those as the options, and refuses others. `fields` holds
         the text of each further column that the run's template names.
         """
-        asker = self._asker()
+        asker = self.asker()
         return asker.answer(asker.question(question, options, language, context, subject, fields))
 
     def answer_many(self, questions: Iterable[AnyQuestion] | pd.DataFrame) -> list[Answer]:
@@ -150,7 +151,7 @@ class Calibrator:
         """
         from depthcal.api.calibrator.asking import arguments
 
-        asker = self._asker()
+        asker = self.asker()
         answers = dict(asker.answers([asker.question(**each) for each in arguments(questions)]))
         return [answers[at] for at in range(len(answers))]
 
@@ -169,7 +170,7 @@ class Calibrator:
 
         It holds questions or predictions, in the columns that fitting took. Its own columns of those three
         names are kept, with `original_` before them. Each language's coverage is printed beside the
-        certified one, and `attrs["coverage"]` holds the rows that `depthcal apply --json` prints.
+        certified one, and `attrs["coverage"]` holds the rows that `depthcal apply` prints.
 
         Each other argument is the flag of `depthcal apply` with that name. By default, it is the run's.
         """
@@ -236,5 +237,5 @@ def load_calibrator(
                 f"{its_own or 'the default'!r}. Measure and calibrate with yours."
             )
     if model is not None and spec is not None:
-        calibrator._asker().model.find()
+        calibrator.asker().model.find()
     return calibrator

@@ -126,12 +126,15 @@ def _of_questions(
     calibrator: Calibrator, table: Table, options: FileOptions, codes: pd.Series, listener: Listener
 ) -> _Rows:
     """Ask the model each distinct question of a table."""
-    file, asker = calibrator.frozen.file, calibrator._asker()
+    file, asker = calibrator.frozen.file, calibrator.asker()
     read = unlabelled_questions.UnlabelledRows(table, options, has_options=file.info.kind is Kind.CHOICE)
     rows_of: dict[object, list[int]] = {}
     questions = []
     for number, found in read.questions.items():
         if not codes[number]:
+            continue
+        if file.shots and codes[number] not in file.shots:
+            read.problems["are in a language for which the prompt has no solved examples"].append(number)
             continue
         try:
             asked = asker.question(
@@ -151,9 +154,7 @@ def _of_questions(
         fill(answers, np.array(rows), replace(answer, answer=answer.text) if file.classes else answer)
         is_repeat[rows[1:]] = True
         if np.isnan(answer.confidence):
-            read.problems["got no confidence from the model, as too long a prompt does,"] += codes.index[
-                rows
-            ].tolist()
+            read.problems["are too long or got no confidence from the model"] += codes.index[rows].tolist()
         listener.progress(done, len(questions))
     return _Rows(answers, is_repeat, read.problems)
 

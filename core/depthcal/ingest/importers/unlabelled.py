@@ -67,6 +67,12 @@ class UnlabelledPredictions(RowChecks):
             numbers = self._one_number()
         self._gather(numbers, info.layer_numbers if all_layers else info.layer_numbers[-1:])
 
+    def _other_classes_error(self, names: Sequence[str]) -> InputError:
+        return InputError(
+            f"{self.table.name} has scores for {', '.join(names[:20])}, and the calibrator was fitted on the "
+            f"classes {', '.join(self._classes)}. Give a score for exactly those."
+        )
+
     def _option_logprobs(self) -> NDArray:
         """Return (rows, options) log-probabilities, in the order of the calibrator's classes."""
         scores = option_scores.read_option_scores(self.table, self._options)
@@ -81,10 +87,7 @@ class UnlabelledPredictions(RowChecks):
             return logprobs[:, [found.index(key) for key in own]]
         is_by_position = self._options.labels or not self._info.classes or "".join(found).isdecimal()
         if own and found and (set(own) & set(found) or not is_by_position):
-            raise InputError(
-                f"{self.table.name} has scores for {', '.join(scores.names[:20])}, and the calibrator "
-                f"was fitted on the classes {', '.join(self._classes)}. Give a score for exactly those."
-            )
+            raise self._other_classes_error(scores.names)
         return logprobs
 
     def _one_number(self) -> NDArray:
@@ -93,10 +96,13 @@ class UnlabelledPredictions(RowChecks):
         self.reject(np.isnan(values), "state no confidence")
         self.reject(~((values >= 0) & (values <= 1)), "have no confidence between 0 and 1")
         self.kind = f"confidences, given as {description}"
-        if len(self._info.classes) != 2:
+        keys, column = [classes.label_key(name) for name in self._classes], self.table.mapped["confidence"]
+        its_class = classes.label_key(classes.names(column)[0])
+        if its_class not in keys and len(self._info.classes) != 2:
             return values
-        keys = [classes.label_key(name) for name in self._classes]
-        is_of_first = classes.label_key(classes.names(self.table.mapped["confidence"])[0]) == keys[0]
+        if len(keys) > 2:
+            raise self._other_classes_error(classes.names(column))
+        is_of_first = its_class == keys[0]
         of_second = np.where(self.bad, np.nan, 1 - values if is_of_first else values)
         self._check_is_of_one_class(of_second)
         self.kind = f"the probability of the class {self._classes[0 if is_of_first else 1]!r}"
