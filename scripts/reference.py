@@ -20,7 +20,7 @@ MADE_BY = "<!-- scripts/reference.py writes this page. -->"
 # In the order in which a user meets them.
 PUBLIC = [
     *("measure", "from_predictions", "list_runs", "study", "open_run", "Run"),
-    *("load_calibrator", "Calibrator", "Answer"),
+    *("load_calibrator", "Calibrator", "Answer", "Answers"),
     *("register", "Method", "Items", "DepthcalError"),
 ]
 _LINE = 100

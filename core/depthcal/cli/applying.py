@@ -93,7 +93,7 @@ def apply(
         output.note(wrote)
         output.print_json(output.records(applied.coverage, list(applied.coverage.columns)))
     else:
-        caption = "The share of the distinct questions that was answered, in percent."
+        caption = "Rates are in percent. A repeat counts once."
         output.print_table(applied.coverage.to_dict("records"), columns.DRIFT, caption)
         print(wrote)
     if applied.drifted:

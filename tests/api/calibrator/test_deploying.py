@@ -141,7 +141,9 @@ def test_options_that_all_questions_shared_cannot_be_changed(model):
 
 def test_export_prints_the_thresholds_that_ship_and_says_where_it_is_all_or_nothing(cli, tmp_path):
     rng, path = np.random.default_rng(0), tmp_path / "c.json"
-    sure = np.concatenate([rng.uniform(0.3, 1, 900), np.full(400, 0.97), rng.uniform(0.1, 0.3, 400)])
+    sure = np.concatenate(
+        [rng.choice([0.3, 0.6, 0.9, 0.99], 900), np.full(400, 0.97), rng.uniform(0.1, 0.3, 400)]
+    )
     codes = np.repeat(["en", "de", "sw"], [900, 400, 400])
     run = depthcal.from_predictions(
         pd.DataFrame(

@@ -170,9 +170,9 @@ def _of_predictions(
     first = np.unique(read.item, return_index=True)[1]  # each item's first row
     language, subject = codes.to_numpy(object)[first], read.subjects.to_numpy(object)[first]
     usable = np.flatnonzero(~read.bad.to_numpy()[first] & (language != ""))
-    listener.notice(
-        read.table.understood(read.kind, next(iter(read.table.only(codes.index[:1]).rows().values()))).notice
-    )
+    if len(usable):
+        example = {"language": languages.name(language[usable[0]])} | read.as_read(usable[0])
+        listener.notice(read.table.understood(read.kind, example).notice)
     answers = unanswered(len(first))
     for start in range(0, len(usable), _BATCH):
         items = usable[start : start + _BATCH]

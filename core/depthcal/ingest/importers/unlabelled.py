@@ -15,6 +15,7 @@ from depthcal.ingest.importers.prediction_layout import LAYOUT
 from depthcal.ingest.importers.predictions import RowChecks, layer_number
 from depthcal.records.errors import InputError, setting
 from depthcal.records.file_options import FileOptions
+from depthcal.records.questions import option_label
 from depthcal.records.results import SMALLEST
 from depthcal.records.runs import Kind, RunInfo
 
@@ -66,6 +67,18 @@ class UnlabelledPredictions(RowChecks):
             self.table = prediction_layout.with_one_number(table, options).without("correct")
             numbers = self._one_number()
         self._gather(numbers, info.layer_numbers if all_layers else info.layer_numbers[-1:])
+
+    def as_read(self, item: int) -> dict[str, str]:
+        """Return an item's numbers at its last layer as text, for a user to check."""
+        last = self.values[item, -1]
+        if last.ndim == 0:
+            return {"confidence": f"{last:.1%}", "prediction": self.predicted[item, -1]}
+        names = self._classes or [option_label(option) for option in range(np.isfinite(last).sum())]
+        return {
+            "probabilities": " · ".join(
+                f"{name} {p:.1%}" for name, p in zip(names, np.exp(last), strict=False)
+            )
+        }
 
     def _other_classes_error(self, names: Sequence[str]) -> InputError:
         return InputError(
