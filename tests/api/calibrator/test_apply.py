@@ -130,6 +130,16 @@ def test_nothing_of_the_user_s_is_replaced(cli, apply, tmp_path):
     assert "abstain" in apply(content, "--force").read_text()
 
 
+def test_its_output_is_not_taken_for_the_model_s_own(saved):
+    calibrator, new = depthcal.load_calibrator(saved), stated(1)
+    labelled_later = calibrator.apply(new.drop(columns="correct")).assign(correct=new["correct"])
+    for read in (calibrator.apply, depthcal.from_predictions):
+        with pytest.raises(depthcal.DepthcalError, match="confidence=original_confidence"):
+            read(labelled_later)
+    run = depthcal.from_predictions(labelled_later, columns="confidence=original_confidence,answer=")
+    assert run.id == depthcal.from_predictions(new).id
+
+
 def test_a_frame_keeps_its_rows_and_is_read_as_its_run_was():
     labelled = stated(0).assign(marks=lambda frame: frame.pop("confidence") * 10)
     calibrator = depthcal.from_predictions(labelled, columns={"confidence": "marks"}, scale=10).calibrator()

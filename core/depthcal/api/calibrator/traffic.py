@@ -41,6 +41,7 @@ if TYPE_CHECKING:
 ADDED = ("answer", "confidence", "abstain")
 _BATCH = 20_000  # predictions
 _INHERITED = ("language", "scores", "missing", "scale", "decimal")  # from the file that it was fitted on
+_WAYS_OUT = WAYS_OUT | {"lack a probability": f"{setting('missing', 'zero')} reads an empty cell as 0."}
 _LABEL_FIELDS = ("answer", "correct", "model")
 
 
@@ -226,7 +227,7 @@ def apply(
     else:
         rows = _of_predictions(frozen, table, options, codes, listener)
     problems = rows.problems | {"name an unknown language": codes.index[codes == ""].tolist()}
-    unread = name_rows(table.name, problems, WAYS_OUT, outcome="abstain")
+    unread = name_rows(table.name, problems, _WAYS_OUT, outcome="abstain")
     if np.isnan(rows.answers.confidence).all():
         raise InputError(f"No row of {table.name} can be used. {' '.join(unread)}")
     for notice in (*table.notices, *unread):
@@ -256,7 +257,7 @@ def apply_to_frame(calibrator: Calibrator, frame: pd.DataFrame, told: JsonObject
     extended = frame.set_axis(extending.making_room(list(frame.columns), ADDED), axis=1)
     answers, coverage = unanswered(len(frame)), []
     if len(frame):
-        with ProgressBar("Applying", delay=1) as bar:
+        with ProgressBar("Applying", leave=False) as bar:
             applied = apply(calibrator, source, told, bar)
         for name in ADDED:  # a row that is empty was not read
             getattr(answers, name)[applied.added.index - 1] = applied.added[name]

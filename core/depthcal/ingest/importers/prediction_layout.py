@@ -14,7 +14,7 @@ from depthcal.files.tables import Table, read_table
 from depthcal.ingest.importers import classes
 from depthcal.questions import golds
 from depthcal.questions.layouts import DATASET_NAMES, ID_NAMES, LANGUAGE_NAMES, SUBJECT_NAMES
-from depthcal.records.errors import setting
+from depthcal.records.errors import InputError, setting
 from depthcal.records.file_options import FileOptions
 
 _SCORE_COLUMNS = (
@@ -114,6 +114,21 @@ LAYOUT = Layout(
 def is_export(table: Table) -> bool:
     """Return whether depthcal wrote this table of predictions."""
     return "run" in table.mapped and table.headers.get("probabilities") == "option_probs"
+
+
+def check_not_calibrated(table: Table, options: FileOptions) -> None:
+    """Refuse to take the columns that `depthcal apply` added for the gold or the model's own confidence."""
+    if "\nanswer\nconfidence\nabstain\n" not in "\n".join(
+        ["", *(column.name for column in table.columns), ""]
+    ):
+        return
+    for field in ("confidence", "answer"):
+        if table.headers.get(field) == field and field not in options.named_columns():
+            instead = "original_confidence" if field == "confidence" else "COLUMN"
+            raise InputError(
+                f"The column {field!r} of {table.name} is a calibrator's output. Name the column to read in its "
+                f"place, as in {setting('columns', f'{field}={instead}')}, or name this one if you mean it."
+            )
 
 
 def is_lettered(table: Table) -> bool:

@@ -96,6 +96,7 @@ class _PredictionReader(RowChecks):
 
     def __init__(self, table: Table, options: FileOptions) -> None:
         super().__init__(prediction_layout.as_read(table, options))
+        prediction_layout.check_not_calibrated(self.table, options)
         self.options, self.notices = options, list(table.notices)
         self.classes: tuple[str, ...] = ()
         self.option_texts = pd.Series()

@@ -65,6 +65,7 @@ class UnlabelledPredictions(RowChecks):
             numbers = self._option_logprobs()
         else:
             self.table = prediction_layout.with_one_number(table, options).without("correct")
+            prediction_layout.check_not_calibrated(self.table, options)
             numbers = self._one_number()
         self._gather(numbers, info.layer_numbers if all_layers else info.layer_numbers[-1:])
 
