@@ -26,7 +26,8 @@ def thresholds(target: float, named: str | None, method: str) -> None:
         f"threshold are wrong at most {target:.0%} of the time, on new questions like these.",
     )
     show.table(methods.thresholds(run, target, named), columns.ABSTENTION, "thresholds")
-    show.small(" ".join(calibrating.remarks(run, named, target)))
+    if remarks := calibrating.remarks(run, named, target):
+        show.small(" ".join(remarks))
     if named:
         show.small("The guarantee holds for a calibrator that was chosen before looking at this table.")
     elif waiting := found.waiting_for_job:

@@ -126,8 +126,8 @@ def check_not_calibrated(table: Table, options: FileOptions) -> None:
         if table.headers.get(field) == field and field not in options.named_columns():
             instead = "original_confidence" if field == "confidence" else "COLUMN"
             raise InputError(
-                f"The column {field!r} of {table.name} is a calibrator's output. Name the column to read in its "
-                f"place, as in {setting('columns', f'{field}={instead}')}, or name this one if you mean it."
+                f"The column {field!r} of {table.name} is a calibrator's output. Name the column to read in "
+                f"its place, as in {setting('columns', f'{field}={instead}')}, or this one if you mean it."
             )
 
 

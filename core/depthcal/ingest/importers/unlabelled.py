@@ -162,7 +162,8 @@ class UnlabelledPredictions(RowChecks):
         if "prediction" in self.table.cells:
             self.predicted[at] = self.table.cells["prediction"].map(cells.identifier).to_numpy(object)[read]
         differs = (self.values[at] != numbers[read]).any(axis=tuple(range(1, numbers.ndim)))
-        self.reject(np.isin(self.item, at[0][differs]), "belong to an item with two predictions for a layer")
-        is_incomplete = np.isnan(self.values).reshape(shape[0], -1).any(axis=1)
-        self.reject(is_incomplete[self.item], "belong to an item that lacks a layer of the calibrator")
-        self.bad = pd.Series(is_incomplete[self.item] | np.isin(self.item, at[0][differs]), self.text.index)
+        clashes = np.isin(self.item, at[0][differs])
+        lacks = np.isin(self.item, np.nonzero(np.isnan(self.values))[0])
+        self.reject(clashes, "belong to an item with two predictions for a layer")
+        self.reject(lacks, "belong to an item that lacks a layer of the calibrator")
+        self.bad = pd.Series(clashes | lacks, self.text.index)
