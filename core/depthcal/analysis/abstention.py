@@ -131,16 +131,15 @@ class Evidence:
 
     def certify(self, target: float) -> Certificate:
         """Return the status at this target error rate, with the method's threshold."""
-        code, trial = self.language, self.calibrated
+        code, trial, raw_passes = self.language, self.calibrated, self.raw.certified(target) is not None
         if (chosen := trial.certified(target)) is None:
-            if trial.is_hopeless(target):
+            if trial.is_hopeless(target) and (raw_passes or self.raw.is_hopeless(target)):
                 return Certificate(code, Status.UNUSABLE, trial.n)
             needed = trial.items_needed(target)
             return Certificate(code, Status.TOO_LITTLE, trial.n, labels_needed=needed and 2 * needed)
-        is_needless = not self.gains and self.raw.certified(target) is not None
         return Certificate(
             code,
-            Status.AS_IT_IS if is_needless else Status.CALIBRATED,
+            Status.AS_IT_IS if raw_passes and not self.gains else Status.CALIBRATED,
             trial.n,
             threshold=float(trial.thresholds[chosen]),
             coverage=trial.accepted[chosen] / trial.n,
