@@ -8,11 +8,12 @@ from depthcal.analysis import studies
 from depthcal.analysis.fit_context import NeedsJobError
 from depthcal.analysis.scores import ALL
 from depthcal.analysis.studies import ManualMix
-from depthcal.api import method_figures, methods, transferring
+from depthcal.api import method_figures, methods, stopping, transferring
 from depthcal.calibration.methods import METHODS, UnavailableError
 from depthcal.dashboard import cache, code, frame, job_buttons, show, sidebar, url
 from depthcal.dashboard.naming import as_widget
 from depthcal.display import columns
+from depthcal.display.sentences import stopping as stopping_sentences
 from depthcal.display.sentences import verdict
 from depthcal.records import languages
 
@@ -222,6 +223,25 @@ def labels_needed() -> None:
     code.show_table(run, "labels", method=tuple(names or usual))
 
 
+def stop_early() -> None:
+    """Show how good the model would be if it ended at each layer."""
+    picked.need_layers()
+    with st.spinner("Fitting at each layer"):
+        drawn = method_figures.stop_early(run)
+    show.text(stopping_sentences.curve(drawn.table))
+    show.chart(drawn, "stop-early")
+    show.small(
+        "Each point is the best of a few methods, fitted as if the model ended there and scored on held-out "
+        "questions. Its bar is the 95% interval of its distance to the whole model. A layer that you pick by eye "
+        "proves nothing: `depthcal export --format calibrator --max-layer auto` picks one and tests it on other questions."
+    )
+    lacking = stopping.not_run(run)
+    show.small(stopping_sentences.not_run(lacking))
+    if lacking and run.whole.has_states:
+        job_buttons.offer(f"Compute {len(lacking)} more at each layer", run, what="stop-early")
+    code.show_table(run, "stop-early")
+
+
 VIEWS = {
     "results": ("Results", results),
     "reliability": ("Before and after", before_and_after),
@@ -229,6 +249,7 @@ VIEWS = {
     "hand": ("By hand", by_hand),
     "transfer": ("Transfer", transfer),
     "labels": ("Labels needed", labels_needed),
+    "stop": ("Stop early", stop_early),
 }
 
 

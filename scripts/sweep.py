@@ -6,6 +6,7 @@ Each is built tiny from its default configuration, with noise on every weight, s
 folder as a user's model would be. The oracle for layer k is the model's own plain forward pass on one prompt,
 with block k's output put in the place of the last block's. An architecture must be exact at every layer, or
 be refused with a message. The exit status is 1 if any gives a traceback or a wrong number.
+Each is then loaded without its last block, and without all but its first, and held to the same oracle.
 """
 
 import argparse
@@ -28,7 +29,7 @@ import transformers
 from shrinking import tiny_model
 from transformers.models.auto import modeling_auto
 
-from depthcal.models.engine import loading
+from depthcal.models.engine import cutting, loading
 from depthcal.models.engine.anatomy import Anatomy
 from depthcal.models.engine.answering import Answerer
 from depthcal.models.engine.scoring import Engine
@@ -85,9 +86,22 @@ def choice_error(engine: Engine, model: Any) -> float:
     blocks, items, errors = Anatomy(model).blocks, engine.encoder.encode(asked), []
     for at, result in (outcome for batch in engine.measure(asked, keep_states=True) for outcome in batch):
         assert isinstance(result, Scored), result
-        expected = np.stack([at_layer(model, blocks, layer, items[at]) for layer in range(len(blocks))])
+        expected = np.stack([at_layer(model, blocks, layer, items[at]) for layer in range(engine.layers)])
         errors.append(np.abs(result.readings["normed"].logprobs - expected).max())
     return max(errors)
+
+
+def cut_error(folder: Path, model: Any, layers: int) -> float | None:
+    """Likewise for the model when it is loaded with so many blocks, or None if that is refused."""
+    try:
+        short, tokenizer = loading.load(folder, "", "float32", torch.device("cpu"), layers=layers)
+        with cutting.cut_to_run(short, layers, ""):
+            engine = Engine(short, tokenizer, name="", chat=False, pack=True)
+    except InputError:
+        return None
+    assert engine.layers == layers
+    with torch.inference_mode():
+        return choice_error(engine, model)
 
 
 def generation_error(engine: Engine, model: Any) -> float:
@@ -127,6 +141,7 @@ def judge(family: str, kind: str, folder: Path) -> tuple[str, str]:
         engine = Engine(*loaded, name=kind, chat=False, pack=True)
         with torch.inference_mode():
             errors = choice_error(engine, model), generation_error(engine, model)
+        cuts = [cut_error(folder, model, layers) for layers in {1, engine.layers - 1} - {0}]
     except InputError as error:
         return ("refused, as it does not run on text" if cannot_run else "refused"), cannot_run or str(error)
     except Exception:
@@ -135,7 +150,9 @@ def judge(family: str, kind: str, folder: Path) -> tuple[str, str]:
     said = f"off by {errors[0]:.0e} and {errors[1]:.0e}" + (
         f"; without {', '.join(dropped)}" if dropped else ""
     )
-    return "exact" if max(errors) < TOLERANCE else "WRONG", said
+    if max([*errors, *filter(None, cuts)]) >= TOLERANCE:
+        return "WRONG", f"{said}; when cut, by {cuts}"
+    return "exact, but cannot be cut" if None in cuts else "exact", said
 
 
 def _in_child(family: str, kind: str, answer: Connection) -> None:

@@ -38,6 +38,14 @@ class Saving:
     high: float
 
 
+def share_saved(loss: Estimate, base: Estimate) -> Saving:
+    """Return the share of the loss `base` that is saved by the paired `loss`."""
+    share = (base.value - loss.value) / (base.value or 1)
+    draws = (base.draws - loss.draws) / np.where(base.draws > 1e-9, base.draws, 1)
+    low, high = Estimate(share, draws).interval(REFIT_WIDENING)
+    return Saving(share, low, min(high, 1.0))
+
+
 class Comparison:
     """Paired estimates of every method's accuracy and loss, per language and as their mean."""
 
@@ -110,11 +118,11 @@ class Comparison:
 
     def saving(self, method: str, against: str) -> Saving:
         """Return the share of the answer loss of `against` that `method` saves."""
-        loss, base = self.estimate(method, "loss"), self.estimate(against, "loss")
-        share = (base.value - loss.value) / (base.value or 1)
-        draws = (base.draws - loss.draws) / np.where(base.draws > 1e-9, base.draws, 1)
-        low, high = Estimate(share, draws).interval(REFIT_WIDENING)
-        return Saving(share, low, min(high, 1.0))
+        return share_saved(self.estimate(method, "loss"), self.estimate(against, "loss"))
+
+    def lowest_loss(self, among: Sequence[str] = ()) -> str:
+        """Return the method with the lowest answer loss, among these or else among all."""
+        return min(among or self.methods, key=lambda method: self.estimate(method, "loss").value)
 
     def equals_final(self, method: str) -> bool:
         """Return whether a method equals the final layer, as a mix does if no other layer is selected."""

@@ -98,10 +98,6 @@ def _simplest_unbeaten(comparison: Comparison, methods: Sequence[str]) -> str:
     return choice
 
 
-def _lowest_loss(comparison: Comparison, methods: Sequence[str]) -> str:
-    return min(methods, key=lambda method: comparison.estimate(method, "loss").value)
-
-
 def _not_worse_than_reference(comparison: Comparison, choice: str) -> str:
     """Return the reference method in place of a choice that is certainly worse, however slightly."""
     if REFERENCE in comparison.methods and comparison.saving(choice, REFERENCE).high < -1e-9:
@@ -151,9 +147,9 @@ def _choose(comparison: Comparison) -> tuple[str, Layers, LayerGain | None]:
     simple = _not_worse_than_reference(comparison, _simplest_unbeaten(comparison, baselines))
     if not layered:
         return simple, _given_no_gain(comparison, None), None
-    rivals = (_lowest_loss(comparison, baselines), simple)
+    rivals = (comparison.lowest_loss(baselines), simple)
     helpful = [method for method in layered if all(comparison.gains(method, rival) for rival in rivals)]
-    method = _simplest_unbeaten(comparison, helpful) if helpful else _lowest_loss(comparison, layered)
+    method = _simplest_unbeaten(comparison, helpful) if helpful else comparison.lowest_loss(layered)
     baseline = next((rival for rival in rivals if not comparison.gains(method, rival)), rivals[0])
     gain = LayerGain(
         method, baseline, comparison.saving(method, baseline), comparison.gains_in(method, baseline)
@@ -182,7 +178,7 @@ def _advice(comparison: Comparison, method: str) -> Advice:
 
 
 def _promising(comparison: Comparison) -> str | None:
-    closest = _lowest_loss(comparison, comparison.methods)
+    closest = comparison.lowest_loss()
     lead = -comparison.change(closest, "base-rate", "loss").value
     return closest if lead > 5 * comparison.margin("base-rate", ALL) else None
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from depthcal.analysis.scores import ALL
 from depthcal.analysis.studies import ManualMix
-from depthcal.api import figures, items, method_figures, methods, tables
+from depthcal.api import figures, items, method_figures, methods, stopping, tables
 from depthcal.api.comparing import RunComparison
 from depthcal.api.figures import CURVES, Chart
 from depthcal.api.viewed import ViewedRun, known_languages
@@ -71,7 +71,7 @@ def manual_mix(run: ViewedRun, options: ChartOptions) -> ManualMix:
 
 def _check_applies(name: str, run: ViewedRun, options: ChartOptions) -> None:
     run.data.index_of(options.layer)
-    if name in ("scale", "flip", "question", "chosen-layers", "by-hand") and run.layers < 2:
+    if name in ("scale", "flip", "question", "chosen-layers", "by-hand", "stop-early") and run.layers < 2:
         raise InputError(
             f"{name!r} needs several layers, and this run has one. Choose another {setting('name')}."
         )
@@ -112,6 +112,7 @@ def chart(name: FigureName, run: ViewedRun, options: ChartOptions) -> Chart:
         "transfer": lambda: method_figures.transfer(run, _method(run, options)),
         "labels": lambda: method_figures.labels(run, _methods(run, options)),
         "risk-coverage": lambda: method_figures.risk_coverage(run, _method(run, options), options.target),
+        "stop-early": lambda: method_figures.stop_early(run),
     }
     if (drawn := drawers[name]()) is None:
         raise InputError(
@@ -146,5 +147,6 @@ def table(
         "transfer": lambda: methods.transfer(run, _method(run, options)),
         "labels": lambda: methods.label_curve(run, _methods(run, options)),
         "risk-coverage": lambda: methods.risk_coverage(run, _method(run, options)),
+        "stop-early": lambda: stopping.curve(run),
     }
     return makers[name]().copy()

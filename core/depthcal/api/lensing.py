@@ -20,11 +20,11 @@ from depthcal.calibration.lenses.base import FittedLens, Parameters, with_scores
 from depthcal.models import sources
 from depthcal.models.local import LocalBackend
 from depthcal.records.caching import cached, cached_large
-from depthcal.records.errors import InputError
+from depthcal.records.errors import InputError, setting
 from depthcal.records.folds import splits
 from depthcal.records.hashing import JsonObject, fingerprint
 from depthcal.records.measurements import ShortAnswers
-from depthcal.records.runs import Kind
+from depthcal.records.runs import Kind, RunInfo
 from depthcal.records.settings import Confidence, Fitting, RecordedLens, View
 from depthcal.records.trajectories import Mix, Trajectories
 from depthcal.store import reading
@@ -77,10 +77,38 @@ def _read(snapshot: Snapshot, lens: RecordedLens, view: View) -> Trajectories:
     return lenses.read(found, view, snapshot.info.recording(lens))
 
 
+def check_can_stop(info: RunInfo) -> None:
+    """Refuse a run whose measurements do not show what its model would say if it ended early."""
+    if info.kind is Kind.SHORT_ANSWER:
+        raise InputError(
+            "A short answer is written by the whole model, so this run cannot show what a cut model would "
+            f"say. {setting('max_layer')} needs multiple-choice questions."
+        )
+    if not info.imported and "normed" not in info.recorded_lenses:
+        raise InputError(
+            "A cut model ends in its final norm, and this run was recorded under the raw lens alone. Measure "
+            f"it again with {setting('lens', 'normed')}."
+        )
+
+
+@cached_large
+def _cut(snapshot: Snapshot, view: View, layer: int) -> Trajectories:
+    is_raw = view.lens == "raw" and not snapshot.info.imported
+    normed = recorded(snapshot, replace(view, lens="normed")) if is_raw else None
+    return recorded(snapshot, view).up_to(layer, normed)
+
+
 def recorded(snapshot: Snapshot, view: View) -> Trajectories:
-    """Return every item as it was recorded, before any fitted lens."""
+    """Return every item as it was recorded, up to the view's last layer and before any fitted lens."""
     lens = recorded_lens(snapshot, view)
-    return _read(snapshot, lens, replace(view, lens=lens, languages=(), subjects=()))
+    uncut = replace(view, lens=lens, languages=(), subjects=(), max_layer=None)
+    return _read(snapshot, lens, uncut) if view.max_layer is None else _cut(snapshot, uncut, view.max_layer)
+
+
+def _fitted_lens(snapshot: Snapshot, view: View) -> FittedLens | None:
+    """Return the view's lens if it is a fitted one, and has a layer before the last to read."""
+    lens = lenses.lens_of(snapshot.info, view)
+    return lens if isinstance(lens, FittedLens) and view.max_layer != snapshot.info.layer_numbers[0] else None
 
 
 def content_hash(snapshot: Snapshot, view: View) -> str:
@@ -131,8 +159,8 @@ def _through_fitted_lens(snapshot: Snapshot, view: View, fit_on: tuple[str, ...]
 
 def whole(snapshot: Snapshot, view: View, fit_on: tuple[str, ...] = ()) -> Trajectories:
     """Return every item through a view's lens."""
-    if isinstance(lenses.lens_of(snapshot.info, view), FittedLens):
-        return _through_fitted_lens(snapshot, View(lens=view.lens), fit_on)
+    if _fitted_lens(snapshot, view):
+        return _through_fitted_lens(snapshot, View(lens=view.lens, max_layer=view.max_layer), fit_on)
     return recorded(snapshot, view)
 
 
@@ -156,9 +184,9 @@ def halves(snapshot: Snapshot, view: View, fitting: Fitting) -> tuple[Trajectori
 
     That lens is fitted on the first half, and reads the second.
     """
-    lens, data = lenses.lens_of(snapshot.info, view), whole(snapshot, view, fitting.fit_on)
+    lens, data = _fitted_lens(snapshot, view), whole(snapshot, view, fitting.fit_on)
     [held_out] = splits(data, 1, fitting.seed)
-    if not isinstance(lens, FittedLens):
+    if lens is None:
         return data.take(~held_out), data.take(held_out), {}
     as_recorded = recorded(snapshot, view)
     test = as_recorded.take(held_out)

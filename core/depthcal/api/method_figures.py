@@ -1,8 +1,9 @@
 """A run's charts of the calibration methods, each with the table that it draws."""
 
 from depthcal.analysis.scores import ALL
+from depthcal.analysis.stopping import MARGIN
 from depthcal.analysis.studies import ManualMix
-from depthcal.api import methods
+from depthcal.api import methods, stopping
 from depthcal.api.figures import Chart
 from depthcal.api.viewed import ViewedRun
 from depthcal.display import charts
@@ -46,6 +47,12 @@ def labels(run: ViewedRun, names: tuple[str, ...]) -> Chart:
     """Draw each method's gain against the number of labelled questions."""
     table = methods.label_curve(run, names)
     return Chart(charts.label_curve(table), table)
+
+
+def stop_early(run: ViewedRun) -> Chart:
+    """Draw the answer loss against the share of the layers that is run."""
+    table = stopping.curve(run)
+    return Chart(charts.stop_early(table, MARGIN), table)
 
 
 def risk_coverage(run: ViewedRun, method: str, target: float) -> Chart:

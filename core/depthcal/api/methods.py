@@ -9,7 +9,7 @@ from functools import partial
 
 import pandas as pd
 
-from depthcal.analysis import abstention, claims, scores, studies
+from depthcal.analysis import abstention, claims, scores, stopping, studies
 from depthcal.analysis.comparison import Comparison
 from depthcal.analysis.crossfit import CrossFit, cross_fit
 from depthcal.analysis.fit_context import FitContext, NeedsJobError
@@ -40,15 +40,20 @@ def _cross_fit(run: ViewedRun) -> CrossFit:
     return cross_fit(context.data, run.fitting, context, listener=run.listener)
 
 
-@cached_large
-def comparison(run: ViewedRun) -> Comparison:
-    """Return the paired estimates behind the table and the verdict."""
-    fits = _cross_fit(run.unfiltered()).only(run.data)
+def scored(run: ViewedRun, fits: CrossFit) -> Comparison:
+    """Return the comparison of these fits on the view's languages and subjects."""
+    fits = fits.only(run.data)
     if not len(fits.data):
         raise InputError(
             f"None of the chosen questions is held out. Choose more, or use {setting('folds', 5)}."
         )
     return Comparison(fits)
+
+
+@cached_large
+def comparison(run: ViewedRun) -> Comparison:
+    """Return the paired estimates behind the table and the verdict."""
+    return scored(run, _cross_fit(run.unfiltered()))
 
 
 def available(run: ViewedRun) -> list[str]:
@@ -81,7 +86,8 @@ def verdict(run: ViewedRun) -> Verdict:
 
 @cached
 def _table(run: ViewedRun) -> pd.DataFrame:
-    return comparison(run).table(verdict(run).recommended, verdict(run).layers_help)
+    found = comparison(run).table(verdict(run).recommended, verdict(run).layers_help)
+    return stopping.beside_whole(found, comparison(run), comparison(run.uncut()))
 
 
 def with_worded_reasons(rows: pd.DataFrame, naming: Callable[[Setting], str]) -> pd.DataFrame:

@@ -15,7 +15,17 @@ import pandas as pd
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
-from depthcal.api import calibrating, checking, gallery, items, methods, serving, tables, transferring
+from depthcal.api import (
+    calibrating,
+    checking,
+    gallery,
+    items,
+    methods,
+    serving,
+    stopping,
+    tables,
+    transferring,
+)
 from depthcal.api.calibrator import Calibrator
 from depthcal.api.gallery import ChartOptions
 from depthcal.api.progress import ProgressBar
@@ -30,6 +40,7 @@ from depthcal.records.settings import (
     Confidence,
     Lens,
     Match,
+    MaxLayer,
     Metric,
     Names,
     Preset,
@@ -162,8 +173,8 @@ class Run(ViewedRun):
             name: Of the layers: "languages", "reliability", "reliability-by-language", "layers", "entropy",
                 "heatmap", "lenses", "scale", "heads", "flip" or "flip-counts". Of one `item`: "question" or
                 "translations". Of several runs: "runs". Of the methods: "methods", "before-and-after",
-                "chosen-layers", "by-hand", "transfer", "labels" or "risk-coverage". Of short answers:
-                "confidences".
+                "chosen-layers", "by-hand", "transfer", "labels", "stop-early" or "risk-coverage". Of short
+                answers: "confidences".
             layer: The one to mark, or to draw beside the last. By default, the best before the last.
             metric: For "layers", "entropy" and "heatmap".
             bins: For ECE and the reliability diagrams, with `binning`.
@@ -205,7 +216,8 @@ class Run(ViewedRun):
         Args:
             name: "predictions", "metrics", "methods", "flips" or "answers"; or the numbers behind the figure
                 "languages", "reliability", "reliability-by-language", "confidences", "runs",
-                "before-and-after", "chosen-layers", "by-hand", "transfer", "labels" or "risk-coverage".
+                "before-and-after", "chosen-layers", "by-hand", "transfer", "labels", "stop-early" or
+                "risk-coverage".
             layer: One layer, in place of the last for "languages", and of all for "metrics" and the
                 reliability bins. For "by-hand" it is the best layer.
             method: By default, the recommended one. "labels" takes several.
@@ -238,6 +250,7 @@ class Run(ViewedRun):
         folds: int | None = None,
         fit_on: Names = (),
         fit_run: str | Run | None = None,
+        max_layer: MaxLayer | None = None,
     ) -> pd.DataFrame:
         """One row per calibration method and language, as `depthcal compare` prints them.
 
@@ -251,13 +264,19 @@ class Run(ViewedRun):
             fit_on: Use the labels of these languages alone, and score all.
             fit_run: Fit on this other run of the model, or on the run of this id, and score the questions
                 that it lacks. `home_loss` is then the loss of the same method when it is fitted here.
+            max_layer: Fit every method as if the model ended at this layer. `loss_vs_whole` then sets each
+                against the whole model's best. "auto" takes the lowest layer that is shown to be no worse,
+                within 5% of that answer loss, and else the last.
         """
-        run = self._with(locals())
+        run = self._with(locals() | {"max_layer": None})
         if fit_run is None:
-            return methods.table(run, as_argument)
+            return methods.table(stopping.cut(run, max_layer), as_argument)
         store = self.snapshot.store
         other = fit_run.snapshot if isinstance(fit_run, Run) else Snapshot(store, store.find(fit_run).run)
-        return transferring.table(run, transferring.fitted_like(run, other), as_argument)
+        fitted = stopping.cut(transferring.fitted_like(run, other), max_layer)
+        return transferring.table(
+            run.with_settings(max_layer=fitted.current_view.max_layer), fitted, as_argument
+        )
 
     def claims(
         self,
@@ -285,16 +304,19 @@ class Run(ViewedRun):
         answer: AnswerMode = "own",
         folds: int | None = None,
         fit_on: Names = (),
+        max_layer: MaxLayer | None = None,
     ) -> Calibrator:
         """A method fitted on half of the questions, with thresholds certified on the other half.
 
         Args:
             method: By default, the one that the fitting half recommends.
             target: The error rate that the answers above a threshold may have.
+            max_layer: The last layer that it reads, or "auto". The blocks above are neither loaded nor run.
 
         The other arguments are `compare`'s.
         """
-        return calibrating.calibrator(self._with(locals()), method, target)
+        run = self._with(locals() | {"max_layer": None})
+        return calibrating.calibrator(stopping.cut(run, max_layer, method), method, target)
 
     def check(self, calibrator: Calibrator) -> pd.DataFrame:
         """Test a calibrator on this run's new questions. It gives the rows that `depthcal check` prints.

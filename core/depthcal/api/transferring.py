@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from depthcal.analysis import checking
+from depthcal.analysis import checking, stopping
 from depthcal.analysis.comparison import Comparison
 from depthcal.analysis.crossfit import fit_elsewhere
 from depthcal.analysis.verdict import Verdict, judge
@@ -82,6 +82,7 @@ def table(run: ViewedRun, other: ViewedRun, naming: Callable[[Setting], str]) ->
     """
     away, found = comparison(run, other), verdict(run, other)
     rows = methods.with_worded_reasons(away.table(found.recommended, found.layers_help), naming)
+    rows = stopping.beside_whole(rows, away, comparison(run.uncut(), other.uncut()))
     home_fits = methods.comparison(run.with_settings(folds=max(run.fitting.folds, 2))).fits.only(away.data)
     at_home = Comparison(home_fits).table(found.recommended, found.layers_help)
     names = {name: f"home_{name}" for name in ("loss", "loss_change", "loss_change_low", "loss_change_high")}

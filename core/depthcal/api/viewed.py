@@ -7,8 +7,9 @@ decorated with `cached` is keyed by the snapshot, every resolved setting and its
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
+from depthcal.analysis.stopping import LayerChoice
 from depthcal.api import lensing
 from depthcal.calibration import lenses
 from depthcal.calibration.lenses.base import FittedLens
@@ -63,6 +64,21 @@ def _kept_subjects(wanted: Sequence[str], offered: Sequence[str]) -> list[str]:
     return kept
 
 
+def _max_layer(info: RunInfo, wanted: object) -> int | None:
+    """Return the layer at which the model is to end, or None if it runs to its own end."""
+    numbers = info.layer_numbers
+    found = next((number for number in numbers if str(number) == str(wanted)), None)
+    if wanted is None or found == numbers[-1]:
+        return None
+    if found is None:
+        offered = f"layers {numbers[0]} to {numbers[-1]}" if info.layers > 1 else f"only layer {numbers[0]}"
+        raise InputError(
+            f"{setting('max_layer')} takes a layer's number or auto, and cannot be {wanted!r}. This run has {offered}."
+        )
+    lensing.check_can_stop(info)
+    return found
+
+
 def _by_name(view: View, fitting: Fitting, bins: Bins) -> JsonObject:
     return asdict(view) | asdict(fitting) | {"bins": bins.count, "binning": bins.binning}
 
@@ -86,6 +102,7 @@ def _resolve(snapshot: Snapshot, settings: Settings) -> tuple[View, Fitting, Bin
         values["fit_on"] = ()
     if values["match"] == info.match:
         values["match"] = None
+    values["max_layer"] = _max_layer(info, values["max_layer"])
     return take_fields(View, values), take_fields(Fitting, values), Bins(values["bins"], values["binning"])
 
 
@@ -102,6 +119,7 @@ class ViewedRun:
     bins: Bins
     known_methods: tuple[type[Method], ...]  # a user can register more
     stored_results: int = 0  # a dashboard's job can store more, and so make more methods available
+    choice: LayerChoice | None = None  # how the last layer was chosen, under `max_layer="auto"`
     settings: Settings = field(compare=False)  # as the user gave them
     listener: Listener | None = field(default=None, compare=False)  # follows the fitting
 
@@ -128,7 +146,9 @@ class ViewedRun:
     def with_settings(self, **changes: Any) -> Self:  # noqa: ANN401
         """Return the same snapshot with some settings changed. None gives a setting its default back."""
         changed = self.of(self.snapshot, replace(self.settings, **changes))
-        return replace(changed, stored_results=self.stored_results, listener=self.listener)
+        return replace(
+            changed, stored_results=self.stored_results, choice=self.choice, listener=self.listener
+        )
 
     def loaded(self) -> Self:
         """Read the measurements now, so that a view that they cannot give is refused now."""
@@ -146,6 +166,10 @@ class ViewedRun:
         """Return the run in all its languages and subjects, as the methods are fitted on it."""
         return self.with_settings(languages=(), subjects=(), bins=None, binning=None)
 
+    def uncut(self) -> Self:
+        """Return the run with all of its model's layers."""
+        return replace(self.with_settings(max_layer=None), choice=None)
+
     def within(self, scope: ExportScope) -> Self:
         """Return the run with only the text that is within an export's scope."""
         hides_text = not scope.text or scope.subjects
@@ -157,8 +181,13 @@ class ViewedRun:
 
     @property
     def resolved_settings(self) -> JsonObject:
-        """Every setting's value, under its flag's name."""
-        return _by_name(self.current_view, self.fitting, self.bins)
+        """Every setting's value, under its flag's name. `max_layer` is there only if it was given."""
+        values = _by_name(self.current_view, self.fitting, self.bins)
+        if self.choice:
+            values["max_layer"] = "auto"
+        elif values["max_layer"] is None:
+            del values["max_layer"]
+        return values
 
     @property
     def changed_settings(self) -> JsonObject:
@@ -234,7 +263,10 @@ class ViewedRun:
     @property
     def texts(self) -> Texts:
         """The text of the items in `data`."""
-        return _texts(self.snapshot, replace(self.current_view, lens=None, readout="options"))
+        return _texts(self.snapshot, replace(self.current_view, lens=None, readout="options", max_layer=None))
+
+
+AnyRun = TypeVar("AnyRun", bound=ViewedRun)
 
 
 @cached_large

@@ -8,9 +8,9 @@ from typing import Annotated, get_args
 from typer import Argument, Option
 
 from depthcal.cli import options as o
-from depthcal.cli.results import viewed
+from depthcal.cli.results import cut, viewed
 from depthcal.records.commands import as_flag
-from depthcal.records.errors import worded
+from depthcal.records.errors import InputError, setting, worded
 from depthcal.records.names import Format, TableName
 from depthcal.records.settings import Settings, take_fields
 
@@ -79,6 +79,7 @@ def export(
     runs: Annotated[
         list[str] | None, Argument(metavar="[RUN...]", help="Default: the last measured or imported.")
     ] = None,
+    max_layer: o.MaxLayer = None,
     store: o.Store = None,
     json: o.Json = False,
 ) -> None:
@@ -98,7 +99,19 @@ def export(
     ids = dict.fromkeys(opened.find(run).run for run in runs) if runs else [opened.find().run]
     first, *others = snapshots = [Snapshot(opened, run) for run in ids]
     what = take_fields(Export, o.given(to) | {"options": ChartOptions(**o.given(about))})
-    if to.format == "bundle" and not (view.languages or view.subjects):
+    if max_layer is not None:
+        if to.format != "calibrator" and (
+            to.table != "methods" or to.format not in ("csv", "parquet", "xlsx")
+        ):
+            raise InputError(
+                f"{setting('max_layer')} is for {setting('format', 'calibrator')} and for "
+                f"{setting('table', 'methods')}. Leave it out."
+            )
+        method = about.method if to.format == "calibrator" else None
+        written = writing.write(
+            [cut(viewed(each, settings), max_layer, method) for each in snapshots], what, to.out
+        )
+    elif to.format == "bundle" and not (view.languages or view.subjects):
         # A whole run needs no reading, so even one without a single result can be written.
         written = writing.write_bundles(snapshots, what, to.out)
     elif to.table == "runs":  # they may be of different kinds, so the flags need only fit the first

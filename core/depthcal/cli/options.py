@@ -85,6 +85,15 @@ Target = Annotated[
         rich_help_panel=_METHODS,
     ),
 ]
+MaxLayer = Annotated[
+    str | None,
+    Option(
+        metavar="N|auto",
+        help="Use no layer above this one. auto takes the lowest that is shown to be no worse than the whole "
+        "model, within 5% of its answer loss.",
+        rich_help_panel=_METHODS,
+    ),
+]
 
 
 def given(*groups: "DataclassInstance") -> JsonObject:

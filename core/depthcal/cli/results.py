@@ -14,6 +14,7 @@ from depthcal.records.settings import Settings
 if TYPE_CHECKING:
     import pandas as pd
 
+    from depthcal.analysis.comparison import Comparison
     from depthcal.analysis.verdict import Verdict
     from depthcal.api.viewed import ViewedRun
     from depthcal.display.columns import Column
@@ -23,8 +24,9 @@ _METRICS_KEYS = "language layer n accuracy ece brier auroc entropy floor gap"
 _COMPARE_KEYS = (
     "method language n accuracy ece brier auroc brier_change brier_change_low brier_change_high "
     "recommended unavailable floor loss loss_change loss_change_low loss_change_high "
-    "layers_help"
+    "layers_help max_layer"
 )
+_WHOLE_KEYS = "whole_method whole_loss loss_vs_whole loss_vs_whole_low loss_vs_whole_high"
 
 
 def viewed(snapshot: "Snapshot", settings: Settings) -> "ViewedRun":
@@ -47,6 +49,19 @@ def _open(store: str | None, run: str | None, settings: Settings) -> "ViewedRun"
     return viewed(Snapshot(opened, opened.find(run).run), settings)
 
 
+def cut(run: "ViewedRun", max_layer: str | None, method: str | None = None) -> "ViewedRun":
+    """Return a run as if its model ended at a layer. Under "auto", say which layer that is and why."""
+    from depthcal.api import stopping
+    from depthcal.cli import output
+    from depthcal.display.sentences.stopping import choice
+
+    with output.Bar("Choosing a layer") as bar:
+        found = replace(stopping.cut(replace(run, listener=bar), max_layer, method), listener=None)
+    if found.choice:
+        output.note(choice(found.choice, run.layer_numbers[-1]))
+    return found
+
+
 def _fit(run: "ViewedRun") -> "Verdict":
     """Fit the methods under a progress bar, and store their summary for the dashboard."""
     from depthcal.api import methods
@@ -62,7 +77,10 @@ def _warn(run: "ViewedRun", verdict: "Verdict | None" = None) -> None:
     from depthcal.display.sentences import health
     from depthcal.display.sentences.verdict import warnings
 
-    for warning in [*(warnings(verdict) if verdict else []), *map(health.warning, tables.findings(run))]:
+    for warning in [
+        *(warnings(verdict) if verdict else []),
+        *map(health.warning, tables.findings(run.uncut())),
+    ]:
         output.note(f"Warning: {warning}")
 
 
@@ -93,24 +111,46 @@ def metrics(
     _warn(opened)
 
 
-def _print_methods(rows: "pd.DataFrame", shown: Sequence["Column"], caption: str) -> None:
+def _print_json(table: "pd.DataFrame", *more_keys: str) -> None:
     from depthcal.cli import output
 
+    of_a_cut = [key for key in _WHOLE_KEYS.split() if key in table]
+    output.print_json(output.records(table, [*_COMPARE_KEYS.split(), *of_a_cut, *more_keys]))
+
+
+def _print_verdict(found: "Verdict", compared: "Comparison", whole: "Comparison") -> None:
+    """Print which method to use and whether the layers help, and how a cut model does against the whole."""
+    from depthcal.analysis.stopping import against_whole, lacking
+    from depthcal.display.sentences import stopping, verdict
+
+    print(f"\n{verdict.advice(found)}\n{verdict.layers(found)}")
+    if compared.data.layers < whole.data.layers:
+        result = against_whole(compared, found.recommended, whole, whole.lowest_loss())
+        print(f"{stopping.result(result)} {stopping.not_run(lacking(compared, whole))}".rstrip())
+
+
+def _print_methods(rows: "pd.DataFrame", shown: Sequence["Column"], caption: str) -> None:
+    from depthcal.cli import output
+    from depthcal.display import columns
+
+    if "whole_loss" in rows:
+        shown = [*shown, columns.AGAINST_WHOLE]
+        caption += f" The model ends at layer {rows['max_layer'].iloc[0]} here, which is what final means."
     output.print_table(rows.dropna(subset="n").to_dict("records"), shown, caption)
     for reason, own in rows.groupby("unavailable", sort=False):
         print(f"Not run: {', '.join(own['method'])}. {worded(str(reason), as_flag)}")
 
 
-def _compare_across(run: "ViewedRun", fit_run: str, *, json: bool) -> None:
+def _compare_across(run: "ViewedRun", fit_run: str, max_layer: str | None = None, *, json: bool) -> None:
     """Print the comparison of the methods that are fitted on another run."""
     from depthcal.api import transferring
     from depthcal.cli import output
     from depthcal.display import columns
-    from depthcal.display.sentences import verdict
     from depthcal.store.snapshot import Snapshot
 
     store = run.snapshot.store
-    other = transferring.fitted_like(run, Snapshot(store, store.find(fit_run).run))
+    other = cut(transferring.fitted_like(run, Snapshot(store, store.find(fit_run).run)), max_layer)
+    run = run.with_settings(max_layer=other.current_view.max_layer)
     with output.Bar("Fitting") as bar:
         table = transferring.table(replace(run, listener=bar), other, as_flag)
     found, scored = transferring.verdict(run, other), len(transferring.comparison(run, other).data)
@@ -119,13 +159,14 @@ def _compare_across(run: "ViewedRun", fit_run: str, *, json: bool) -> None:
             f"{shared:,} of {len(run.data):,} question(s) are left out: the run {other.id} has them too."
         )
     if json:
-        output.print_json(output.records(table, [*_COMPARE_KEYS.split(), "home_loss", "home_loss_change"]))
+        _print_json(table, "home_loss", "home_loss_change")
     else:
         caption = (
             f"{run.info.title}, with methods fitted on {other.info.title}: means over languages, in percent."
         )
         _print_methods(table[table["language"] == "all"], [*columns.METHODS, columns.AT_HOME], caption)
-        print(f"\n{verdict.advice(found)}\n{verdict.layers(found)}")
+        whole = transferring.comparison(run.uncut(), other.uncut())
+        _print_verdict(found, transferring.comparison(run, other), whole)
     _warn(run, found)
 
 
@@ -133,7 +174,6 @@ def _print_comparison(run: "ViewedRun", target: float) -> None:
     from depthcal.api import methods
     from depthcal.cli import output
     from depthcal.display import columns
-    from depthcal.display.sentences import verdict
 
     rows = methods.rows(run)
     caption = f"{run.info.title}: held-out means over languages, in percent, with 95% intervals."
@@ -147,7 +187,7 @@ def _print_comparison(run: "ViewedRun", target: float) -> None:
             f"The largest change in accuracy, {change} points by {best['method']}, is {repaired} from "
             f"non-label tokens repaired and {changed} from answers changed."
         )
-    print(f"\n{verdict.advice(methods.verdict(run))}\n{verdict.layers(methods.verdict(run))}")
+    _print_verdict(methods.verdict(run), methods.comparison(run), methods.comparison(run.uncut()))
     caption = (
         f"Abstention at {target:.0%} error with {methods.half_fit(run)[0].method.id}, chosen on one half and "
         "certified on the other."
@@ -166,6 +206,7 @@ def compare(
             metavar="RUN", help="Fit on this other run of the model, and score the questions that it lacks."
         ),
     ] = None,
+    max_layer: o.MaxLayer = None,
     store: o.Store = None,
     json: o.Json = False,
 ) -> None:
@@ -174,15 +215,15 @@ def compare(
     Example: depthcal compare --scope language --target 0.1
     """
     from depthcal.api import methods
-    from depthcal.cli import output
 
     opened = _open(store, run, o.settings(view, fitting))
     if fit_run is not None:
-        _compare_across(opened, fit_run, json=json)
+        _compare_across(opened, fit_run, max_layer, json=json)
         return
+    opened = cut(opened, max_layer)
     verdict = _fit(opened)
     if json:
-        output.print_json(output.records(methods.table(opened, as_flag), _COMPARE_KEYS.split()))
+        _print_json(methods.table(opened, as_flag))
     else:
         _print_comparison(opened, target)
     _warn(opened, verdict)
@@ -254,13 +295,15 @@ def precompute(
     store: o.Store = None,
 ) -> None:
     """Fill the store's cache for a page that cannot wait. Only the dashboard's jobs call this."""
-    from depthcal.api import gallery, methods, tables
+    from depthcal.api import gallery, methods, stopping, tables
 
     opened = _open(store, run, o.settings(view, fitting))
     if fit_run:
         _compare_across(opened, fit_run, json=True)
     elif what == "lenses":
         tables.compute_lenses(opened)
+    elif what == "stop-early":
+        stopping.curve(opened)
     elif what == "hand":
         methods.by_hand(
             opened, gallery.manual_mix(opened, gallery.ChartOptions(layer=layer, good=good or ()))

@@ -105,6 +105,12 @@ AT_HOME = Column(
     "The change when the method is fitted on the scored run itself.",
     "change",
 )
+AGAINST_WHOLE = Column(
+    "loss_vs_whole",
+    "Against the whole",
+    "Answer loss minus that of the whole model's best method. Below 0 is better.",
+    "change",
+)
 ACCURACY_SPLIT = (
     Column(
         "repaired",

@@ -15,6 +15,7 @@ from depthcal.records.errors import worded
 from depthcal.records.listeners import Listener
 from depthcal.records.questions import Task
 from depthcal.records.runs import Dtype, RunSpec
+from depthcal.records.settings import RecordedLens
 
 # The starts of the model types whose hidden states are known to grow past the largest float16.
 _OVERFLOW_FLOAT16 = ("gemma2", "gemma3", "gemma4", "glm4", "plamo2", "t5", "mt5", "umt5", "longt5")
@@ -39,11 +40,18 @@ def in_orders(backend: Backend, spec: RunSpec) -> Backend:
     return InOrders(backend, spec.orders) if spec.orders else backend
 
 
-def here(source: Source, spec: RunSpec, machine: DeviceOptions) -> local.LocalBackend | endpoint.Endpoint:
+def here(
+    source: Source,
+    spec: RunSpec,
+    machine: DeviceOptions,
+    *,
+    layers: int | None = None,
+    only_lens: RecordedLens | None = None,
+) -> local.LocalBackend | endpoint.Endpoint:
     """Return a backend for single questions. It asks in one option order, and needs no closing."""
     if isinstance(source, Served):
         return endpoint.Endpoint(source, spec, machine, _Warner())
-    return local.LocalBackend(source, spec, machine)
+    return local.LocalBackend(source, spec, machine, layers=layers, only_lens=only_lens)
 
 
 @contextmanager

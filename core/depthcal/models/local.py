@@ -37,9 +37,9 @@ def native_dtype(machine: DeviceOptions) -> Dtype:
     return devices.native_dtype(devices.pick_device(machine.device))
 
 
-def _load_engine(source: Source, spec: RunSpec, machine: DeviceOptions) -> Engine:
+def _load_engine(source: Source, spec: RunSpec, machine: DeviceOptions, layers: int | None) -> Engine:
     require_engine()
-    from depthcal.models.engine import adapters, batching, loaded, tekken
+    from depthcal.models.engine import adapters, batching, cutting, loaded, tekken
     from depthcal.models.engine.scoring import Engine
 
     with batching.explain_out_of_memory(f"while loading {source.name}"):
@@ -47,9 +47,12 @@ def _load_engine(source: Source, spec: RunSpec, machine: DeviceOptions) -> Engin
             model, tokenizer = adapters.unwrapped(loaded.twin(source.model), source.name), source.tokenizer
         else:
             assert isinstance(source, ModelSource)
-            model, tokenizer = weights.load(source, spec.dtype, machine)
+            model, tokenizer = weights.load(source, spec.dtype, machine, layers)
         tokenizer = tekken.corrected(tokenizer) if spec.rendering else tokenizer
-        return Engine(model, tokenizer, name=source.name, chat=spec.chat, pack=not isinstance(source, Loaded))
+        with cutting.cut_to_run(model, layers, source.name):
+            return Engine(
+                model, tokenizer, name=source.name, chat=spec.chat, pack=not isinstance(source, Loaded)
+            )
 
 
 def _is_not_finite(result: Result) -> bool:
@@ -59,14 +62,24 @@ def _is_not_finite(result: Result) -> bool:
 class LocalBackend:
     """A `Backend` in this process, which builds its prompts from `spec`.
 
-    `spec` may be replaced by another with the same model, `chat` and `rendering`.
+    `spec` may be replaced by another with the same model, `chat` and `rendering`. With `layers`, the model
+    ends after so many blocks. With `only_lens`, the layers are not read through the other recorded lens.
     """
 
     window = 2048  # prompts tokenized and sorted together, which keeps memory flat
 
-    def __init__(self, source: Source, spec: RunSpec, machine: DeviceOptions | None = None) -> None:
+    def __init__(
+        self,
+        source: Source,
+        spec: RunSpec,
+        machine: DeviceOptions | None = None,
+        *,
+        layers: int | None = None,
+        only_lens: RecordedLens | None = None,
+    ) -> None:
         self._source, self.spec, self._machine = source, spec, machine or DeviceOptions()
-        self.engine = _load_engine(source, spec, self._machine)
+        self.engine = _load_engine(source, spec, self._machine, layers)
+        self._only_lens = only_lens
 
     def _warnings(self) -> Iterator[str]:
         from depthcal.models.engine import devices, tekken
@@ -117,7 +130,9 @@ class LocalBackend:
         elif spec.by_text:
             batches = continuations.measure(self.engine, task_prompts, recorded_lens)
         else:
-            batches = self.engine.measure(task_prompts, recorded_lens=spec.lens, keep_states=keep_states)
+            batches = self.engine.measure(
+                task_prompts, recorded_lens=spec.lens, keep_states=keep_states, only_lens=self._only_lens
+            )
         return ([(tasks[index], result) for index, result in batch] for batch in batches)
 
     def work(self, windows: Iterable[Sequence[Task]], *, keep_states: bool, samples: int) -> Iterator[Batch]:
@@ -146,6 +161,6 @@ class LocalBackend:
             mixes,
             [label[0] for label in encoded.labels],
             data.n_options,
-            recorded_lens=recorded_lens,
+            raw_layers=range(data.layers - 1 if recorded_lens == "raw" else 0),
             form="head" if self.spec.lens else "block",
         )

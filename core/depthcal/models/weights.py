@@ -27,7 +27,9 @@ def load_tokenizer(source: ModelSource, machine: DeviceOptions) -> object:
     return loading.load_tokenizer(folder, source.name, trust_remote_code=machine.trust_remote_code)
 
 
-def load(source: ModelSource, dtype: Dtype, machine: DeviceOptions) -> tuple[object, object]:
+def load(
+    source: ModelSource, dtype: Dtype, machine: DeviceOptions, layers: int | None = None
+) -> tuple[object, object]:
     """Return the model and its tokenizer, after downloading any missing files."""
     require_engine()
     source_folder = locating.fetch(source)
@@ -43,4 +45,5 @@ def load(source: ModelSource, dtype: Dtype, machine: DeviceOptions) -> tuple[obj
         trust_remote_code=machine.trust_remote_code,
         adapter=source_folder if source.base else None,
         tokenizer_folder=_tokenizer_folder(source),
+        layers=layers,
     )

@@ -5,11 +5,11 @@ from typing import Literal
 FigureName = Literal[
     "languages", "reliability", "reliability-by-language", "layers", "entropy", "heatmap", "lenses", "scale",
     "heads", "flip", "flip-counts", "question", "translations", "runs", "methods", "before-and-after",
-    "chosen-layers", "by-hand", "confidences", "transfer", "labels", "risk-coverage",
+    "chosen-layers", "by-hand", "confidences", "transfer", "labels", "risk-coverage", "stop-early",
 ]  # fmt: skip
 TableName = Literal[
     "predictions", "metrics", "methods", "flips", "answers", "languages", "reliability",
     "reliability-by-language", "confidences", "runs", "before-and-after", "chosen-layers", "by-hand",
-    "transfer", "labels", "risk-coverage",
+    "transfer", "labels", "risk-coverage", "stop-early",
 ]  # fmt: skip
 Format = Literal["bundle", "csv", "parquet", "xlsx", "html", "latex", "calibrator"]

@@ -7,7 +7,7 @@ A front end builds `Settings` from what the user gave. `resolve` fills in the re
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
@@ -40,6 +40,7 @@ AnswerMode = Literal["own", "keep"]
 Metric = Literal["ece", "accuracy", "brier", "auroc", "gap"]
 Preset = Literal["paper"]
 Binning = Literal["width", "mass"]
+MaxLayer = int | Literal["auto"]
 
 MOST_BINS = 10_000
 MOST_FOLDS = 100
@@ -87,7 +88,7 @@ def normalise_fields(record: object) -> None:
 
 def take_fields(kind: type[Record], values: Mapping[str, Any]) -> Record:
     """Build a record from those of the values that are named like its fields."""
-    return kind(**{field.name: values[field.name] for field in fields(kind) if field.name in values})
+    return kind(**{each.name: values[each.name] for each in fields(kind) if each.name in values})
 
 
 def resolve(given: JsonObject, defaults: JsonObject, unsupported: Sequence[str] = ()) -> JsonObject:
@@ -122,6 +123,7 @@ class Settings:
     fit_on: Names = ()
     bins: int | None = None
     binning: Binning | None = None
+    max_layer: int | None = None  # `api.stopping.cut` turns "auto" into a number
 
     def __post_init__(self) -> None:
         normalise_fields(self)
@@ -137,6 +139,8 @@ class View:
     match: Match | None = None  # None is the benchmark's own
     languages: tuple[str, ...] = ()  # none means all
     subjects: tuple[str, ...] = ()  # none means all; a name after a minus sign is left out
+    # The model is read as if it ended at this layer. It is not in the repr, which keys stored results.
+    max_layer: int | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -18,6 +18,8 @@ from depthcal.records.settings import Readout
 MixKind = Literal["prob", "log", "hidden"]
 Outcomes = tuple[NDArray, NDArray]  # each item's confidence, and whether its answer is right
 
+_BY_LAYER = ("answer", "confidence", "correct", "entropy", "mass", "order_matters", "logprobs")
+
 
 @dataclass(frozen=True, slots=True)
 class Mix:
@@ -204,10 +206,24 @@ class Trajectories:
 
     def last_layer(self) -> Trajectories:
         """Return the same items, with nothing of the layers before the last."""
-        names = ("answer", "confidence", "correct", "entropy", "mass", "order_matters", "logprobs")
-        last = {name: array[:, -1:] for name in names if (array := getattr(self, name)) is not None}
+        last = {name: array[:, -1:] for name in _BY_LAYER if (array := getattr(self, name)) is not None}
         activations = self.activations and self.activations.from_layer(self.layers - 1)
         return replace(self, layer_numbers=self.layer_numbers[-1:], activations=activations, **last)
+
+    def up_to(self, layer: int, normed: Trajectories | None = None) -> Trajectories:
+        """Return the items as if the model ended at the layer of this number.
+
+        A last layer always passes the final norm. So items under the raw lens take it from `normed`.
+        """
+        end = self.index_of(layer) + 1
+        kept = {name: array[:, :end] for name in _BY_LAYER if (array := getattr(self, name)) is not None}
+        activations = self.activations
+        if normed is not None:
+            kept = {name: array.copy(order="F") for name, array in kept.items()}
+            for name, array in kept.items():
+                array[:, -1] = getattr(normed, name)[:, end - 1]
+            activations = activations and replace(activations, normed_layers=range(end - 1, end))
+        return replace(self, layer_numbers=self.layer_numbers[:end], activations=activations, **kept)
 
     def only(self, languages: Sequence[str] = (), subjects: Sequence[str] = ()) -> Trajectories:
         """Return the items in these languages and subjects; none named means all."""

@@ -29,7 +29,10 @@ class ModelAccess:
 
 
 class Model:
-    """A calibrator's model, loaded on first use. Hold the lock `turn` while using it."""
+    """A calibrator's model, loaded on first use. Hold the lock `turn` while using it.
+
+    If the calibrator stops early, the blocks above its last layer are neither loaded nor run.
+    """
 
     def __init__(self, file: CalibratorFile, access: ModelAccess) -> None:
         self._file, self._access = file, access
@@ -47,11 +50,17 @@ class Model:
         return self._source
 
     def _loaded(self) -> LocalBackend | Endpoint:
-        spec = self._file.info.spec
+        file, spec = self._file, self._file.info.spec
         assert spec is not None
         if self._backend is None:
             asking.check_repeatable(spec)
-            self._backend = backends.here(self.find(), spec, self._access.machine)
+            self._backend = backends.here(
+                self.find(),
+                spec,
+                self._access.machine,
+                layers=file.view.max_layer,
+                only_lens=file.recorded_lens,
+            )
         return self._backend
 
     def mix(

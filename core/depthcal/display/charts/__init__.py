@@ -14,6 +14,7 @@ from depthcal.display.charts.methods import (
     forest,
     label_curve,
     risk_coverage,
+    stop_early,
     study_forest,
     transfer,
 )
@@ -41,6 +42,7 @@ __all__ = [
     "reliability_player",
     "risk_coverage",
     "scale_and_information",
+    "stop_early",
     "study_forest",
     "token_heatmap",
     "transfer",

@@ -152,6 +152,43 @@ def label_curve(table: pd.DataFrame) -> go.Figure:
     )
 
 
+def stop_early(table: pd.DataFrame, margin: float) -> go.Figure:
+    """Plot a cut model's answer loss against the share of the layers run, with the whole model as a line.
+
+    The bars are the paired intervals of the distance to that line.
+    """
+    whole, method = table.iloc[0][["whole_loss", "whole_method"]]
+    level = {"type": "scatter", "x": [0, 1], "mode": "lines", "hoverinfo": "skip"}
+    cut = {
+        "type": "scatter",
+        "x": table["share_run"].tolist(),
+        "y": table["loss"].tolist(),
+        "name": "Cut model",
+        "mode": "lines+markers",
+        "line": {"color": theme.BLUE},
+        "error_y": _error_bars(table, "loss_vs_whole", theme.translucent(theme.BLUE, 0.35)),
+        "customdata": table[["max_layer", "method", "accuracy"]].to_numpy().tolist(),
+        "hovertemplate": "Up to layer %{customdata[0]}, with %{customdata[1]}:<br>answer loss %{y:.1%}, "
+        "accuracy %{customdata[2]:.1%}<extra></extra>",
+    }
+    traces = [
+        cut,
+        level | {"y": [whole] * 2, "name": f"Whole model, with {method}", "line": {"color": theme.ORANGE}},
+        level
+        | {
+            "y": [whole * (1 + margin)] * 2,
+            "name": f"Margin of {margin:.0%}",
+            "line": {"color": theme.GREY, "dash": "dot", "width": 1.5},
+        },
+    ]
+    return theme.figure(
+        traces,
+        400,
+        xaxis=theme.percent("Share of the layers that is run", range=[0, 1.02]),
+        yaxis=theme.percent("Answer loss (lower is better)"),
+    )
+
+
 def risk_coverage(table: pd.DataFrame, target: float) -> go.Figure:
     """Plot error rate against coverage: a panel per language, a line per method, and the target."""
     grid = Grid(table["language"].nunique(), 4, 170)

@@ -52,7 +52,7 @@ class StandIn(nn.Module):
         return self.function(*args, **kwargs)
 
 
-def _find_blocks(model: Any) -> nn.ModuleList:
+def find_blocks(model: Any) -> nn.ModuleList:
     """Return the decoder's list of modules that has the most weights; on a tie, the outermost."""
     lists = [module for module in model.get_decoder().modules() if isinstance(module, nn.ModuleList)]
     if not lists:
@@ -65,7 +65,7 @@ class Anatomy:
 
     def __init__(self, model: Any) -> None:
         self.model = model
-        self.blocks = _find_blocks(model)
+        self.blocks = find_blocks(model)
         self.head = model.get_output_embeddings()
         if self.head is None:
             raise LookupError("it has no language-model head")

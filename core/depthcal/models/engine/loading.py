@@ -16,7 +16,7 @@ from transformers import (
 from transformers.models.auto import modeling_auto
 
 from depthcal.models import checkpoints
-from depthcal.models.engine import adapters, devices
+from depthcal.models.engine import adapters, cutting, devices
 from depthcal.models.engine.batching import is_out_of_memory
 from depthcal.records.errors import InputError, setting
 from depthcal.records.runs import Dtype
@@ -108,15 +108,23 @@ def load(
     trust_remote_code: bool = False,
     adapter: Path | None = None,
     tokenizer_folder: Path | None = None,
+    layers: int | None = None,
 ) -> tuple[Any, Any]:
-    """Return the (model, tokenizer) saved in a folder. `name` is for messages."""
+    """Return the (model, tokenizer) saved in a folder. `name` is for messages.
+
+    With `layers`, the later blocks' weights are not read, unless an adapter has to be attached to them.
+    """
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
         config = _config(folder, trust_remote_code=trust_remote_code)
-        auto_class = _auto_class(name, config)
+        model_class = _auto_class(name, config)
+        if layers and not adapter:
+            model_class, config = cutting.cut_class(
+                model_class, config, layers, trust_remote_code=trust_remote_code
+            )
         tokenizer = load_tokenizer(tokenizer_folder or folder, name, trust_remote_code=trust_remote_code)
-        model, report = auto_class.from_pretrained(
+        model, report = model_class.from_pretrained(
             folder,
             config=config,
             dtype=getattr(torch, dtype),

@@ -12,7 +12,6 @@ from torch import Tensor
 from depthcal.models.engine.scoring import Engine
 from depthcal.records.questions import spelled_label
 from depthcal.records.runs import StateForm
-from depthcal.records.settings import RecordedLens
 from depthcal.records.trajectories import Mix
 
 _ROWS_AT_ONCE = 128  # rows per product with the head, whose weights are then read once
@@ -24,11 +23,11 @@ def layers_of(mixes: Sequence[Mix]) -> list[int]:
     return sorted({layer for mix in mixes for layer in mix.layers})
 
 
-def _head_input(engine: Engine, states: Tensor, layer: int, recorded_lens: RecordedLens) -> Tensor:
-    """Turn one layer's (items, width) block outputs into the output head's input, under a lens."""
+def _head_input(engine: Engine, states: Tensor, *, raw: bool) -> Tensor:
+    """Turn one layer's (items, width) block outputs into the output head's input: `raw`, or normed."""
     anatomy = engine.anatomy
     states = states.to(anatomy.model.dtype)
-    if recorded_lens == "raw" and layer < engine.layers - 1:
+    if raw:
         return anatomy.to_head_width(states).float()
     return anatomy.decode(states, anatomy.tensor([0]), only=True)[1].float()
 
@@ -36,13 +35,13 @@ def _head_input(engine: Engine, states: Tensor, layer: int, recorded_lens: Recor
 class _Chunk:
     """Some items' head inputs, by layer. Most of the time goes into the product with the head."""
 
-    def __init__(self, engine: Engine, states: dict[int, Tensor], recorded_lens: RecordedLens) -> None:
-        self._engine, self._states, self._recorded_lens = engine, states, recorded_lens
+    def __init__(self, engine: Engine, states: dict[int, Tensor], raw_layers: range) -> None:
+        self._engine, self._states, self._raw_layers = engine, states, raw_layers
         self._logits = lru_cache(maxsize=2)(self._logits_of)  # a grid mixes two layers at many strengths
 
     def _is_raw(self, layer: int) -> bool:
         """Return whether a layer goes straight to the head. The last is always the model's real output."""
-        return self._recorded_lens == "raw" and layer < self._engine.layers - 1
+        return layer in self._raw_layers
 
     def _mean_state(self, weights: dict[int, float]) -> Tensor:
         return sum(weight * self._states[layer] for layer, weight in weights.items()) / sum(weights.values())
@@ -99,7 +98,7 @@ def apply(
     labels: Sequence[int],
     n_options: NDArray,
     *,
-    recorded_lens: RecordedLens,
+    raw_layers: range,
     form: StateForm,
 ) -> list[dict[str, NDArray]]:
     """Return each mix's (items,) top_label and top_prob, and its (items, labels) label_logprobs.
@@ -108,7 +107,7 @@ def apply(
         states: (items, `layers_of(mixes)`, width) saved hidden states.
         labels: The token of each option's label.
         n_options: (items,) how many of the labels each item has.
-        recorded_lens: Whether the layers are read through the normed or the raw lens.
+        raw_layers: The layers that are read through the raw lens. The others pass the final norm.
         form: Whether the states are block outputs ("block") or the head's inputs ("head").
     """
     layers = layers_of(mixes)
@@ -117,9 +116,10 @@ def apply(
         by_layer = dict(zip(layers, chunk.to(engine.anatomy.device).unbind(1), strict=True))
         if form == "block":
             by_layer = {
-                layer: _head_input(engine, state, layer, recorded_lens) for layer, state in by_layer.items()
+                layer: _head_input(engine, state, raw=layer in raw_layers)
+                for layer, state in by_layer.items()
             }
-        mixing = _Chunk(engine, by_layer, recorded_lens)
+        mixing = _Chunk(engine, by_layer, raw_layers)
         for mix, part in zip(mixes, parts, strict=True):
             for piece in mixing.probabilities(mix):
                 mixed = piece.cpu().numpy()  # NumPy finds the largest several times faster

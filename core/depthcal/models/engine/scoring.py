@@ -248,12 +248,10 @@ class Engine:
         attention: Tensor | None,
         recorded_lens: RecordedLens | None,
         *,
+        lenses: Sequence[RecordedLens],
         keep: bool,
     ) -> Iterator[Scored | Skipped]:
-        by_lens = {
-            lens: self.first_tokens(items, states, lens)
-            for lens in ([recorded_lens] if recorded_lens else BOTH_LENSES)
-        }
+        by_lens = {lens: self.first_tokens(items, states, lens) for lens in lenses}
         kept_states = _to_float16(by_lens[recorded_lens][1] if recorded_lens else states) if keep else None
         weights = None if attention is None else attention.half().cpu().numpy()
         for row, item in enumerate(items):
@@ -277,13 +275,16 @@ class Engine:
         *,
         recorded_lens: RecordedLens | None = None,
         keep_states: bool = False,
+        only_lens: RecordedLens | None = None,
     ) -> Iterator[list[Outcome]]:
         """Yield (index into `prompts`, result) batch by batch, in any order.
 
         By default every layer is read through both the normed and the raw lens, and `keep_states` keeps the
         blocks' outputs and the attention to the options. With a `recorded_lens`, as in a run of format 1,
-        only that lens is read, and the states that are kept are the head's inputs.
+        only that lens is read, and the states that are kept are the head's inputs. `only_lens` also reads
+        one lens, and changes nothing else.
         """
+        lenses = [lens] if (lens := recorded_lens or only_lens) else BOTH_LENSES
         records_attention = keep_states and recorded_lens is None and self.heads > 0
         items = self.encoder.encode(prompts, with_places=records_attention)
         fitting = [i for i, item in enumerate(items) if len(item.read) <= self.context_length]
@@ -293,6 +294,6 @@ class Engine:
         for batch, (states, attention) in self.forward.passes(rows):
             indices = [fitting[row] for row in batch]
             results = self._results(
-                [items[i] for i in indices], states, attention, recorded_lens, keep=keep_states
+                [items[i] for i in indices], states, attention, recorded_lens, lenses=lenses, keep=keep_states
             )
             yield list(zip(indices, results, strict=True))

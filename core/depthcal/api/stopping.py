@@ -1,0 +1,102 @@
+"""A run as if its model ended early: choosing the layer, and the answer loss at every layer."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from depthcal.analysis import stopping
+from depthcal.analysis.comparison import Comparison
+from depthcal.analysis.crossfit import CrossFit, applicable, cross_fit
+from depthcal.analysis.gaps import FEWEST_QUESTIONS
+from depthcal.analysis.stopping import CutResult, LayerChoice
+from depthcal.api import lensing, methods
+from depthcal.api.viewed import AnyRun, ViewedRun
+from depthcal.calibration.methods import METHODS
+from depthcal.records.caching import cached
+from depthcal.records.folds import sample
+from depthcal.records.settings import as_names
+
+
+def _on_fitting_half(run: ViewedRun, names: Sequence[str] | None = None) -> Comparison:
+    """Return the methods' comparison within the half of the questions that fits a calibrator."""
+    fitting = replace(run.fitting, folds=max(run.fitting.folds, 2))
+    train = sample(lensing.halves(run.snapshot, run.current_view, fitting)[0], fitting.seed)
+    names = names or [name for name in applicable(train) if not METHODS[name].needs_subject]
+    context = lensing.fit_context(run.snapshot, run.current_view, fitting.fit_on)
+    return _on_labelled(cross_fit(train, fitting, context, names))
+
+
+def _on_labelled(fits: CrossFit) -> Comparison:
+    """Return the comparison in the languages whose labels may be used."""
+    return Comparison(fits.only(fits.data.only(fits.fitting.fit_on)))
+
+
+def _candidates(run: ViewedRun, whole: Comparison, method: str | None) -> list[int]:
+    """Return the lowest few layers at which the fitting half finds the cut model to be no worse."""
+    names, found = [method] if method else stopping.scanned_methods(whole), []
+    for done, layer in enumerate(run.layer_numbers[:-1], 1):
+        cut = _on_fitting_half(run.with_settings(max_layer=layer), [*dict.fromkeys(["final", *names])])
+        if ran := [name for name in names if name in cut.methods]:
+            result = stopping.against_whole(cut, cut.lowest_loss(ran), whole, whole.lowest_loss())
+            found += [layer] if result.no_worse and result.beats_chance else []
+        if len(found) == stopping.MOST_CANDIDATES:
+            break
+        if run.listener:
+            run.listener.progress(done, run.layers)
+    return found
+
+
+def _test(run: ViewedRun, layer: int, method: str | None, whole_method: str) -> CutResult:
+    """Test the very fit that a calibrator would hold, on the half that neither fitted nor proposed it."""
+    cut = methods.half_fit(run.with_settings(max_layer=layer), method)[0]
+    whole = methods.half_fit(run, whole_method)[0]
+    return stopping.against_whole(
+        _on_labelled(cut.test), cut.method.id, _on_labelled(whole.test), whole_method
+    )
+
+
+@cached
+def _choose(run: ViewedRun, method: str | None) -> LayerChoice:
+    if run.layers < 2 or run.whole.n_questions < 2 * FEWEST_QUESTIONS:
+        return LayerChoice((), ())
+    if method:
+        methods.half_fit(run, method)  # refuses one that is unknown, or cannot run
+    whole = _on_fitting_half(run)
+    candidates, tests = _candidates(run, whole, method), []
+    for layer in reversed(candidates):
+        tests.append(_test(run, layer, method, whole.lowest_loss()))
+        if not tests[-1].no_worse:
+            break
+    return LayerChoice(tuple(candidates), tuple(tests))
+
+
+def cut(run: AnyRun, max_layer: int | str | None, method: str | None = None) -> AnyRun:
+    """Return the run as if its model ended at a layer. "auto" chooses one for `method`, or for any."""
+    if max_layer != "auto":
+        return run.with_settings(max_layer=max_layer)
+    lensing.check_can_stop(run.info)
+    choice = _choose(run.unfiltered(), method)
+    return replace(run.with_settings(max_layer=choice.confirmed and choice.confirmed.layer), choice=choice)
+
+
+@cached
+def curve(run: ViewedRun) -> pd.DataFrame:
+    """Return per layer the held-out answer loss of the model that ends there, beside the whole model's."""
+    lensing.check_can_stop(run.info)
+    names = stopping.scanned_methods(methods.comparison(run))
+
+    def compared(layer: int) -> Comparison:
+        view = run.with_settings(max_layer=layer).current_view
+        context = lensing.fit_context(run.snapshot, view, run.fitting.fit_on)
+        fits = cross_fit(sample(context.data, run.fitting.seed), run.fitting, context, names)
+        return methods.scored(run, fits)
+
+    whole = compared(run.layer_numbers[-1])
+    rows = [stopping.curve_row(compared(layer), whole) for layer in run.layer_numbers[:-1]]
+    return pd.DataFrame([*rows, stopping.curve_row(whole, whole)]).astype({"no_worse": "boolean"})
+
+
+def not_run(run: ViewedRun) -> list[str]:
+    """Return the methods that some points of the curve had to do without."""
+    return list(as_names(",".join(curve(run)["not_run"]), "method"))
