@@ -232,8 +232,9 @@ def stop_early() -> None:
     show.chart(drawn, "stop-early")
     show.small(
         "Each point is the best of a few methods, fitted as if the model ended there and scored on held-out "
-        "questions. Its bar is the 95% interval of its distance to the whole model. A layer that you pick by eye "
-        "proves nothing: `depthcal export --format calibrator --max-layer auto` picks one and tests it on other questions."
+        "questions. Its bar is the 95% interval of its distance to the whole model. A layer that you pick "
+        "by eye proves nothing. The command `depthcal export --format calibrator --max-layer auto` picks "
+        "one, and tests it on other questions."
     )
     lacking = stopping.not_run(run)
     show.small(stopping_sentences.not_run(lacking))

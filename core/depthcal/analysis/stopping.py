@@ -61,8 +61,9 @@ class LayerChoice:
     beforehand, each needs no correction for the others.
     """
 
-    candidates: tuple[int, ...]
-    tests: tuple[CutResult, ...]
+    candidates: tuple[int, ...] = ()
+    tests: tuple[CutResult, ...] = ()
+    not_run: tuple[str, ...] = ()  # the methods that the cut models had to do without
 
     @property
     def confirmed(self) -> CutResult | None:
@@ -80,7 +81,7 @@ def lacking(cut: Comparison, whole: Comparison) -> list[str]:
 
 
 def beside_whole(table: pd.DataFrame, cut: Comparison, whole: Comparison) -> pd.DataFrame:
-    """Add `max_layer` to a table of methods and, if the model is cut, the whole model's lowest answer loss."""
+    """Add `max_layer` to a table of methods and, for a cut model, the whole model's lowest answer loss."""
     table = table.assign(max_layer=cut.data.layer_numbers[-1])
     if cut.data.layers == whole.data.layers:
         return table

@@ -32,11 +32,13 @@ def _on_labelled(fits: CrossFit) -> Comparison:
     return Comparison(fits.only(fits.data.only(fits.fitting.fit_on)))
 
 
-def _candidates(run: ViewedRun, whole: Comparison, method: str | None) -> list[int]:
+def _candidates(run: ViewedRun, whole: Comparison, method: str | None) -> LayerChoice:
     """Return the lowest few layers at which the fitting half finds the cut model to be no worse."""
     names, found = [method] if method else stopping.scanned_methods(whole), []
+    lacking: set[str] = set()
     for done, layer in enumerate(run.layer_numbers[:-1], 1):
         cut = _on_fitting_half(run.with_settings(max_layer=layer), [*dict.fromkeys(["final", *names])])
+        lacking.update(stopping.lacking(cut, whole))
         if ran := [name for name in names if name in cut.methods]:
             result = stopping.against_whole(cut, cut.lowest_loss(ran), whole, whole.lowest_loss())
             found += [layer] if result.no_worse and result.beats_chance else []
@@ -44,7 +46,7 @@ def _candidates(run: ViewedRun, whole: Comparison, method: str | None) -> list[i
             break
         if run.listener:
             run.listener.progress(done, run.layers)
-    return found
+    return LayerChoice(tuple(found), not_run=tuple(sorted(lacking)))
 
 
 def _test(run: ViewedRun, layer: int, method: str | None, whole_method: str) -> CutResult:
@@ -59,16 +61,16 @@ def _test(run: ViewedRun, layer: int, method: str | None, whole_method: str) -> 
 @cached
 def _choose(run: ViewedRun, method: str | None) -> LayerChoice:
     if run.layers < 2 or run.whole.n_questions < 2 * FEWEST_QUESTIONS:
-        return LayerChoice((), ())
+        return LayerChoice()
     if method:
         methods.half_fit(run, method)  # refuses one that is unknown, or cannot run
     whole = _on_fitting_half(run)
-    candidates, tests = _candidates(run, whole, method), []
-    for layer in reversed(candidates):
+    proposed, tests = _candidates(run, whole, method), []
+    for layer in reversed(proposed.candidates):
         tests.append(_test(run, layer, method, whole.lowest_loss()))
         if not tests[-1].no_worse:
             break
-    return LayerChoice(tuple(candidates), tuple(tests))
+    return replace(proposed, tests=tuple(tests))
 
 
 def cut(run: AnyRun, max_layer: int | str | None, method: str | None = None) -> AnyRun:

@@ -73,7 +73,8 @@ def _max_layer(info: RunInfo, wanted: object) -> int | None:
     if found is None:
         offered = f"layers {numbers[0]} to {numbers[-1]}" if info.layers > 1 else f"only layer {numbers[0]}"
         raise InputError(
-            f"{setting('max_layer')} takes a layer's number or auto, and cannot be {wanted!r}. This run has {offered}."
+            f"{setting('max_layer')} takes a layer's number or auto, and cannot be {wanted}. This run has "
+            f"{offered}."
         )
     lensing.check_can_stop(info)
     return found

@@ -1,5 +1,7 @@
 """How a cut model compares with the whole one, in words."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from depthcal.analysis.stopping import MARGIN, CutResult, LayerChoice
@@ -9,7 +11,7 @@ _NO_WORSE = f"no worse than the whole model, by a margin of {MARGIN:.0%} of its 
 
 
 def result(cut: CutResult) -> str:
-    """Say what a cut model saves, and whether it is shown to be no worse."""
+    """Say how a cut model's answer loss differs, and whether it is shown to be no worse."""
     saving = cut.saving
     judged = {
         True: f"So it is {_NO_WORSE}.",
@@ -17,8 +19,9 @@ def result(cut: CutResult) -> str:
         None: f"We cannot tell whether it is {_NO_WORSE}.",
     }[cut.no_worse]
     return (
-        f"Cut after layer {cut.layer}, {cut.method} saves {saving.share:z.1%} (95% interval {saving.low:z.1%} to "
-        f"{saving.high:z.1%}) of the answer loss of the whole model's best method, {cut.whole_method}. {judged}"
+        f"Cut after layer {cut.layer}, the answer loss with {cut.method} differs by {-saving.share:+z.1%} "
+        f"(95% interval {-saving.high:+z.1%} to {-saving.low:+z.1%}) from that of the whole model's best "
+        f"method, {cut.whole_method}. {judged}"
     )
 
 
@@ -26,13 +29,14 @@ def choice(chosen: LayerChoice, last: int) -> str:
     """Say which layer was chosen, and on what evidence. `last` is the number of the model's last layer."""
     if confirmed := chosen.confirmed:
         return (
-            f"The model can stop after layer {confirmed.layer} of {last}. Half of the questions proposed that "
-            f"layer, and the other half tested it. {result(confirmed)}"
+            f"The model can stop after layer {confirmed.layer} of {last}. Half of the questions proposed "
+            f"that layer, and the other half tested it. {result(confirmed)}"
         )
     said = f"The model runs to its last layer, {last}: no earlier one is shown to be {_NO_WORSE}."
-    if not chosen.tests:
-        return said
-    return f"{said} Half of the questions proposed a layer, and the other half did not confirm it. {result(chosen.tests[0])}"
+    if chosen.tests:
+        said += " Half of the questions proposed a layer, and the other half did not confirm it. "
+        said += result(chosen.tests[0])
+    return f"{said} {not_run(chosen.not_run)}".rstrip()
 
 
 def curve(table: pd.DataFrame) -> str:
@@ -44,7 +48,7 @@ def curve(table: pd.DataFrame) -> str:
     return f"Cut after layer {close['max_layer'].iloc[0]} of {last}, the model looks {_NO_WORSE}."
 
 
-def not_run(names: list[str]) -> str:
+def not_run(names: Sequence[str]) -> str:
     """Say which methods the cut model had to do without, or return "" if none."""
     if not names:
         return ""
