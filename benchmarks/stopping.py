@@ -153,9 +153,8 @@ def race(arguments: argparse.Namespace, folder: Path) -> None:
     our_seconds, outcomes, their_seconds, scores = zip(*turns, strict=True)
     print(f"{model} in {dtype} on {torch.get_num_threads()} threads, on {len(tasks)} new questions")
     print(f"Method: {calibrator.method}, up to layer {calibrator.max_layer or run.layers} of {run.layers}")
-    print(
-        f"Speed: {spread(np.divide(their_seconds, our_seconds).tolist())} times the harness's at batch {batch}"
-    )
+    speeds = np.divide(their_seconds, our_seconds).tolist()
+    print(f"Speed: {spread(speeds)} times that of the harness at batch size {batch}")
     print(f"Peak memory: {ours.peak / 1e9:.2f} GB, against {peer.peak / 1e9:.2f} GB")
     gold = np.array([task.question.gold for task in tasks])
     report_losses(np.concatenate(outcomes), softmax(np.concatenate(scores) / temperature, axis=1), gold)

@@ -8,7 +8,7 @@ from depthcal.analysis import studies
 from depthcal.analysis.fit_context import NeedsJobError
 from depthcal.analysis.scores import ALL
 from depthcal.analysis.studies import ManualMix
-from depthcal.api import method_figures, methods, stopping, transferring
+from depthcal.api import lensing, method_figures, methods, stopping, transferring
 from depthcal.calibration.methods import METHODS, UnavailableError
 from depthcal.dashboard import cache, code, frame, job_buttons, show, sidebar, url
 from depthcal.dashboard.naming import as_widget
@@ -226,6 +226,8 @@ def labels_needed() -> None:
 def stop_early() -> None:
     """Show how good the model would be if it ended at each layer."""
     picked.need_layers()
+    if reason := lensing.why_it_cannot_stop(run.info):
+        show.stop(reason)
     with st.spinner("Fitting at each layer"):
         drawn = method_figures.stop_early(run)
     show.text(stopping_sentences.curve(drawn.table))

@@ -95,7 +95,7 @@ def test_every_figure_is_drawn_or_says_what_is_missing(ids, kind):
             refused.add(name)
     lacking = {
         "choice": {"flip", "confidences"},  # no layer of a random model beats chance
-        "short": {"heads", "flip", "translations"},
+        "short": {"heads", "flip", "translations", "stop-early"},
         "imported options": {"entropy", "heads", "confidences"},
         "stated": {
             "entropy",
@@ -106,6 +106,7 @@ def test_every_figure_is_drawn_or_says_what_is_missing(ids, kind):
             "translations",
             "chosen-layers",
             "by-hand",
+            "stop-early",
             "confidences",
             "runs",  # without ids or texts, no question is known to be the same as another
         },

@@ -42,6 +42,7 @@ PAGES = {
         FITTED | {"view": "labels", "curves": "isotonic,temperature"},
         ["labels"],
     ),
+    "stop early": ("methods", "imported options", FITTED | {"view": "stop"}, ["stop-early"]),
     "paper": ("paper", "imported options", FITTED, ["claims"]),
 }
 

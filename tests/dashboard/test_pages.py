@@ -24,9 +24,11 @@ VIEWS = {
     "paper": ("paper", {"table": 7}),
 } | {
     f"methods: {view}": ("methods", {"view": view})
-    for view in ("results", "reliability", "layers", "hand", "transfer", "labels")
+    for view in ("results", "reliability", "layers", "hand", "transfer", "labels", "stop")
 }
-ONE_LAYER = dict.fromkeys(["layers", "flips", "methods: layers", "methods: hand"], "needs several layers")
+ONE_LAYER = dict.fromkeys(
+    ["layers", "flips", "methods: layers", "methods: hand", "methods: stop"], "needs several layers"
+)
 NO_CHART = dict.fromkeys(["compare", "ask"], "<table")
 # The run, the link's settings, and what each view that cannot draw a chart shows instead.
 SHAPES = {
@@ -41,7 +43,11 @@ SHAPES = {
         {"languages": "sw", "layer": 1, "answer": "keep"},
         {"methods: transfer": "two or more languages"},
     ),
-    "short": ("short", {"confidence": "p-true"}, {"flips": "nothing flips", "compare": "<table"}),
+    "short": (
+        "short",
+        {"confidence": "p-true"},
+        {"flips": "nothing flips", "compare": "<table", "methods: stop": "written by the whole model"},
+    ),
     "imported": ("imported options", {}, {}),
     "one layer": ("stated", {}, ONE_LAYER | NO_CHART),
     "lone layers": ("stated layers", {}, NO_CHART | {"flips": "dc-card"}),

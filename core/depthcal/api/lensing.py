@@ -77,18 +77,25 @@ def _read(snapshot: Snapshot, lens: RecordedLens, view: View) -> Trajectories:
     return lenses.read(found, view, snapshot.info.recording(lens))
 
 
-def check_can_stop(info: RunInfo) -> None:
-    """Refuse a run whose measurements do not show what its model would say if it ended early."""
+def why_it_cannot_stop(info: RunInfo) -> str | None:
+    """Return why a run does not show what its model would say if it ended early, or None if it does."""
     if info.kind is Kind.SHORT_ANSWER:
-        raise InputError(
+        return (
             "A short answer is written by the whole model, so this run cannot show what a cut model would "
-            f"say. {setting('max_layer')} needs multiple-choice questions."
+            "say. To stop early, measure multiple-choice questions."
         )
     if not info.imported and "normed" not in info.recorded_lenses:
-        raise InputError(
+        return (
             "A cut model ends in its final norm, and this run was recorded under the raw lens alone. Measure "
             f"it again with {setting('lens', 'normed')}."
         )
+    return None
+
+
+def check_can_stop(info: RunInfo) -> None:
+    """Refuse a run that cannot be read as if its model ended early."""
+    if reason := why_it_cannot_stop(info):
+        raise InputError(reason)
 
 
 @cached_large

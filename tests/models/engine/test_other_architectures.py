@@ -16,7 +16,8 @@ WITH_IMAGES = ["mistral3", "qwen2_5_vl", "qwen3_vl", "gemma3", "aya_vision", "t5
 
 
 @pytest.mark.parametrize(
-    ("family", "kind"), [*(("image-text", kind) for kind in WITH_IMAGES), ("causal", "qwen4_text")]
+    ("family", "kind"),
+    [*(("image-text", kind) for kind in WITH_IMAGES), ("causal", "qwen4_text"), ("causal", "gemma4_text")],
 )
 def test_it_is_exact_at_every_layer(family, kind, tmp_path):
     result, details = judge(family, kind, tmp_path)

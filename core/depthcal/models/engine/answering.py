@@ -28,10 +28,10 @@ def _bytes_per_token(engine: Engine) -> int:
     The key-value cache counts twice: the prompt's is kept for the follow-ups while a copy of it grows.
     """
     model = engine.anatomy.model
-    config = model.config.get_text_config(decoder=True)
-    heads = getattr(config, "num_attention_heads", None) or 1
-    cached_heads = getattr(config, "num_key_value_heads", None) or heads
-    head_width = getattr(config, "head_dim", None) or engine.block_width // heads
+    config = model.config.get_text_config(decoder=True).to_dict()  # an attribute raises if layers differ
+    heads = config.get("num_attention_heads") or 1
+    cached_heads = config.get("num_key_value_heads") or heads
+    head_width = config.get("head_dim") or engine.block_width // heads
     cache = 2 * engine.layers * cached_heads * head_width
     return (2 * cache + _ACTIVATION_WIDTHS * engine.block_width) * model.dtype.itemsize
 
