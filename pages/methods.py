@@ -238,10 +238,8 @@ def stop_early() -> None:
         "by eye proves nothing. The command `depthcal export --format calibrator --max-layer auto` picks "
         "one, and tests it on other questions."
     )
-    lacking = stopping.not_run(run)
-    show.small(stopping_sentences.not_run(lacking))
-    if lacking and run.whole.has_states:
-        job_buttons.offer(f"Compute {len(lacking)} more at each layer", run, what="stop-early")
+    if (left_out := stopping.left_out(run)) and run.whole.has_states:
+        job_buttons.offer(f"Compute {len(left_out)} more at each layer", run, what="stop-early")
     code.show_table(run, "stop-early")
 
 

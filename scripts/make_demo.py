@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from depthcal.api import methods, tables
+from depthcal.api import methods, stopping, tables
 from depthcal.api.viewed import ViewedRun
 from depthcal.cli.output import Bar
 from depthcal.display.sentences import verdict
@@ -56,6 +56,7 @@ def compute_results(run: ViewedRun) -> None:
     if run.info.kind is not Kind.CHOICE:
         return
     tables.compute_lenses(run)
+    stopping.curve(run)
     tables.scale(tables.as_the_paper_reads(run))
     for recipe in [
         *(run.with_settings(lens=lens) for lens in get_args(Lens)),

@@ -82,13 +82,13 @@ def test_a_layer_that_is_good_only_on_the_questions_that_chose_it_is_turned_down
 def test_a_layer_just_past_the_margin_is_seldom_chosen():
     keep_methods()
     [row, _] = (
-        imported(*forming((0.7, 0), n=30_000))
+        imported(*forming((0.5, 0), n=30_000))
         .compare(max_layer=1)
         .query("method == 'temperature-per-language'")
         .to_dict("records")
     )
     assert MARGIN < row["loss_vs_whole"] / row["whole_loss"] < 2 * MARGIN
-    chosen = [stopping.cut(imported(*forming((0.7, 0), 300, seed)), "auto").layers for seed in range(20)]
+    chosen = [stopping.cut(imported(*forming((0.5, 0), 300, seed)), "auto").layers for seed in range(20)]
     assert chosen.count(1) <= 1
 
 

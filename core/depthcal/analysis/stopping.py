@@ -114,5 +114,4 @@ def curve_row(cut: Comparison, whole: Comparison) -> dict[str, object]:
         **with_intervals({"loss_vs_whole": loss - base}, REFIT_WIDENING),
         "no_worse": result.no_worse,
         "beats_chance": result.beats_chance,
-        "not_run": ",".join(lacking(cut, whole)),
     }

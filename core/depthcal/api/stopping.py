@@ -15,7 +15,6 @@ from depthcal.api.viewed import AnyRun, ViewedRun
 from depthcal.calibration.methods import METHODS
 from depthcal.records.caching import cached
 from depthcal.records.folds import sample
-from depthcal.records.settings import as_names
 
 
 def _on_fitting_half(run: ViewedRun, names: Sequence[str] | None = None) -> Comparison:
@@ -82,23 +81,27 @@ def cut(run: AnyRun, max_layer: int | str | None, method: str | None = None) -> 
     return replace(run.with_settings(max_layer=choice.confirmed and choice.confirmed.layer), choice=choice)
 
 
+def _ending_at(run: ViewedRun, layer: int, names: Sequence[str]) -> Comparison:
+    """Return the comparison of some methods on a model that ends at this layer."""
+    view = run.with_settings(max_layer=layer).current_view
+    context = lensing.fit_context(run.snapshot, view, run.fitting.fit_on)
+    return methods.scored(run, cross_fit(sample(context.data, run.fitting.seed), run.fitting, context, names))
+
+
+@cached
+def left_out(run: ViewedRun) -> list[str]:
+    """Return the methods that the curve does without, since only the whole model's results are stored."""
+    whole = methods.comparison(run)
+    slow = [name for name in stopping.scanned_methods(whole) if METHODS[name].slow]
+    return stopping.lacking(_ending_at(run, run.layer_numbers[-2], ["final", *slow]), whole)
+
+
 @cached
 def curve(run: ViewedRun) -> pd.DataFrame:
     """Return per layer the held-out answer loss of the model that ends there, beside the whole model's."""
     lensing.check_can_stop(run.info)
-    names = stopping.scanned_methods(methods.comparison(run))
-
-    def compared(layer: int) -> Comparison:
-        view = run.with_settings(max_layer=layer).current_view
-        context = lensing.fit_context(run.snapshot, view, run.fitting.fit_on)
-        fits = cross_fit(sample(context.data, run.fitting.seed), run.fitting, context, names)
-        return methods.scored(run, fits)
-
-    whole = compared(run.layer_numbers[-1])
-    rows = [stopping.curve_row(compared(layer), whole) for layer in run.layer_numbers[:-1]]
-    return pd.DataFrame([*rows, stopping.curve_row(whole, whole)]).astype({"no_worse": "boolean"})
-
-
-def not_run(run: ViewedRun) -> list[str]:
-    """Return the methods that some points of the curve had to do without."""
-    return list(as_names(",".join(curve(run)["not_run"]), "method"))
+    names = [name for name in stopping.scanned_methods(methods.comparison(run)) if name not in left_out(run)]
+    whole = _ending_at(run, run.layer_numbers[-1], names)
+    rows = [stopping.curve_row(_ending_at(run, layer, names), whole) for layer in run.layer_numbers[:-1]]
+    table = pd.DataFrame([*rows, stopping.curve_row(whole, whole)]).astype({"no_worse": "boolean"})
+    return table.assign(left_out=", ".join(left_out(run)))

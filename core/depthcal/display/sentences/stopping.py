@@ -44,8 +44,15 @@ def curve(table: pd.DataFrame) -> str:
     last, early = table["max_layer"].iloc[-1], table[:-1]
     close = early[early["no_worse"].fillna(False) & early["beats_chance"]]
     if close.empty:
-        return f"No layer before the last looks {_NO_WORSE}."
-    return f"Cut after layer {close['max_layer'].iloc[0]} of {last}, the model looks {_NO_WORSE}."
+        said = f"No earlier layer clearly comes within {MARGIN:.0%} of the whole model's answer loss."
+    else:
+        said = (
+            f"By layer {close['max_layer'].iloc[0]} of {last}, the answer loss is within {MARGIN:.0%} of the "
+            "whole model's."
+        )
+    if left_out := table["left_out"].iloc[0]:
+        said += f" Both are without {left_out}, which could not be fitted on a cut model here."
+    return said
 
 
 def not_run(names: Sequence[str]) -> str:
