@@ -150,6 +150,8 @@ def race(arguments: argparse.Namespace, folder: Path) -> None:
         asked = [tasks[row] for row in rows]
         mine = depthcal_on([task.question for task in asked])
         turns.append((*mine, *harness_on([prompts.of_task(task, planned.spec) for task in asked], batch)))
+    ours.close()
+    peer.close()
     our_seconds, outcomes, their_seconds, scores = zip(*turns, strict=True)
     print(f"{model} in {dtype} on {torch.get_num_threads()} threads, on {len(tasks)} new questions")
     print(f"Method: {calibrator.method}, up to layer {calibrator.max_layer or run.layers} of {run.layers}")

@@ -5,6 +5,8 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
+from scipy.stats import binom
 
 import depthcal
 import synthetic
@@ -90,6 +92,60 @@ def test_a_layer_just_past_the_margin_is_seldom_chosen():
     assert MARGIN < row["loss_vs_whole"] / row["whole_loss"] < 2 * MARGIN
     chosen = [stopping.cut(imported(*forming((0.5, 0), 300, seed)), "auto").layers for seed in range(20)]
     assert chosen.count(1) <= 1
+
+
+def test_thresholds_are_tested_more_strictly_when_the_same_questions_chose_the_layer():
+    keep_methods()
+    run = imported(*forming((0, 0, 0, 0)))
+    chosen, named = stopping.cut(run, "auto"), stopping.cut(run, 1)
+    assert (chosen.layers, len(chosen.choice.candidates)) == (1, 3)
+
+    def p_values(cut):
+        found = {target: methods.certificates(cut, target)[0] for target in np.linspace(0.1, 0.3, 40)}
+        counts = [(round(c.coverage * c.n), c.risk, target) for target, c in found.items() if c.coverage]
+        return [binom.cdf(round(risk * n), n, target) for n, risk, target in counts]
+
+    assert max(p_values(chosen)) <= 0.005 / 4 < max(p_values(named)) <= 0.005
+
+
+def test_a_cut_calibrator_reads_its_own_layer_of_whatever_it_is_given(cli, tmp_path):
+    logits, gold = forming((None, 0, None), n=300)
+    new = imported(*(each[:, 200:] for each in (logits, gold)))
+    imported(logits[:, :200], gold[:, :200])
+    out = tmp_path / "c.json"
+    assert (
+        "stops at layer 2 of 3"
+        in cli(
+            "export",
+            "--format",
+            "calibrator",
+            "--method",
+            "final",
+            "--max-layer",
+            2,
+            "--target",
+            0.5,
+            "--out",
+            out,
+        ).out
+    )
+    calibrator, given = depthcal.load_calibrator(out), softmax(logits[0, 200:], axis=-1)
+    expected = given[:, 1].max(axis=-1)
+    for layers in (2, 3):
+        np.testing.assert_allclose(
+            calibrator.calibrate_options(given[:, :layers]).confidence, expected, atol=1e-4
+        )
+    with pytest.raises(depthcal.DepthcalError, match="stops at layer 2"):
+        calibrator.calibrate_options(given[0, -1])
+    rows = pd.DataFrame(given.reshape(-1, 4), columns=["p_A", "p_B", "p_C", "p_D"]).assign(
+        id=np.repeat(range(100), 3), layer=[1, 2, 3] * 100
+    )
+    np.testing.assert_allclose(calibrator.apply(rows)["confidence"][::3], expected, atol=1e-4)
+    with pytest.raises(depthcal.DepthcalError, match="lacks a layer"):
+        calibrator.apply(rows.query("layer == 3").drop(columns="layer"))
+    answered = expected >= calibrator.thresholds["en"]
+    wrong = given[:, 1].argmax(axis=-1) != gold[0, 200:]
+    assert new.check(calibrator)["error"][0] == pytest.approx(wrong[answered].mean())
 
 
 def test_the_curve_holds_what_compare_gives_at_each_layer():

@@ -69,6 +69,7 @@ class Trial:
     accepted: NDArray
     wrong: NDArray
     n: int
+    level: float = LEVEL
 
     @staticmethod
     def run(train_confidence: NDArray, confidence: NDArray, correct: NDArray) -> "Trial":
@@ -81,7 +82,7 @@ class Trial:
 
     def certified(self, target: float) -> int | None:
         """Return the index of the passing threshold that accepts the most items, or None."""
-        passing = (self.accepted > 0) & (bdtr(self.wrong, self.accepted, target) <= LEVEL)
+        passing = (self.accepted > 0) & (bdtr(self.wrong, self.accepted, target) <= self.level)
         return int(passing.argmax()) if passing.any() else None
 
     def is_hopeless(self, target: float) -> bool:
@@ -90,7 +91,7 @@ class Trial:
         if (wrong < target * accepted).any():
             return False
         # With this many items, the top tenth would pass if it had no errors.
-        enough = THRESHOLDS * math.ceil(math.log(LEVEL) / math.log1p(-target))
+        enough = THRESHOLDS * math.ceil(math.log(self.level) / math.log1p(-target))
         return self.n >= enough or bool(len(accepted) and (bdtrc(wrong - 1, accepted, target) <= 0.05).all())
 
     def items_needed(self, target: float) -> int | None:
@@ -102,7 +103,7 @@ class Trial:
         accepted, wrong = self.accepted[promising], self.wrong[promising]
         for factor in np.geomspace(1.1, 10, 50):
             more = np.ceil(accepted * factor).astype(int)
-            if (bdtr(np.ceil(wrong * more / accepted), more, target) <= LEVEL).any():
+            if (bdtr(np.ceil(wrong * more / accepted), more, target) <= self.level).any():
                 return math.ceil(self.n * factor)
         return None
 
@@ -128,6 +129,10 @@ class Evidence:
     calibrated: Trial
     raw: Trial  # it only decides the status, so that the guarantee rests on ten tests and not on twenty
     gains: bool  # whether the method clearly lowers the answer loss
+
+    def among(self, calibrators: int) -> "Evidence":
+        """Return the evidence for one of so many calibrators, among which these same items chose."""
+        return replace(self, calibrated=replace(self.calibrated, level=LEVEL / calibrators))
 
     def certify(self, target: float) -> Certificate:
         """Return the status at this target error rate, with the method's threshold."""

@@ -28,10 +28,9 @@ def _view(frozen: FittedCalibration, info: RunInfo) -> View:
             f"The calibrator was fitted on a {file.info.kind} run, and {info.run} is a {info.kind} run. "
             "Name a run of the same kind."
         )
-    if (frozen.kind.uses_layers or frozen.kind.slow) and (info.layers, info.model_info.width) != (
-        file.info.layers,
-        file.info.model_info.width,
-    ):
+    has_its_layers = info.layers in (file.info.layers, len(file.layer_numbers))
+    is_its_build = has_its_layers and info.model_info.width == file.info.model_info.width
+    if (frozen.needs_layers or frozen.kind.slow) and not is_its_build:
         raise InputError(
             f"The method {file.method} reads the {file.info.layers} layers of {file.info.model}, and the run "
             f"{info.run} is of another build. Name a run of that model."
@@ -43,7 +42,11 @@ def _view(frozen: FittedCalibration, info: RunInfo) -> View:
     view = replace(file.view, lens=file.recorded_lens if frozen.kind.uses_layers else None)
     if file.info.match == "unicode":  # its promise was made before the default rule became `lenient`
         view = replace(view, match=view.match or "unicode")
-    return view if info.kind is Kind.SHORT_ANSWER else View(lens=view.lens, readout=view.readout)
+    return (
+        view
+        if info.kind is Kind.SHORT_ANSWER
+        else View(lens=view.lens, readout=view.readout, max_layer=view.max_layer)
+    )
 
 
 def _say_what_differs(file: CalibratorFile, info: RunInfo, listener: Listener) -> None:

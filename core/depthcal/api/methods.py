@@ -237,7 +237,9 @@ def half_fit(run: ViewedRun, method: str | None = None) -> tuple[abstention.Half
 
 @cached
 def _evidence(run: ViewedRun, method: str | None) -> dict[str, abstention.Evidence | None]:
-    return half_fit(run, method)[0].evidence(run.data)
+    calibrators = 1 + len(run.choice.candidates) if run.choice else 1
+    found = half_fit(run, method)[0].evidence(run.data)
+    return {code: evidence and evidence.among(calibrators) for code, evidence in found.items()}
 
 
 @cached

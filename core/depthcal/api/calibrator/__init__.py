@@ -47,6 +47,7 @@ class Calibrator:
         thresholds: Per language, the calibrated confidence from which answers are certified.
         coverage: Per language, the share of the certifying questions that reached the threshold.
         classes: The names of the classes, in the order of their probabilities, if its run had any.
+        max_layer: The layer at which it stops the model early, or None if it runs the whole model.
     """
 
     def __init__(self, file: CalibratorFile, where: JsonObject | None = None) -> None:
@@ -54,6 +55,7 @@ class Calibrator:
         self.thresholds: dict[str, float] = dict(file.thresholds)
         self.coverage: dict[str, float] = {code: found.share for code, found in file.coverage.items()}
         self.classes: tuple[str, ...] = file.classes
+        self.max_layer: int | None = file.view.max_layer
         self._file = replace(file, thresholds=self.thresholds)
         self.frozen = FittedCalibration(self._file)
         self._where = where or {}  # where the model is, and how it is to run

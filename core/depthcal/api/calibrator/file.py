@@ -16,7 +16,7 @@ from depthcal.records.questions import Question
 from depthcal.records.runs import Kind, RunInfo
 from depthcal.records.settings import Fitting, RecordedLens, View
 
-FORMAT = 2
+FORMAT = 3  # only a calibrator that stops early needs it, since earlier releases would run the whole model
 KIND = "depthcal-calibrator"
 _PLAIN = (
     "method",
@@ -93,6 +93,12 @@ class CalibratorFile:
         return self.info.classes or (self.info.spec and self.info.spec.labels) or ()
 
     @property
+    def layer_numbers(self) -> tuple[int, ...]:
+        """The layers of its run, up to the one at which it stops."""
+        last = self.view.max_layer
+        return tuple(number for number in self.info.layer_numbers if last is None or number <= last)
+
+    @property
     def recorded_lens(self) -> RecordedLens:
         """The recorded lens that its lens starts from."""
         return lenses.lens_of(self.info, self.view).recorded_lens(self.info)
@@ -104,7 +110,11 @@ class CalibratorFile:
             for code, by_subject in self.shots.items()
         }
         return (
-            {"format": KIND, "version": FORMAT, "run": self.info.to_json()}
+            {
+                "format": KIND,
+                "version": 2 if self.view.max_layer is None else FORMAT,
+                "run": self.info.to_json(),
+            }
             | {"view": asdict(self.view), "settings": asdict(self.fitting), "shots": shots}
             | {name: getattr(self, name) for name in _PLAIN}
             | {"coverage": {code: asdict(found) for code, found in self.coverage.items()}}

@@ -34,6 +34,11 @@ class FittedCalibration:
         """Whether the method or its lens has parameters for each option's place."""
         return self.kind.learns_options or self._lens is not None
 
+    @property
+    def needs_layers(self) -> bool:
+        """Whether the numbers of the model's last layer alone are not enough."""
+        return self.kind.uses_layers or self.file.view.max_layer is not None
+
     def code_for(self, language: str) -> str:
         """Return the language whose parameters and threshold serve this one.
 

@@ -33,7 +33,7 @@ def _numbers(name: str, given: object) -> NDArray:
 def _takes_layers(frozen: FittedCalibration) -> bool:
     """Return whether a caller's numbers have an axis for the layers."""
     info = frozen.file.info
-    return info.layers > 1 and (info.imported or frozen.kind.uses_layers)
+    return info.layers > 1 and (info.imported or frozen.needs_layers)
 
 
 def confidences(frozen: FittedCalibration, given: ArrayLike) -> tuple[NDArray, bool]:
@@ -92,12 +92,22 @@ def _refusal(frozen: FittedCalibration, of_what: str) -> InputError:
     )
 
 
-def _check_layers(frozen: FittedCalibration, name: str, layers: int) -> None:
+def _own_layers(frozen: FittedCalibration, name: str, values: NDArray) -> NDArray:
+    """Return (items, layers, ...) values without the layers above the calibrator's last, or refuse them."""
+    file, layers = frozen.file, values.shape[1]
+    if file.view.max_layer is not None:
+        if layers not in (len(file.layer_numbers), file.info.layers):
+            raise InputError(
+                f"This calibrator stops at layer {file.view.max_layer}, and {setting(name)} has {layers} "
+                f"layer(s). Give the first {len(file.layer_numbers)}, or all {file.info.layers}."
+            )
+        return values[:, : len(file.layer_numbers)]
     if layers not in (1, frozen.file.info.layers):
         raise InputError(
             f"{setting(name)} has {layers} layers. Give the last alone, or all {frozen.file.info.layers}. "
             "For many items, put an axis for the items before the layers."
         )
+    return values
 
 
 def _for_each(name: str, given: Texts, count: int) -> NDArray:
@@ -119,7 +129,7 @@ def _by_language(
     for spelling in set(spellings):
         rows = np.flatnonzero(spellings == spelling)
         fields = {
-            "layer_numbers": frozen.file.info.layer_numbers[-values.shape[1] :],
+            "layer_numbers": frozen.file.layer_numbers[-values.shape[1] :],
             "language": np.full(len(rows), frozen.code_for(spelling), object),
             "item": np.full(len(rows), "", object),
             "subject": subjects[rows],
@@ -135,10 +145,10 @@ def of_confidences(
     predicted: NDArray | None = None,
 ) -> Answers:
     """Calibrate (items, layers) confidences of the last layer or of all. `predicted` names the answers."""
+    values = _own_layers(frozen, "confidence", values)
     file, layers = frozen.file, values.shape[1]
     if len(stray := values[~((values >= 0) & (values <= 1))]):
         raise InputError(f"A {setting('confidence')} lies between 0 and 1, and {stray[0]:g} does not.")
-    _check_layers(frozen, "confidence", layers)
     if len(file.info.classes) == 2 and (values[:, -1] < 0.5).any():
         raise InputError(
             f"The likelier of two classes has a {setting('confidence')} of at least 0.5. For the "
@@ -148,7 +158,7 @@ def of_confidences(
     if file.needs_model and not has_all:
         raise _refusal(frozen, "a confidence")
     answers = unanswered(len(values))
-    texts = np.array([*(f"layer {number}" for number in file.info.layer_numbers[-layers:-1]), ""], object)
+    texts = np.array([*(f"layer {number}" for number in file.layer_numbers[-layers:-1]), ""], object)
     for rows, fields in _by_language(frozen, values, language, subject):
         found = StatedConfidences(
             confidence=values[rows], correct=np.zeros((len(rows), layers), bool), **fields
@@ -168,7 +178,7 @@ def of_logprobs(frozen: FittedCalibration, values: NDArray, language: Texts) -> 
             "This calibrator was not fitted on options' probabilities. Give it a confidence (`calibrate`)."
         )
     frozen.check_option_count(width)
-    _check_layers(frozen, "probabilities", values.shape[1])
+    values = _own_layers(frozen, "probabilities", values)
     if frozen.kind.uses_layers and values.shape[1] == 1:
         raise _refusal(frozen, "the final layer's probabilities")
     answers = unanswered(len(values))

@@ -165,8 +165,9 @@ def _of_predictions(
 ) -> _Rows:
     """Calibrate the numbers of each item of a table."""
     file = frozen.file
+    layers = file.layer_numbers if frozen.needs_layers else file.layer_numbers[-1:]
     read = unlabelled_predictions.UnlabelledPredictions(
-        table, options, file.info, file.classes, all_layers=frozen.kind.uses_layers
+        table, options, file.info, file.classes, layers=layers
     )
     first = np.unique(read.item, return_index=True)[1]  # each item's first row
     language, subject = codes.to_numpy(object)[first], read.subjects.to_numpy(object)[first]

@@ -39,6 +39,11 @@ def choice(chosen: LayerChoice, last: int) -> str:
     return f"{said} {not_run(chosen.not_run)}".rstrip()
 
 
+def stops_at(layer: int, last: int) -> str:
+    """Say at which layer a calibrator stops."""
+    return f"It stops at layer {layer} of {last}, and reads no later one."
+
+
 def curve(table: pd.DataFrame) -> str:
     """Say where the curve over the layers first comes within the margin of the whole model."""
     last, early = table["max_layer"].iloc[-1], table[:-1]

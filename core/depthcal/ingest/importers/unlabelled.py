@@ -55,7 +55,13 @@ class UnlabelledPredictions(RowChecks):
     """
 
     def __init__(
-        self, table: Table, options: FileOptions, info: RunInfo, names: Sequence[str], *, all_layers: bool
+        self,
+        table: Table,
+        options: FileOptions,
+        info: RunInfo,
+        names: Sequence[str],
+        *,
+        layers: Sequence[int],
     ) -> None:
         """Read a table for a calibrator of this run, whose classes have these `names`, if any."""
         super().__init__(table)
@@ -67,7 +73,7 @@ class UnlabelledPredictions(RowChecks):
             self.table = prediction_layout.with_one_number(table, options).without("correct")
             prediction_layout.check_not_calibrated(self.table, options)
             numbers = self._one_number()
-        self._gather(numbers, info.layer_numbers if all_layers else info.layer_numbers[-1:])
+        self._gather(numbers, layers)
 
     def as_read(self, item: int) -> dict[str, str]:
         """Return an item's numbers at its last layer as text, for a user to check."""
@@ -153,7 +159,10 @@ class UnlabelledPredictions(RowChecks):
         """Set `item`, `values` and `predicted` from each row's numbers. Rows of other layers are not read."""
         has_layers = "layer" in self.text
         layer = self.text["layer"].map(layer_number) if has_layers else pd.Series(np.inf, self.text.index)
-        layer, wanted = layer.replace(np.inf, wanted[-1]), wanted if has_layers else wanted[-1:]
+        layer, wanted = (
+            layer.replace(np.inf, self._info.layer_numbers[-1]),
+            wanted if has_layers else wanted[-1:],
+        )
         self.item, place = self._items(layer), pd.Index(wanted).get_indexer(layer)
         read, shape = (place >= 0) & ~self.bad.to_numpy(), (self.item.max() + 1, len(wanted))
         at = self.item[read], place[read]
