@@ -136,7 +136,7 @@ def race(arguments: argparse.Namespace, folder: Path) -> None:
     harness_on = partial(peer.call, ask_harness, str(locating.fetch(locating.locate(model))), dtype)
     warm_up = [prompts.of_task(task, planned.spec) for task in known]
     depthcal_on([task.question for task in known[:2]])
-    expected = fitting[[run.data.position_of("en", task.question.id) for task in known[:2]]]
+    expected = fitting[[list(run.data.item).index(task.question.id) for task in known[:2]]]
     gap = np.abs(log_softmax(harness_on(warm_up[:2], 1)[1], axis=1) - expected).max()
     assert gap < (2e-3 if dtype == "float32" else 1), f"The harness differs from the run by {gap}."
     batch = min(BATCH_SIZES, key=lambda size: harness_on(warm_up, size)[0])

@@ -11,7 +11,8 @@ from scipy.stats import binom
 import depthcal
 import synthetic
 import tiny
-from depthcal.analysis.stopping import MARGIN
+from depthcal.analysis.comparison import REFERENCE
+from depthcal.analysis.stopping import MARGIN, against_whole
 from depthcal.api import methods, stopping
 from depthcal.calibration.methods import METHODS
 from depthcal.ingest.importers import importing
@@ -81,17 +82,21 @@ def test_a_layer_that_is_good_only_on_the_questions_that_chose_it_is_turned_down
     assert (run.choice.candidates, run.choice.tests[0].no_worse, run.layers) == ((1,), False, 2)
 
 
-def test_a_layer_just_past_the_margin_is_seldom_chosen():
+def test_a_layer_just_past_the_margin_is_seldom_called_no_worse():
     keep_methods()
     [row, _] = (
-        imported(*forming((0.5, 0), n=30_000))
+        imported(*forming((0.5, 0), n=8000))
         .compare(max_layer=1)
         .query("method == 'temperature-per-language'")
         .to_dict("records")
     )
     assert MARGIN < row["loss_vs_whole"] / row["whole_loss"] < 2 * MARGIN
-    chosen = [stopping.cut(imported(*forming((0.5, 0), 300, seed)), "auto").layers for seed in range(20)]
-    assert chosen.count(1) <= 1
+    verdicts = []
+    for seed in range(100):
+        data = synthetic.trajectories(*forming((0.5, 0), 300, seed))
+        cut, whole = (synthetic.compare(each, [REFERENCE], folds=1) for each in (data.up_to(1), data))
+        verdicts.append(against_whole(cut, REFERENCE, whole, REFERENCE).no_worse)
+    assert verdicts.count(True) <= 3
 
 
 def test_thresholds_are_tested_more_strictly_when_the_same_questions_chose_the_layer():

@@ -3,6 +3,7 @@
 torch's default lays them out again for every batch, and is slow on AMD processors.
 """
 
+import ctypes
 import platform
 from functools import partial
 
@@ -26,6 +27,12 @@ def applies(model: nn.Module) -> bool:
     )
 
 
+def _return_freed_memory() -> None:
+    """Give freed memory back to the system. glibc would keep that of all the weights that were replaced."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def pack(model: nn.Module) -> None:
     """Send every linear layer through oneDNN, with its weights reordered for it.
 
@@ -38,6 +45,7 @@ def pack(model: nn.Module) -> None:
                 packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight, _TYPICAL_ROWS)
                 del layer.weight
                 layer.weight = packed
+                _return_freed_memory()
             layer.forward = partial(_product, layer)
 
 
