@@ -71,10 +71,11 @@ def _max_layer(info: RunInfo, wanted: object) -> int | None:
     if wanted is None or found == numbers[-1]:
         return None
     if found is None:
-        offered = f"layers {numbers[0]} to {numbers[-1]}" if info.layers > 1 else f"only layer {numbers[0]}"
+        is_range = numbers[-1] - numbers[0] == info.layers - 1 > 0
+        offered = f"{numbers[0]} to {numbers[-1]}" if is_range else ", ".join(map(str, numbers))
         raise InputError(
-            f"{setting('max_layer')} takes a layer's number or auto, and cannot be {wanted}. This run has "
-            f"{offered}."
+            f"{setting('max_layer')} takes a layer's number or auto, and cannot be {wanted!r}. This run has "
+            f"the layers {offered}."
         )
     lensing.check_can_stop(info)
     return found
