@@ -104,4 +104,4 @@ def curve(run: ViewedRun) -> pd.DataFrame:
     whole = _ending_at(run, run.layer_numbers[-1], names)
     rows = [stopping.curve_row(_ending_at(run, layer, names), whole) for layer in run.layer_numbers[:-1]]
     table = pd.DataFrame([*rows, stopping.curve_row(whole, whole)]).astype({"no_worse": "boolean"})
-    return table.assign(left_out=", ".join(left_out(run)))
+    return table.assign(left_out=", ".join(left_out(run)) or None)
