@@ -47,6 +47,7 @@ PAGES = {
         FITTED | {"view": "labels", "curves": "isotonic,temperature"},
         ["labels"],
     ),
+    "stop early": ("methods", "imported options", FITTED | {"view": "stop"}, ["stop-early"]),
     "paper": ("paper", "imported options", FITTED, ["claims"]),
 }
 
