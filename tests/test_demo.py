@@ -1,5 +1,6 @@
 """The shipped runs."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,6 @@ import pandas as pd
 import pytest
 
 from depthcal.analysis.comparison import Comparison
-from depthcal.analysis.verdict import Verdict
 from depthcal.api import items, methods, tables
 from depthcal.api.run import Run
 from depthcal.display.sentences.titles import titles
@@ -15,7 +15,6 @@ from depthcal.questions import atlas
 from depthcal.questions.selection import select
 from depthcal.records import languages, shipped
 from depthcal.records.runs import Kind
-from depthcal.records.serializing import to_json
 from depthcal.store import Store, bundles, database, demo
 from depthcal.store.snapshot import Snapshot
 from rendering import render, table_with
@@ -138,7 +137,7 @@ def test_attention_heads_save_15_percent_also_on_questions_that_they_were_not_de
 def test_the_kept_verdict_is_the_one_that_fitting_gives(runs):
     for run in runs:
         kept, fitted = (
-            pd.json_normalize(to_json(Verdict, verdict))
+            pd.json_normalize(asdict(verdict))
             for verdict in (methods.method_summary.stored(run).verdict, methods.verdict(run))
         )
         pd.testing.assert_frame_equal(kept, fitted, atol=1e-5)  # processors round differently

@@ -86,6 +86,8 @@ def visit(context, address):
 
 def pick(page, label, text):
     box = page.get_by_role("combobox", name=re.compile(re.escape(label)))
+    box.evaluate("box => box.scrollIntoView({block: 'center'})")  # scrolling later would close the menu
+    box.click()
     box.fill(text)
     page.get_by_role("option").filter(has_text=text).first.click()
 

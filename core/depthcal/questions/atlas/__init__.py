@@ -33,7 +33,7 @@ CORRECTED = (
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class QuestionPlan:
     """A question as codes, the same in every language."""
 
     id: str
@@ -85,7 +85,7 @@ def _distractors(fact: Fact, kind: QuestionKind, facts: list[Fact], *, hard: boo
     return chosen
 
 
-def _plan_kind(label: str, kind: QuestionKind) -> Iterator[Plan]:
+def _plan_kind(label: str, kind: QuestionKind) -> Iterator[QuestionPlan]:
     """Yield the questions of one kind. The right option's position rotates, and every other round is hard."""
     facts = _usable_facts(label, kind)
     asked: Counter[str] = Counter()
@@ -98,16 +98,16 @@ def _plan_kind(label: str, kind: QuestionKind) -> Iterator[Plan]:
         options.insert(gold, fact.answer)
         # The id is a hash, so that it does not show the answer.
         item = f"{label}/{fingerprint(fact.about, fact.answer)[:8]}"
-        yield Plan(item, label, fact.about, tuple(options), gold)
+        yield QuestionPlan(item, label, fact.about, tuple(options), gold)
 
 
 @cache
-def plans() -> list[Plan]:
+def plans() -> list[QuestionPlan]:
     """Return every question as codes."""
     return [plan for label, kind in KINDS.items() for plan in _plan_kind(label, kind)]
 
 
-def _translate(plan: Plan, language: str) -> tuple[str, tuple[str, ...]]:
+def _translate(plan: QuestionPlan, language: str) -> tuple[str, tuple[str, ...]]:
     """Return the names of the topic and of the options in a language."""
     kind = KINDS[plan.kind]
     options = tuple(name(kind.answer, code, language) for code in plan.options)
@@ -115,7 +115,7 @@ def _translate(plan: Plan, language: str) -> tuple[str, tuple[str, ...]]:
 
 
 @cache
-def _is_giveaway(plan: Plan) -> bool:
+def _is_giveaway(plan: QuestionPlan) -> bool:
     """Return whether spelling reveals the answer in English or in at least half of the languages.
 
     All languages share the result, so that the remaining questions stay parallel.
@@ -124,7 +124,7 @@ def _is_giveaway(plan: Plan) -> bool:
     return "en" in revealing or len(revealing) >= len(languages()) / 2
 
 
-def _question(plan: Plan, language: str) -> Question:
+def _question(plan: QuestionPlan, language: str) -> Question:
     templates = data_file("templates.toml")[language]
     about, options = _translate(plan, language)
     return Question(
@@ -167,7 +167,7 @@ class AtlasOpen(Atlas):
     name = "atlas-open"
     short_answer = True
 
-    def _accepted(self, plan: Plan, codes: list[str], language: str) -> tuple[str, ...]:
+    def _accepted(self, plan: QuestionPlan, codes: list[str], language: str) -> tuple[str, ...]:
         table = KINDS[plan.kind].answer
         answers = [name(table, code, language) for code in codes]
         answers += [other for code in codes for other in names.accepted(table, code, language)]
