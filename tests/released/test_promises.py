@@ -108,6 +108,19 @@ def test_calibrator_1_gives_the_same_confidence():
         assert (answer.confidence, answer.abstain) == (pytest.approx(expected), abstain)
 
 
+def test_calibrator_3_reads_the_layer_at_which_it_stops():
+    calibrator = depthcal.load_calibrator(RELEASED / "calibrator-3.json")
+    answer = calibrator.calibrate_options(
+        [[0.25] * 4, [0.25] * 4, [0.1, 0.7, 0.1, 0.1], [0.7, 0.1, 0.1, 0.1]], "de"
+    )
+    odds = 7 ** (1 / 0.9818)  # under its German temperature
+    assert (answer.answer, answer.confidence, answer.abstain) == (
+        "B",
+        pytest.approx(odds / (odds + 3), abs=1e-5),
+        False,
+    )
+
+
 def test_a_newer_or_damaged_calibrator_is_refused(tmp_path):
     content = released("calibrator-1.json")
     for message, text in (

@@ -19,7 +19,7 @@ from depthcal.analysis import verdict
 from depthcal.analysis.comparison import Comparison
 from depthcal.analysis.crossfit import CrossFit, Training, applicable, cross_fit
 from depthcal.analysis.fit_context import FitContext
-from depthcal.calibration.methods import METHODS, Method, Prediction, UnavailableError
+from depthcal.calibration.methods import METHODS, CalibrationMethod, Prediction, UnavailableError
 from depthcal.calibration.methods.base import of_layer
 from depthcal.calibration.methods.registry import every_method
 from depthcal.records.errors import InputError, setting
@@ -166,7 +166,7 @@ def certify(evidence: Mapping[str, Evidence | None], target: float) -> list[Cert
 class HalfFit:
     """A method that was fitted on half of the questions, with its predictions for both halves."""
 
-    method: Method
+    method: CalibrationMethod
     train: Trajectories
     train_confidence: NDArray  # the method's confidences on the fitting half
     test: CrossFit  # the predictions of the method and of the final layer on the other half
@@ -209,7 +209,7 @@ def _recommend(train: Trajectories, fitting: Fitting, context: FitContext | None
 
 def _fit(
     name: str, train: Trajectories, test: Trajectories, fitting: Fitting, context: FitContext | None
-) -> tuple[Method, NDArray, Prediction]:
+) -> tuple[CalibrationMethod, NDArray, Prediction]:
     """Return the fitted method, its confidences on `train` and its prediction for `test`. Cache slow ones."""
     cache = context.results if context and METHODS[name].slow else None
     key = (

@@ -21,7 +21,7 @@ RULED_OUT = 1.5  # a calibrator holds if an error rate of this many times its ta
 _DIGITS = 12  # of a digest
 
 
-class Result(StrEnum):
+class CheckResult(StrEnum):
     """What a check found in one language."""
 
     HOLDS = "holds"
@@ -85,21 +85,21 @@ def _too_few_answers(applied: Mapping[str, Applied]) -> list[str]:
 
 
 def table(applied: Mapping[str, Applied], target: float) -> pd.DataFrame:
-    """Return a row per language, with its `Result` and the reason. The tests are exact and one-sided."""
+    """Return a row per language, with its `CheckResult` and the reason. The tests are exact and one-sided."""
     too_many_errors, too_few_answers = _too_many_errors(applied, target), _too_few_answers(applied)
     bound = min(RULED_OUT * target, 1)
 
-    def judge(code: str) -> tuple[Result, str]:
+    def judge(code: str) -> tuple[CheckResult, str]:
         wrong, given = applied[code].counts
         if not applied[code].is_covered:
-            return Result.UNCOVERED, "the calibrator has no threshold, so it always abstains"
+            return CheckResult.UNCOVERED, "the calibrator has no threshold, so it always abstains"
         if code in too_many_errors:
-            return Result.BROKEN, "the error rate is clearly above the target"
+            return CheckResult.BROKEN, "the error rate is clearly above the target"
         if code in too_few_answers:
-            return Result.BROKEN, "the coverage is clearly below half of the certified one"
+            return CheckResult.BROKEN, "the coverage is clearly below half of the certified one"
         if given and bdtr(wrong, given, bound) <= LEVEL:
-            return Result.HOLDS, f"the answers rule out an error rate of {100 * bound:.3g}%"
-        return Result.UNCLEAR, f"the answers do not rule out an error rate of {100 * bound:.3g}%"
+            return CheckResult.HOLDS, f"the answers rule out an error rate of {100 * bound:.3g}%"
+        return CheckResult.UNCLEAR, f"the answers do not rule out an error rate of {100 * bound:.3g}%"
 
     rows = []
     for code, output in applied.items():
@@ -112,7 +112,7 @@ def table(applied: Mapping[str, Applied], target: float) -> pd.DataFrame:
                 "error": wrong / given if given else np.nan,
                 "target": target,
                 "ece": metrics.ece(output.confidence, output.correct),
-                "holds": {Result.HOLDS: True, Result.BROKEN: False}.get(result),
+                "holds": {CheckResult.HOLDS: True, CheckResult.BROKEN: False}.get(result),
                 "result": result.value,
                 "certified_coverage": output.certified.share if output.certified else np.nan,
                 "reason": reason,

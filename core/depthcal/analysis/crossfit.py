@@ -11,7 +11,7 @@ import numpy as np
 
 from depthcal.analysis.fit_context import FitContext
 from depthcal.calibration.fitting.threads import one_blas_thread
-from depthcal.calibration.methods import METHODS, Method, Prediction, UnavailableError, selection
+from depthcal.calibration.methods import METHODS, CalibrationMethod, Prediction, UnavailableError, selection
 from depthcal.calibration.methods.base import ANY, Choice, Selector
 from depthcal.calibration.methods.registry import every_method
 from depthcal.records.errors import InputError, setting
@@ -50,7 +50,7 @@ class Training:
         own = {code: part.choices() for part in self._apart for code in part.labelled.languages}
         return self.select(self.fitting) | {code: found.get(code, found[ANY]) for code, found in own.items()}
 
-    def fit(self, name: str, only_for: Trajectories | None = None) -> Method:
+    def fit(self, name: str, only_for: Trajectories | None = None) -> CalibrationMethod:
         """Fit one method. Raises UnavailableError if it cannot run on these items.
 
         If it will predict `only_for` some items, it need not learn anything for other languages than theirs.
@@ -66,7 +66,7 @@ class Training:
         method.keep_apart(fits)
         return method
 
-    def _fit_together(self, method: Method) -> Method:
+    def _fit_together(self, method: CalibrationMethod) -> CalibrationMethod:
         method.check(self.labelled)
         if method.slow and self.context:
             method.require_side_files(self.context.data)

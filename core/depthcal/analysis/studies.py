@@ -12,7 +12,7 @@ from depthcal.analysis.crossfit import CrossFit, Training, applicable
 from depthcal.analysis.fit_context import FitContext
 from depthcal.analysis.scores import ALL, with_intervals
 from depthcal.calibration import metrics
-from depthcal.calibration.methods import METHODS, Method, UnavailableError, selection
+from depthcal.calibration.methods import METHODS, CalibrationMethod, UnavailableError, selection
 from depthcal.calibration.methods.base import ANY, Choice, of_layer
 from depthcal.calibration.methods.mixes import MixMethod
 from depthcal.calibration.metrics.bootstrap import REFIT_WIDENING, mean_of
@@ -179,7 +179,7 @@ def one_question(fits: CrossFit, position: int, classes: Sequence[str] = ()) -> 
     )
 
 
-def fit_all(data: Trajectories, fitting: Fitting) -> list[Method]:
+def fit_all(data: Trajectories, fitting: Fitting) -> list[CalibrationMethod]:
     """Fit every method that needs neither side files nor a subject on a whole run, for new questions."""
     training, fitted = Training(data, fitting), []
     for name in applicable(data):
@@ -189,7 +189,7 @@ def fit_all(data: Trajectories, fitting: Fitting) -> list[Method]:
     return fitted
 
 
-def new_question(methods: Sequence[Method], one: Trajectories) -> pd.DataFrame:
+def new_question(methods: Sequence[CalibrationMethod], one: Trajectories) -> pd.DataFrame:
     """Return each method's answer and confidence for a question that is in no run."""
     fits = CrossFit(methods[0].fitting, one)
     for method in methods:

@@ -19,7 +19,7 @@ from depthcal.api.persisting import Persisted, Table
 from depthcal.api.trace import ItemTrace
 from depthcal.api.viewed import ViewedRun
 from depthcal.calibration.lenses.base import Parameters
-from depthcal.calibration.methods import METHODS, Method, UnavailableError
+from depthcal.calibration.methods import METHODS, CalibrationMethod, UnavailableError
 from depthcal.calibration.methods.base import ANY
 from depthcal.records.caching import cached, cached_large
 from depthcal.records.errors import InputError, Setting, setting, worded
@@ -191,7 +191,7 @@ def one_question(run: ViewedRun, language: str, item: str) -> pd.DataFrame | Non
 
 
 @cached_large
-def _fitted_on_all(run: ViewedRun) -> list[Method]:
+def _fitted_on_all(run: ViewedRun) -> list[CalibrationMethod]:
     return studies.fit_all(_context(run).data, run.fitting)
 
 

@@ -13,7 +13,7 @@ from depthcal.analysis.stopping import LayerChoice
 from depthcal.api import lensing
 from depthcal.calibration import lenses
 from depthcal.calibration.lenses.base import FittedLens
-from depthcal.calibration.methods.base import Method
+from depthcal.calibration.methods.base import CalibrationMethod
 from depthcal.calibration.methods.registry import every_method
 from depthcal.records import languages
 from depthcal.records.caching import Cache, cached_large
@@ -119,7 +119,7 @@ class ViewedRun:
     current_view: View
     fitting: Fitting
     bins: Bins
-    known_methods: tuple[type[Method], ...]  # a user can register more
+    known_methods: tuple[type[CalibrationMethod], ...]  # a user can register more
     stored_results: int = 0  # a dashboard's job can store more, and so make more methods available
     choice: LayerChoice | None = None  # how the last layer was chosen, under `max_layer="auto"`
     settings: Settings = field(compare=False)  # as the user gave them

@@ -31,7 +31,7 @@ def check(
 
     Example: depthcal check calibrator.json 3fa9
     """
-    from depthcal.analysis.checking import Result
+    from depthcal.analysis.checking import CheckResult
     from depthcal.api.calibrator import load_calibrator
     from depthcal.api.checking import check as checked
     from depthcal.api.run import open_run
@@ -49,9 +49,9 @@ def check(
     for line in calibrators.checked(table):
         output.note(line)
     results = set(table["result"])
-    if Result.BROKEN in results:
+    if CheckResult.BROKEN in results:
         raise Exit(BROKEN_PROMISE)
-    if Result.UNCLEAR in results or Result.HOLDS not in results:
+    if CheckResult.UNCLEAR in results or CheckResult.HOLDS not in results:
         raise Exit(CANNOT_TELL)
 
 

@@ -46,7 +46,7 @@ _LABEL_FIELDS = ("answer", "correct", "model")
 
 
 @dataclass(frozen=True, slots=True)
-class Applied:
+class AnsweredRows:
     """What a calibrator made of a table."""
 
     added: pd.DataFrame  # the columns `ADDED`, by row number
@@ -211,7 +211,7 @@ def _coverage(frozen: FittedCalibration, rows: _Rows, codes: pd.Series, listener
 
 def apply(
     calibrator: Calibrator, source: Path | memory.InMemory, told: JsonObject, listener: Listener
-) -> Applied:
+) -> AnsweredRows:
     """Answer every row of a table. One that cannot be read abstains, with a notice.
 
     Args:
@@ -236,12 +236,12 @@ def apply(
     added = pd.DataFrame({name: getattr(rows.answers, name) for name in ADDED}, codes.index).astype(
         {"answer": "str"}
     )
-    return Applied(added, _coverage(frozen, rows, codes, listener), TableFinder(source, layout, options))
+    return AnsweredRows(added, _coverage(frozen, rows, codes, listener), TableFinder(source, layout, options))
 
 
 def apply_to_file(
     calibrator: Calibrator, path: Path, out: Path, told: JsonObject, listener: Listener, *, force: bool
-) -> Applied:
+) -> AnsweredRows:
     """Write a file's table to `out` with the answers added, under the rules of an export."""
     extending.check_name(out)
     if out.exists() and path.exists() and out.samefile(path):

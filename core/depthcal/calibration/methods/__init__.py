@@ -1,8 +1,8 @@
-"""Calibration methods. A new one is a `Method` subclass and a line in `METHODS`."""
+"""Calibration methods. A new one is a `CalibrationMethod` subclass and a line in `METHODS`."""
 
 from depthcal.calibration.methods import baselines, last_layer, mixes
 from depthcal.calibration.methods.attention_heads import AttentionHeads
-from depthcal.calibration.methods.base import Method, Prediction, UnavailableError
+from depthcal.calibration.methods.base import CalibrationMethod, Prediction, UnavailableError
 from depthcal.calibration.methods.debiased import Debiased
 from depthcal.calibration.methods.ensemble import LayerEnsemble
 from depthcal.calibration.methods.head import Head
@@ -10,7 +10,7 @@ from depthcal.calibration.methods.probe import Probe
 from depthcal.calibration.methods.stack import Stack
 
 # From simple to complex. A method is recommended over an earlier one only if it shows a gain.
-_IN_ORDER: tuple[type[Method], ...] = (
+_IN_ORDER: tuple[type[CalibrationMethod], ...] = (
     baselines.BaseRate,
     baselines.Final,
     baselines.Temperature,
@@ -37,4 +37,4 @@ _IN_ORDER: tuple[type[Method], ...] = (
 )
 METHODS = {method.id: method for method in _IN_ORDER}
 
-__all__ = ["METHODS", "Method", "Prediction", "UnavailableError"]
+__all__ = ["METHODS", "CalibrationMethod", "Prediction", "UnavailableError"]

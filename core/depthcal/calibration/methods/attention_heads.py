@@ -14,7 +14,7 @@ from depthcal.calibration.fitting.letters import without_bias
 from depthcal.calibration.fitting.logistic import fit_temperature, fit_wide_logit
 from depthcal.calibration.methods.base import (
     ANY,
-    Method,
+    CalibrationMethod,
     Prediction,
     Selector,
     UnavailableError,
@@ -84,7 +84,7 @@ def _fit_weights(features: NDArray, gold: NDArray, pad: NDArray, fold: NDArray) 
     ], PENALTIES[best]
 
 
-class AttentionHeads(Method[JsonObject]):
+class AttentionHeads(CalibrationMethod[JsonObject]):
     """A conditional logit on attention and `stack`'s score.
 
     The weights are shared, under `ANY`. Each language has its own `stack` and position bias.

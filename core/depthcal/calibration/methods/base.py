@@ -132,7 +132,7 @@ class Choice:
 Selector = Callable[[Fitting], dict[str, Choice]]  # selects layers on the fitting data, by language and ANY
 
 
-class Method(ABC, Generic[Params]):
+class CalibrationMethod(ABC, Generic[Params]):
     """A calibration method, fitted on some questions and applied to others. `params` is its fit, as JSON."""
 
     id: ClassVar[str]
@@ -198,12 +198,12 @@ class Method(ABC, Generic[Params]):
         parts = [self.apply_to(part, self.params_for(code)) for code, part in data.blind().by_language()]
         return Prediction.joined(parts)
 
-    def keep_apart(self, fits: Mapping[tuple[str, ...], "Method"]) -> None:
+    def keep_apart(self, fits: Mapping[tuple[str, ...], "CalibrationMethod"]) -> None:
         """Let each of these sets of languages be predicted by its own fit. This one serves any others."""
         apart = [{"languages": list(codes), "params": fit.params} for codes, fit in fits.items()]
         self.params[APART] = cast(Params, apart)
 
-    def _fit_for(self, language: str) -> "Method":
+    def _fit_for(self, language: str) -> "CalibrationMethod":
         for fit in cast(list[JsonObject], self.params[APART]):
             if language in fit["languages"]:
                 method = type(self)(self.fitting, self.mixer)

@@ -7,7 +7,7 @@ from depthcal.calibration.fitting.arrays import log_odds, pick, sigmoid, softmax
 from depthcal.calibration.fitting.logistic import fit_binary, fit_isotonic, fit_temperature
 from depthcal.calibration.methods.base import (
     ANY,
-    Method,
+    CalibrationMethod,
     Prediction,
     Selector,
     as_choices,
@@ -21,7 +21,7 @@ from depthcal.records.trajectories import Trajectories
 SUBJECT_PENALTY = 0.5
 
 
-class Final(Method[None]):
+class Final(CalibrationMethod[None]):
     """The final layer's probabilities p_L, unchanged."""
 
     id = "final"
@@ -39,7 +39,7 @@ class Final(Method[None]):
         return of_layer(data, -1)
 
 
-class BaseRate(Method[float]):
+class BaseRate(CalibrationMethod[float]):
     """The control that every useful confidence must beat."""
 
     id = "base-rate"
@@ -62,7 +62,7 @@ def final_temperature(data: Trajectories) -> float:
     return fit_temperature(logprobs[:, 0], target)
 
 
-class Temperature(Method[float]):
+class Temperature(CalibrationMethod[float]):
     """Logits divided by T. A confidence c that is not over options becomes sigmoid(logit(c) / T)."""
 
     id = "temperature"
@@ -92,7 +92,7 @@ class TemperaturePerLanguage(Temperature):
         self.fit_each(data, final_temperature)
 
 
-class PlattPerLanguage(Method[list[float]]):
+class PlattPerLanguage(CalibrationMethod[list[float]]):
     """Platt scaling of the final confidence c: sigmoid(a * logit(c) + b)."""
 
     id = "platt-per-language"
@@ -117,7 +117,7 @@ class PlattPerLanguage(Method[list[float]]):
         return rescored(data, sigmoid(self._features(data) @ params))
 
 
-class PlattPerSubject(Method[JsonObject]):
+class PlattPerSubject(CalibrationMethod[JsonObject]):
     """The fair baseline for layers that only re-score an answer.
 
     Such layers can tell what kind of question was asked, and some kinds are answered far better than
@@ -154,7 +154,7 @@ class PlattPerSubject(Method[JsonObject]):
         return rescored(data, sigmoid(self._features(data, params["subjects"]) @ params["weights"]))
 
 
-class Isotonic(Method[list[list[float]]]):
+class Isotonic(CalibrationMethod[list[list[float]]]):
     """Isotonic regression on the final confidence. The parameters are the knots of the map."""
 
     id = "isotonic"

@@ -8,7 +8,7 @@ from depthcal.calibration.fitting.letters import balancing_weights, is_unbalance
 from depthcal.calibration.fitting.logistic import fit_temperature
 from depthcal.calibration.methods.base import (
     ANY,
-    Method,
+    CalibrationMethod,
     Prediction,
     Selector,
     from_options,
@@ -37,7 +37,7 @@ def useful_share(logprobs: NDArray, bias: NDArray, gold: NDArray) -> float:
     return min(_SHARES, key=log_loss)
 
 
-class Debiased(Method[JsonObject]):
+class Debiased(CalibrationMethod[JsonObject]):
     """A method that subtracts each letter's mean log-probability in the language, then fits a temperature."""
 
     id = "debiased"

@@ -12,7 +12,7 @@ from depthcal.calibration.fitting.arrays import pick, softmax
 from depthcal.calibration.fitting.logistic import fit_isotonic, fit_temperature
 from depthcal.calibration.methods.base import (
     ANY,
-    Method,
+    CalibrationMethod,
     Prediction,
     Selector,
     as_choices,
@@ -36,7 +36,7 @@ def _pooled(data: Trajectories, layers: list[int]) -> tuple[NDArray, NDArray, ND
         return largest + np.log(np.exp(logprobs - largest[:, None]).mean(axis=1)), chosen, target
 
 
-class LayerEnsemble(Method[JsonObject]):
+class LayerEnsemble(CalibrationMethod[JsonObject]):
     """The mean probability over the good layers and the last, under a temperature or an isotonic map."""
 
     id = "layer-ensemble"

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from depthcal.calibration.fitting.arrays import softmax, thinned
 from depthcal.calibration.methods.base import (
     ANY,
-    Method,
+    CalibrationMethod,
     Prediction,
     Selector,
     UnavailableError,
@@ -60,7 +60,7 @@ def _train(data: Trajectories, layer: int) -> JsonObject:
     return {"layer": layer, "C": model.C, "weights": weights.tolist(), "offsets": offsets.tolist()}
 
 
-class Head(Method[JsonObject]):
+class Head(CalibrationMethod[JsonObject]):
     """softmax(W h_b), with W trained by cross-entropy on standardised states."""
 
     id = "head"

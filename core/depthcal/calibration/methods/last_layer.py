@@ -8,7 +8,7 @@ from functools import partial
 
 from depthcal.calibration.methods import selection
 from depthcal.calibration.methods.attention_heads import AttentionHeads
-from depthcal.calibration.methods.base import Method, Prediction, Selector
+from depthcal.calibration.methods.base import CalibrationMethod, Prediction, Selector
 from depthcal.calibration.methods.head import Head
 from depthcal.calibration.methods.probe import Probe
 from depthcal.records.hashing import JsonObject
@@ -16,7 +16,7 @@ from depthcal.records.overriding import override
 from depthcal.records.trajectories import Trajectories
 
 
-class _OnLastLayer(Method[JsonObject]):
+class _OnLastLayer(CalibrationMethod[JsonObject]):
     """Shows the next base class nothing but the last layer."""
 
     uses_layers = in_paper = False

@@ -14,7 +14,7 @@ from depthcal.calibration import metrics
 from depthcal.calibration.fitting.arrays import softmax
 from depthcal.calibration.methods.base import (
     ANY,
-    Method,
+    CalibrationMethod,
     NotApplicableError,
     Prediction,
     Selector,
@@ -59,7 +59,7 @@ def needs_head(data: Trajectories, mix: Mix) -> bool:
     return nonlinear or data.readout == "vocabulary"
 
 
-class MixMethod(Method[JsonObject]):
+class MixMethod(CalibrationMethod[JsonObject]):
     """A method that is a weighted mix of layers, optionally with a tuned strength."""
 
     uses_layers = in_paper = True
@@ -165,7 +165,7 @@ class BestLayer(MixMethod):
 
     @override
     def check(self, data: Trajectories) -> None:
-        Method.check(self, data)
+        CalibrationMethod.check(self, data)
 
     @override
     def terms(self, best: int, good: Sequence[int], last: int, strength: float) -> list[tuple[int, float]]:

@@ -126,7 +126,7 @@ def from_json(saved: JsonObject) -> object:
     return np.array(saved[_ARRAY]) if list(saved) == [_ARRAY] else saved
 
 
-class Adapter(base.Method[JsonObject]):
+class Adapter(base.CalibrationMethod[JsonObject]):
     """A user's method as a built-in one. Its parameters are the attributes of the user's object."""
 
     user_class: ClassVar[type[Method]]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from depthcal.calibration.fitting.arrays import sigmoid, thinned
 from depthcal.calibration.methods.base import (
     ANY,
-    Method,
+    CalibrationMethod,
     Prediction,
     Selector,
     UnavailableError,
@@ -42,7 +42,7 @@ def _train(states: NDArray, right: NDArray, strength: float) -> tuple[NDArray, f
     return weights, float(model.intercept_[0] - weights @ scaler.mean_)
 
 
-class Probe(Method[JsonObject]):
+class Probe(CalibrationMethod[JsonObject]):
     """One probe for all languages. A quarter of the fitting questions choose its layer and its penalty."""
 
     id = "probe"

@@ -38,7 +38,7 @@ def _add_installed() -> None:
             )
 
 
-def every_method() -> dict[str, type[base.Method]]:
+def every_method() -> dict[str, type[base.CalibrationMethod]]:
     """Return all methods by id: the built-in ones, then those of users."""
     _add_installed()
     return METHODS

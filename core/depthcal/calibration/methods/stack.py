@@ -13,7 +13,7 @@ from depthcal.calibration.fitting.letters import letter_bias, without_bias
 from depthcal.calibration.fitting.logistic import fit_binary, fit_logit
 from depthcal.calibration.methods.base import (
     ANY,
-    Method,
+    CalibrationMethod,
     Prediction,
     Selector,
     keeps_answer,
@@ -100,7 +100,7 @@ def _fit_language(shared: NDArray, features: NDArray, pad: NDArray, gold: NDArra
     return {"weights": (scale * shared + change).tolist(), "letters": biases.tolist()}
 
 
-class Stack(Method[JsonObject]):
+class Stack(CalibrationMethod[JsonObject]):
     """Two models: one scores options from the late layers, and one predicts if its answer is right."""
 
     id = "stack"
