@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from playwright.sync_api import sync_playwright
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 _DRAWN = """() => document.querySelector('h1')
     && document.querySelector('[data-test-script-state=notRunning]')
     && !document.querySelector('[data-testid=stSkeleton]')
@@ -56,8 +57,14 @@ def serving(store, *flags, command=(sys.executable, "-m", "depthcal"), **setting
 @contextmanager
 def chromium():
     with sync_playwright() as playwright:
-        flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=_FLAGS)
+
+
+@contextmanager
+def chromium_with_profile(folder):
+    """A browser context that keeps its compiled scripts, so that later pages load sooner."""
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch_persistent_context(folder, executable_path=CHROMIUM, args=_FLAGS)
 
 
 def settle(page):

@@ -65,7 +65,9 @@ def test_the_cases_cover_every_setting():
     for kind, name in {Lens: "lens", Readout: "readout", Confidence: "confidence", Match: "match"}.items():
         default = getattr(View(lens="normed", match="lenient"), name)
         assert {view.get(name, default) for _, view, _ in CASES} == set(get_args(kind))
-    assert {name for _, view, _ in CASES for name in view} == set(asdict(View()))
+    assert {name for _, view, _ in CASES for name in view} == set(asdict(View())) - {
+        "max_layer"
+    }  # see test_stopping.py
     assert {name for _, _, fitting in CASES for name in fitting} == set(asdict(Fitting())) - {"seed"}
 
 

@@ -57,9 +57,8 @@ def address(store):
 
 
 @pytest.fixture(scope="module")
-def context():
-    with browsing.chromium() as browser:
-        opened = browser.new_context(viewport={"width": 1280, "height": 1400})
+def context(tmp_path_factory):
+    with browsing.chromium_with_profile(tmp_path_factory.mktemp("profile")) as opened:
         opened.set_default_timeout(PATIENCE)
         yield opened
 
@@ -79,7 +78,7 @@ def visit(context, address):
         return page
 
     yield open_page
-    for page in context.pages:
+    for page in context.pages[1:]:  # the blank first tab keeps the browser open
         page.close()
     assert not [url for url in requests if not re.match(r"(blob:)?http://127\.0\.0\.1:|data:", url)]
 

@@ -104,6 +104,8 @@ def metrics(
     table = tables.at_layers(opened, layer)
     if json:
         output.print_json(output.records(table, _METRICS_KEYS.split()))
+        if opened.match:
+            output.note(f"The answers are graded by the {opened.match} rule.")
     else:
         graded = f", graded by the {opened.match} rule" if opened.match else ""
         caption = f"{opened.info.title}, through the {opened.lens} lens{graded}. Rates are in percent."
