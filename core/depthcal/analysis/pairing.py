@@ -8,13 +8,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from depthcal.analysis import scores
+from depthcal.calibration.groups import is_no_coincidence
 from depthcal.calibration.metrics.bootstrap import Estimate, mean_of
 from depthcal.records.texts import Texts
 from depthcal.records.trajectories import Trajectories
 
 _MADE_UP_ID = r"[0-9a-f]{16}-\d+"  # an import without ids names its items after their outcomes
 _ROW_NUMBER = r"[^/\d]*\d{1,7}"  # such as 17 or q17, which any two files may share
-_COINCIDENCE = 1e-6
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,9 +56,9 @@ def _golds_differ(pairs: pd.DataFrame) -> pd.Series:
 def _golds_prove_it(pairs: pd.DataFrame) -> bool:
     """Return whether the right options agree throughout, and on too many questions for coincidence."""
     distinct = pairs.drop_duplicates("item")
-    if distinct.empty or (distinct["gold_x"] < 0).any() or (distinct["gold_x"] != distinct["gold_y"]).any():
+    if distinct.empty or (distinct["gold_x"] != distinct["gold_y"]).any():
         return False
-    return bool((distinct["gold_x"].value_counts(normalize=True) ** 2).sum() ** len(distinct) < _COINCIDENCE)
+    return is_no_coincidence(distinct["gold_x"].to_numpy())
 
 
 def _by_id(first: PairedSide, second: PairedSide, *, trust_ids: bool) -> tuple[pd.DataFrame, pd.DataFrame]:

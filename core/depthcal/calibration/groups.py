@@ -5,7 +5,7 @@ precision, while parting one question lets a method be tested on what it was tau
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import combinations
 
 import numpy as np
@@ -26,14 +26,23 @@ _COMPARED_NUMBERS, _TELLING_NUMBERS = 16, 8  # equal rows show a repeat if so ma
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 
 
-def _rows_by_language(items: Measurements) -> dict[str, NDArray]:
-    return pd.Series(items.language).groupby(items.language, sort=False).indices
+Rows = Mapping[str, NDArray]  # each language's rows
 
 
-def _ids_without_language(items: Measurements) -> NDArray:
+def _chance_agreement(gold: NDArray) -> float:
+    """Return how often two gold answers that are drawn at random from these are the same."""
+    return float(((np.unique(gold, return_counts=True)[1] / len(gold)) ** 2).sum())
+
+
+def is_no_coincidence(gold: NDArray) -> bool:
+    """Return whether another list of questions would hardly have these gold answers, in order, by chance."""
+    return bool(gold.min() >= 0) and _chance_agreement(gold) ** len(gold) < _COINCIDENCE
+
+
+def _ids_without_language(items: Measurements, by_language: Rows) -> NDArray:
     """Return each id without the words that all ids of its language have, such as the `de` of `de-17`."""
     stems = np.empty(len(items), dtype=object)
-    for rows in _rows_by_language(items).values():
+    for rows in by_language.values():
         words = [_WORD.findall(item) for item in items.item[rows]]
         common = {word for word in words[0] if not word.isdecimal() and all(word in each for each in words)}
         stems[rows] = [" ".join(word for word in each if word not in common) or None for each in words]
@@ -47,14 +56,14 @@ def _natural_order(ids: NDArray) -> NDArray:
     )
 
 
-def _places_in_equal_golds(items: Choices) -> NDArray:
+def _places_in_equal_golds(items: Choices, by_language: Rows) -> NDArray:
     """Return a key that is equal for items at one place in languages with the same gold answers in order."""
     keys = np.full(len(items), None, dtype=object)
     sequences: dict[bytes, int] = {}
-    for rows in _rows_by_language(items).values():
+    for rows in by_language.values():
         ordered = rows[_natural_order(items.item[rows])]
         gold = items.gold[ordered]
-        if gold.min() >= 0 and ((np.bincount(gold) / len(gold)) ** 2).sum() ** len(gold) < _COINCIDENCE:
+        if is_no_coincidence(gold):
             number = sequences.setdefault(gold.tobytes(), len(sequences))
             keys[ordered] = [f"{number} {place}" for place in range(len(gold))]
     return keys
@@ -74,16 +83,16 @@ def _equal_numbers(items: Measurements) -> NDArray:
     return keys
 
 
-def _signs(items: Measurements) -> Iterator[NDArray]:
+def _signs(items: Measurements, by_language: Rows) -> Iterator[NDArray]:
     """Yield arrays of keys. Items with an equal key are one question, and None says nothing."""
     yield from items.text_keys
     if not items.text_keys:
         yield _equal_numbers(items)
-    by_language = _rows_by_language(items).values()
-    if len(set(items.item)) > max(map(len, by_language)):  # or else the ids already pair the languages
-        yield _ids_without_language(items)
+    ids_pair_the_languages = len(set(items.item)) <= max(map(len, by_language.values()))
+    if not ids_pair_the_languages:
+        yield _ids_without_language(items, by_language)
         if isinstance(items, Choices):
-            yield _places_in_equal_golds(items)
+            yield _places_in_equal_golds(items, by_language)
 
 
 def _components(count: int, first: NDArray, second: NDArray) -> NDArray:
@@ -93,15 +102,14 @@ def _components(count: int, first: NDArray, second: NDArray) -> NDArray:
     )[1]
 
 
-def _paired_languages(items: Measurements, group: NDArray) -> tuple[tuple[str, ...], ...]:
+def _paired_languages(items: Measurements, by_language: Rows, group: NDArray) -> tuple[tuple[str, ...], ...]:
     """Return the sets of languages in which it is known which questions are translations of each other."""
     gold = items.gold if isinstance(items, Choices) else np.zeros(len(items))
-    by_language = _rows_by_language(items)
     golds = np.full((len(by_language), group.max() + 1), np.nan)
     for own, rows in zip(golds, by_language.values(), strict=True):
         own[group[rows]] = gold[rows]
     has = ~np.isnan(golds)
-    by_chance = ((np.unique(gold, return_counts=True)[1] / len(gold)) ** 2).sum()
+    by_chance = _chance_agreement(gold)
 
     def are_paired(first: int, second: int) -> bool:
         """Return whether they share most questions, with gold answers that agree far more than by chance."""
@@ -119,8 +127,9 @@ def _paired_languages(items: Measurements, group: NDArray) -> tuple[tuple[str, .
 def find(items: Measurements) -> tuple[NDArray, Grouping]:
     """Return each item's group number, and how the groups differ from those that the ids alone make."""
     ids = pd.factorize(items.item, sort=True)[0]
+    by_language = pd.Series(items.language).groupby(items.language, sort=False).indices
     first, second = [], []
-    for keys in _signs(items):
+    for keys in _signs(items, by_language):
         numbers = pd.factorize(keys)[0]
         rows = np.flatnonzero(numbers >= 0)
         _, example, number, count = np.unique(
@@ -131,5 +140,5 @@ def find(items: Measurements) -> tuple[NDArray, Grouping]:
         second.append(ids[rows][example[number]][is_a_question])
     group = _components(ids.max() + 1, np.concatenate(first), np.concatenate(second))[ids]
     joined = "" if np.array_equal(group, ids) else fingerprint(group.tolist())
-    paired = () if items.ids_are_published else _paired_languages(items, group)
+    paired = () if items.ids_are_published else _paired_languages(items, by_language, group)
     return group, Grouping(joined, paired if len(paired) > 1 else ())

@@ -89,14 +89,6 @@ def _empty() -> Connection:
     return connection
 
 
-def is_database(path: Path) -> bool:
-    """Return whether a file is a DuckDB database, such as a store."""
-    if not path.is_file():
-        return False
-    with _MUTEX, path.open("rb") as file:  # no connection is open, so there is no lock to drop
-        return file.read(12)[8:] == b"DUCK"
-
-
 def _not_a_store(path: Path, cause: str) -> InputError:
     return InputError(
         f"{path} is not a depthcal store, or is damaged ({cause}). It was left as it is. "
