@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from depthcal.dashboard import server, warming
+from depthcal.dashboard import cache, frame, server, warming
 
 # Section -> (file in pages/, title, icon).
 PAGES = {
@@ -23,9 +23,6 @@ PAGES = {
 
 def main() -> None:
     """Draw the navigation and the chosen page."""
-    warming.import_what_pages_need()
-    from depthcal.dashboard import cache, frame
-
     st.set_page_config(page_title="depthcal", page_icon=frame.ICON, layout="wide")
     hidden = {"runs"} if cache.read_only() else set()
     pages = {
@@ -37,6 +34,8 @@ def main() -> None:
         for section, entries in PAGES.items()
     }
     selected = st.navigation(pages, position="top")
+    if selected.url_path:  # Home has none, and does this after its first picture
+        warming.import_what_pages_need()
     frame.page(selected.title, selected.run)
 
 

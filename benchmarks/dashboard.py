@@ -47,6 +47,11 @@ WATCH = """() => {
 }"""
 STILL = """() => performance.now() - window.drawn > 1000
     && document.querySelector("[data-test-script-state=notRunning]")"""
+# Whether the peer's chart, or the lines of Home's first picture, can be seen.
+FIRST_PICTURE = """() => {
+    const lines = document.querySelector(".dc-player img");
+    return document.querySelector(".main-svg") || (lines?.complete && lines.checkVisibility());
+}"""
 PEER = """
 import streamlit as st
 st.title("Peer")
@@ -109,8 +114,10 @@ def cold_start(browser: Any, store: Path, **settings: Any) -> Iterator[Visit]:
     started = time.perf_counter()
     with browsing.serving(store, **settings) as (address, server):
         page.goto(address)
-        page.wait_for_selector(".main-svg")
-        yield Visit(page, address, server.pid, time.perf_counter() - started)
+        page.wait_for_function(FIRST_PICTURE)
+        first_chart = time.perf_counter() - started
+        browsing.settle(page)
+        yield Visit(page, address, server.pid, first_chart)
         page.close()
 
 

@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from depthcal.api import methods, stopping, tables
+from depthcal.api import methods, stopping, story, tables
 from depthcal.api.viewed import ViewedRun
 from depthcal.cli.output import Bar
 from depthcal.display.sentences import verdict
@@ -51,13 +51,11 @@ RUNS = {
 
 def compute_results(run: ViewedRun) -> None:
     """Store what Home shows, and every lens and method, so that they travel without the side files."""
-    tables.final_summary(run)
-    methods.method_summary(run)
+    story.store(run)
     if run.info.kind is not Kind.CHOICE:
         return
     tables.compute_lenses(run)
     stopping.curve(run)
-    tables.scale(tables.as_the_paper_reads(run))
     for recipe in [
         *(run.with_settings(lens=lens) for lens in get_args(Lens)),
         run.with_settings(preset="paper"),

@@ -58,9 +58,10 @@ def test_one_letter_unless_that_letter_is_mostly_right():
     assert Problem.ONE_LETTER not in problems(synthetic.trajectories(logits, np.where(gold == 0, 0, 2)))
 
 
-def test_noise_floor():
+def test_only_a_handful_of_questions_is_a_caution_and_an_ece_within_its_noise_floor_is_none():
     logits, gold = healthy(40)
-    assert problems(synthetic.trajectories(logits / 2, gold)) == {Problem.NOISE_FLOOR: 40}
+    assert problems(synthetic.trajectories(logits / 2, gold)) == {}
+    assert problems(synthetic.trajectories(logits[:, :29] / 2, gold[:, :29])) == {Problem.FEW_QUESTIONS: 29}
 
 
 def test_uneven():

@@ -99,7 +99,7 @@ def press(page, name):
 def test_each_page_opens_by_a_cold_deep_link_and_fits_a_phone(visit, real, path):
     page = visit(f"{path}?run={real}", width=390)
     assert page.url.split("/")[3].startswith(path) and page.locator("h1").inner_text().endswith("?")
-    if path not in ("runs", "learn"):
+    if path not in ("", "runs", "learn"):
         page.wait_for_function(
             "[...document.querySelectorAll('.js-plotly-plot')].at(-1)?.layout.xaxis.fixedrange"
         )

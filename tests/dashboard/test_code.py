@@ -15,7 +15,6 @@ FITTED = {"rule": "paper", "folds": 1, "scope": "language"}
 BINNED = {"bins": 4, "binning": "mass"}
 # The page, its run and link, and for each piece of code that it offers, the download that it must equal.
 PAGES = {
-    "home": ("home", "choice", FILTERED, ["language-gap"]),
     "overview": ("overview", "choice", BINNED | {"layer": 2}, ["overview"]),
     "reliability": ("reliability", "choice", BINNED, ["reliability", "reliability-by-language"]),
     "layers": ("layers", "choice", BINNED | FILTERED | {"layer": 2}, ["layer"]),

@@ -13,7 +13,6 @@ from depthcal.store import Store
 from rendering import render, table_with
 
 VIEWS = {
-    "home": ("home", {}),
     "overview": ("overview", {"cell": "sw,1"}),
     "reliability": ("reliability", {"bin": "all,Final layer,9"}),
     "layers": ("layers", {"x": "entropy"}),

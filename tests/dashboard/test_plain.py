@@ -8,20 +8,14 @@ import pandas as pd
 import pytest
 
 import depthcal
-import synthetic
 from depthcal.analysis.health import Problem
-from depthcal.api import figures, methods
-from depthcal.api.viewed import ViewedRun
+from depthcal.api import methods
 from depthcal.dashboard.naming import as_widget
 from depthcal.display.sentences import health, terms
-from depthcal.ingest.importers import importing
 from depthcal.records.errors import worded
-from depthcal.store import Store
-from depthcal.store.snapshot import Snapshot
 from rendering import render
 
 PAGES = (
-    "home",
     "overview",
     "reliability",
     "layers",
@@ -73,34 +67,6 @@ def test_one_switch_sets_the_paper_s_recipe_and_takes_it_back(ids):
     assert page.again().address == {"run": ids["choice"]}
 
 
-def test_home_fits_nothing_and_shows_a_verdict_that_was_kept(cli, monkeypatch):
-    run = importing.save(Store(), synthetic.predictions(*synthetic.layered(n=150))).run
-
-    def home():
-        with monkeypatch.context() as patch:
-            patch.setattr("depthcal.api.methods.cross_fit", None)
-            patch.setattr("depthcal.analysis.layers.fit_temperatures", None)
-            return render("home", run=run)
-
-    assert [button.label for button in home().app.button] == ["Compare the methods on this run"]
-    printed = cli("compare").out
-    [advice] = re.findall(r"(?m)^Use [\w-]+", printed)
-    assert advice in home().html and not home().app.button
-
-
-def test_home_s_first_picture_is_kept_until_the_run_changes(run, monkeypatch):
-    def first_picture():
-        return figures.languages(ViewedRun.of(Snapshot(Store(), run.id))).table["n"].tolist()
-
-    run("--languages", "en", "--limit", 3)
-    first_picture()
-    with monkeypatch.context() as patch:
-        patch.setattr("depthcal.store.reading.measurements", None)
-        assert first_picture() == [3]
-    run("--languages", "en", "--limit", 5)
-    assert first_picture() == [5]
-
-
 def test_home_forgets_a_verdict_when_the_subjects_are_corrected():
     right = np.arange(400) % 2
     predictions = pd.DataFrame({"id": range(400), "confidence": np.linspace(0.4, 0.6, 400), "correct": right})
@@ -109,12 +75,12 @@ def test_home_forgets_a_verdict_when_the_subjects_are_corrected():
         predictions.assign(subject=np.where(predictions["correct"], "easy", "hard"))
     )
     assert methods.method_summary(run).verdict.recommended == "platt-per-subject"
-    assert "platt-per-subject" in render("home").html
+    assert "Use a correction per subject" in render("home").html
 
     corrected = depthcal.from_predictions(
         predictions.assign(subject=np.where(predictions["id"] < 200, "easy", "hard"))
     )
-    assert corrected.id == run.id and "platt-per-subject" not in render("home").html
+    assert corrected.id == run.id and "have not been compared" in render("home").html
     assert methods.verdict(corrected).recommended != "platt-per-subject"
 
 

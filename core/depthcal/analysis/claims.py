@@ -178,6 +178,11 @@ def _earlier_is_better(found: _LayerEces | Lack) -> tuple[Result, ClaimEvidence]
     return _judge((max(lows), max(highs)), SMALLEST_GAP), evidence
 
 
+def earlier_is_better(data: Trajectories) -> tuple[Result, ClaimEvidence]:
+    """Test whether an informed layer has a lower ECE than the last, in the mean over all these languages."""
+    return _earlier_is_better(_admitted_eces(data, data.languages, "guarded"))
+
+
 def _english_peaks_last(data: Trajectories, rule: Rule) -> tuple[Result, ClaimEvidence]:
     if "en" not in data.languages:
         return Result.UNTESTABLE, Lack.ENGLISH

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 FEWEST_QUESTIONS = 30  # with fewer, a bootstrap interval is far too narrow to call anything
+FLOOR_MARGIN = 1.5  # a calibrated model's ECE is below about this many times its mean, the noise floor
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +20,7 @@ class LanguageGap:
     accuracies_differ: bool
     overconfident: list[str]
     underconfident: list[str]
+    calibrated: list[str]  # neither of those, and with an ECE that is within its noise floor
     too_few: list[str]  # languages with too few questions to judge
 
 
@@ -27,6 +29,7 @@ def language_gap(summary: pd.DataFrame) -> LanguageGap:
     rows = summary[~summary["group"]].set_index("language")
     best, worst = rows["accuracy"].idxmax(), rows["accuracy"].idxmin()
     judged = rows[rows["n"] >= FEWEST_QUESTIONS]
+    level = judged[(judged["gap_low"] <= 0) & (judged["gap_high"] >= 0)]
     return LanguageGap(
         languages=rows.index.tolist(),
         best=best,
@@ -36,5 +39,6 @@ def language_gap(summary: pd.DataFrame) -> LanguageGap:
         accuracies_differ=bool(rows.loc[best, "accuracy_low"] > rows.loc[worst, "accuracy_high"]),
         overconfident=judged.index[judged["gap_low"] > 0].tolist(),
         underconfident=judged.index[judged["gap_high"] < 0].tolist(),
+        calibrated=level.index[level["ece"] <= FLOOR_MARGIN * level["floor"]].tolist(),
         too_few=rows.index[rows["n"] < FEWEST_QUESTIONS].tolist(),
     )

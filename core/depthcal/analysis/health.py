@@ -8,7 +8,7 @@ from enum import Enum, auto
 import numpy as np
 from scipy.special import bdtr
 
-from depthcal.calibration import metrics
+from depthcal.analysis.gaps import FEWEST_QUESTIONS
 from depthcal.calibration.methods.selection import LEVEL, beats_chance, chance_level
 from depthcal.records.texts import ItemCounts
 from depthcal.records.trajectories import Trajectories
@@ -19,8 +19,6 @@ UNKNOWN_SHARE = 0.05
 UNPARSED_SHARE = 0.1
 UNLISTED_SHARE = 0.05
 FEW_RIGHT = 10
-FLOOR_MARGIN = 1.5  # a calibrated model's ECE is below about this many times its mean
-LARGE_FLOOR = 0.02
 
 
 class Problem(Enum):
@@ -37,7 +35,7 @@ class Problem(Enum):
     NO_OPTION = auto()
     UNANSWERED = auto()
     OUTSIDE_TOP = auto()
-    NOISE_FLOOR = auto()
+    FEW_QUESTIONS = auto()
     UNEVEN = auto()
     UNPAIRED = auto()
     UNPARSED = auto()
@@ -83,14 +81,13 @@ def _option_problems(data: Trajectories, classes: Sequence[str]) -> Iterator[tup
 
 def _outcome_problems(data: Trajectories, classes: Sequence[str]) -> Iterator[tuple[Problem, Sign]]:
     """Yield the problems in one language's final answers and confidences."""
-    confidence, correct = data.outcomes()
+    correct = data.correct[:, -1]
     if data.has_options:
         yield from _option_problems(data, classes)
     elif correct.sum() < FEW_RIGHT and correct.mean() < 0.1:
         yield Problem.FEW_RIGHT, Sign(correct.sum(), len(data))
-    floor = metrics.noise_floor(confidence)
-    if floor > LARGE_FLOOR and metrics.ece(confidence, correct) < FLOOR_MARGIN * floor:
-        yield Problem.NOISE_FLOOR, Sign(len(data))
+    if data.n_questions < FEWEST_QUESTIONS:
+        yield Problem.FEW_QUESTIONS, Sign(data.n_questions)
 
 
 def _count_problems(item_counts: Sequence[ItemCounts]) -> Iterator[tuple[Problem, Sign]]:

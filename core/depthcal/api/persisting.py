@@ -1,6 +1,5 @@
 """Results that the store keeps too, so that Home opens without reading or fitting a run."""
 
-import json
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import PlainSerializer, PlainValidator, TypeAdapter
 
-from depthcal.api import lensing
+from depthcal.api import json_results, lensing
 from depthcal.api.viewed import ViewedRun
 from depthcal.records.caching import cached
 from depthcal.records.hashing import fingerprint
@@ -30,27 +29,15 @@ Table = Annotated[
 ]
 
 
-def _get(snapshot: Snapshot, key: str) -> object:
-    with suppress(LookupError, ValueError):
-        return json.loads(snapshot.results.get([key])[key]["json"].tobytes())
-    return None
-
-
-def _put(snapshot: Snapshot, key: str, content: object) -> None:
-    text = json.dumps(content)
-    if text != json.dumps(_get(snapshot, key)):
-        snapshot.results.put({key: {"json": np.frombuffer(text.encode(), dtype=np.uint8)}})
-
-
 @cached
 def _content_hash(snapshot: Snapshot, view: View) -> str:
     """Return `lensing.content_hash`. While the run is unchanged, it comes without reading a measurement."""
     key = f"{FOR_PAGES}{fingerprint(VERSION, repr(view))}"
-    match _get(snapshot, key):
+    match json_results.get(snapshot, key):
         case [snapshot.info.stamp, str(known)]:
             return known
     computed = lensing.content_hash(snapshot, view)
-    _put(snapshot, key, [snapshot.info.stamp, computed])
+    json_results.put(snapshot, key, [snapshot.info.stamp, computed])
     return computed
 
 
@@ -81,7 +68,7 @@ class Persisted(Generic[T]):
 
     def _compute(self, run: ViewedRun) -> T:
         result = self._function(run)
-        _put(run.snapshot, self._key(run), _adapter(self._type).dump_python(result))
+        json_results.put(run.snapshot, self._key(run), _adapter(self._type).dump_python(result))
         return result
 
     def __call__(self, run: ViewedRun) -> T:
@@ -91,5 +78,10 @@ class Persisted(Generic[T]):
     def stored(self, run: ViewedRun) -> T | None:
         """Return the result if it was computed before, in this store or where the run's bundle was made."""
         with suppress(ValueError):  # nothing is stored, or a bundle holds something else under this key
-            return _adapter(self._type).validate_python(_get(run.snapshot, self._key(run)) or "")
+            return _adapter(self._type).validate_python(json_results.get(run.snapshot, self._key(run)) or "")
         return None
+
+    def stored_or_computed(self, run: ViewedRun) -> T:
+        """Return the stored result, or else compute it and store it."""
+        found = self.stored(run)
+        return self(run) if found is None else found

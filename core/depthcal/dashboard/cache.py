@@ -1,23 +1,29 @@
-"""The store and everything computed from it, cached for all viewers."""
+"""The store and everything computed from it, cached for all viewers.
+
+Home's first picture needs this module, so what needs pandas or a model is imported on use.
+"""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from typing import ParamSpec, TypeVar
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
-from depthcal.api import figures
-from depthcal.api.viewed import ViewedRun
 from depthcal.dashboard.job_queue import Queue
-from depthcal.dashboard.live_model import LiveModel
 from depthcal.dashboard.sharing import Sharing
 from depthcal.dashboard.shown import Shown, open_shown, without_paths
 from depthcal.display.sentences.titles import titles
-from depthcal.records.caching import Cache, cached
+from depthcal.records.caching import Cache
 from depthcal.records.errors import InputError
 from depthcal.records.runs import RunInfo
 from depthcal.records.settings import Settings
 from depthcal.store import Store
 from depthcal.store.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from depthcal.api.viewed import ViewedRun
+    from depthcal.dashboard.live_model import LiveModel
 
 T = TypeVar("T")
 Arguments = ParamSpec("Arguments")
@@ -91,6 +97,8 @@ def queue() -> Queue:
 
 def live_model(of_run: RunInfo | None) -> LiveModel:
     """Return the process that answers typed questions, if need be in the way of a run."""
+    from depthcal.dashboard.live_model import LiveModel
+
     require_writable()
     holder = store_of(of_run) if of_run else store()
     return _LASTING.call(LiveModel, holder)
@@ -121,10 +129,8 @@ def _results_at(taken: Snapshot, _version: object) -> int:
 
 def opened(info: RunInfo, settings: Settings | None = None) -> ViewedRun:
     """Return a run under these settings."""
+    from depthcal.api.viewed import ViewedRun
+
     taken = snapshot(info)
     stored_results = taken.cache(large=False).call(_results_at, taken, taken.store.version)
     return replace(ViewedRun.of(taken, settings), stored_results=stored_results)
-
-
-# Home's first chart, which the server draws before its first visitor comes.
-first_chart = cached(figures.languages)

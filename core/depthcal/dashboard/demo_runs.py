@@ -1,27 +1,13 @@
-"""The demo's runs side by side. Their models tell different stories, and Home draws one at a time."""
+"""The way from one run of the demo to the others, whose models tell different stories."""
 
-import pandas as pd
+from collections.abc import Iterable
+
 import streamlit as st
 
-from depthcal.api import methods, tables
-from depthcal.dashboard import cache, show, url
-from depthcal.display import columns
-from depthcal.display.sentences import runs, verdict
+from depthcal.api import story
+from depthcal.dashboard import cache, url
 from depthcal.records.runs import Kind, RunInfo
 from depthcal.store import demo
-
-
-def _row(info: RunInfo) -> dict[str, str]:
-    run = cache.opened(info)
-    literal = tables.as_the_paper_reads(run)
-    found = methods.method_summary.stored(run)
-    return {
-        "Run": cache.labels()[info.run],
-        "Is a middle layer better calibrated?": runs.best_calibrated_in_brief(
-            tables.mean_by_layer(literal), tables.best_calibrated_layer(literal)
-        ),
-        "What does looking inside gain?": verdict.layers_in_brief(found.verdict) if found else "Not compared",
-    }
 
 
 def _demo_around(shown: RunInfo) -> list[RunInfo]:
@@ -42,16 +28,26 @@ def offer_others(shown: RunInfo) -> None:
                 st.button(f"Show {cache.labels()[run]}", on_click=url.put, args=("run", run))
 
 
-def side_by_side(shown: RunInfo) -> None:
-    """Show what each run of the demo finds, if the run shown is one of them."""
-    infos = _demo_around(shown)
-    if len(infos) < 2:
-        return
-    show.section(
-        "Is it the same on other models?",
-        "These are the demo's runs on all their questions. The middle layer is read as the paper reads it, "
-        "through the raw lens. The gain is against the best method that reads the last layer alone.",
-    )
-    table = pd.DataFrame(map(_row, infos))
-    show.bare_table(table, [columns.text(key, key) for key in table])
-    offer_others(shown)
+def _offer(label: str, infos: Iterable[RunInfo]) -> None:
+    """Draw a link to the story of each of these runs; of one model on one benchmark, only to the first."""
+    firsts: dict[tuple[str, str], str] = {}
+    for info in infos:
+        firsts.setdefault((info.model, info.benchmark), info.run)
+    if firsts:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.text(label)
+            for run in firsts.values():
+                if st.button(cache.labels()[run], key=f"story-{run}"):
+                    url.forget("languages", "subjects", "fit_on")
+                    url.put("run", run)
+                    st.rerun()
+
+
+def offer_other_outcomes(shown: RunInfo) -> None:
+    """Draw on a run of the demo: the runs without the paper's effect and, if it is one, those with it."""
+    depths = [(info, story.findings(cache.opened(info)).depth) for info in _demo_around(shown)]
+    present = [info for info, depth in depths if depth and depth.better]
+    absent = [info for info, depth in depths if depth and not depth.better]
+    _offer("No better middle layer shows in", (info for info in absent if info != shown))
+    if shown not in present:
+        _offer("One does show in", present)

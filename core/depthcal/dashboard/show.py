@@ -13,6 +13,7 @@ import streamlit as st
 from depthcal.api.figures import Chart
 from depthcal.dashboard import browser, cache, url
 from depthcal.dashboard.naming import as_widget
+from depthcal.dashboard.page_state import NothingMoreError, explained
 from depthcal.display import charts, markup
 from depthcal.display.columns import Column
 from depthcal.display.sentences import terms
@@ -22,15 +23,6 @@ from depthcal.records.errors import worded
 from depthcal.records.questions import Question, option_label
 
 _TEMPLATES = markup.environment("depthcal.dashboard")
-
-
-class NothingMoreError(Exception):
-    """Ends a page early, when there is nothing more to show."""
-
-
-def explained() -> set[str]:
-    """Return the terms that this page has explained so far."""
-    return st.session_state.setdefault("explained", set())
 
 
 def _explanations(text: str) -> str:

@@ -1,19 +1,24 @@
-"""HTML from templates, with every inserted value escaped."""
+"""HTML from templates, with every inserted value escaped. Only `table` needs pandas."""
+
+from __future__ import annotations
 
 import json
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
-import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from depthcal.display import table_layout
-from depthcal.display.columns import Column
 from depthcal.records.commands import as_flag
 from depthcal.records.errors import Setting, worded
 from depthcal.records.hashing import JsonObject
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from depthcal.display.columns import Column
 
 _CODE = re.compile(r"`((?:depthcal|pip|python3|hf) [^`]*|[a-z-]+(?: [\w.]+)?)`")
 
@@ -46,6 +51,11 @@ def environment(package: str) -> Environment:
 TEMPLATES = environment("depthcal.display")
 
 
+def render(template: str, **values: object) -> Markup:
+    """Return one of this package's templates, filled in."""
+    return Markup(TEMPLATES.get_template(template).render(values))
+
+
 def table(
     rows: pd.DataFrame,
     columns: Sequence[Column],
@@ -55,6 +65,7 @@ def table(
     naming: Callable[[Setting], str] = as_flag,
 ) -> Markup:
     """Render an HTML table. Rows whose `marked` column is true are tinted; `bold` marks each best value."""
+    from depthcal.display import table_layout
+
     laid_out = table_layout.rows_of(rows, columns, marked=marked, bold=bold)
-    template = TEMPLATES.get_template("table.html")
-    return Markup(template.render(rows=laid_out, columns=columns, worded=partial(worded, naming=naming)))
+    return render("table.html", rows=laid_out, columns=columns, worded=partial(worded, naming=naming))

@@ -118,7 +118,7 @@ def test_a_report_quotes_a_user_s_question_only_on_request(cli, exported):
     found.texts = {"question": ["A secret question?"] * 300}
     importing.save(Store(), found)
     assert "A secret question" not in exported("html") and "--text" in cli.last.out
-    assert "A secret question" in exported("html", "--text") and "one question" in cli.last.out
+    assert "A secret question" in exported("html", "--text") and "at most 12 questions" in cli.last.out
 
 
 def test_a_filtered_bundle_holds_nothing_of_what_was_left_out(run, cli, exported, questions, sql, tmp_path):

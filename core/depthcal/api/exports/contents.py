@@ -21,7 +21,8 @@ class ReportContents:
     def __init__(self, run: ViewedRun, title: str, export: Export) -> None:
         findings = tables.findings(run)
         self.run, self.title, self.pictures = run, title, run.for_pictures()
-        self.verdict = methods.verdict(run) if methods.can_compare(run) else None
+        self.summary = methods.method_summary(run) if methods.can_compare(run) else None
+        self.verdict = self.summary.verdict if self.summary else None
         self.short_answer = run.info.kind is Kind.SHORT_ANSWER
         self.set_up = runs.set_up(run.info, run.current_view, run.counts)
         self.language_gap = runs.language_gap(tables.language_gap(run))

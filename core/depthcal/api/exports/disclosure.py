@@ -4,6 +4,7 @@ from pathlib import Path
 
 from depthcal import questions
 from depthcal.api.exports.settings import Export
+from depthcal.api.story import MOST_EXAMPLES
 from depthcal.display.sentences.words import listed
 from depthcal.records.errors import InputError, setting
 from depthcal.records.runs import RunInfo
@@ -54,7 +55,9 @@ def _texts(snapshot: Snapshot, export: Export) -> list[str]:
         "the questions": has_items and (has_prompts or (has_questions and content != "predictions")),
         "the gold answers": has_items and has_questions and not info.imported,
         "the model's answers": has_items and has_answers,
-        "at most one question, as an example": content in _REPORTS and has_questions and info.layers > 1,
+        f"at most {MOST_EXAMPLES} questions with their answers": content == "html"
+        and (has_questions or has_answers),
+        "at most one question, as an example": content == "latex" and has_questions and info.layers > 1,
         "the solved examples": has_examples and content in ("bundle", "predictions", "calibrator"),
         "your system prompt or template": snapshot.scope.text and _has_own_prompt(info),
         "the names of the labels": bool(info.classes or (info.spec and info.spec.labels)),
@@ -67,7 +70,7 @@ def line(snapshot: Snapshot, export: Export, path: Path) -> str:
     info, texts = snapshot.info, _texts(snapshot, export)
     held = listed(texts) if texts else "no text of a question, an answer or a prompt"
     way_in = (
-        f" {setting('text', True)} lets it quote one."
+        f" {setting('text', True)} lets it quote examples."
         if export.text is None and not snapshot.scope.text
         else ""
     )

@@ -50,7 +50,7 @@ _WORDINGS = {
     ),
     Problem.ONE_LETTER: _Wording(
         "One option takes most answers",
-        "The `debiased` method removes that habit.",
+        "The method that corrects for favourite letters removes that habit.",
         lambda sign: f"{sign.option or option_label(int(sign.against))}, {sign.value:.0%}",
     ),
     Problem.UNKNOWN_TOKENS: _Wording(
@@ -77,8 +77,8 @@ _WORDINGS = {
         "Those options count as impossible, which makes the rest look a little surer.",
         lambda sign: f"{sign.value:,.0f} of {sign.against:,.0f} questions",
     ),
-    Problem.NOISE_FLOOR: _Wording(
-        "There are too few questions to tell the ECE from its noise floor",
+    Problem.FEW_QUESTIONS: _Wording(
+        "There are too few questions to judge calibration",
         f"Measure more, with a larger {setting('limit')}.",
         _size,
     ),

@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from depthcal.analysis.claims import SMALLEST_GAP
 from depthcal.analysis.gaps import FEWEST_QUESTIONS, LanguageGap
 from depthcal.analysis.layers import answer_forms_at
 from depthcal.display.sentences.words import counted, named, some_of
@@ -81,11 +80,15 @@ def _leaning(gap: LanguageGap) -> str:
         )
     leanings = [
         word if gap.languages == [languages.UNDETERMINED] else f"{word} in {some_of(codes, gap.languages)}"
-        for word, codes in (("overconfident", gap.overconfident), ("underconfident", gap.underconfident))
+        for word, codes in (
+            ("as well calibrated as these questions can show", gap.calibrated),
+            ("overconfident", gap.overconfident),
+            ("underconfident", gap.underconfident),
+        )
         if codes
     ]
     if leanings:
-        return f"it is {', and '.join(leanings)}."
+        return f"it is {', '.join(leanings[:-1])}{', and ' if leanings[1:] else ''}{leanings[-1]}."
     judged = "every language with enough questions" if gap.too_few else "every language"
     return f"its mean confidence is within noise of its accuracy in {judged}."
 
@@ -140,15 +143,6 @@ def best_calibrated(means: pd.DataFrame, layer: int | None, lens: str) -> str:
         f"Through the {lens} lens, {said} is {own['ece']:.1%} against the last layer's {last['ece']:.1%}. "
         f"That layer is right {own['accuracy']:.0%} of the time, and the last {last['accuracy']:.0%}."
     )
-
-
-def best_calibrated_in_brief(means: pd.DataFrame, layer: int | None) -> str:
-    """Say `best_calibrated` in a table's cell. A bare "Yes" takes a lead of more than `SMALLEST_GAP`."""
-    if layer is None:
-        return "No: none knows enough"
-    own, last = means["ece"].loc[layer], means["ece"].iloc[-1]
-    figures = f"layer {layer} has an ECE of {own:.1%}, and the last {last:.1%}"
-    return f"Yes: {figures}" if own < last - SMALLEST_GAP else f"No: at best, {figures}"
 
 
 def _points(change: float) -> str:

@@ -11,36 +11,36 @@ _TERMS = {
         "Lower is better.",
     ),
     "The noise floor": (
-        "[Nn]oise floor",
+        r"\b[Nn]oise floor",
         "is the ECE that even a perfectly calibrated model would show on so few questions.",
     ),
     "The gap": (r"\bGap\b", "is mean confidence minus accuracy, so above 0 is overconfident."),
     "The Brier score": (
-        "Brier",
+        r"\bBrier",
         "is the mean squared distance between confidence and outcome. Lower is better.",
     ),
-    "AUROC": ("AUROC", "is how often a right answer is more confident than a wrong one. 50% is chance."),
+    "AUROC": (r"\bAUROC", "is how often a right answer is more confident than a wrong one. 50% is chance."),
     "Answer loss": (
-        "[Aa]nswer loss",
+        r"\b[Aa]nswer loss",
         "counts both wrong answers and misplaced confidence: it is the error rate plus the mean squared "
         "distance between confidence and outcome. Lower is better.",
     ),
     "A lens": (r"\b[Ll]ens", "is a way to read an answer from a layer before the last."),
     "An informed layer": (
-        "informed layer",
+        r"\binformed layer",
         "beats chance, and is at least halfway from it to the last layer's accuracy. One that knows less can "
         "look well calibrated just by being unsure.",
     ),
     "The read-out": (
-        "[Rr]ead-out",
+        r"\b[Rr]ead-out",
         "says whether an answer is chosen among the option letters, or among all the model's tokens.",
     ),
-    "Entropy": ("[Ee]ntropy", "says how widely a layer spreads its bets over all tokens."),
+    "Entropy": (r"\b[Ee]ntropy", "says how widely a layer spreads its bets over all tokens."),
     "A temperature": (
         r"\b[Tt]emperature",
         "is one number that makes a model more or less sure, and changes none of its answers.",
     ),
-    "Held-out questions": ("[Hh]eld.out", "are those that a method was not fitted on."),
+    "Held-out questions": (r"\b[Hh]eld.out\b", "are those that a method was not fitted on."),
 }
 
 

@@ -82,18 +82,6 @@ def layers(verdict: Verdict) -> str:
     )
 
 
-def layers_in_brief(verdict: Verdict) -> str:
-    """Say the same as `layers`, briefly enough for a table cell."""
-    gain = verdict.layer_gain
-    if gain is None or verdict.layers not in _TOLD:
-        return "Cannot tell"
-    if verdict.layers is Layers.HELP:
-        return f"{gain.method} saves {gain.saving.share:.0%} of the answer loss"
-    if verdict.layers is Layers.HELP_IN_SOME_LANGUAGES:
-        return f"A gain only in {named(gain.languages)}"
-    return "No gain"
-
-
 def guessing_pick(pick: GuessingPick) -> str:
     """Warn that the paper's rule picked a layer that only guesses."""
     where = f" in {named([pick.language])}" if pick.language else ""

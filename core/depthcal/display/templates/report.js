@@ -22,3 +22,8 @@ const watcher = new IntersectionObserver(
 );
 waiting.forEach((_, place) => watcher.observe(place));
 addEventListener("beforeprint", () => [...waiting.keys()].forEach(show));
+
+// Shows the question that the reader picks, which then plays.
+for (const menu of document.querySelectorAll(".examples + select")) {
+  menu.onchange = () => [...menu.previousElementSibling.children].forEach((example, index) => (example.hidden = index !== menu.selectedIndex));
+}
