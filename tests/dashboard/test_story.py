@@ -54,6 +54,7 @@ def imported(logits, gold, codes, text=None):
     found = synthetic.predictions(logits, gold, codes)
     if text:
         found.texts = {"question": [f"{code} {n} {text}" for code in codes for n in range(gold.shape[1])]}
+        found.texts["options"] = [[text] * 4] * gold.size
     return depthcal.open_run(importing.save(Store(), found).run)
 
 

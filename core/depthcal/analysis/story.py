@@ -112,7 +112,7 @@ class Depth:
     accuracy: list[float]
     confidence: list[float]
     ece: list[float]
-    able: list[int]  # the layers that beat chance
+    informed: list[int]  # the layers that know enough to count as better calibrated
     forms_at: int | None  # the first layer before the last that is about as accurate
     better: BetterLayer | None
     better_ruled_out: bool
@@ -154,7 +154,7 @@ def _better_layer(data: Trajectories, means: pd.DataFrame, best: BestEarlier) ->
 
 def depth(data: Trajectories, means: pd.DataFrame, lens: Lens) -> Depth:
     """Return the findings through one lens. `means` are the metrics' means over the languages, by layer."""
-    able = np.array(data.layer_numbers)[layers.able_layers(data)].tolist()
+    numbers = np.array(data.layer_numbers)
     result, best = claims.earlier_is_better(data)
     is_better = result is Result.HOLDS and data.n_questions >= FEWEST_QUESTIONS
     return Depth(
@@ -165,8 +165,8 @@ def depth(data: Trajectories, means: pd.DataFrame, lens: Lens) -> Depth:
         accuracy=means["accuracy"].tolist(),
         confidence=means["confidence"].tolist(),
         ece=means["ece"].tolist(),
-        able=able,
-        forms_at=_forms_at(data, means, able),
+        informed=numbers[layers.informed_layers(data)].tolist(),
+        forms_at=_forms_at(data, means, numbers[layers.able_layers(data)].tolist()),
         better=_better_layer(data, means, best) if is_better and isinstance(best, BestEarlier) else None,
         better_ruled_out=result is Result.FAILS,
     )

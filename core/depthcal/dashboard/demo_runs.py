@@ -1,5 +1,6 @@
 """The way from one run of the demo to the others, whose models tell different stories."""
 
+import re
 from collections.abc import Iterable
 
 import streamlit as st
@@ -20,12 +21,17 @@ def _demo_around(shown: RunInfo) -> list[RunInfo]:
     return [in_store[run] for run in ids if run in in_store] if shown.run in ids else []
 
 
+def _label(run: str) -> str:
+    """Return a run's title for a button, which would read a name that the user gave it as Markdown."""
+    return re.sub(r"[\\`*_\[\]<>$~:]", r"\\\g<0>", cache.labels()[run])
+
+
 def offer_others(shown: RunInfo) -> None:
     """Draw on a run of the demo: a button that shows this page for each of the others."""
     if others := [info.run for info in _demo_around(shown) if info.run != shown.run]:
         with st.container(horizontal=True):
             for run in others:
-                st.button(f"Show {cache.labels()[run]}", on_click=url.put, args=("run", run))
+                st.button(f"Show {_label(run)}", on_click=url.put, args=("run", run))
 
 
 def _offer(label: str, infos: Iterable[RunInfo]) -> None:
@@ -37,7 +43,7 @@ def _offer(label: str, infos: Iterable[RunInfo]) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.text(label)
             for run in firsts.values():
-                if st.button(cache.labels()[run], key=f"story-{run}"):
+                if st.button(_label(run), key=f"story-{run}"):
                     url.forget("languages", "subjects", "fit_on")
                     url.put("run", run)
                     st.rerun()

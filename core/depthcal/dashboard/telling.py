@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from depthcal.api import methods, story
+from depthcal.api import methods, story, tables
 from depthcal.api.viewed import ViewedRun
 from depthcal.dashboard import cache, demo_runs, opening, show, sidebar
-from depthcal.dashboard.naming import WIDGETS
-from depthcal.dashboard.picked import show_health
+from depthcal.display.sentences import health
+from depthcal.display.sentences.words import counted
 from depthcal.display.story.step import Link
 
 
@@ -33,6 +33,15 @@ def _draw_links(run: ViewedRun, links: Sequence[Link]) -> None:
                 )
 
 
+def _draw_cautions(run: ViewedRun) -> None:
+    """Draw a short line for the gravest reason to distrust the run, and one if settings were changed."""
+    if findings := tables.findings(story.plainly_read(run)):
+        line = f"⚠ {counted(len(findings), 'caution')}: {health.headline(findings[0])}."
+        show.folded(line, [health.warning(finding) for finding in findings], kind="warning")
+    if run.changed_settings:
+        show.small("This follows the sidebar's changed settings.")
+
+
 def tell(first_place: DeltaGenerator) -> None:
     """Draw the sidebar, and the picked run's story. `first_place` is that of its first step."""
     picked = sidebar.pick(fitting=True)
@@ -52,6 +61,4 @@ def tell(first_place: DeltaGenerator) -> None:
         if step is depth:
             demo_runs.offer_other_outcomes(picked.info)
     with cautions:  # last, because they need the measurements
-        if changed := [WIDGETS.get(name, name).lower() for name in run.changed_settings]:
-            show.folded(f"Changed in the sidebar: {', '.join(changed)}.", ["The links keep these settings."])
-        show_health(story.plainly_read(run))
+        _draw_cautions(run)

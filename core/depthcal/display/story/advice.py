@@ -19,7 +19,7 @@ _IN_PLAIN_WORDS = {
     "debiased": "a correction for favourite letters",
     "best-layer": "a middle layer's answer",
     "stack": "a blend of layers",
-    "attention-heads": "a reader of where it looks",
+    "attention-heads": "a method that reads where the model looks",
 }
 _LOOKING_INSIDE = {
     "yes": "; looking inside helps",
@@ -29,7 +29,7 @@ _LOOKING_INSIDE = {
 
 
 def _plainly(method: str) -> str:
-    family = "a reader of its middle layers" if METHODS[method].uses_layers else "a last-layer correction"
+    family = "a method that reads middle layers" if METHODS[method].uses_layers else "a last-layer correction"
     return _IN_PLAIN_WORDS.get(method, family)
 
 
@@ -78,7 +78,7 @@ def _bars(verdict: Verdict, rows: pd.DataFrame) -> list[drawing.Bar]:
 def step(verdict: Verdict, rows: pd.DataFrame, *, has_layers: bool) -> Step:
     """Show the verdict on the methods. `rows` hold each method's means over the languages."""
     sentence = f"{_advice(verdict)}{_LOOKING_INSIDE[verdict.layers_help] if has_layers else ''}."
-    picture = drawing.bars(_bars(verdict, rows), "The penalty on unseen questions. Shorter is better.")
+    picture = drawing.bars(_bars(verdict, rows), "The penalty on unseen questions.")
     return Step(4, _HEADING, sentence, picture, [_LINK])
 
 

@@ -33,7 +33,7 @@ def _cause(better: BetterLayer) -> str:
 def _sentence(found: Depth) -> str:
     if found.questions < FEWEST_QUESTIONS:
         return f"With only {counted(found.questions, 'question')}, we cannot tell."
-    if not found.able:
+    if not found.informed:
         return "No layer clearly beats guessing, so we cannot tell."
     if better := found.better:
         reading = "read as in the paper, " if found.lens == "raw" else ""
@@ -42,7 +42,7 @@ def _sentence(found: Depth) -> str:
             f"({better.ece:.0%} error against {found.ece[-1]:.0%}), {_cause(better)}."
         )
     return (
-        f"{_forming(found)}, and no middle layer that knows it is "
+        f"{_forming(found)}, and no middle layer that knows enough is "
         f"{'' if found.better_ruled_out else 'clearly '}better calibrated than the last."
     )
 
@@ -54,9 +54,9 @@ def _picture(found: Depth) -> Markup:
         Line("Calibration error", found.ece, drawing.RED),
     ]
     marked = found.better.layer if found.better else None if found.same_answer else found.forms_at
-    first_able = min(found.able, default=found.layers[-1] + 1)
-    guessing = 0 if found.same_answer else max((n for n in found.layers if n < first_able), default=0)
-    plot = drawing.lines(drawn, found.layers, guessing, {} if marked is None else {marked: f"layer {marked}"})
+    first_informed = min(found.informed, default=found.layers[-1] + 1)
+    shaded = max((layer for layer in found.layers if layer < first_informed), default=0), "knows little"
+    plot = drawing.lines(drawn, found.layers, shaded, {} if marked is None else {marked: f"layer {marked}"})
     return markup.render("story/depth.html", lines=drawn, plot=plot)
 
 

@@ -44,8 +44,10 @@ class Line:
     width: float = 3
 
 
-def lines(drawn: Sequence[Line], layers: Sequence[int], guessing: int, marks: Mapping[int, str]) -> Markup:
-    """Draw lines over two or more layers. Those up to `guessing` are shaded, and `marks` labels some.
+def lines(
+    drawn: Sequence[Line], layers: Sequence[int], shaded: tuple[int, str], marks: Mapping[int, str]
+) -> Markup:
+    """Draw lines over two or more layers. `shaded` labels those up to one, and `marks` single ones.
 
     The lines are an image that stretches, since Streamlit takes SVG out of HTML.
     """
@@ -56,6 +58,7 @@ def lines(drawn: Sequence[Line], layers: Sequence[int], guessing: int, marks: Ma
         image=quote(svg),
         description=f"By layer: {', '.join(line.label for line in drawn)}",
         layers=layers,
-        guessing=place.get(guessing, 0),
+        shaded=place.get(shaded[0], 0),
+        shaded_label=shaded[1],
         marks={place[layer]: label for layer, label in marks.items()},
     )

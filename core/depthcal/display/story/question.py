@@ -1,5 +1,6 @@
 """Step 1: one real question, playing through the layers."""
 
+import re
 from dataclasses import dataclass
 
 from markupsafe import Markup
@@ -13,8 +14,8 @@ from depthcal.records.example import Example, QuotedExample
 from depthcal.records.questions import option_label
 from depthcal.records.results import Generated
 
-_QUESTION_WORDS, _OPTION_WORDS = 30, 5
-_LONGEST_WORD = 8  # characters on average, which shortens the scripts that have no spaces too
+_QUESTION_WORDS, _OPTION_WORDS = 30, 4
+_LONGEST_WORD = 10  # characters on average, which shortens the scripts that have no spaces too
 _WRONG = (drawing.RED, drawing.BLUE, drawing.VIOLET, drawing.ORANGE, drawing.PINK)
 
 
@@ -26,9 +27,9 @@ class _Answer:
 
 
 def _shortened(text: str, words: int) -> str:
-    """Return the start of a text, on one line."""
-    whole = " ".join(text.split())
-    start = " ".join(whole.split()[:words])[: words * _LONGEST_WORD]
+    """Return the first words of a text, with its line breaks."""
+    whole = re.sub(r"\s*\n\s*", "\n", text.strip())
+    start = "".join(re.findall(r"\s*\S+", whole)[:words])[: words * _LONGEST_WORD]
     return whole if start == whole else f"{start}…"
 
 
@@ -75,13 +76,15 @@ def _picture(quoted: QuotedExample) -> Markup:
     plot = None
     if len(example.layers) > 1:
         marks = {} if example.lost_from is None else {example.lost_from: f"layer {example.lost_from}"}
-        plot = drawing.lines([answer.line for answer in answers], example.layers, example.guessing, marks)
+        plot = drawing.lines(
+            [answer.line for answer in answers], example.layers, (example.guessing, "guessing"), marks
+        )
     return markup.render(
         "story/question.html",
         example=example,
         id=_shortened(asked.id, _OPTION_WORDS),
         text=_shortened(asked.text, _QUESTION_WORDS),
-        english=_shortened(quoted.english, _QUESTION_WORDS - len(asked.text.split()[:_QUESTION_WORDS]) // 2),
+        english=quoted.english if len(f"{asked.text} {quoted.english}".split()) <= _QUESTION_WORDS else "",
         accepted="" if example.correct else _shortened("".join(asked.accepted[:1]), _OPTION_WORDS),
         answers=answers,
         plot=plot,

@@ -8,8 +8,8 @@ from depthcal.display import markup
 
 TITLE = "Does the model know when it is right?"
 LEAD = (
-    "A calibrated model that says “90% sure” is right nine times in ten. A model answers in layers, and a "
-    "paper found that a middle one can be better calibrated than the last."
+    "A calibrated model that says “90% sure” is right nine times in ten. It answers in layers, and a paper "
+    "found that a middle one can be better calibrated than the last."
 )
 
 

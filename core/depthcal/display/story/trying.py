@@ -14,4 +14,4 @@ def step() -> Step:
         Link("Take the lessons", "learn"),
     ]
     picture = markup.render("story/command.html", command=command)
-    return Step(5, "Try it", "One command tells this story about your own model.", picture, links)
+    return Step(5, "Try it", "One command measures your own model.", picture, links)
