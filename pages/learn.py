@@ -2,25 +2,31 @@
 
 import streamlit as st
 
-from depthcal.dashboard import browser, show, url
-from depthcal.dashboard.lessons import LESSONS
+from depthcal.api.exports import disclosure
+from depthcal.api.exports.lessons import stand_ins
+from depthcal.dashboard import cache, downloads, lessons, show, url
+from depthcal.display.lessons import page
 
-_, middle, _ = st.columns([1, 4, 1])
-with middle:
-    show.title("What does it mean to be calibrated?", "Six short lessons. No mathematics is needed.")
-    titles = {number: f"{number}. {lesson.title}" for number, lesson in enumerate(LESSONS, 1)}
-    number = url.choice("Lesson", "lesson", titles, label_visibility="collapsed")
-    lesson = LESSONS[number - 1]
-    show.explained().update(lesson.teaches)
-    lesson.draw()
-    show.section("Check yourself")
-    show.text(lesson.question)
-    with st.expander("The answer", key=f"answer-{number}"):
-        show.text(lesson.answer)
-    if number < len(LESSONS):
-        st.button(
-            "Next lesson", on_click=url.put, args=("lesson", number + 1), icon=":material/arrow_forward:"
-        )
-if st.session_state.get("lesson shown", number) != number:
-    browser.scroll_to_top()
-st.session_state["lesson shown"] = number
+show.title("What does it mean to be calibrated?")
+course = st.container()
+
+show.section(
+    "Hand these lessons out",
+    "The file holds the game and all six lessons. It works from a disk, a course site or a phone, with no "
+    "server and no network.",
+)
+measured = {info.run: info for info in cache.runs() if info.items}
+sources = {"demo": "The demo"} | {run: label for run, label in cache.labels().items() if run in measured}
+info = measured.get(url.choice("Take the real examples from", "examples", sources, menu=True, width=480))
+run = cache.opened(info) if info else None
+text = None
+if run:
+    show.small(" ".join(stand_ins(run)))
+    if not disclosure.is_published(run.info):
+        text = st.checkbox("Quote one of this run's questions", key=f"quote-{run.id}")
+content = lessons.content(run, text=text)
+downloads.download("Download the lessons", "class.html", lambda path: path.write_bytes(page(content)))
+
+with course:
+    lessons.embed(content, url.get("lesson"))
+url.forget("lesson")

@@ -19,7 +19,7 @@ from depthcal.records import shipped
 MADE_BY = "<!-- scripts/reference.py writes this page. -->"
 # In the order in which a user meets them.
 PUBLIC = [
-    *("measure", "from_predictions", "list_runs", "study", "open_run", "Run"),
+    *("measure", "from_predictions", "list_runs", "study", "open_run", "Run", "export_lessons"),
     *("load_calibrator", "Calibrator", "Answer", "Answers"),
     *("register", "Method", "Items", "DepthcalError"),
 ]

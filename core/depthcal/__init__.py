@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from depthcal.api.calibrator import Answer, Answers, Calibrator, load_calibrator
     from depthcal.api.functions import from_predictions, list_runs, measure, study
     from depthcal.api.run import Run, open_run
+    from depthcal.api.teaching import export_lessons
     from depthcal.calibration.methods.own import Items, Method
     from depthcal.calibration.methods.registry import register
 
@@ -23,6 +24,7 @@ __all__ = [
     "Items",
     "Method",
     "Run",
+    "export_lessons",
     "from_predictions",
     "list_runs",
     "load_calibrator",
@@ -37,6 +39,7 @@ _MODULES = {
     "calibration.methods.own": ("Items", "Method"),
     "calibration.methods.registry": ("register",),
     "api.run": ("Run", "open_run"),
+    "api.teaching": ("export_lessons",),
 }
 
 

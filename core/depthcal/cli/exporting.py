@@ -3,7 +3,7 @@
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import TYPE_CHECKING, Annotated, get_args
 
 from typer import Argument, Option
 
@@ -13,6 +13,11 @@ from depthcal.records.commands import as_flag
 from depthcal.records.errors import InputError, setting, worded
 from depthcal.records.names import Format, TableName
 from depthcal.records.settings import Settings, take_fields
+
+if TYPE_CHECKING:
+    from depthcal.api.exports.settings import Export
+    from depthcal.api.exports.writing import Written
+    from depthcal.store.snapshot import Snapshot
 
 _TABLE = "Choosing a table's rows"
 
@@ -36,7 +41,7 @@ class OutputFlags:
         bool | None,
         Option(
             help="Whether it holds the text of questions, answers and prompts. Default: yes, except in a "
-            "report of your own questions."
+            "report or lessons on your own questions."
         ),
     ] = None
     states: Annotated[bool, Option("--states", help="Put the hidden states and attention into a bundle.")] = (
@@ -70,6 +75,26 @@ class TableFlags:
     ] = False
 
 
+def _write_runs(
+    snapshots: "list[Snapshot]", settings: Settings, max_layer: str | None, what: "Export", out: Path
+) -> "Written":
+    from depthcal.api.comparing import read_like
+    from depthcal.api.exports import writing
+
+    if max_layer is not None:
+        method = what.options.method if what.format == "calibrator" else None
+        return writing.write([cut(viewed(each, settings), max_layer, method) for each in snapshots], what, out)
+    if what.format == "bundle" and not (settings.languages or settings.subjects):
+        # A whole run needs no reading, so even one without a single result can be written.
+        return writing.write_bundles(snapshots, what, out)
+    if what.table == "runs":  # they may be of different kinds, so the flags need only fit the first
+        first, *others = snapshots
+        reference = viewed(first, settings)
+        rivals = [read_like(viewed(other, Settings()), reference, filtered=False) for other in others]
+        return writing.write([reference, *rivals], what, out)
+    return writing.write([viewed(snapshot, settings) for snapshot in snapshots], what, out)
+
+
 def export(
     to: OutputFlags,
     about: TableFlags,
@@ -77,49 +102,38 @@ def export(
     bins: o.BinFlags,
     fitting: o.FittingFlags,
     runs: Annotated[
-        list[str] | None, Argument(metavar="[RUN...]", help="Default: the last measured or imported.")
+        list[str] | None, Argument(metavar="[RUN...]", help="Default: the last measured or imported; the demo for lessons.")
     ] = None,
     max_layer: o.MaxLayer = None,
     store: o.Store = None,
     json: o.Json = False,
 ) -> None:
-    """Write runs as a bundle, a table, a report or a calibrator.
+    """Write runs as a bundle, a table, a report, a calibrator or the lessons.
 
     Example: depthcal export --format calibrator --out calibrator.json
     """
-    from depthcal.api.comparing import read_like
     from depthcal.api.exports import writing
     from depthcal.api.exports.settings import Export
     from depthcal.api.gallery import ChartOptions
     from depthcal.cli import output
+    from depthcal.store import Store
     from depthcal.store.demo import open_store
     from depthcal.store.snapshot import Snapshot
 
-    opened, settings = open_store(store), o.settings(view, bins, fitting)
-    ids = dict.fromkeys(opened.find(run).run for run in runs) if runs else [opened.find().run]
-    first, *others = snapshots = [Snapshot(opened, run) for run in ids]
+    settings = o.settings(view, bins, fitting)
     what = take_fields(Export, o.given(to) | {"options": ChartOptions(**o.given(about))})
-    if max_layer is not None:
-        if to.format != "calibrator" and (
-            to.table != "methods" or to.format not in ("csv", "parquet", "xlsx")
-        ):
-            raise InputError(
-                f"{setting('max_layer')} is for {setting('format', 'calibrator')} and for "
-                f"{setting('table', 'methods')}. Leave it out."
-            )
-        method = about.method if to.format == "calibrator" else None
-        written = writing.write(
-            [cut(viewed(each, settings), max_layer, method) for each in snapshots], what, to.out
+    is_methods_table = to.table == "methods" and to.format in ("csv", "parquet", "xlsx")
+    if max_layer is not None and not (to.format == "calibrator" or is_methods_table):
+        raise InputError(
+            f"{setting('max_layer')} is for {setting('format', 'calibrator')} and for "
+            f"{setting('table', 'methods')}. Leave it out."
         )
-    elif to.format == "bundle" and not (view.languages or view.subjects):
-        # A whole run needs no reading, so even one without a single result can be written.
-        written = writing.write_bundles(snapshots, what, to.out)
-    elif to.table == "runs":  # they may be of different kinds, so the flags need only fit the first
-        reference = viewed(first, settings)
-        rivals = [read_like(viewed(other, Settings()), reference, filtered=False) for other in others]
-        written = writing.write([reference, *rivals], what, to.out)
+    if to.format == "lessons" and not runs:
+        written = writing.write_demo_lessons(Store(store), settings, what, to.out)
     else:
-        written = writing.write([viewed(snapshot, settings) for snapshot in snapshots], what, to.out)
+        opened = open_store(store)
+        ids = dict.fromkeys(opened.find(run).run for run in runs) if runs else [opened.find().run]
+        written = _write_runs([Snapshot(opened, run) for run in ids], settings, max_layer, what, to.out)
     for line in written.lines:
         print(worded(line, as_flag), file=sys.stderr if json else sys.stdout)
     if json:

@@ -12,4 +12,4 @@ TableName = Literal[
     "reliability-by-language", "confidences", "runs", "before-and-after", "chosen-layers", "by-hand",
     "transfer", "labels", "risk-coverage", "stop-early",
 ]  # fmt: skip
-Format = Literal["bundle", "csv", "parquet", "xlsx", "html", "latex", "calibrator"]
+Format = Literal["bundle", "csv", "parquet", "xlsx", "html", "latex", "calibrator", "lessons"]

@@ -10,7 +10,7 @@ from depthcal.records.runs import RunInfo
 from depthcal.store import reading
 from depthcal.store.snapshot import Snapshot
 
-_REPORTS = ("html", "latex")
+_REPORTS = ("html", "latex", "lessons")
 
 
 def is_published(info: RunInfo) -> bool:

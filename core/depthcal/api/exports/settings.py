@@ -25,5 +25,6 @@ class Export:
         """The flags of `depthcal export` that write the same again, under a plain file name."""
         usual = asdict(ChartOptions())
         options = {name: value for name in usual if (value := getattr(self.options, name)) != usual[name]}
-        out = {"latex": "paper", "html": "report.html"}.get(self.format, f"{self.table}.{self.format}")
+        names = {"latex": "paper", "html": "report.html", "lessons": "class.html"}
+        out = names.get(self.format, f"{self.table}.{self.format}")
         return {"format": self.format, "out": out, "table": self.table, "text": self.text} | options

@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from depthcal.api import calibrating, tables
-from depthcal.api.exports import disclosure, spreadsheets
+from depthcal.api.exports import disclosure, lessons, spreadsheets
 from depthcal.api.exports.settings import Export
 from depthcal.api.viewed import ViewedRun
+from depthcal.display.lessons import page as lessons_page
 from depthcal.files import destinations
 from depthcal.records.errors import InputError, setting
 from depthcal.records.privacy import ExportScope
 from depthcal.records.runs import Kind
-from depthcal.records.settings import as_names
+from depthcal.records.settings import Settings, as_names
 from depthcal.store import Store, bundles
 from depthcal.store.snapshot import Snapshot
 
@@ -54,6 +55,11 @@ def _check_states(snapshot: Snapshot) -> None:
 def _scope(run: ViewedRun, export: Export) -> ExportScope:
     text = disclosure.holds_text(run.info, export)
     return ExportScope(text=text, languages=run.current_view.languages, subjects=tuple(run.kept_subjects))
+
+
+def within_scope(run: ViewedRun, export: Export) -> ViewedRun:
+    """Return a run in which only the text that an export may hold can be read."""
+    return run.within(_scope(run, export))
 
 
 def write_bundles(runs: Sequence[ViewedRun | Snapshot], export: Export, out: Path) -> Written:
@@ -126,6 +132,14 @@ def _write_calibrator(runs: Sequence[ViewedRun], export: Export, out: Path) -> l
     return calibrating.description(runs[0], method, export.options.target)
 
 
+def _write_lessons(runs: Sequence[ViewedRun], export: Export, out: Path) -> list[str]:
+    """Write the lessons, and return lines that say what they hold beside the run."""
+    if len(runs) > 1:
+        raise InputError("The lessons take their examples from one run. Name one, or none for the demo.")
+    _write_bytes(lessons_page(lessons.content(runs[0], export)), out, export)
+    return ["The game asks questions of the built-in atlas.", *lessons.stand_ins(runs[0])]
+
+
 def write(runs: Sequence[ViewedRun], export: Export, out: Path) -> Written:
     """Write runs of one store, each under its view."""
     store = runs[0].snapshot.store
@@ -137,13 +151,23 @@ def write(runs: Sequence[ViewedRun], export: Export, out: Path) -> Written:
     is_folder = export.format == "latex" and out.suffix != ".zip"
     if not is_folder:
         _check_destination(store, out, export)
-    shared_runs = [run.within(_scope(run, export)) for run in runs]
+    shared_runs = [within_scope(run, export) for run in runs]
     notes = []
     if export.format == "latex":
         notes = _write_latex(shared_runs, export, out)
     elif export.format == "calibrator":  # it holds digests of the questions, which are made from their text
         notes = _write_calibrator(runs, export, out)
+    elif export.format == "lessons":
+        notes = _write_lessons(shared_runs, export, out)
     else:
         _write_bytes(_content(shared_runs, export), out, export)
     lines = [disclosure.line(run.snapshot.within(_scope(run, export)), export, out) for run in runs]
     return Written([out], lines + notes)
+
+
+def write_demo_lessons(store: Store, settings: Settings, export: Export, out: Path) -> Written:
+    """Write the lessons on the demo as it was shipped. The user's store is only kept from being replaced."""
+    _check_destination(store, out, export)
+    with lessons.demo_snapshot() as snapshot:
+        written = write([ViewedRun.of(snapshot, settings).loaded()], export, out)
+    return replace(written, lines=[*written.lines, "That run is the demo's. Name a run to use your own."])
