@@ -12,7 +12,7 @@ course = st.container()
 
 show.section(
     "Hand these lessons out",
-    "The file holds the game and all six lessons. It works from a disk, a course site or a phone, with no "
+    "The file holds all six lessons. It works from a disk, a course site or a phone, with no "
     "server and no network.",
 )
 measured = {info.run: info for info in cache.runs() if info.items}
@@ -24,7 +24,8 @@ if run:
     show.small(" ".join(stand_ins(run)))
     if not disclosure.is_published(run.info):
         text = st.checkbox("Quote one of this run's questions", key=f"quote-{run.id}")
-content = lessons.content(run, text=text)
+with course, st.spinner("Preparing the lessons…"):
+    content = lessons.content(run, text=text)
 downloads.download("Download the lessons", "class.html", lambda path: path.write_bytes(page(content)))
 
 with course:

@@ -44,6 +44,9 @@ def test_the_wheel_carries_the_app_the_theme_and_the_demo(installed):
     assert root == str(installed / "depthcal" / "site")
     for name in ("app.py", "pages/home.py", ".streamlit/config.toml", "data/published.csv"):
         assert (installed / root / name).is_file()
+    lessons = "from depthcal.dashboard import lessons; print(lessons.SCRIPT.count('function startCourse'))"
+    assert python(installed, lessons).stdout.strip() == "1"  # the import reads every script and the style
+    assert (installed / "depthcal" / "display" / "lessons" / "templates" / "page.html").is_file()
     assert python(installed, VIEWER, "--version").stdout.startswith("depthcal 0.")
     assert "imported" in python(installed, VIEWER, "demo").stdout
     refused = python(installed, VIEWER, "run", "--model", "google/flan-t5-base")

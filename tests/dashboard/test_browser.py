@@ -178,25 +178,18 @@ def test_a_click_opens_the_questions_in_sight_and_they_close(visit, real, path, 
         browsing.settle(page)
 
 
-def test_the_game_on_a_phone_survives_a_reload_and_is_apart_for_each_reader(visit):
-    page = visit(f"learn?game=en.1.{'13' * 8}", width=390)
-    for turn in (9, 10):
-        expect(page.get_by_text(f"Question {turn} of 10")).to_be_visible()
-        browsing.settle(page)
-        page.get_by_role("radio", name="B", exact=True).click()
-        press(page, "80%")
-        press(page, "Lock it in")
-    page.wait_for_url(re.compile("(13){10}"))
+def test_the_learn_page_opens_a_linked_lesson_and_keeps_the_game_over_a_reload(visit):
+    page = visit("learn?lesson=3", width=390)
+    expect(page.locator(".course h2")).to_contain_text("Can one number cure")
+    press(page, "Lesson 1")
+    page.locator(".options button").first.click()
+    press(page, "80%")
+    press(page, "Next question")
     page.reload()
-    expect(page.get_by_text("You said 80% on average")).to_be_visible()
-    browsing.settle(page)
+    expect(page.get_by_text("Question 2 of 10")).to_be_visible()
     assert page.evaluate(
         "(main => main.scrollWidth <= main.clientWidth)(document.querySelector('[data-testid=stMain]'))"
     )
-    press(page, "Next lesson")
-    expect(page.get_by_text("ECE sorts answers")).to_be_visible()
-    expect(page.locator("h1")).to_be_in_viewport()
-    expect(visit("learn").get_by_text("Question 1 of 10")).to_be_visible()
 
 
 def test_an_upload_is_previewed_and_its_text_stays_text(visit, tmp_path):

@@ -145,14 +145,8 @@ def test_two_uploads_of_one_name_are_two_files(monkeypatch):
     assert [path.read_bytes() for path in kept] == [b"1", b"2"]
 
 
-def test_every_lesson_draws_and_ends_with_a_question(ids):
-    for number in range(1, 7):
-        page = render("learn", lesson=number)
-        assert "?" in page.html.rsplit('class="dc-text"', 2)[1] and (page.charts or "dc-card" in page.html)
-
-
 def test_an_empty_store_says_what_to_do():
-    assert "depthcal demo" in render("overview").html and "depthcal demo" in render("learn", lesson=5).html
+    assert "depthcal demo" in render("overview").html
 
 
 def test_read_only_is_enforced_in_the_page_itself(monkeypatch):

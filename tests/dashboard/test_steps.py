@@ -3,7 +3,6 @@
 import io
 import zipfile
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -150,16 +149,6 @@ def test_ask_starts_in_english_and_warns_of_the_model_that_is_asked(run, monkeyp
     monkeypatch.setattr("depthcal.dashboard.live_model.LiveModel.ask", lambda *_: unread)
     page.widget("button", "Ask").click()
     assert "cannot write all of the question: 4 of its" in page.again().html
-
-
-@pytest.mark.parametrize(("language", "rivals"), [("sw", ["tiny-llama in Swahili"]), ("de", [])])
-def test_the_game_compares_the_player_with_the_model_in_that_language_alone(ids, language, rivals):
-    page = render("learn", play=language, game=f"{language}.7.{'13' * 10}")
-    rows = table_with(page.html, "Accuracy")
-    assert [row[""] for row in rows] == ["You", *rivals]
-    if rivals:
-        own = depthcal.open_run(ids["choice"], languages=language).metrics()["accuracy"].item()
-        assert np.isclose(float(rows[1]["Accuracy"]), 100 * own, atol=0.051)
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ def export_lessons(
     text: bool | None = None,
     force: bool = False,
 ) -> Path:
-    """Write the game and the lessons as one HTML file, as `depthcal export --format lessons` does.
+    """Write the game and the lessons as one HTML file that works offline, as `depthcal export` does.
 
     Args:
         out: The file, whose path is returned.

@@ -83,7 +83,9 @@ def _write_runs(
 
     if max_layer is not None:
         method = what.options.method if what.format == "calibrator" else None
-        return writing.write([cut(viewed(each, settings), max_layer, method) for each in snapshots], what, out)
+        return writing.write(
+            [cut(viewed(each, settings), max_layer, method) for each in snapshots], what, out
+        )
     if what.format == "bundle" and not (settings.languages or settings.subjects):
         # A whole run needs no reading, so even one without a single result can be written.
         return writing.write_bundles(snapshots, what, out)
@@ -102,7 +104,8 @@ def export(
     bins: o.BinFlags,
     fitting: o.FittingFlags,
     runs: Annotated[
-        list[str] | None, Argument(metavar="[RUN...]", help="Default: the last measured or imported; the demo for lessons.")
+        list[str] | None,
+        Argument(metavar="[RUN...]", help="Default: the last measured or imported; the demo for lessons."),
     ] = None,
     max_layer: o.MaxLayer = None,
     store: o.Store = None,

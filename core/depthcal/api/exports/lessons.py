@@ -34,6 +34,7 @@ from depthcal.store import Store, bundles
 from depthcal.store.snapshot import Snapshot
 
 _GAME_QUESTIONS = 30  # three games of ten
+_GAME_SEED = 12  # under which each game's right answers are spread over the four places
 _MOST_OPTIONS = 5  # layers.js has a colour for each
 _DIGITS = 6
 
@@ -42,7 +43,7 @@ _DIGITS = 6
 def _game() -> JsonObject:
     """Return some atlas questions that spelling does not give away, in each of the atlas's languages."""
     fair = [at for at, question in enumerate(atlas.questions("en")) if question.subject != atlas.GIVEAWAY]
-    chosen = random.Random(0).sample(fair, _GAME_QUESTIONS)
+    chosen = random.Random(_GAME_SEED).sample(fair, _GAME_QUESTIONS)
     translations = []
     for code in atlas.languages():
         locale, questions = Locale.parse(code), atlas.questions(code)
@@ -127,15 +128,24 @@ def _example(trace: ItemTrace) -> JsonObject:
 
 
 def _surest_mistake(run: ViewedRun, trace: ItemTrace) -> JsonObject | None:
-    """Return the earlier layer that is surest of a wrong option, and how often it picks that option."""
+    """Return the earlier layer that is surest of a wrong option.
+
+    `picked` is the share of all questions on which it picks that option, and `deserved` the share on which
+    that option is right.
+    """
     answer, confidence = trace.data.answer[0, :-1], trace.data.confidence[0, :-1]
     is_wrong = (answer >= 0) & ~trace.data.correct[0, :-1]
     if not is_wrong.any():
         return None
     at = int(np.argmax(confidence * is_wrong))
     option, probability = trace.choice(run.layer_numbers[at])
-    habit = float(np.mean(run.data.answer[:, at] == answer[at]))
-    return {"layer": run.layer_numbers[at], "option": option, "probability": probability, "habit": habit}
+    return {
+        "layer": run.layer_numbers[at],
+        "option": option,
+        "probability": probability,
+        "picked": float(np.mean(run.data.answer[:, at] == answer[at])),
+        "deserved": float(np.mean(run.data.gold == answer[at])),
+    }
 
 
 def _layers(run: ViewedRun) -> JsonObject:

@@ -52,7 +52,11 @@ function button(label, onclick) {
 function playButton(played) {
   const { options } = played;
   let timer = null;
-  const element = html("button", { class: "play", onclick: () => (timer ? stop() : play(startingAt())) }, "Play");
+  const element = html(
+    "button",
+    { class: "play", onclick: () => (timer ? stop() : play(startingAt())) },
+    "Play",
+  );
   const startingAt = () => (options.indexOf(played.value) + 1) % options.length;
 
   function stop() {

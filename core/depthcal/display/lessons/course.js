@@ -12,7 +12,11 @@ function checkStep({ check, steps }, name, progress) {
     const isAnswered = given !== null;
     const choice = (text, index) => {
       const look = isAnswered && (index === check.right ? "right" : index === given && "wrong");
-      return html("button", { class: look, disabled: isAnswered, onclick: () => progress.set({ [name]: index }) }, text);
+      return html(
+        "button",
+        { class: look, disabled: isAnswered, onclick: () => progress.set({ [name]: index }) },
+        text,
+      );
     };
     const verdict = html("b", {}, given === check.right ? "Right. " : "Not quite. ");
     const { picture, legend } = steps.at(-1).show();
@@ -52,7 +56,11 @@ class Course {
       back: html("button", { onclick: () => this.back() }, "Back"),
       dots: html("span", { class: "dots", role: "img" }),
       next: html("button", { class: "primary", onclick: () => this.next() }),
-      unsaved: html("p", { class: "small" }, "This browser saves nothing for this page, so a reload starts over."),
+      unsaved: html(
+        "p",
+        { class: "small" },
+        "This browser saves nothing for this page, so a reload starts over.",
+      ),
     };
     const { title, say, card, legend, controls, figures, remark, back, dots, next, unsaved } = this.parts;
     this.pager = html("nav", { class: "pager", "aria-label": "Steps" }, back, dots, next);
@@ -111,7 +119,11 @@ class Course {
     const hadFocus = this.element.contains(focused);
 
     // Controls stay as they are within a step, so that a slider is never taken from under a finger.
-    if (step !== this.stepOnShow) fill(parts.controls, controls.map((control) => control.element));
+    if (step !== this.stepOnShow)
+      fill(
+        parts.controls,
+        controls.map((control) => control.element),
+      );
     this.stepOnShow = step;
     for (const control of controls) control.update();
 
@@ -135,7 +147,10 @@ class Course {
       tab.setAttribute("aria-current", index === place.lesson);
       tab.classList.toggle("done", this.progress.get(`check ${index}`, null) !== null);
     });
-    fill(parts.dots, steps.map((_, index) => html("i", { class: index <= place.step && "reached" })));
+    fill(
+      parts.dots,
+      steps.map((_, index) => html("i", { class: index <= place.step && "reached" })),
+    );
     parts.dots.setAttribute("aria-label", `Step ${place.step + 1} of ${steps.length}`);
     const onward = place.lesson + 1 < this.lessons.length ? "Next lesson" : "Start over";
     fill(parts.next, place.isLastStep ? onward : "Next");

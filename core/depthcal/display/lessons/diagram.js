@@ -2,7 +2,11 @@
 
 const diagramAxes = () => [rateAxis("How often right"), bottomAxis("How sure")];
 
-const diagonal = () => line("diagonal", "diagonal", [[plotX(0), plotY(0)], [plotX(1), plotY(1)]]);
+const diagonal = () =>
+  line("diagonal", "diagonal", [
+    [plotX(0), plotY(0)],
+    [plotX(1), plotY(1)],
+  ]);
 
 const sides = () => [
   label("too shy", "aside", plotX(0.04), plotY(0.87), "too shy"),
@@ -17,19 +21,20 @@ function binPoints({ tone, scores }) {
   return scores.bins.map((bin) => dot(`${tone} ${bin.bin}`, `point ${tone}`, ...binCentre(bin), radius(bin)));
 }
 
-/** An upright bar through each bin, between the two rates that `ends` gives for it. */
-function binBars(name, look, bins, width, ends) {
-  return bins.map((bin) => {
-    const [from, to] = ends(bin).map(plotY);
-    const x = plotX(bin.confidence);
-    return box(`${name} ${bin.bin}`, look, [x - width / 2, from], [x + width / 2, to]);
-  });
+/** An upright bar through a bin, from one rate to another. */
+function binBar(key, look, bin, width, from, to) {
+  const x = plotX(bin.confidence);
+  return box(`${key} ${bin.bin}`, look, [x - width / 2, plotY(from)], [x + width / 2, plotY(to)]);
 }
 
-const binGaps = ({ scores }) => binBars("gap", "red", scores.bins, 4, (bin) => [bin.confidence, bin.accuracy]);
+/** Each bin's distance from the diagonal. A bar is as wide as its bin is full, so their area shows the ECE. */
+const binGaps = ({ scores }) =>
+  scores.bins.map((bin) =>
+    binBar("gap", "red", bin, 0.5 + (40 * bin.n) / scores.n, bin.confidence, bin.accuracy),
+  );
 
 const binIntervals = ({ tone, scores }) =>
-  binBars(`${tone} interval`, `faint ${tone}`, scores.bins, 4, (bin) => [bin.low, bin.high]);
+  scores.bins.map((bin) => binBar(`${tone} interval`, `faint ${tone}`, bin, 3, bin.low, bin.high));
 
 /** A small dot for each answer: the right ones along the top, and the wrong ones along the bottom. */
 function answerDots(answers) {

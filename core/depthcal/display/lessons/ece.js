@@ -3,7 +3,14 @@
 const binEdges = (binCount) =>
   range(binCount)
     .filter((bin) => bin % 2)
-    .map((bin) => box(`bin ${bin}`, "band", [plotX(bin / binCount), PLOT.top], [plotX((bin + 1) / binCount), PLOT.bottom]));
+    .map((bin) =>
+      box(
+        `bin ${bin}`,
+        "band",
+        [plotX(bin / binCount), PLOT.top],
+        [plotX((bin + 1) / binCount), PLOT.bottom],
+      ),
+    );
 
 function eceLesson({ real }, progress) {
   const questions = slider(progress, {
@@ -25,7 +32,8 @@ function eceLesson({ real }, progress) {
       "No single answer can tell you whether “70% sure” was fair.",
     picture: {
       marks: [bottomAxis("How sure"), answerDots(answers())],
-      description: "The right answers lie mostly where the model was sure, and the wrong ones where it was not.",
+      description:
+        "The right answers lie mostly where the model was sure, and the wrong ones where it was not.",
     },
     legend: ANSWER_KEYS,
   });
@@ -68,7 +76,7 @@ function eceLesson({ real }, progress) {
       say: "The model is still perfect. Can you make its ECE look worse than 20%? Can you get it under 1%?",
       picture: withGaps(series, binEdges(bins.value)),
       figures: figures(series.scores, ["ece", "floor"]),
-      remark: `A bin holds ${count(Math.round(questions.value / series.scores.bins.length))} of the answers on average.`,
+      remark: "Few questions and many bins leave little in each bin, and that raises the floor.",
     };
   }
 
@@ -95,9 +103,10 @@ function eceLesson({ real }, progress) {
       { show: aRealModel },
     ],
     check: {
-      question: "Model A has an ECE of 9% on 100 questions, and model B 5% on 10,000. Which is better calibrated?",
-      choices: ["Surely B", "Quite possibly A"],
-      right: 1,
+      question:
+        "Model A has an ECE of 9% on 100 questions, and model B 5% on 10,000. Which is better calibrated?",
+      choices: ["Quite possibly A", "Surely B"],
+      right: 0,
       why:
         "With 100 questions even a perfect model shows about 10%, so A may be perfect. With 10,000 the noise " +
         "floor is about 1%, so B is surely off.",

@@ -26,7 +26,8 @@ const term = (word) => html("dfn", {}, word);
 const isolated = (text, lang = false) => html("bdi", { lang }, text);
 
 /** The key to a picture, from entries {name, tone}. */
-const legend = (entries) => entries.map(({ name, tone }) => html("span", { class: `key ${tone}` }, isolated(name)));
+const legend = (entries) =>
+  entries.map(({ name, tone }) => html("span", { class: `key ${tone}` }, isolated(name)));
 
 const METRIC_TITLES = {
   confidence: "Sure",
@@ -51,7 +52,11 @@ function comparison(series, metrics) {
     series.map(({ scores }) => html("td", {}, percent(scores[metric], 1))),
   ];
   const head = [html("td"), legend(series).map((key) => html("th", { scope: "col" }, key))];
-  return html("table", {}, [head, ...metrics.map(row)].map((cells) => html("tr", {}, cells)));
+  return html(
+    "table",
+    {},
+    [head, ...metrics.map(row)].map((cells) => html("tr", {}, cells)),
+  );
 }
 
 /** The attributes of the part of a card that gets the keyboard's focus when the card is drawn again. */

@@ -23,7 +23,7 @@ class Game {
 
   /** The round on show, from 0. It stays on show after its move, with the right answer. */
   get round() {
-    return this.progress.get("round", 0);
+    return Math.min(this.progress.get("round", 0), this.moves.length); // another tab may have restarted
   }
 
   get answers() {
@@ -49,11 +49,16 @@ function roundCard(game) {
   const optionButton = (option, index) => {
     const look = answer && (index === gold ? "right" : index === picked && "wrong");
     const onclick = () => progress.set({ picked: index });
-    const state = { class: look || false, disabled: Boolean(answer), "aria-pressed": String(index === picked) };
+    const state = {
+      class: look || false,
+      disabled: Boolean(answer),
+      "aria-pressed": String(index === picked),
+    };
     return html("button", { ...state, onclick }, isolated(option));
   };
   const levelButton = (confidence) => {
-    const onclick = () => progress.set({ moves: [...game.moves, { option: picked, confidence }], picked: null });
+    const onclick = () =>
+      progress.set({ moves: [...game.moves, { option: picked, confidence }], picked: null });
     return html("button", { disabled: picked === null, onclick }, percent(confidence));
   };
   const howSure = () =>
@@ -83,13 +88,16 @@ function roundCard(game) {
   ];
 }
 
-/** A disc for each answer, piled up above the confidence that it was given. */
+/** A disc for each answer, piled up in pairs above the confidence that it was given. */
 function answerPiles(answers) {
   return answers.map(({ confidence, correct }, round) => {
-    const below = answers.slice(0, round).filter((earlier) => earlier.confidence === confidence).length;
-    const place = [plotX(confidence), PLOT.bottom - 17 - 29 * below];
+    const before = answers.slice(0, round).filter((earlier) => earlier.confidence === confidence).length;
+    const place = [
+      plotX(confidence) + (before % 2 ? 12 : -12),
+      PLOT.bottom - 14 - 24 * Math.floor(before / 2),
+    ];
     return [
-      dot(`answer ${round}`, correct ? "green" : "red", ...place, 13.5),
+      dot(`answer ${round}`, correct ? "green" : "red", ...place, 11.5),
       label(`tick ${round}`, "on-dot middle", ...place, correct ? "✓" : "✗"),
     ];
   });
@@ -102,7 +110,8 @@ function gameLesson({ game: questions, rival }, progress) {
   function playing() {
     const { answers } = game;
     const ticks = LEVELS.map((level) => [level, percent(level)]);
-    const hint = !answers.length && label("hint", "aside middle", plotX(0.5), plotY(0.5), "Your answers land here.");
+    const hint =
+      !answers.length && label("hint", "aside middle", plotX(0.5), plotY(0.2), "Your answers land here.");
     return {
       say: "Answer ten questions, and say how sure you are of each. With four options, a pure guess is 25%.",
       card: roundCard(game),
@@ -153,9 +162,10 @@ function gameLesson({ game: questions, rival }, progress) {
       say: [
         "A language model also says how sure it is: it gives each option a probability. Here is ",
         isolated(rival.model),
-        `, on ${count(scores.n)} questions like yours in ${scores.name}. Who is nearer the line?`,
+        `, on ${count(scores.n)} questions like yours in ${scores.name}. `,
+        "A larger point holds more answers. Who is nearer the line?",
       ],
-      picture: diagram(series, diagonal(), sides(), series.map(binIntervals)),
+      picture: diagram(series, diagonal(), sides()),
       legend: series,
       figures: comparison(series, ["confidence", "accuracy"]),
       remark: !played && "It was not measured in the language that you played in.",

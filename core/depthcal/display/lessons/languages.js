@@ -19,12 +19,20 @@ function languageRows(languages, { withConfidence }) {
     ];
   };
   const grid = [0, 0.5, 1].map((rate) => [
-    line(`grid ${rate}`, "grid", [[x(rate), top], [x(rate), bottom]]),
+    line(`grid ${rate}`, "grid", [
+      [x(rate), top],
+      [x(rate), bottom],
+    ]),
     label(`tick ${rate}`, "tick middle", x(rate) - 8 * rate, top - 12, percent(rate)),
   ]);
-  const inWords = ({ name, accuracy, confidence }) => `${name}: ${percent(confidence)} sure, ${percent(accuracy)} right.`;
+  const inWords = ({ name, accuracy, confidence }) =>
+    `${name}: ${percent(confidence)} sure, ${percent(accuracy)} right.`;
   return {
-    marks: [grid, label("column", "tick end", WIDTH, top - 12, withConfidence ? "Gap" : "Right"), languages.map(row)],
+    marks: [
+      grid,
+      label("column", "tick end", WIDTH, top - 12, withConfidence ? "Gap" : "Right"),
+      languages.map(row),
+    ],
     description: languages.map(inWords).join(" "),
     height: Math.max(HEIGHT, Math.round(bottom)),
   };
@@ -82,7 +90,8 @@ function languagesLesson({ languages: { title, verdict, languages } }, progress)
     title: "Does “90% sure” mean the same in every language?",
     steps: [{ show: knowledge }, { show: confidence }, { show: twoLanguages, controls: [other] }],
     check: {
-      question: "You found the best temperature on English questions. Is the model now calibrated in Swahili?",
+      question:
+        "You found the best temperature on English questions. Is the model now calibrated in Swahili?",
       choices: ["Yes, it is the same model", "No, it cannot be", "You cannot tell yet"],
       right: 2,
       why:

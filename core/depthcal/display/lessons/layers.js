@@ -12,14 +12,23 @@ function questionCard(example, options, index) {
       html("span", {}, isolated(text), isGold && " ✓"),
       html("b", {}, percent(probabilities[index])),
     );
-  const passage = html("details", {}, html("summary", { lang: "en" }, "The passage"), html("p", { dir: "auto" }, example.context));
+  const passage = html(
+    "details",
+    {},
+    html("summary", { lang: "en" }, "The passage"),
+    html("p", { dir: "auto" }, example.context),
+  );
   return html(
     "div",
     { lang: example.language },
     example.context && passage,
     example.text
       ? html("p", { class: "question", dir: "auto" }, example.text)
-      : html("p", { class: "small", lang: "en" }, "The question's text is left out. ✓ marks the right option."),
+      : html(
+          "p",
+          { class: "small", lang: "en" },
+          "The question's text is left out. ✓ marks the right option.",
+        ),
     html("ul", { class: "shares" }, options.map(row)),
   );
 }
@@ -32,14 +41,25 @@ function layersLesson({ layers }, progress) {
   const chosen = () => numbers.indexOf(layer.value);
 
   const tones = [...WRONG_TONES];
-  const options = example.options.map((option) => ({ ...option, tone: option.isGold ? "green" : tones.shift() }));
+  const options = example.options.map((option) => ({
+    ...option,
+    tone: option.isGold ? "green" : tones.shift(),
+  }));
   const fromTheBottom = [...options].sort((a, b) => b.isGold - a.isGold);
 
   const centre = (index) => (index + 0.5) / numbers.length;
   const halfColumn = (0.44 * (PLOT.right - PLOT.left)) / numbers.length;
   const column = (key, look, index, from, to) =>
-    box(key, look, [plotX(centre(index)) - halfColumn, plotY(from)], [plotX(centre(index)) + halfColumn, plotY(to)]);
-  const ticks = QUARTERS.map((share) => Math.round(share * last)).map((index) => [centre(index), numbers[index]]);
+    box(
+      key,
+      look,
+      [plotX(centre(index)) - halfColumn, plotY(from)],
+      [plotX(centre(index)) + halfColumn, plotY(to)],
+    );
+  const ticks = QUARTERS.map((share) => Math.round(share * last)).map((index) => [
+    centre(index),
+    numbers[index],
+  ]);
   const axes = (title, index) => [
     rateAxis(title),
     bottomAxis("Layer", ticks),
@@ -50,12 +70,19 @@ function layersLesson({ layers }, progress) {
   function oneQuestion(index, first = 0) {
     const stack = (at) => {
       let top = 0;
-      return fromTheBottom.map(({ tone, probabilities }) => column(`${tone} ${at}`, tone, at, top, (top += probabilities[at])));
+      return fromTheBottom.map(({ tone, probabilities }) =>
+        column(`${tone} ${at}`, tone, at, top, (top += probabilities[at])),
+      );
     };
     return {
       card: questionCard(example, options, index),
       picture: {
-        marks: [axes("Probability of each option", index), range(index + 1).slice(first).map(stack)],
+        marks: [
+          axes("Probability of each option", index),
+          range(index + 1)
+            .slice(first)
+            .map(stack),
+        ],
         description: `Each option's probability, up to layer ${numbers[index]}.`,
       },
     };
@@ -68,7 +95,10 @@ function layersLesson({ layers }, progress) {
       marks: [
         axes("Over all questions", chosen()),
         layers.accuracy.map((accuracy, at) => column(`green ${at}`, "green", at, 0, accuracy)),
-        line("chance", "diagonal", [[PLOT.left, y], [PLOT.right, y]]),
+        line("chance", "diagonal", [
+          [PLOT.left, y],
+          [PLOT.right, y],
+        ]),
         marks,
       ],
       description: `Accuracy goes from ${percent(layers.accuracy[0])} at the first layer to ${percent(layers.accuracy[last])}.`,
@@ -94,7 +124,7 @@ function layersLesson({ layers }, progress) {
       say: "But we can stop at any layer, and ask what the model would answer now. Where does its answer appear?",
       ...oneQuestion(chosen()),
       remark: [
-        token && ["Of all its tokens, the likeliest here is “", isolated(token), "”. "],
+        token && ["Free to write anything, it would write “", isolated(token), "”. "],
         layer.value >= example.settled && `From layer ${example.settled} on, the answer no longer changes.`,
       ],
     };
@@ -104,10 +134,11 @@ function layersLesson({ layers }, progress) {
     say: [
       `A layer can be wrong without knowing it. Layer ${mistake.layer} gives ${percent(mistake.probability)} to `,
       isolated(mistake.option),
-      `. It picks that option on ${percent(mistake.habit)} of all the questions`,
-      mistake.habit > 2 * layers.chance ? ", so this is a habit, and not knowledge." : ".",
+      `. It picks that option on ${percent(mistake.picked)} of all the questions, and that is the right one on `,
+      `${percent(mistake.deserved)}.`,
     ],
     ...oneQuestion(numbers.indexOf(mistake.layer)),
+    remark: mistake.picked > 2 * mistake.deserved && "That is a habit, and not knowledge.",
   });
 
   const accuracy = () => ({
@@ -123,7 +154,13 @@ function layersLesson({ layers }, progress) {
     say:
       "Now add how sure each layer is. Where the line runs above the columns, a layer is too sure. So each " +
       "layer has a calibration of its own, and the last one's need not be the best.",
-    picture: allQuestions(line("sure", "curve orange", layers.confidence.map((rate, at) => [plotX(centre(at)), plotY(rate)]))),
+    picture: allQuestions(
+      line(
+        "sure",
+        "curve orange",
+        layers.confidence.map((rate, at) => [plotX(centre(at)), plotY(rate)]),
+      ),
+    ),
     legend: [RIGHT, { name: "how sure", tone: "orange" }],
     figures: figures(ofTheLayer(), ["confidence", "accuracy"]),
   });

@@ -27,7 +27,10 @@ function rateAxis(title) {
   return [
     label("y title", "title", 0, 12, title),
     QUARTERS.map((rate) => [
-      line(`y grid ${rate}`, "grid", [[PLOT.left, plotY(rate)], [PLOT.right, plotY(rate)]]),
+      line(`y grid ${rate}`, "grid", [
+        [PLOT.left, plotY(rate)],
+        [PLOT.right, plotY(rate)],
+      ]),
       label(`y tick ${rate}`, "tick end", PLOT.left - 7, plotY(rate), percent(rate)),
     ]),
   ];
@@ -36,8 +39,13 @@ function rateAxis(title) {
 /** The level axis. Each tick is [its share of the axis, its text]. */
 function bottomAxis(title, ticks = QUARTERS.map((rate) => [rate, percent(rate)])) {
   return [
-    line("x axis", "axis", [[PLOT.left, PLOT.bottom], [PLOT.right, PLOT.bottom]]),
-    ticks.map(([share, text]) => label(`x tick ${text}`, "tick middle", plotX(share), PLOT.bottom + 17, text)),
+    line("x axis", "axis", [
+      [PLOT.left, PLOT.bottom],
+      [PLOT.right, PLOT.bottom],
+    ]),
+    ticks.map(([share, text]) =>
+      label(`x tick ${text}`, "tick middle", plotX(share), PLOT.bottom + 17, text),
+    ),
     label("x title", "title middle", plotX(0.5), PLOT.bottom + 40, title),
   ];
 }
@@ -58,7 +66,12 @@ class Picture {
     this.element.setAttribute("viewBox", `0 0 ${WIDTH} ${height}`);
     this.element.setAttribute("aria-label", description);
     this.element.classList.toggle("tall", height > HEIGHT);
-    const wanted = new Map(marks.flat(Infinity).filter(Boolean).map((mark) => [mark.key, mark]));
+    const wanted = new Map(
+      marks
+        .flat(Infinity)
+        .filter(Boolean)
+        .map((mark) => [mark.key, mark]),
+    );
     for (const [key, node] of this.nodes) {
       if (!wanted.has(key)) {
         node.remove();
@@ -71,7 +84,8 @@ class Picture {
       const node = this.nodes.get(key);
       for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
       node.textContent = text;
-      if (node === next) next = node.nextSibling; // moving a node would cut its glide short
+      if (node === next)
+        next = node.nextSibling; // moving a node would cut its glide short
       else this.element.insertBefore(node, next);
     }
   }

@@ -41,7 +41,9 @@ class Progress {
 
   clear() {
     const keys = [...remembered.keys(), ...(this.isSaved ? Object.keys(localStorage) : [])];
-    const names = keys.filter((key) => key.startsWith(this.prefix)).map((key) => key.slice(this.prefix.length));
+    const names = keys
+      .filter((key) => key.startsWith(this.prefix))
+      .map((key) => key.slice(this.prefix.length));
     this.set(Object.fromEntries(names.map((name) => [name, null])));
   }
 }

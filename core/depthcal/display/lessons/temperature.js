@@ -6,7 +6,10 @@ const EXAMPLE_SCORES = { A: 2, B: 7, C: 4, D: 1 };
 function optionColumns(temperature) {
   const probabilities = softmax(Object.values(EXAMPLE_SCORES), temperature);
   const centre = (index) => (index + 0.5) / probabilities.length;
-  const ticks = Object.entries(EXAMPLE_SCORES).map(([letter, value], index) => [centre(index), `${letter}: score ${value}`]);
+  const ticks = Object.entries(EXAMPLE_SCORES).map(([letter, value], index) => [
+    centre(index),
+    `${letter}: score ${value}`,
+  ]);
   const columns = probabilities.map((probability, index) => {
     const [x, y] = [plotX(centre(index)), plotY(probability)];
     const tone = probability === Math.max(...probabilities) ? "blue" : "grey";
