@@ -12,7 +12,7 @@ from depthcal.cli.results import cut, viewed
 from depthcal.records.commands import as_flag
 from depthcal.records.errors import InputError, setting, worded
 from depthcal.records.names import Format, TableName
-from depthcal.records.settings import Settings, take_fields
+from depthcal.records.settings import Settings, as_names, take_fields
 
 if TYPE_CHECKING:
     from depthcal.api.exports.settings import Export
@@ -82,9 +82,9 @@ def _write_runs(
     from depthcal.api.exports import writing
 
     if max_layer is not None:
-        method = what.options.method if what.format == "calibrator" else None
+        method = ",".join(as_names(what.options.method, "method")) if what.format == "calibrator" else ""
         return writing.write(
-            [cut(viewed(each, settings), max_layer, method) for each in snapshots], what, out
+            [cut(viewed(each, settings), max_layer, method or None) for each in snapshots], what, out
         )
     if what.format == "bundle" and not (settings.languages or settings.subjects):
         # A whole run needs no reading, so even one without a single result can be written.

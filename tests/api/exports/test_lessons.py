@@ -37,7 +37,7 @@ def test_an_empty_store_gives_a_small_file_on_the_demo_and_stays_empty(export, c
 def test_a_run_gives_its_own_figures_and_its_text_only_on_request(export, cli):
     run = own_run()
     page = export(run.id)
-    assert "Secret" not in page and "--text lets it quote one" in cli.last.out
+    assert "Secret" not in page and "--text lets it quote" in cli.last.out
     layers, languages = (content_of(page)[name] for name in ("layers", "languages"))
     assert (layers["accuracy"], layers["chance"]) == ([0.25, 0.625], 0.25)
     assert layers["confidence"] == pytest.approx([0.9, 0.7])
@@ -49,6 +49,7 @@ def test_a_run_gives_its_own_figures_and_its_text_only_on_request(export, cli):
     quoting = export(run.id, "--text", "--languages", "sw")
     example = content_of(quoting)["layers"]["example"]
     assert quoting.count("Secret") == 1 and example["text"].startswith(QUESTION)
+    assert "It holds at most one question" in cli.last.out
     assert example["language"] == "sw" and "Lesson 6 shows the demo" in cli.last.out
 
 
