@@ -12,8 +12,19 @@ picked = sidebar.pick()
 picked.need_layers()
 run = picked.pictures
 if run.data.same_answer:
-    show.stop("Every layer re-scores the same answer here, so nothing flips. See the Short answers page.")
+    show.stop("Every layer re-scores the same answer here, so nothing flips.")
 counts = tables.flip_counts(run)
+
+
+def flip_columns(which: str, layer: int) -> list[columns.Column]:
+    """Return a list's columns. One of the two layers gave the right answer, so the other's is shown."""
+    wrong = columns.text("final_answer" if which == "lost" else "answer", "Wrong answer")
+    answers = [columns.text("gold", "Right answer"), wrong] if run.data.has_options else []
+    return [
+        *answers,
+        columns.Column("confidence", f"Confidence at layer {layer}"),
+        columns.Column("final_confidence", "Final confidence"),
+    ]
 
 
 @frame.fragment
@@ -39,9 +50,7 @@ def against_a_layer() -> None:
     elif (listed := lost if which == "lost" else won).empty:
         show.note("There is no such question at this layer. Try the other list, or another layer.")
     else:
-        final = [columns.text("final_answer", "Final answer")] if run.data.has_options else []
-        final.append(columns.Column("final_confidence", "Final confidence"))
-        browse.listing(run, listed, layer, "flips", [*browse.answer_columns(run), columns.CONFIDENCE, *final])
+        browse.listing(run, listed, layer, "flips", flip_columns(which, layer), folded=True)
     show.text(runs.flips_in_perspective(counts, layer))
 
 
@@ -50,5 +59,6 @@ picked.show_lens()
 if len(counts):
     show.section("At every layer that beats chance")
     show.chart(figures.flip_counts(run), "flip-chart")
-    show.table(counts, columns.FLIPS if run.lens == "centred" else columns.FLIPS[:-1], "flip-counts")
+    with st.expander("The counts as a table"):
+        show.table(counts, columns.FLIPS if run.lens == "centred" else columns.FLIPS[:-1], "flip-counts")
 code.show_table(run, "flips")

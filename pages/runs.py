@@ -16,9 +16,7 @@ from depthcal.records.runs import RunInfo
 from depthcal.store import bundles, demo
 
 cache.require_writable()
-show.title(
-    "What would you like to measure?", "Measure a model, bring your own results, or manage what is stored."
-)
+show.title("What would you like to measure?")
 store = cache.store()
 job_cards.draw()
 
@@ -44,9 +42,9 @@ def import_files() -> None:
         "correct or with the right and the predicted label."
     )
     label = "Bundles, prediction tables, evaluation logs or graded answers"
-    if not (uploaded := st.file_uploader(label, accept_multiple_files=True, help=explained)):
+    if not (paths := uploads.pick(label, explained, several=True)):
         return
-    paths, previews = uploads.keep(uploaded), st.container()
+    previews = st.container()
     found = uploads.read(
         paths,
         LAYOUT,

@@ -20,12 +20,8 @@ PAGES = {
     "reliability": ("reliability", "choice", BINNED, ["reliability", "reliability-by-language"]),
     "layers": ("layers", "choice", BINNED | FILTERED | {"layer": 2}, ["layer"]),
     "flips": ("flips", "imported options", {}, ["flip-counts"]),
-    "compare": (
-        "compare",
-        "imported options",
-        {"ids": "same", "against": "stated", "study": "stated"},
-        ["runs", "study"],
-    ),
+    "compare": ("compare", "imported options", {"ids": "same", "against": "stated"}, ["runs"]),
+    "study": ("compare", "imported options", {"compared": "study", "study": "stated"}, ["study"]),
     "results": ("methods", "choice", FITTED | {"fit_on": "en"}, ["methods"]),
     "before and after": (
         "methods",
@@ -94,7 +90,7 @@ def assert_same_numbers(table, shown):
 @pytest.mark.parametrize("case", PAGES)
 def test_the_code_gives_the_page_s_table(ids, cli, case):
     name, kind, link, downloads = PAGES[case]
-    if name == "compare":
+    if case == "study":
         cli("compare", ids["stated"])  # the study shows the runs whose methods have been compared
     page = render(name, run=ids[kind], **{key: ids.get(value, value) for key, value in link.items()})
     for (command, python), download in zip(offered(page), downloads, strict=True):
@@ -104,7 +100,9 @@ def test_the_code_gives_the_page_s_table(ids, cli, case):
 
 
 def test_the_code_gives_each_confidence_of_the_short_answers(ids, cli):
-    page = render("answers", run=ids["short"], match="prem", languages="sw", metric="brier")
+    page = render(
+        "answers", run=ids["short"], match="prem", languages="sw", metric="brier", answers="languages"
+    )
     [shown, *_] = table_with(page.html, "p-true", "n")
     command, python = offered(page)[0]
     for table in (from_the_shell(cli, command), from_python(python)):

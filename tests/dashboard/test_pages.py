@@ -113,9 +113,10 @@ def test_a_lens_that_the_run_cannot_give_says_how_to_get_it(ids):
 
 
 def test_the_short_answers_tables_follow_the_filters(ids):
-    page = render("answers", run=ids["short"], languages="sw", subjects="a")
+    page = render("answers", run=ids["short"], languages="sw", subjects="a", answers="languages")
     sizes = {row["Language"]: row["n"] for row in table_with(page.html, "p-true", "n")}
     assert sizes == {"Swahili": "7", "All languages": "7"}
+    page = render("answers", run=ids["short"], languages="sw", subjects="a", answers="list")
     listed = pd.read_csv(io.BytesIO(page.downloads["answers.csv"]()))
     assert len(listed) == 7 and set(listed["language"]) == {"sw"} and set(listed["subject"]) == {"a"}
 

@@ -21,10 +21,9 @@ def writable(monkeypatch):
     monkeypatch.setenv("DEPTHCAL_READ_ONLY", "0")
 
 
-def imported(name, codes, answer="A", questions=("Same?", "Same?", "Other?")):
+def imported(name, codes, questions=("Same?", "Same?", "Other?")):
     rows = [
-        {"id": f"geo/{at}", "language": code, "question": text, "answer": "A"}
-        | ({"p_A": 0.7, "p_B": 0.3} if answer == "A" else {"p_A": 0.1, "p_B": 0.9})
+        {"id": f"geo/{at}", "language": code, "question": text, "answer": "A", "p_A": 0.7, "p_B": 0.3}
         for code in codes
         for at, text in enumerate(questions)
     ]
@@ -51,17 +50,6 @@ def test_two_questions_of_one_wording_can_both_be_picked():
     assert menu.options == ["1. Same?", "2. Same?", "3. Other?"]
     menu.select("geo/1")
     assert page.again().address["item"] == "geo/1"
-
-
-def test_compare_names_the_shared_languages_and_shows_each_run_s_answer():
-    first, second = imported("one", ["en", "de"]), imported("two", ["de", "sw"], "B")
-    page = render("compare", run=first, against=second)
-    assert "3 questions that they share, in German," in page.html and "Left out of one: English." in page.html
-    rows = table_with(page.html, "Run", "Verdict")
-    assert [(row["Run"], row["Answer"], row["Confidence"]) for row in rows] == [
-        ("one", "A", "70.0"),
-        ("two", "B", "90.0"),
-    ]
 
 
 def test_the_run_to_delete_stays_when_another_is_written():

@@ -35,13 +35,17 @@ class PairedSide:
 
 @dataclass(frozen=True, slots=True)
 class PairedRuns:
-    """Several runs on their shared questions. The tables are empty if they share none."""
+    """Several runs on their shared questions. The tables are empty if none shares any with the first."""
 
     curves: pd.DataFrame  # each run's means over languages, by layer and relative depth
     finals: pd.DataFrame  # each run's last layer, with its paired change from the first run's
     languages: list[str]
     doubtful: int  # items whose ids match, with nothing to say that they are the same question
-    positions: NDArray  # (runs, shared items): where each item lies in each run
+    partners: dict[str, NDArray]  # for each run, where each item of the first lies in it, or -1
+    shared: NDArray  # the positions in the first run of the items that the tables score
+    left_out: list[str]  # the runs that have none of the questions that the runs before them share
+    most_accurate: str | None = None  # None where noise could explain the lead
+    best_calibrated: str | None = None
 
 
 def _differ(pairs: pd.DataFrame, column: str) -> pd.Series:
@@ -102,28 +106,55 @@ def pair(first: PairedSide, second: PairedSide, *, trust_ids: bool = False) -> t
     return partner, int((partner[doubtful["position_x"].to_numpy(int)] < 0).sum())
 
 
+def _most_accurate(accuracies: Mapping[str, Estimate]) -> str | None:
+    """Return the run whose paired lead over every other has an interval above 0."""
+    best, *others = sorted(accuracies, key=lambda name: -accuracies[name].value)
+    return best if all((accuracies[best] - accuracies[other]).interval()[0] > 0 for other in others) else None
+
+
+def _best_calibrated(eces: Mapping[str, Estimate]) -> str | None:
+    """Return the run whose interval lies below every other's. A difference of ECEs has no sound interval."""
+    best, *others = sorted(eces, key=lambda name: eces[name].value)
+    return best if all(eces[best].interval()[1] < eces[other].interval()[0] for other in others) else None
+
+
 def side_by_side(runs: Mapping[str, PairedSide], *, trust_ids: bool = False) -> PairedRuns:
-    """Return the runs on the items of the first that all the others have too."""
-    first, *others = runs.values()
-    paired = [pair(first, other, trust_ids=trust_ids) for other in others]
-    partners = np.array([np.arange(len(first.data)), *(partner for partner, _ in paired)])
-    partners, doubtful = partners[:, (partners >= 0).all(axis=0)], max(count for _, count in paired)
-    if not partners.size:
-        return PairedRuns(pd.DataFrame(), pd.DataFrame(), [], doubtful, partners)
+    """Return the runs on the items that they share. A run that would leave no item is left out."""
+    (first_name, first), *others = runs.items()
+    shared = np.arange(len(first.data))
+    partners, doubtful, left_out = {first_name: shared}, 0, []
+    for name, other in others:
+        partners[name], unsure = pair(first, other, trust_ids=trust_ids)
+        doubtful = max(doubtful, unsure)
+        if (has := partners[name][shared] >= 0).any():
+            shared = shared[has]
+        else:
+            left_out.append(name)
+    if len(left_out) == len(others):
+        return PairedRuns(pd.DataFrame(), pd.DataFrame(), [], doubtful, partners, shared[:0], left_out)
     curves, finals = [], []
-    reference: dict[str, Estimate] = {}
-    for (name, side), rows in zip(runs.items(), partners, strict=True):
-        data = replace(side.data.take(rows), question=first.data.question[partners[0]])
+    means: dict[str, dict[str, Estimate]] = {}
+    for name in (name for name in runs if name not in left_out):
+        data = replace(runs[name].data.take(partners[name][shared]), question=first.data.question[shared])
         curve = scores.mean_by_layer(scores.by_layer(data))
         curves.append(curve.assign(run=name, depth=curve["layer"] / max(data.layer_numbers[-1], 1)))
         each = scores.estimates(data).values()
-        means = {
+        means[name] = {
             key: mean_of([found[key] for found in each]) for key in ("accuracy", "ece", "brier", "auroc")
         }
-        reference = reference or means
-        changes = {f"{key}_change": means[key] - reference[key] for key in ("accuracy", "brier")}
+        changes = {
+            f"{key}_change": means[name][key] - means[first_name][key] for key in ("accuracy", "brier")
+        }
         described = {"run": name, "n": len(data), "floor": curve["floor"].iloc[-1]}
-        finals.append(described | scores.with_intervals(means | changes))
+        finals.append(described | scores.with_intervals(means[name] | changes))
     return PairedRuns(
-        pd.concat(curves, ignore_index=True), pd.DataFrame(finals), data.languages, doubtful, partners
+        curves=pd.concat(curves, ignore_index=True),
+        finals=pd.DataFrame(finals),
+        languages=data.languages,
+        doubtful=doubtful,
+        partners=partners,
+        shared=shared,
+        left_out=left_out,
+        most_accurate=_most_accurate({name: own["accuracy"] for name, own in means.items()}),
+        best_calibrated=_best_calibrated({name: own["ece"] for name, own in means.items()}),
     )

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 
+import numpy as np
 import pandas as pd
 
 from depthcal import questions
@@ -12,6 +13,7 @@ from depthcal.api import items, lensing
 from depthcal.api.figures import Chart
 from depthcal.api.viewed import ViewedRun
 from depthcal.display import charts
+from depthcal.display.charts import intervals
 from depthcal.records.caching import cached
 from depthcal.records.errors import InputError, setting
 
@@ -49,7 +51,7 @@ def _paired(_first: ViewedRun, runs: tuple[tuple[str, ViewedRun], ...], same_ids
 
 
 class RunComparison:
-    """Runs by their labels, on those questions of the first that all are known to share.
+    """Runs by their labels, on those questions of the first that they are known to share.
 
     With `same_ids`, two questions that have one id count as the same.
     """
@@ -60,7 +62,7 @@ class RunComparison:
 
     @staticmethod
     def against(run: ViewedRun, others: Sequence[ViewedRun], *, same_ids: bool = False) -> "RunComparison":
-        """Return a run beside others, each under its own view, or refuse if they share no question."""
+        """Return a run beside others, each under its own view, or refuse one that shares no question."""
         if (
             not isinstance(others, Sequence)
             or not others
@@ -69,21 +71,36 @@ class RunComparison:
             raise InputError(f"Give {setting('against')} a list of the runs to set beside this one.")
         labelled = {f"{number}. {each.info.title}": each for number, each in enumerate([run, *others], 1)}
         comparison = RunComparison(labelled, same_ids=same_ids)
-        if not comparison.paired.languages:
+        if left_out := comparison.paired.left_out:
             raise InputError(
-                "These runs share no question that is known to be the same. Choose others, or give "
+                f"The runs share no question that is known to be the same, once “{left_out[0]}” is among "
+                "them. Choose others, or give "
                 f"{setting('same_ids', True)} if an id means the same question in all of them."
             )
         return comparison
 
     def answers(self, item: str) -> pd.DataFrame:
-        """Return each run's last answer to one question of the first, in every language that they share."""
-        positions = self.paired.positions[:, self._first.data.item[self.paired.positions[0]] == item]
-        each = (
-            items.listing(run, rows).assign(run=label)
-            for (label, run), rows in zip(self.runs.items(), positions, strict=True)
-        )
+        """Return each run's last answer to one question of the first, in every language where it has one."""
+        asked, each = np.flatnonzero(self._first.data.item == item), []
+        for label, run in self.runs.items():
+            rows = self.paired.partners[label][asked]
+            listed = items.with_option_texts(run, items.listing(run, rows[rows >= 0]))
+            each.append(listed.assign(run=label).set_index(asked[rows >= 0]))
         return pd.concat(each).sort_index(kind="stable")
+
+    def unshared_languages(self) -> dict[str, list[str]]:
+        """Return the first run's languages that are not compared, each with the runs that lack it."""
+        compared = {label: self.paired.partners[label] for label in self.paired.finals["run"]}
+        return {
+            code: [label for label, partner in compared.items() if (partner[rows] < 0).all()]
+            for code, rows in self._first.data.slices.items()
+            if code not in self.paired.languages
+        }
+
+    def finals_chart(self) -> Chart:
+        """Draw each run's accuracy and ECE at its last layer."""
+        finals = self.paired.finals
+        return Chart(intervals.by_name(finals, finals["run"], ["accuracy", "ece"]), finals)
 
     def chart(self) -> Chart:
         """Draw each run's metrics against relative depth."""

@@ -12,6 +12,8 @@ from depthcal.api import items, tables
 from depthcal.api.trace import ItemTrace
 from depthcal.api.viewed import ViewedRun
 from depthcal.display import charts
+from depthcal.display.charts import intervals
+from depthcal.display.sentences.confidences import KINDS
 from depthcal.display.sentences.words import layer_name
 from depthcal.records.errors import InputError, setting
 from depthcal.records.settings import Lens, Metric
@@ -128,7 +130,8 @@ def flip(run: ViewedRun) -> Chart | None:
 def confidences(run: ViewedRun) -> Chart:
     """Draw the AUROC and the ECE of each kind of confidence of a short-answer run."""
     table = tables.confidences(run).drop_duplicates("confidence", keep="last")
-    return Chart(charts.confidence_kinds(table), table)
+    names = [f"{KINDS[kind].capitalize()} ({kind})" for kind in table["confidence"]]
+    return Chart(intervals.by_name(table, names, ["auroc", "ece"]), table)
 
 
 def flip_counts(run: ViewedRun) -> Chart:

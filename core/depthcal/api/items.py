@@ -16,12 +16,14 @@ from depthcal.calibration.lenses.base import FittedLens, with_scores
 from depthcal.questions.atlas import CORRECTED, GIVEAWAY
 from depthcal.records.caching import cached
 from depthcal.records.errors import InputError, setting
+from depthcal.records.questions import option_label
 from depthcal.records.results import Item
 from depthcal.records.runs import Kind
 from depthcal.records.trajectories import Trajectories
-from depthcal.store import reading
+from depthcal.store import options, reading
 
 _stored_item = cached(reading.item)
+_option_texts = cached(options.texts)
 
 
 def predictions(run: ViewedRun) -> pd.DataFrame:
@@ -32,6 +34,24 @@ def predictions(run: ViewedRun) -> pd.DataFrame:
 def listing(run: ViewedRun, rows: NDArray, layer: int | None = None) -> pd.DataFrame:
     """Return the items at these positions, with their answers at a layer and at the last."""
     return item_tables.listing(run.data, run.texts, rows, run.data.index_of(layer))
+
+
+def with_option_texts(run: ViewedRun, listed: pd.DataFrame) -> pd.DataFrame:
+    """Return a `listing` with each letter followed by its option, as in "B. Paris", if the run has that."""
+    if listed.empty or not run.data.has_options or run.texts.option_texts is not None:
+        return listed
+    spelled = {
+        (*key, option_label(index)): f"{option_label(index)}. {text}"
+        for key, texts in _option_texts(run.snapshot, tuple(listed["item"])).items()
+        for index, text in enumerate(texts)
+        if text
+    }
+
+    def in_full(column: str) -> list[str | None]:
+        rows = zip(listed["language"], listed["item"], listed[column], strict=True)
+        return [spelled.get((code, item, letter), letter) for code, item, letter in rows]
+
+    return listed.assign(**{column: in_full(column) for column in ("gold", "answer", "final_answer")})
 
 
 def in_english(run: ViewedRun, item: str) -> Item | None:
@@ -127,28 +147,31 @@ def learnt_late(run: ViewedRun) -> ItemTrace:
     return _trace_at(run, int(np.argmax(sureness * np.where(data.correct[:, data.layers // 2], 1, 2))))
 
 
-def translations(run: ViewedRun, item: str) -> pd.DataFrame:
-    """Return one question in each of its languages."""
-    return listing(run, np.flatnonzero(run.data.item == item))
-
-
 def gold_paths(run: ViewedRun, item: str) -> pd.DataFrame:
     """Return the right option's probability through the layers, in each language of one question."""
     return item_tables.gold_paths(run.data, np.flatnonzero(run.data.item == item))
 
 
 @cached
-def answers(run: ViewedRun, *, worst_first: bool = False) -> pd.DataFrame:
-    """Return every short answer with its verdict and confidences. The worst are sure and wrong."""
+def answers(run: ViewedRun) -> pd.DataFrame:
+    """Return every short answer with its verdict and confidences."""
     if run.info.kind is not Kind.SHORT_ANSWER:
         raise InputError(f"The run {run.id} has no short answers. Use {setting('table', 'predictions')}.")
     found = lensing.short_answers(run.snapshot)
     last = {kind: confidences.confidence_of(found, kind)[:, -1] for kind in LISTED_CONFIDENCES}
-    table = short_answers.listing(run.data, run.texts, found, last)
-    return table.iloc[item_tables.behind(run.data, -1, None, None, run.bins)] if worst_first else table
+    return short_answers.listing(run.data, run.texts, found, last)
 
 
-def unstated_shares(run: ViewedRun) -> dict[str, float]:
-    """Return per language the share of stated confidences that held no number."""
-    listed = answers(run)
-    return listed["verbalized"].isna().groupby(listed["language"], sort=False).mean().to_dict()
+@cached
+def worst_answers(run: ViewedRun) -> pd.DataFrame:
+    """Return the `answers` with the view's kind of confidence among their columns, sure and wrong first."""
+    table = answers(run).assign(**{run.current_view.confidence: run.data.confidence[:, -1]})
+    return table.iloc[item_tables.behind(run.data, -1, None, None, run.bins)]
+
+
+def answer_count(run: ViewedRun) -> int:
+    """Return how many short answers the view has, with those that its kind of confidence leaves out."""
+    found = lensing.short_answers(run.snapshot)
+    codes, subjects = run.current_view.languages or run.info.languages, run.kept_subjects
+    kept = np.isin(found.language, codes) & (np.isin(found.subject, subjects) if subjects else True)
+    return int(kept.sum())

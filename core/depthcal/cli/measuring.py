@@ -161,7 +161,6 @@ def run(
         name = f"{what.name}: {Path(model).name}" if what.name and len(models) > 1 else what.name
         with output.Bar("Measuring") as bar:
             report = runner.run(replace(request, model=model, name=name), opened, bar)
-            bar.measured(report.run)
         reports.append(asdict(report))
         if not json:
             print(

@@ -85,8 +85,8 @@ class Bar(ProgressBar):
         if self._job_file:
             write_json(Path(self._job_file), asdict(progress))
 
-    def measured(self, run: str) -> None:
-        """Tell the job's card which run the command has filled."""
+    @override
+    def filling(self, run: str) -> None:
         self._tell_job(replace(self._job, run=run))
 
     @override

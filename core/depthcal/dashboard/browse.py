@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 import streamlit as st
+from numpy.typing import NDArray
+from streamlit.delta_generator import DeltaGenerator
 
 from depthcal.api import figures, items
 from depthcal.api.trace import ItemTrace
@@ -13,12 +15,14 @@ from depthcal.dashboard import frame, show, url
 from depthcal.display import columns
 from depthcal.display.columns import Column
 from depthcal.display.sentences import runs
-from depthcal.display.sentences.words import layer_name
+from depthcal.display.sentences.words import counted, layer_name
 from depthcal.records import languages
+from depthcal.records.questions import Question
 from depthcal.records.runs import Kind
 
 PAGE_SIZE = 100
 _LABEL_LENGTH = 110
+_DETAIL_WIDTHS = (2, 3)
 
 
 def card(trace: ItemTrace, layer: int | None = None) -> None:
@@ -36,14 +40,27 @@ def pick_layer(numbers: Sequence[int], default: int, label: str = "Layer") -> in
     return url.slider(label, "layer", numbers, default, width=520) if len(numbers) > 1 else default
 
 
-def detail(run: ViewedRun, trace: ItemTrace, layer: int, name: str, *, translation: bool = True) -> None:
-    """Draw a question beside its path through the layers, and in English where the run has that."""
-    question = trace.item.question
-    left, right = st.columns([2, 3], gap="medium")
+def in_english(run: ViewedRun, question: Question) -> None:
+    """Draw a question in English, if it is in another language and the run has both."""
+    if question.language != "en" and (english := items.in_english(run, question.id)):
+        show.question(english.question)
+
+
+def detail(
+    run: ViewedRun,
+    trace: ItemTrace,
+    layer: int,
+    name: str,
+    *,
+    translation: bool = True,
+    places: Sequence[DeltaGenerator] = (),
+) -> None:
+    """Draw a question beside its path through the layers, in two `places` or else in new columns."""
+    left, right = places or st.columns(_DETAIL_WIDTHS, gap="medium")
     with left:
         card(trace, layer)
-        if translation and question.language != "en" and (english := items.in_english(run, question.id)):
-            show.question(english.question)
+        if translation:
+            in_english(run, trace.item.question)
     with right:
         if trace.generated:
             show.small("The probability that each layer gives each token of the answer.")
@@ -64,15 +81,25 @@ def _page_of(listed: pd.DataFrame) -> tuple[pd.DataFrame, int]:
         start + 1: f"{start + 1:,} to {min(start + PAGE_SIZE, len(listed)):,} of {len(listed):,}"
         for start in starts
     }
-    first = url.choice("Showing", "from", pages, menu=True)
+    first = url.choice("Showing", "from", pages, menu=True, width=260)
     return listed.iloc[first - 1 : first - 1 + PAGE_SIZE], first
 
 
 @frame.fragment
-def listing(run: ViewedRun, listed: pd.DataFrame, layer: int, name: str, shown: Sequence[Column]) -> None:
+def listing(
+    run: ViewedRun,
+    listed: pd.DataFrame,
+    layer: int,
+    name: str,
+    shown: Sequence[Column],
+    *,
+    folded: bool = False,
+) -> None:
     """Draw one chosen question in full, above a page of the list. The download has every row."""
-    left, right = st.columns([3, 1]) if len(listed) > PAGE_SIZE else (st.container(), st.container())
-    with right:
+    url.belong_to(hash((name, *listed["language"], *listed["item"])), "from", "question")
+    places = st.columns(_DETAIL_WIDTHS, gap="medium")
+    table = st.expander(f"The list of {counted(len(listed), 'question')}") if folded else st.container()
+    with table:
         page, first = _page_of(listed)
     rows = {
         f"{row['language']}/{row['item']}": row
@@ -82,11 +109,12 @@ def listing(run: ViewedRun, listed: pd.DataFrame, layer: int, name: str, shown: 
         key: f"{rank}. {languages.name(row['language'])}: {_one_line(row['question'])}"
         for rank, (key, row) in enumerate(rows.items(), first)
     }
-    with left:
+    with places[0]:
         chosen = rows[url.choice("Question", "question", labels, menu=True)]
-    detail(run, items.trace(run, chosen["language"], chosen["item"]), layer, name)
-    with st.container(gap=None):
-        show.bare_table(page, [columns.LANGUAGE, columns.text("question", "Question"), *shown])
+    detail(run, items.trace(run, chosen["language"], chosen["item"]), layer, name, places=places)
+    with table, st.container(gap=None):
+        described = [columns.LANGUAGE, columns.text("question", "Question"), *shown]
+        show.bare_table(items.with_option_texts(run, page), described)
         show.download(listed, name)
 
 
@@ -97,12 +125,19 @@ def answer_columns(run: ViewedRun) -> list[Column]:
     return [columns.text("gold", "Right"), columns.text("answer", "Answer")]
 
 
-def any_question(run: ViewedRun) -> ItemTrace:
-    """Draw menus for any question of the run, and return the chosen one."""
+def any_question(run: ViewedRun, among: NDArray | None = None) -> ItemTrace:
+    """Draw menus for any question of the run, and return the chosen one.
+
+    With `among`, the positions of some items, a language that has any of their questions offers only those.
+    """
     left, right = st.columns([1, 3])
     with left:
-        code = url.choice("Language", "in", {code: languages.name(code) for code in run.languages}, menu=True)
+        names = {code: languages.name(code) for code in run.languages}
+        first = None if among is None else run.data.language_codes[among[0]]
+        code = url.choice("Language", "in", names, first, menu=True)
     listed = items.in_language(run, code)
+    if among is not None and (wanted := listed["item"].isin(run.data.item[among])).any():
+        listed = listed[wanted]
     # A menu tells its entries apart by their labels, so each has its number.
     numbered = enumerate(zip(listed["item"], listed["question"], strict=True), 1)
     labels = {item: f"{number}. {_one_line(text)}" for number, (item, text) in numbered}

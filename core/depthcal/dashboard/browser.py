@@ -25,8 +25,9 @@ def connect() -> None:
 
 
 def _execute(statement: str) -> None:
-    """Run a script in the browser. A unique comment makes it run even if it equals the last one."""
-    script = f"<script class='dc-script'>{statement} // {uuid.uuid4().hex}</script>"
+    """Run a script in the browser, once. Streamlit runs it again whenever it redraws the element."""
+    name = f"dc_{uuid.uuid4().hex}"
+    script = f"<script class='dc-script'>if (!window.{name}) {{ window.{name} = true; {statement} }}</script>"
     st.html(script, unsafe_allow_javascript=True)
 
 

@@ -49,7 +49,7 @@ class Progress:
     speed: str = ""
     left: float | None = None  # seconds
     notices: Sequence[str] = ()  # with their settings yet to be named
-    run: str = ""  # the one that it has measured
+    run: str = ""  # the one that it measures
 
 
 @dataclass(frozen=True, slots=True)

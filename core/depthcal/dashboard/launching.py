@@ -9,12 +9,13 @@ import pandas as pd
 import streamlit as st
 
 from depthcal import questions
-from depthcal.dashboard import cache, job_buttons, show, uploads
+from depthcal.dashboard import browser, cache, job_buttons, show, uploads
 from depthcal.dashboard.naming import WIDGETS
 from depthcal.display import columns
-from depthcal.display.sentences.words import counted
+from depthcal.display.sentences.words import counted, named
 from depthcal.ingest.measuring.request import Request
 from depthcal.models.base import has_engine
+from depthcal.questions import selection
 from depthcal.questions.layouts import LAYOUT
 from depthcal.questions.own_file import QuestionFile, as_read
 from depthcal.questions.source import Benchmark
@@ -30,6 +31,7 @@ SUGGESTED_MODELS = (
     "Qwen/Qwen2.5-7B-Instruct",
 )
 _OWN = "My own file"
+_TRIAL_SIZE = 100  # questions per language
 
 
 def _preview(benchmark: QuestionFile) -> None:
@@ -42,15 +44,14 @@ def _preview(benchmark: QuestionFile) -> None:
 
 def _kept(name: str) -> dict[str, Any]:
     """Return a widget's label, and the arguments that keep its value while another view is open."""
-    return {"label": WIDGETS[name], "key": f"new-{name}", "persist_state": "session"}
+    return {"label": WIDGETS[name]} | uploads.kept(f"new-{name}")
 
 
 def _own_file(labels: tuple[str, ...]) -> tuple[str, FileOptions, Benchmark] | None:
     explained = "Columns: question, A, B, ... and answer; optionally id, language, subject and context."
-    if upload := st.file_uploader("Questions, as CSV, xlsx, JSON or Parquet", help=explained):
-        [st.session_state["questions file"]] = uploads.keep([upload])
-    if (path := st.session_state.get("questions file")) is None or not path.exists():
+    if not (paths := uploads.pick("Questions, as CSV, xlsx, JSON or Parquet", explained)):
         return None
+    [path] = paths
 
     def read(told: FileOptions) -> QuestionFile:
         return cache.memo(QuestionFile, path, replace(told, labels=labels))
@@ -79,71 +80,103 @@ def _pick_benchmark(name: str, folder: Path | None) -> tuple[str, FileOptions, B
 
 def _pick_more(*, short_answer: bool) -> dict[str, Any]:
     """Draw the settings that few runs need, and return them by their names in a `Request`."""
-    with st.expander("More settings"):
-        left, middle, right = st.columns(3)
-        served = "The address of an OpenAI-compatible server. Its key is read from OPENAI_API_KEY."
-        by_text = "Letters suit a chat model. The options' own text suits a base model, and many options."
-        picked = {
-            "endpoint": left.text_input(**_kept("endpoint"), placeholder="None", help=served) or None,
-            "tokenizer": left.text_input(**_kept("tokenizer"), placeholder="The model's own") or None,
-            "scoring": middle.selectbox(
-                options=get_args(Scoring), **_kept("scoring"), help=by_text, disabled=short_answer
-            ),
-            "orders": middle.number_input(
-                min_value=1, max_value=26, **_kept("orders"), disabled=short_answer
-            ),
-            "dtype": right.selectbox(
-                options=get_args(Dtype), index=None, placeholder="Automatic", **_kept("dtype")
-            ),
-            "states": right.selectbox(options=get_args(KeepStates), **_kept("states")),
-            "chat": left.checkbox(value=True, **_kept("chat")),
-        }
-    return picked | ({"scoring": "letters", "orders": 1} if short_answer else {})
+    left, middle, right = st.columns(3)
+    served = "The address of an OpenAI-compatible server. Its key is read from OPENAI_API_KEY."
+    by_text = "Letters suit a chat model. The options' own text suits a base model, and many options."
+    solved = "Solved examples before each question."
+    sampled = "Sampled answers to each short-answer question, for self-consistency."
+    picked = {
+        "endpoint": left.text_input(**_kept("endpoint"), placeholder="None", help=served) or None,
+        "tokenizer": left.text_input(**_kept("tokenizer"), placeholder="The model's own") or None,
+        "shots": left.number_input(min_value=0, max_value=32, help=solved, **_kept("shots")),
+        "scoring": middle.selectbox(
+            options=get_args(Scoring), **_kept("scoring"), help=by_text, disabled=short_answer
+        ),
+        "orders": middle.number_input(min_value=1, max_value=26, **_kept("orders"), disabled=short_answer),
+        "samples": middle.number_input(
+            min_value=0, max_value=1000, help=sampled, disabled=not short_answer, **_kept("samples")
+        ),
+        "dtype": right.selectbox(
+            options=get_args(Dtype), index=None, placeholder="Automatic", **_kept("dtype")
+        ),
+        "states": right.selectbox(options=get_args(KeepStates), **_kept("states")),
+        "chat": right.checkbox(value=True, **_kept("chat")),
+    }
+    return picked | ({"scoring": "letters", "orders": 1} if short_answer else {"samples": 0})
+
+
+def _pick_size(name: str, benchmark: Benchmark) -> dict[str, Any]:
+    """Draw the languages and the limit. A user's file starts whole, and a benchmark as a quick trial."""
+    offered, is_own = languages.in_order(benchmark.languages()), isinstance(benchmark, QuestionFile)
+    left, right = st.columns(2)
+    codes = left.multiselect(
+        "Languages to measure",
+        offered,
+        [] if is_own else offered[:1],
+        format_func=languages.name,
+        placeholder="All" if is_own else "The benchmark's own",
+        **uploads.kept(f"new-languages-{name}"),
+    )
+    limit = right.number_input(
+        WIDGETS["limit"],
+        min_value=1,
+        value=None if is_own else _TRIAL_SIZE,
+        step=50,
+        placeholder="All",
+        **uploads.kept(f"new-limit-{name if is_own else ''}"),
+    )
+    return {"languages": codes, "limit": limit}
+
+
+def _size(request: Request, benchmark: Benchmark) -> str:
+    """Say how much of the benchmark a request measures. Only a user's file is read to count it."""
+    codes, offered = selection.choose_languages(benchmark, request.languages), benchmark.languages()
+    where = named(codes) if len(codes) < 5 else counted(len(codes), "language")
+    if not isinstance(benchmark, QuestionFile):
+        size = f"up to {counted(request.limit, 'question')}" if request.limit else "every question"
+        each = "" if len(codes) == 1 else "each of "
+        has = counted(len(offered), "language")
+        return f"This measures {size} in {each}{where}. The benchmark has {has}."
+    asked = cache.memo(
+        selection.select, benchmark, tuple(codes), limit=request.limit, shots=request.shots, seed=0
+    )
+    total = sum(len(benchmark.questions(code)) for code in offered)
+    share = "all" if len(asked) == total else f"{len(asked):,}"
+    where = "" if codes == [languages.UNDETERMINED] else f", in {where}"
+    return f"This measures {share} of the file's {counted(total, 'question')}{where}."
 
 
 def _pick_request() -> tuple[Request, Benchmark] | None:
-    left, middle, right = st.columns(3)
+    main, more = st.container(), st.expander("More settings")
+    left, right = main.columns(2)
     explained = "Or type any Hugging Face id or folder, an adapter's too, or the name that a server knows."
     model = left.selectbox(
         options=SUGGESTED_MODELS, accept_new_options=True, help=explained, **_kept("model")
     )
     explained = "Or type hf:OWNER/NAME for a data set on the Hub."
-    name = middle.selectbox(
+    name = right.selectbox(
         options=[*questions.BENCHMARKS, _OWN], accept_new_options=True, help=explained, **_kept("benchmark")
     )
     embedded = name == _OWN or name.startswith("atlas")
     explained = "A folder in the benchmark's official layout."
-    place = right.text_input(**_kept("data"), placeholder="None", disabled=embedded, help=explained)
+    place = more.text_input(**_kept("data"), placeholder="None", disabled=embedded, help=explained)
     folder = Path(place).expanduser() if place and not embedded else None
-    if (picked := _pick_benchmark(name, folder)) is None:
+    with main:
+        picked = _pick_benchmark(name, folder)
+    with more:
+        rarer = _pick_more(short_answer=picked is not None and picked[2].short_answer)
+    if picked is None:
         return None
     name, options, benchmark = picked
-    offered = languages.in_order(benchmark.languages())
-    left, middle, right, last = st.columns([3, 1.3, 1, 1])
-    codes = left.multiselect(
-        "Languages to measure",
-        offered,
-        offered[:1],
-        format_func=languages.name,
-        placeholder="The benchmark's own",
-        key=f"new-languages-{name}",
-        persist_state="session",
-    )
-    limit = middle.number_input(min_value=1, value=100, step=50, **_kept("limit"))
-    explained = "Solved examples before each question."
-    shots = right.number_input(min_value=0, max_value=32, help=explained, **_kept("shots"))
-    explained = "Sampled answers to each short-answer question, for self-consistency."
-    short = benchmark.short_answer
-    samples = last.number_input(
-        min_value=0, max_value=1000, help=explained, disabled=not short, **_kept("samples")
-    )
-    asked = {"model": model, "benchmark": name, "data": folder, "languages": codes, "limit": int(limit)}
-    asked |= {"shots": int(shots), "samples": int(samples) if short else 0}
-    return take_fields(Request, asked | asdict(options) | _pick_more(short_answer=short)), benchmark
+    with main:
+        asked = {"model": model, "benchmark": name, "data": folder} | _pick_size(name, benchmark)
+    return take_fields(Request, asked | asdict(options) | rarer), benchmark
 
 
 def form() -> None:
     """Choose a model and questions, and start the run."""
+    if st.session_state.pop("started", False):
+        browser.scroll_to_top()  # to the new job's card
     if not has_engine():
         job_buttons.show_missing_engine()
     if (picked := _pick_request()) is None:
@@ -151,8 +184,10 @@ def form() -> None:
     request, benchmark = picked
     arguments = commands.arguments("run", settings=request.given)
     can_run = bool(request.endpoint) or has_engine()
+    show.text(_size(request, benchmark))
     if st.button("Start the run", type="primary", icon=":material/play_arrow:", disabled=not can_run):
         shots = f", {request.shots}-shot" if request.shots else ""
         cache.queue().submit(f"{str(request.model).rpartition('/')[2]} on {benchmark.name}{shots}", arguments)
+        st.session_state["started"] = True
         st.rerun()
     show.folded("The same from the command line", code=[shlex.join(["depthcal", *arguments])])

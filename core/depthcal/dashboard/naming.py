@@ -1,5 +1,6 @@
 """Settings by the names of the widgets that set them."""
 
+from depthcal.dashboard.sharing import Sharing
 from depthcal.records.commands import as_flag
 from depthcal.records.errors import Setting
 
@@ -41,10 +42,19 @@ WIDGETS = _OF_A_NEW_RUN | {
 }
 
 
+def _has_runs_page() -> bool:
+    return not Sharing.from_environment().read_only
+
+
+def on_runs_page(command: str) -> str:
+    """Say where a command's work is done: on the Runs page, which a read-only dashboard lacks."""
+    return "on the Runs page" if _has_runs_page() else f"with `depthcal {command}`"
+
+
 def as_widget(mentioned: Setting) -> str:
-    """Name a setting by its widget, or by its flag if it has no widget."""
+    """Name a setting by its widget, or by its flag if this dashboard has no widget for it."""
     name, value = mentioned.name, mentioned.value
-    if name not in WIDGETS:
+    if name not in WIDGETS or (name in _OF_A_NEW_RUN and not _has_runs_page()):
         return f"`{as_flag(mentioned)}`"
     label = f"“{WIDGETS[name]}”"
     if isinstance(value, bool):

@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from depthcal.dashboard import cache, show
 from depthcal.dashboard.naming import WIDGETS
+from depthcal.display.sentences.words import listed
 from depthcal.files import tables
 from depthcal.files.columns import Layout
 from depthcal.files.writing import replacing
@@ -60,14 +61,40 @@ def keep(uploads: Sequence[UploadedFile]) -> list[Path]:
     return paths
 
 
+def pick(label: str, explained: str, *, several: bool = False) -> list[Path]:
+    """Let the user upload files, and return their paths. They stay until the user removes them.
+
+    Streamlit empties an uploader while another view is open, so the paths are kept beside it.
+    """
+    key = f"uploaded-{label}"
+
+    def forget() -> None:
+        st.session_state.pop(key, None)
+
+    uploaded = st.file_uploader(label, accept_multiple_files=several, help=explained, on_change=forget)
+    if uploaded:
+        st.session_state[key] = keep(uploaded if isinstance(uploaded, list) else [uploaded])
+    paths = [path for path in st.session_state.get(key, []) if path.exists()]
+    if paths and not uploaded:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            show.text(f"Using {listed([path.name for path in paths])}.")
+            st.button("Remove", icon=":material/close:", on_click=forget)
+    return paths
+
+
+def kept(key: str) -> dict[str, Any]:
+    """Return the arguments that keep a widget's value while another view or page is open."""
+    return {"key": key, "persist_state": "session"}
+
+
 def _settings(key: str, *, of_scores: bool) -> FileOptions:
     def choice(name: str, choices: object, index: int | None = None) -> str | None:
         return st.selectbox(
-            WIDGETS[name], get_args(choices), index, key=f"{key}-{name}", placeholder="Automatic"
+            WIDGETS[name], get_args(choices), index, placeholder="Automatic", **kept(f"{key}-{name}")
         )
 
     def typed(name: str, example: str) -> str | None:
-        return st.text_input(WIDGETS[name], key=f"{key}-{name}", placeholder=example) or None
+        return st.text_input(WIDGETS[name], placeholder=example, **kept(f"{key}-{name}")) or None
 
     with st.container(horizontal=True):
         picked: dict[str, object] = {
@@ -79,7 +106,7 @@ def _settings(key: str, *, of_scores: bool) -> FileOptions:
         if of_scores:
             picked |= {"scores": choice("scores", ScoreKind), "missing": choice("missing", Missing, 0)}
             picked["scale"] = st.number_input(
-                WIDGETS["scale"], 0.001, value=None, key=f"{key}-scale", format="%g"
+                WIDGETS["scale"], 0.001, value=None, format="%g", **kept(f"{key}-scale")
             )
             picked["decimal"] = choice("decimal", DecimalMark)
             picked["labels"] = as_names(typed("labels", "ham,spam"), "labels")
@@ -95,9 +122,9 @@ def _columns(key: str, names: list[str], fields: Sequence[str], *, has_several: 
         picked[field] = places[at % 4].multiselect(
             field,
             [*names, _NONE, *([FILE_NAME] if has_several and field in _BY_FILE else [])],
-            key=f"{key}-{field}-column",
             max_selections=most,
             placeholder="Automatic",
+            **kept(f"{key}-{field}-column"),
         )
     return (
         columns_text({field: [] if _NONE in chosen else chosen for field, chosen in picked.items() if chosen})
@@ -109,9 +136,13 @@ def read(
     paths: Sequence[Path], layout: Layout, reader: Callable[[FileOptions], T]
 ) -> tuple[T, FileOptions] | None:
     """Read uploads under widgets that correct the reading. Return None, after a message, on failure."""
-    key, message = paths[0].parent.name, st.container()
-    with st.expander("Correct how it is read", expanded=True):
-        options, names = _settings(key, of_scores="probabilities" in layout.aliases), []
+    of_scores, is_readable = "probabilities" in layout.aliases, False
+    with suppress(InputError):
+        reader(FileOptions())
+        is_readable = True
+    key, message = f"{'scores' if of_scores else 'questions'}-{paths[0].parent.name}", st.container()
+    with st.expander("Correct how it is read", expanded=not is_readable):
+        options, names = _settings(key, of_scores=of_scores), []
         with suppress(InputError):  # a bundle has no columns, and a bad file gets its message below
             names = cache.memo(tables.column_names, paths[0], layout, options)
         if names:

@@ -1,6 +1,6 @@
 """Widgets whose values are kept across pages and in the URL, so that every view can be shared."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
@@ -21,6 +21,8 @@ def begin(page: str) -> None:
     kept = {} if "run" in given else st.session_state.get("url", {})
     if st.session_state.get("page") != page:
         kept = {name: value for name, value in kept.items() if name not in _OF_ONE_VISIT}
+    if given:
+        st.session_state["owners"] = {}
     st.session_state.update(page=page, url=kept | given, published={})
 
 
@@ -39,6 +41,14 @@ def forget(*names: str) -> None:
     for name in names:
         _values().pop(name, None)
         st.session_state["published"].pop(name, None)
+
+
+def belong_to(owner: Hashable, *names: str) -> None:
+    """Forget these values if they were chosen for another owner. A link's go to the first that asks."""
+    owners = st.session_state.setdefault("owners", {})
+    if owners.get(names, owner) != owner:
+        forget(*names)
+    owners[names] = owner
 
 
 def publish(name: str, text: str, default: str | None = None) -> None:

@@ -10,7 +10,6 @@ from depthcal.display.charts.layers import (
     layer_curves,
 )
 from depthcal.display.charts.methods import (
-    confidence_kinds,
     forest,
     label_curve,
     risk_coverage,
@@ -26,7 +25,6 @@ __all__ = [
     "CONFIG",
     "MOST_LINES",
     "confidence_against_accuracy",
-    "confidence_kinds",
     "flip_counts",
     "forest",
     "grouped_bars",

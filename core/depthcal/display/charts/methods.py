@@ -88,19 +88,6 @@ def study_forest(table: pd.DataFrame) -> go.Figure:
     return grid.figure(traces, showlegend=False, margin={"l": 10, "r": 10, "t": 34, "b": 10})
 
 
-def confidence_kinds(table: pd.DataFrame) -> go.Figure:
-    """Plot the AUROC and ECE of each kind of confidence, with their intervals."""
-    grid = Grid(2, 2, 30 * len(table), gap=60)
-    traces = []
-    for panel, (key, title) in enumerate({"auroc": "AUROC</b> (higher", "ece": "ECE</b> (lower"}.items()):
-        y = {"range": [len(table) - 0.5, -0.5], "showticklabels": panel == 0, "type": "category", "dtick": 1}
-        place = grid.panel(panel, f"<b>{title} is better)", theme.percent(range=[0, 1.02], showgrid=True), y)
-        points = {"type": "scatter", "x": table[key].tolist(), "y": table["confidence"].tolist()}
-        look = {"mode": "markers", "marker": {"color": theme.BLUE, "size": 11}, "hoverinfo": "x+y"}
-        traces.append(points | look | place | {"error_x": _error_bars(table, key, theme.BLUE)})
-    return grid.figure(traces, showlegend=False, margin={"l": 10, "r": 10, "t": 34, "b": 10})
-
-
 def transfer(table: pd.DataFrame) -> go.Figure:
     """Plot the change in answer loss, by the language fitted on and the language scored on."""
     order = table["scored_on"].unique()

@@ -6,9 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from depthcal.analysis.claims import ClaimTest, Result
-from depthcal.analysis.pairing import PairedRuns
-from depthcal.display.sentences.words import counted, listed, named, some_of
-from depthcal.records import languages
+from depthcal.display.sentences.words import counted, listed, some_of
 
 _FEWEST_IN_A_BIN = 10
 
@@ -22,35 +20,6 @@ def reliability(bins: pd.DataFrame) -> str:
         f"right {near['accuracy']:.0%} of the time; with all answers pooled its ECE is {near['ece']:.1%}, "
         f"against a noise floor of {near['floor']:.1%}."
     )
-
-
-def best_confidence(confidences: pd.DataFrame) -> str:
-    """Say which kind of confidence ranks short answers best, and which is best calibrated."""
-    overall = confidences.drop_duplicates("confidence", keep="last").set_index("confidence")
-    calibrated = overall["ece"].idxmin()
-    ece = f"ECE {overall.loc[calibrated, 'ece']:.1%}"
-    lowest = f"“{calibrated}” is the best calibrated ({ece})"
-    if overall["auroc"].isna().all():
-        return f"The answers are all right or all wrong, so no confidence can tell them apart; {lowest}."
-    ranking = overall["auroc"].idxmax()
-    auroc = f"AUROC {overall.loc[ranking, 'auroc']:.0%}"
-    highest = f"The confidence “{ranking}” best tells right answers from wrong ones ({auroc})"
-    if ranking == calibrated:
-        return f"{highest}, and is also the best calibrated ({ece})."
-    return f"{highest}, and {lowest}."
-
-
-def shared(paired: PairedRuns) -> str:
-    """Say how several runs do on the questions that they share, and in which languages."""
-    if not paired.languages:
-        return "These runs share no question that is known to be the same, in any picked language."
-    clauses = [
-        f"{row['run']} is right {row['accuracy']:.0%} of the time with an ECE of {row['ece']:.1%}"
-        for row in paired.finals.to_dict("records")
-    ]
-    where = "" if paired.languages == [languages.UNDETERMINED] else f", in {named(paired.languages)}"
-    size = counted(int(paired.finals["n"].iloc[0]), "question")
-    return f"On the {size} that they share{where}, {listed(clauses)}."
 
 
 def abstention(thresholds: pd.DataFrame, target: float) -> str:

@@ -182,6 +182,7 @@ def feed(backend: Backend, request: Request, plan: Plan, store: Store, listener:
 
 def _fulfil(request: Request, store: Store, listener: Listener) -> Report:
     plan = swaps.current_plan(request, store)
+    listener.filling(plan.info.run)
     for notice in plan.notices:
         listener.notice(notice)
     report = Report(run=plan.info.run)
