@@ -97,10 +97,11 @@ def one_question() -> None:
 @frame.fragment
 def study() -> None:
     """Show one row a run, whatever their questions. Methods are fitted only on request."""
-    show.small(
+    show.section(
+        "Where do the layers help?",
         "Each run is scored on its own questions, in all its languages and under the default settings. The "
         "best method is set against the model's own confidence, and the layers against the best method that "
-        "reads the last alone."
+        "reads the last alone.",
     )
     chosen = url.several("Runs", "study", offered, placeholder="All runs") or list(offered)
     runs = [cache.opened(infos[run_id]) for run_id in chosen]
@@ -126,9 +127,9 @@ with opening:
     alone = "Pick a second run below. To get one, measure another model on the same benchmark."
     picked.answer(comparing.leaders(paired) if len(beside.runs) > 1 else alone)
     picked.show_health()
-views = {"question": ("One question", one_question), "study": ("Where layers help", study)}
+views = {"question": ("One question", one_question), "study": ("All runs", study)}
 if paired.languages:
     if left_out := comparing.left_out(paired, beside.unshared_languages()):
         show.note(*left_out)
-    views = {"final": ("Side by side", final_layers), "depth": ("By layer", through_the_layers)} | views
+    views = {"final": ("Overall", final_layers), "depth": ("By layer", through_the_layers)} | views
 show.tabs("View", "compared", views)

@@ -31,7 +31,7 @@ def flip_columns(which: str, layer: int) -> list[columns.Column]:
 def against_a_layer() -> None:
     """Show the answer for one layer, and its questions."""
     opening = st.container()
-    left, right = st.columns(2, vertical_alignment="bottom", gap="large")
+    left, right = st.columns(2, vertical_alignment="bottom", gap="medium")
     with left:
         layer = browse.pick_layer(
             run.layer_numbers[:-1], tables.middle_layer(run), "Compare the last with layer"

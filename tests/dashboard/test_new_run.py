@@ -64,6 +64,18 @@ def test_a_file_is_measured_whole_unless_narrowed_and_not_once_it_is_removed(pag
     assert not can_start(page.again())
 
 
+def test_a_benchmark_starts_as_a_trial_and_says_so():
+    page = render("runs")
+    assert "This measures up to 100 questions in English." in page.html
+    page.widget("number_input", "Questions per language").set_value(None)
+    page.widget("multiselect", "Languages to measure").select("de")
+    for view in ("new", "stored", "new"):
+        page.app.session_state["url"]["do"] = view
+        page.again()
+    assert "This measures every question in each of English and German." in page.html
+    assert "--limit" not in flags(page)
+
+
 def test_a_cancelled_job_says_what_it_kept_and_earlier_jobs_are_folded(cli, model, store_path, monkeypatch):
     queue = Queue(store_path)
     for number, status in enumerate(["done", "failed", "cancelled"]):

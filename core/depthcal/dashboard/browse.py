@@ -112,7 +112,7 @@ def listing(
     with places[0]:
         chosen = rows[url.choice("Question", "question", labels, menu=True)]
     detail(run, items.trace(run, chosen["language"], chosen["item"]), layer, name, places=places)
-    with table, st.container(gap=None):
+    with table, st.container(gap=None, key=f"list-{name}"):
         described = [columns.LANGUAGE, columns.text("question", "Question"), *shown]
         show.bare_table(items.with_option_texts(run, page), described)
         show.download(listed, name)

@@ -117,13 +117,10 @@ def _pick_size(name: str, benchmark: Benchmark) -> dict[str, Any]:
         placeholder="All" if is_own else "The benchmark's own",
         **uploads.kept(f"new-languages-{name}"),
     )
+    key = f"new-limit-{name}" if is_own else "new-limit"
+    st.session_state.setdefault(key, None if is_own else _TRIAL_SIZE)  # as a `value`, it could not be cleared
     limit = right.number_input(
-        WIDGETS["limit"],
-        min_value=1,
-        value=None if is_own else _TRIAL_SIZE,
-        step=50,
-        placeholder="All",
-        **uploads.kept(f"new-limit-{name if is_own else ''}"),
+        WIDGETS["limit"], 1, value=None, step=50, placeholder="All", **uploads.kept(key)
     )
     return {"languages": codes, "limit": limit}
 

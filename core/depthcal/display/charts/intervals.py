@@ -13,17 +13,17 @@ _TITLES = {
     "auroc": "<b>How well it tells right from wrong</b> (AUROC)",
     "ece": "<b>How far its confidence is off</b> (ECE)",
 }
-_ROW_HEIGHT = 44  # pixels
+_ROW_HEIGHT = 46  # pixels
 
 
 def by_name(table: pd.DataFrame, names: Iterable[str], metrics: Sequence[str]) -> go.Figure:
     """Plot a panel per metric and a bar per row. Its name stands above it, where a phone has room too."""
     labels, places = [theme.plain(name, 44) for name in names], list(range(len(table)))
-    grid, traces = Grid(len(metrics), 2, _ROW_HEIGHT * len(table), gap=30), []
+    grid, traces = Grid(len(metrics), 2, _ROW_HEIGHT * len(table) + 10, gap=55), []
     for panel, metric in enumerate(metrics):
         values = table[metric]
         y_axis = {
-            "range": [len(table) - 0.6, -0.7],
+            "range": [len(table) - 0.6, -0.85],
             "tickvals": [place - 0.17 for place in places],
             "ticktext": [
                 f"{label}: <b>{value:.1%}</b>" if pd.notna(value) else label
@@ -45,7 +45,7 @@ def by_name(table: pd.DataFrame, names: Iterable[str], metrics: Sequence[str]) -
             "x": values.tolist(),
             "y": places,
             "width": 0.3,
-            "marker": {"color": theme.translucent(theme.option_colour(panel), 0.75)},
+            "marker": {"color": theme.translucent(theme.option_colour(panel), 0.5)},
             "error_x": spread | {"color": theme.GREY, "width": 3},
             "hoverinfo": "x",
         }
