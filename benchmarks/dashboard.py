@@ -32,6 +32,7 @@ SLIDERS = [
     ("overview", "Layer"),
     ("layers", "Layer"),
     ("abstention", "The error rate"),
+    ("reliability", "Layer"),
     ("reliability", "Number of bins"),
 ]
 # Notes each key press, and the frame after each change to the page. Streamlit's own "running" state
@@ -119,9 +120,6 @@ def sliders(visit: Visit, peer: float) -> None:
     for path, slider in SLIDERS:
         visit.page.goto(f"{visit.address}/{path}")
         browsing.settle(visit.page)
-        if slider == "Number of bins":
-            visit.page.get_by_text("Expert settings").click()
-            browsing.settle(visit.page)
         taken = move_seconds(visit.page, slider)
         print(f"  {slider} on /{path}: {taken:.2f} s, {taken / peer:.1f} times the peer's", flush=True)
     print(f"  server memory: {psutil.Process(visit.server).memory_info().rss / 1e9:.2f} GB", flush=True)

@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 
+import pandas as pd
 import streamlit as st
 
 from depthcal.analysis import studies
 from depthcal.analysis.fit_context import NeedsJobError
 from depthcal.analysis.scores import ALL
+from depthcal.analysis.shortlist import Shortlist, shortlist
 from depthcal.analysis.studies import ManualMix
 from depthcal.api import lensing, method_figures, methods, stopping, transferring
 from depthcal.calibration.methods import METHODS, UnavailableError
 from depthcal.dashboard import cache, code, frame, job_buttons, show, sidebar, url
 from depthcal.dashboard.naming import as_widget
+from depthcal.dashboard.picked import pick_language
 from depthcal.display import columns
+from depthcal.display.method_titles import quoted, title, titles
+from depthcal.display.sentences import shortlist as shortlist_sentences
 from depthcal.display.sentences import stopping as stopping_sentences
 from depthcal.display.sentences import verdict
 from depthcal.records import languages
@@ -33,14 +38,13 @@ show.title("Which confidence should you trust?")
 picked = sidebar.pick(fitting=True)
 run, found = picked.run, picked.fit()
 picked.answer(verdict.advice(found.verdict))
-show.text(verdict.layers(found.verdict))
 picked.show_caveats(found)
 picked.show_health()
 
 
 def pick_method(names: Sequence[str]) -> str:
     """Let the user pick one of these methods but the final layer. It starts at the recommended one."""
-    offered = {name: name for name in names if name != "final"}
+    offered = titles(name for name in names if name != "final")
     recommended = found.verdict.recommended
     first = (
         recommended if recommended in offered and recommended != "base-rate" else "temperature-per-language"
@@ -50,38 +54,72 @@ def pick_method(names: Sequence[str]) -> str:
     return method
 
 
-def results() -> None:
-    """Draw every method's figures."""
-    names = {each: languages.label(each) for each in (ALL, *methods.comparison(run).data.languages)}
-    language = url.choice("Scored in", "scored", names, menu=True, width=320)
-    show.chart(method_figures.forest(run, language), "forest")
-    show.section(
-        "Every method",
-        f"Held out, through the {run.lens} lens, in percent, with 95% intervals. The recommended "
-        "method is tinted. It is the simplest that no other clearly beats.",
+def pick_every() -> bool:
+    """Let the user ask for every method, in place of the shortlist."""
+    choices = {"main": "The main ones", "all": "Every method"}
+    return url.buttons("Methods", "methods", choices, label_visibility="collapsed") == "all"
+
+
+def table_of_methods(
+    rows: pd.DataFrame, short: Shortlist, name: str, more: Sequence[columns.Column], *, every: bool
+) -> None:
+    """Draw the shortlist or `every` method, and fold those that equal the final layer into one line."""
+    shown = (
+        rows[~rows["method"].isin(short.same_as_final)] if every else shortlist_sentences.rows(rows, short)
     )
+    with st.container(gap=None):
+        headings = [*(columns.METHODS if every else columns.SHORTLIST), *more]
+        show.bare_table(shown, headings, marked="recommended", bold=every)
+        show.download(rows, name)
+    if line := shortlist_sentences.same_as_final(short):
+        show.note(line, f"They are {quoted(*short.same_as_final)}." if every else "")
+
+
+def accuracy_by_language() -> None:
+    """Draw the paper's Table 3, for the methods that change an answer."""
+    same = methods.shortlisted(run).same_as_final
+    wide = methods.accuracies(run, tuple(name for name in MAY_CHANGE_ANSWERS if name not in same))
+    shown = [columns.Column(name, title(name)).bare() for name in MAY_CHANGE_ANSWERS if name in wide]
+    show.section("Accuracy by language", "The paper's Table 3, for the methods that may change an answer.")
+    show.table(wide, [columns.LANGUAGE, *shown], "accuracy", marked="group")
+
+
+def results() -> None:
+    """Draw what the methods save, and their figures."""
+    chart, choices = st.columns([5, 2], gap="large")
+    with choices:
+        every, codes = pick_every(), methods.comparison(run).data.languages
+        names = {ALL: "Mean over the languages"} | {code: languages.label(code) for code in codes}
+        language = url.choice("Scored in", "scored", names, menu=True, width=320) if codes[1:] else ALL
+    with chart:
+        show.chart(method_figures.forest(run, language, every=every), "forest")
+    show.text(verdict.layers(found.verdict))
+    short, rows = methods.shortlisted(run), methods.rows(run, language)
     split = columns.ACCURACY_SPLIT if run.current_view.readout == "vocabulary" else ()
-    show.table(
-        methods.rows(run, language), [*columns.METHODS, *split], "methods", marked="recommended", bold=True
+    table_of_methods(rows, short, "methods", split, every=every)
+    show.small(
+        f"Held out, through the {run.lens} lens, in percent, with 95% intervals. The recommended method is "
+        f"the simplest that no other clearly beats. {shortlist_sentences.picked_layers(short.picked)}"
     )
     summaries = {
-        f"{name} (from the paper)" if kind.in_paper else name: kind.summary for name, kind in METHODS.items()
+        f"{kind.title} ({name}{', from the paper' if kind.in_paper else ''})": kind.summary
+        for name, kind in METHODS.items()
     }
-    show.folded("What each method does", meanings=summaries)
-    if not run.data.same_answer and run.layers > 1:
-        show.section(
-            "Accuracy by language", "The paper's Table 3, for the methods that may change an answer."
-        )
-        wide = methods.accuracies(run, MAY_CHANGE_ANSWERS)
-        shown = [columns.Column(name, name) for name in MAY_CHANGE_ANSWERS if name in wide]
-        show.table(wide, [columns.LANGUAGE, *shown], "accuracy", marked="group")
+    show.folded("What each method does, and its id", meanings=summaries)
+    if every and not run.data.same_answer and run.layers > 1:
+        accuracy_by_language()
     code.show_command(run, "compare")
 
 
 def before_and_after() -> None:
     """Draw reliability diagrams of one method."""
-    method = pick_method(methods.available(run))
-    show.chart(method_figures.before_and_after(run, method), "before-after")
+    chart, choices = st.columns([5, 2], gap="large")
+    with choices:
+        method, codes = pick_method(methods.available(run)), methods.comparison(run).data.languages
+        language = pick_language(codes, {"each": "Each, side by side"}, codes[0])
+    with chart:
+        drawn = method_figures.before_and_after(run, method, None if language == "each" else language)
+        show.chart(drawn, "before-after")
     code.show_table(run, "before-and-after", method=method)
 
 
@@ -131,11 +169,14 @@ def by_hand() -> None:
     left, right = st.columns([3, 2], gap="medium")
     with left:
         show.table(rows, columns.METHODS[:-1], "by-hand", bold=True)
-        for reason in dict.fromkeys(error.message for error in unavailable.values()):
+        if len(run.languages) > 1:
             show.small(
-                "Not shown: "
-                f"{', '.join(name for name, why in unavailable.items() if why.message == reason)}. {reason}"
+                "The table gives means over the languages. The chart pools them, which lets their errors "
+                "cancel, so its ECE can be far lower."
             )
+        for reason in dict.fromkeys(error.message for error in unavailable.values()):
+            names = [name for name, why in unavailable.items() if why.message == reason]
+            show.small(f"Not shown: {quoted(*names)}. {reason}")
         if any(isinstance(error, NeedsJobError) for error in unavailable.values()):
             label = "Compute these layers, at every alpha and beta"
             job_buttons.offer(label, run, what="hand", layer=mix.best, good=mix.good)
@@ -145,7 +186,7 @@ def by_hand() -> None:
                 on_click=url.put,
                 args=("readout", "options"),
             )
-    if drawn := {name: name for name in rows["method"] if name != "final"}:
+    if drawn := titles(name for name in rows["method"] if name != "final"):
         with right:
             show.chart(
                 method_figures.by_hand(run, mix, url.choice("Draw", "draw", drawn, menu=True)), "by-hand-bins"
@@ -168,22 +209,15 @@ def between_runs() -> None:
     other = transferring.fitted_like(run, cache.snapshot(infos[chosen]))
     with st.spinner("Fitting on the other run"):
         table = transferring.table(run, other, as_widget)
-    show.text(verdict.layers(transferring.verdict(run, other)))
-    show.small("Only the questions that the other run lacks are scored. In percent, with 95% intervals.")
-    shown = [
-        columns.METHOD,
-        columns.N,
-        columns.ACCURACY,
-        columns.ECE,
-        columns.LOSS,
-        columns.CHANGE,
-        columns.AT_HOME,
-    ]
-    show.table(table[table["language"] == ALL], shown, "transfer-runs", marked="recommended")
-    if any(
-        isinstance(why, NeedsJobError)
-        for why in transferring.comparison(run, other).fits.unavailable.values()
-    ):
+    away, judged = transferring.comparison(run, other), transferring.verdict(run, other)
+    show.text(verdict.layers(judged))
+    rows, every = table[table["language"] == ALL], pick_every()
+    table_of_methods(rows, shortlist(away, judged), "transfer-runs", [columns.AT_HOME], every=every)
+    show.small(
+        f"Only the {len(away.data):,} answers to questions that the other run lacks are scored. In percent, "
+        "with 95% intervals."
+    )
+    if any(isinstance(why, NeedsJobError) for why in away.fits.unavailable.values()):
         job_buttons.offer("Fit the other methods", run, fit_run=chosen)
     code.show_command(run, "compare", fit_run=chosen)
 
@@ -194,7 +228,7 @@ def between_languages() -> None:
         show.stop("Transfer needs two or more languages. Pick more, or measure more.")
     method = pick_method(methods.quick(run))
     show.small(
-        "The change in answer loss against the final layer, when the method is fitted on one language "
+        "The share of the final layer's answer loss that the method saves, when it is fitted on one language "
         "alone. Blue is better."
     )
     with st.spinner("Fitting on each language"):
@@ -212,11 +246,11 @@ def labels_needed() -> None:
     """Show what more labelled questions buy."""
     usual = [name for name in ("temperature-per-language", "debiased", "stack") if name in methods.quick(run)]
     names = url.several(
-        "Methods", "curves", {name: name for name in methods.quick(run) if name != "final"}, usual
+        "Methods", "curves", titles(name for name in methods.quick(run) if name != "final"), usual
     )
     show.small(
-        "The held-out change in answer loss against the final layer, as the number of labelled "
-        "questions grows. Below 0 is better."
+        "The share of the final layer's answer loss that each method saves on held-out questions, as the "
+        "number of labelled questions grows."
     )
     with st.spinner("Fitting at each size"):
         show.chart(method_figures.labels(run, tuple(names or usual)), "labels")

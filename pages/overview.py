@@ -1,4 +1,4 @@
-"""A heatmap of language by layer, and the paper's Table 1 for a run."""
+"""Confidence beside accuracy in each language, the paper's Table 1, and a heatmap by layer."""
 
 from dataclasses import replace
 
@@ -17,11 +17,13 @@ picked = sidebar.pick(bins=True, fitting=True)
 run, pictures, last = picked.run, picked.pictures, picked.run.layer_numbers[-1]
 picked.answer(runs.language_gap(tables.language_gap(run)))
 picked.show_health()
+show.chart(figures.languages(run), "language-gap")
 
 
 @frame.fragment
 def heatmap() -> None:
     """Draw one metric by language and layer. A click opens a cell's questions."""
+    show.section("Through the layers")
     titles = {key: column.title for key, column in columns.METRICS.items()}
     metric = url.buttons("Metric", "metric", titles, label_visibility="collapsed")
     drawn = figures.heatmap(pictures, metric)
@@ -42,7 +44,7 @@ def one_layer() -> None:
     layer = browse.pick_layer(run.layer_numbers, last)
     show.section(
         layer_name(layer, run.layer_numbers),
-        "In percent, with 95% intervals. A group's row is its languages' mean.",
+        "In percent, with 95% intervals. A group's row is the mean over its languages.",
     )
     as_printed = bool({"sw", "yo"} & set(run.languages)) and url.choice(
         "Script groups",
@@ -62,11 +64,9 @@ def one_layer() -> None:
     code.show_table(pictures, "languages", layer=layer)
 
 
+one_layer()
 if run.layers > 1:
     heatmap()
-else:
-    show.chart(figures.languages(run), "language-gap")
-one_layer()
 
 show.section(
     "Take it away",

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import streamlit as st
 
-from depthcal.api import figures, methods
+from depthcal.api import figures, methods, tables
 from depthcal.api.figures import Chart
 from depthcal.calibration.methods import METHODS
 from depthcal.dashboard import cache, code, demo_runs, frame, job_buttons, show, sidebar, url
 from depthcal.display import charts, columns, paper
+from depthcal.display.method_titles import quoted
 from depthcal.display.sentences import answers, claims, verdict
 from depthcal.records.errors import InputError
 from depthcal.records.settings import Settings
@@ -21,8 +22,6 @@ tested_here = methods.tested_claims(run)
 picked.answer(answers.claims(tested_here))
 picked.show_caveats(found)
 picked.show_health()
-show.small(f"The paper is {paper.CITATION}. Its models have 7 to 9 billion parameters.")
-demo_runs.offer_others(picked.info)
 RECIPES = {
     "The literal recipe": Settings(preset="paper", lens="raw", readout="vocabulary"),
     "Raw lens, guarded rule": Settings(lens="raw"),
@@ -32,6 +31,11 @@ RECIPES = {
 
 def three_ways() -> None:
     """Show each claim beside the published figures, under each recipe that the run can give."""
+    show.small(
+        "The literal recipe reads each layer without the final norm, takes the top token of the whole "
+        "vocabulary, and picks the layer with the lowest ECE. The other two read the option letters, and "
+        "admit only layers that know something."
+    )
     tested = {}
     for name, recipe in RECIPES.items():
         try:
@@ -45,15 +49,15 @@ def three_ways() -> None:
         if pick := methods.verdict(other).guessing_pick:
             show.note(f"{name}: {verdict.guessing_pick(pick)}", kind="warning")
         if waiting := [method for method in methods.waiting_for_job(other) if METHODS[method].in_paper]:
-            show.small(f"{name} leaves out {', '.join(waiting)}, which have yet to be computed.")
+            show.small(f"{name} leaves out {quoted(*waiting)}, which have yet to be computed.")
             job_buttons.offer(f"Compute them: {name.lower()}", other)
     table = claims.side_by_side(tested, paper.in_brief())
     show.table(table, [columns.text(key, key) for key in table], "claims-three-ways")
 
 
-@frame.fragment
 def published_figures() -> None:
     """Draw one of the paper's tables, and the commands that repeat it."""
+    show.small("These are the paper's numbers as printed, in percent. None was measured by depthcal.")
     published = cache.memo(paper.published)
     left, right = st.columns([3, 2])
     with left:
@@ -81,30 +85,30 @@ def published_figures() -> None:
     show.folded("The commands", code=["\n".join(paper.commands(rows))])
 
 
-if run.layers > 1:
-    show.chart(figures.lenses(run, ["raw", "normed"]), "paper-lenses")
-    show.small(
-        "The paper reads a layer through the raw lens. The normed lens restores the model's final norm."
-    )
-
-held_out = "one split" if run.fitting.folds == 1 else "five folds"
-show.section(
-    "Claim by claim", f"Through the {run.lens} lens, under the {run.fitting.rule} rule and {held_out}."
-)
-show.table(claims.table(tested_here), columns.CLAIMS, "claims")
-code.show_command(run, "claims")
-
-if run.data.has_options and run.layers > 1 and not run.info.imported:
+def claim_by_claim() -> None:
+    """Draw the paper's picture of this run, and each claim's result."""
+    if run.layers > 1:
+        show.chart(figures.one_lens(run), "paper-lens")
+    held_out = "one split" if run.fitting.folds == 1 else "five folds"
     show.section(
-        "Its claims, three ways",
-        "The literal recipe reads each layer without the final "
-        "norm, takes the top token of the whole vocabulary, and picks the layer with the lowest ECE. The "
-        "other two read the option letters, and admit only layers that know something.",
+        "Claim by claim", f"Through the {run.lens} lens, under the {run.fitting.rule} rule and {held_out}."
     )
-    three_ways()
+    show.table(claims.table(tested_here), columns.CLAIMS, "claims")
+    code.show_command(run, "claims")
 
-show.section(
-    "Its published figures",
-    "These are the paper's numbers as printed, in percent. None of them was measured by depthcal.",
-)
-published_figures()
+
+@frame.fragment
+def one_view() -> None:
+    """Show one of the views at a time."""
+    views = {"claims": ("On this run", claim_by_claim)}
+    if run.data.has_options and run.layers > 1 and not run.info.imported:
+        views["ways"] = ("Read in three ways", three_ways)
+    show.tabs("View", "view", views | {"published": ("As published", published_figures)})
+
+
+if run.layers > 1 and {"raw", "normed"} <= set(tables.possible_lenses(run)):
+    explained = "The paper reads each layer without the model's final norm. This is the raw lens."
+    url.switch("Read the layers with the paper's formula", {"lens": "raw"}, help=explained)
+one_view()
+show.small(f"The paper is {paper.CITATION}. Its models have 7 to 9 billion parameters.")
+demo_runs.offer_others(picked.info)

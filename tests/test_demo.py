@@ -90,7 +90,7 @@ def test_home_says_on_which_model_a_middle_layer_is_better_calibrated_and_leads_
 
 
 def test_the_paper_s_effect_on_smollm3_is_there_through_the_raw_lens(runs, dashboard):
-    page = render("paper", run=runs[0].id)
+    page = render("paper", run=runs[0].id, view="ways")
     page.widget("button", "Show SmolLM3-3B on mmmlu").click()
     middle_layer_is_better = table_with(page.again().html, "Claim", "As published")[0]
     results = [cell.split(".")[0] for cell in list(middle_layer_is_better.values())[2:]]

@@ -109,7 +109,8 @@ def test_the_same_numbers_everywhere(cli, ids, tmp_path, monkeypatch, kind, view
     assert cells(latex_table((paper / f"{ids[kind]}-methods.tex").read_text())) == means
 
     assert cells(table_with(overview.html, "Smooth ECE"))[: len(final)] == final
-    assert cells(table_with(render("methods", **link).html, "Answer loss")) == means
+    on_the_page = cells(table_with(render("methods", methods="all", **link).html, "Answer loss"))
+    assert set(map(tuple, on_the_page)) == set(map(tuple, means))  # those that equal `final` are folded
     assert overview.downloads[f"{ids[kind]}.csv"]() == b"\xef\xbb\xbf" + export("csv").read_bytes()
     if run.layers > 1:
         first = table_with(render("layers", layer=1, **link).html, "Layer", "ECE")

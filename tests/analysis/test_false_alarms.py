@@ -105,7 +105,8 @@ def test_a_method_that_could_not_run_makes_the_verdict_unclear_and_is_named(run,
     run("--languages", "en", "--limit", 14, "--states", "none")
     assert {row["layers_help"] for row in cli.json("compare")} == {"unclear"}
     assert (
-        "cannot tell whether intermediate layers help: head, probe and attention-heads" in cli("compare").out
+        "cannot tell whether intermediate layers help: “Trained head”, “Probe” and “Attention heads”"
+        in cli("compare").out
     )
 
 

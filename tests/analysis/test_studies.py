@@ -2,6 +2,7 @@ import numpy as np
 
 import synthetic
 from depthcal.analysis import studies
+from depthcal.analysis.label_curve import label_curve
 from depthcal.records.settings import Fitting
 
 
@@ -13,5 +14,5 @@ def test_stability_transfer_and_label_curve():
     assert shares["all", 1] > 0.95
     change = studies.transfer(data, Fitting(), "temperature").set_index(["fitted_on", "scored_on"])["change"]
     assert max(change["en", "en"], change["de", "de"]) < 0 < min(change["en", "de"], change["de", "en"])
-    curve = studies.label_curve(data, Fitting(), ["platt-per-language"])
+    curve = label_curve(data, data, Fitting(), ["platt-per-language"])
     assert curve["labels"].iloc[-1] == 480 and curve["change"].iloc[-1] < min(curve["change"].iloc[0], 0)

@@ -37,8 +37,10 @@ def test_a_method_is_fitted_there_and_scored_here_without_the_shared_questions(c
     assert (row["n"], row["loss"], row["home_loss"]) == pytest.approx((1500, loss(3), loss(0.5)), abs=0.003)
     assert row["loss_change"] > 0 > row["home_loss_change"]
     assert here.compare(fit_run=there)["loss"].dropna().tolist() == rows["loss"].dropna().tolist()
-    shown = table_with(render("methods", run=here.id, view="transfer", between="runs").html, "Fitted at home")
-    [cells] = [cells for cells in shown if cells["Method"] == "temperature"]
+    shown = table_with(
+        render("methods", run=here.id, view="transfer", between="runs", methods="all").html, "Fitted at home"
+    )
+    [cells] = [cells for cells in shown if cells["Method"] == "Temperature"]
     assert cells["Answer loss"] == f"{100 * row['loss']:.1f}"
 
 

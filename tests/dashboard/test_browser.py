@@ -108,7 +108,7 @@ def test_each_page_opens_by_a_cold_deep_link_and_fits_a_phone(visit, real, path)
     assert page.evaluate(CLUTTER) == []
 
 
-@pytest.mark.parametrize("path", ["reliability", "flips", "ask"])
+@pytest.mark.parametrize("path", ["flips", "ask"])
 def test_the_layers_play_without_the_server_and_by_keyboard(visit, real, path):
     sent = []
     page = visit(f"{path}?run={real}", on_frame=sent.append)
@@ -165,7 +165,7 @@ def test_a_view_shows_the_cli_s_numbers_and_lives_in_the_url(visit, store, real)
 def test_a_click_opens_the_questions_in_sight_and_they_close(visit, real, path, name):
     page = visit(f"{path}?run={real}")
     for _ in range(2):  # the same point again, after the list was closed
-        point = page.locator(".js-plotly-plot").first.locator(".scatterlayer .point").nth(3)
+        point = page.locator(".js-plotly-plot").last.locator(".scatterlayer .point").nth(3)
         point.hover(force=True)
         page.mouse.down()
         page.mouse.up()
@@ -257,7 +257,7 @@ def test_a_live_question(visit, store, model):
     expect(page.locator(".dc-card .option")).to_have_count(4)
     expect(page.locator(".dc-card .option.gold")).to_have_count(0)  # nobody said which is right
     expect(page.get_by_text("Likeliest next tokens")).to_be_visible()
-    expect(page.locator("table.dc").first).to_contain_text("stack")
+    expect(page.locator("table.dc").first).to_contain_text("Stack")
     browsing.settle(page)
 
 

@@ -17,7 +17,7 @@ BINNED = {"bins": 4, "binning": "mass"}
 PAGES = {
     "home": ("home", "choice", FILTERED, ["language-gap"]),
     "overview": ("overview", "choice", BINNED | {"layer": 2}, ["overview"]),
-    "reliability": ("reliability", "choice", BINNED, ["reliability", "reliability-by-language"]),
+    "reliability": ("reliability", "choice", BINNED | {"layer": 1, "language": "sw"}, ["reliability"]),
     "layers": ("layers", "choice", BINNED | FILTERED | {"layer": 2}, ["layer"]),
     "flips": ("flips", "imported options", {}, ["flip-counts"]),
     "compare": (
@@ -139,4 +139,4 @@ def test_downloads_and_sentences_follow_the_bins():
     assert [row["ECE"] for row in table_with(report, "Smooth ECE")] == [f"{100 * each:.1f}" for each in ece]
     assert "--bins 2" in report
     page = render("layers", run=run.id, bins=2)
-    assert f"{ece.mean():.1%}" in page.html and f"{run.metrics()['ece'].mean():.1%}" not in page.html
+    assert f"off by {100 * ece.mean():.1f} points" in page.html

@@ -16,12 +16,12 @@ VIEWS = {
     "home": ("home", {}),
     "overview": ("overview", {"cell": "sw,1"}),
     "reliability": ("reliability", {"bin": "all,Final layer,9"}),
-    "layers": ("layers", {"x": "entropy"}),
+    "layers": ("layers", {"x": "entropy", "lenses": "all"}),
     "flips": ("flips", {"list": "any"}),
     "compare": ("compare", {}),
     "abstention": ("abstention", {}),
     "ask": ("ask", {}),
-    "paper": ("paper", {"table": 7}),
+    "paper": ("paper", {"view": "published", "table": 7}),
 } | {
     f"methods: {view}": ("methods", {"view": view})
     for view in ("results", "reliability", "layers", "hand", "transfer", "labels", "stop")

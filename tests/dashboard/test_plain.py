@@ -84,7 +84,7 @@ def test_home_fits_nothing_and_shows_a_verdict_that_was_kept(cli, monkeypatch):
 
     assert [button.label for button in home().app.button] == ["Compare the methods on this run"]
     printed = cli("compare").out
-    [advice] = re.findall(r"(?m)^Use [\w-]+", printed)
+    [advice] = re.findall(r"(?m)^Use [^:]+", printed)
     assert advice in home().html and not home().app.button
 
 
@@ -109,12 +109,12 @@ def test_home_forgets_a_verdict_when_the_subjects_are_corrected():
         predictions.assign(subject=np.where(predictions["correct"], "easy", "hard"))
     )
     assert methods.method_summary(run).verdict.recommended == "platt-per-subject"
-    assert "platt-per-subject" in render("home").html
+    assert "Use “Platt per subject”" in render("home").html
 
     corrected = depthcal.from_predictions(
         predictions.assign(subject=np.where(predictions["id"] < 200, "easy", "hard"))
     )
-    assert corrected.id == run.id and "platt-per-subject" not in render("home").html
+    assert corrected.id == run.id and "Platt per subject" not in render("home").html
     assert methods.verdict(corrected).recommended != "platt-per-subject"
 
 

@@ -48,13 +48,17 @@ def mean_by_layer(table: pd.DataFrame) -> pd.DataFrame:
     return table.groupby("layer", as_index=False).mean(numeric_only=True).drop(columns="n")
 
 
+def groups(codes: list[str]) -> dict[str, list[str]]:
+    """Return the languages of each group that a chart draws: English, the paper's groups, and all."""
+    english = {"English": ["en"]} if "en" in codes else {}
+    return english | languages.groups(codes) | {"All languages": codes}
+
+
 def by_group(table: pd.DataFrame) -> pd.DataFrame:
-    """Average a `by_layer` table within each `group`: English, the paper's groups, and all languages."""
-    codes = list(table["language"].unique())
-    members = ({"English": ["en"]} if "en" in codes else {}) | languages.groups(codes)
+    """Average a `by_layer` table within each `group`."""
     means = (
-        mean_by_layer(table[table["language"].isin(group_codes)]).assign(group=name)
-        for name, group_codes in (members | {"All languages": codes}).items()
+        mean_by_layer(table[table["language"].isin(codes)]).assign(group=name)
+        for name, codes in groups(list(table["language"].unique())).items()
     )
     return pd.concat(means, ignore_index=True)
 

@@ -35,36 +35,57 @@ def languages(run: ViewedRun) -> Chart:
     return Chart(charts.confidence_against_accuracy(summary), summary)
 
 
+def diagrams(run: ViewedRun, table: pd.DataFrame, language: str | None = None, height: int = 440) -> Chart:
+    """Draw a table of reliability bins: as one diagram for one language or `ALL`, or else as one for each."""
+    rows = table if language is None else table[table["language"] == language]
+    if rows["language"].nunique() > 1:
+        return Chart(charts.reliability_grid(rows), table)
+    is_pooled = rows["language"].iloc[0] == scores.ALL and len(run.languages) > 1
+    return Chart(charts.reliability_diagram(rows, height, pooled=is_pooled), table)
+
+
 def reliability(run: ViewedRun, layer: int | None = None, *, pooled: bool = True) -> Chart:
     """Draw the last layer's reliability beside an earlier one's, with a slider that starts at `layer`."""
     *earlier, last = run.layer_numbers
     table = tables.reliability(run, (last, *earlier), pooled=pooled)
     if not earlier:
-        return Chart(charts.reliability_diagram(table) if pooled else charts.reliability_grid(table), table)
+        return diagrams(run, table)
     names = {number: layer_name(number, run.layer_numbers) for number in earlier}
     shown = layer if layer in names else tables.middle_layer(run)
-    return Chart(charts.reliability_player(table, names, shown, pooled=pooled), table)
+    return Chart(
+        charts.reliability_player(table, names, shown, pooled=pooled and len(run.languages) > 1), table
+    )
 
 
 def _default_lines(run: ViewedRun) -> Lines:
     return "group" if len(run.languages) > charts.MOST_LINES else "language"
 
 
+def _as_lines(table: pd.DataFrame, by: Lines) -> pd.DataFrame:
+    return scores.by_group(table) if by == "group" else table
+
+
 def curves(
-    run: ViewedRun,
-    x: Literal["layer", "entropy"],
-    metrics: Sequence[Metric] = CURVES,
-    layer: int | None = None,
-    lines: Lines | None = None,
+    run: ViewedRun, metrics: Sequence[Metric] = CURVES, layer: int | None = None, lines: Lines | None = None
 ) -> Chart:
-    """Draw metrics against depth or against entropy, with one layer marked."""
-    if x == "entropy" and run.data.entropy is None:
+    """Draw metrics against depth, with one layer marked."""
+    by = lines or _default_lines(run)
+    table = _as_lines(tables.by_layer(run), by)
+    return Chart(charts.layer_curves(table, metrics, by=by, chance=tables.chance(run), marked=layer), table)
+
+
+def entropy(run: ViewedRun, metrics: Sequence[Metric] = CURVES, lines: Lines | None = None) -> Chart:
+    """Draw metrics against entropy. A line's `best` layer is its informed one with the lowest ECE."""
+    if run.data.entropy is None:
         raise InputError("This run has no entropy. Measure the model's own weights with `depthcal run`.")
     by = lines or _default_lines(run)
-    table = scores.by_group(tables.by_layer(run)) if by == "group" else tables.by_layer(run)
-    return Chart(
-        charts.layer_curves(table, metrics, x, by=by, chance=tables.chance(run), marked=layer), table
-    )
+    members = scores.groups(run.languages) if by == "group" else {code: [code] for code in run.languages}
+    table = _as_lines(tables.by_layer(run), by)
+    informed = {key: tables.informed_layers(run, tuple(codes)) for key, codes in members.items()}
+    knows = [layer in informed[key] for key, layer in zip(table[by], table["layer"], strict=True)]
+    best = table[knows].groupby(by)["ece"].idxmin()
+    table = table.assign(informed=knows, best=table.index.isin(best))
+    return Chart(charts.against_entropy(table, metrics, by), table)
 
 
 def heatmap(run: ViewedRun, metric: Metric = "ece") -> Chart:
@@ -73,16 +94,34 @@ def heatmap(run: ViewedRun, metric: Metric = "ece") -> Chart:
     return Chart(charts.heatmap(table, metric), table)
 
 
+def _through_its_lens(run: ViewedRun, by: Lines) -> pd.DataFrame:
+    """Return a row per line and layer, and under the centred lens an `unbiased` one for the last layer."""
+    parts = ((tables.by_layer(run), False), (tables.unbiased_final(run), True))
+    return pd.concat(
+        _as_lines(table, by).assign(lens=run.lens, unbiased=unbiased)
+        for table, unbiased in parts
+        if table is not None
+    )
+
+
+def one_lens(run: ViewedRun, lines: Lines | None = None) -> Chart:
+    """Draw accuracy and ECE against depth, through the run's lens."""
+    by = lines or _default_lines(run)
+    table, name = (
+        _through_its_lens(run, by),
+        "" if run.info.imported and not run.data.has_options else run.lens,
+    )
+    best, informed = tables.best_calibrated_layer(run), tables.informed_layers(run)
+    return Chart(charts.one_lens(table, name, best, informed, by=by, chance=tables.chance(run)), table)
+
+
 def lenses(run: ViewedRun, wanted: Sequence[Lens] = get_args(Lens), lines: Lines | None = None) -> Chart:
     """Draw accuracy and ECE against depth, under each of these lenses that the run can give."""
     by, parts, best = lines or _default_lines(run), [], {}
     for lens, found in tables.through_lenses(run, wanted).items():
         if isinstance(found, ViewedRun):
             best[str(lens)] = tables.best_calibrated_layer(found)
-            for table, unbiased in ((tables.by_layer(found), False), (tables.unbiased_final(found), True)):
-                if table is not None:
-                    drawn = scores.by_group(table) if by == "group" else table
-                    parts.append(drawn.assign(lens=lens, unbiased=unbiased))
+            parts.append(_through_its_lens(found, by))
     if not parts:
         raise InputError(f"This run can give none of these lenses. Choose another {setting('lens')}.")
     table = pd.concat(parts, ignore_index=True)

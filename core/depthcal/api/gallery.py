@@ -89,8 +89,8 @@ def chart(name: FigureName, run: ViewedRun, options: ChartOptions) -> Chart:
         "languages": lambda: figures.languages(run),
         "reliability": lambda: figures.reliability(run, layer),
         "reliability-by-language": lambda: figures.reliability(run, layer, pooled=False),
-        "layers": lambda: figures.curves(run, "layer", metrics, layer),
-        "entropy": lambda: figures.curves(run, "entropy", metrics, layer),
+        "layers": lambda: figures.curves(run, metrics, layer),
+        "entropy": lambda: figures.entropy(run, metrics),
         "heatmap": lambda: figures.heatmap(run, options.metric or "ece"),
         "lenses": lambda: figures.lenses(run),
         "scale": lambda: figures.scale(run),
@@ -111,7 +111,9 @@ def chart(name: FigureName, run: ViewedRun, options: ChartOptions) -> Chart:
         ),
         "transfer": lambda: method_figures.transfer(run, _method(run, options)),
         "labels": lambda: method_figures.labels(run, _methods(run, options)),
-        "risk-coverage": lambda: method_figures.risk_coverage(run, _method(run, options), options.target),
+        "risk-coverage": lambda: method_figures.risk_coverage(
+            run, _method(run, options), options.target, *codes
+        ),
         "stop-early": lambda: method_figures.stop_early(run),
     }
     if (drawn := drawers[name]()) is None:

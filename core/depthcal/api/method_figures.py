@@ -1,28 +1,36 @@
 """A run's charts of the calibration methods, each with the table that it draws."""
 
+import pandas as pd
+
 from depthcal.analysis.scores import ALL
 from depthcal.analysis.stopping import MARGIN
 from depthcal.analysis.studies import ManualMix
-from depthcal.api import methods, stopping
+from depthcal.api import figures, methods, stopping
 from depthcal.api.figures import Chart
 from depthcal.api.viewed import ViewedRun
-from depthcal.display import charts
+from depthcal.display import charts, method_titles
+from depthcal.display.sentences import shortlist
 from depthcal.records.errors import InputError, setting
 
 
-def forest(run: ViewedRun, language: str = ALL) -> Chart:
-    """Draw each method's change in answer loss, with its interval."""
-    rows = methods.rows(run, language)
+def forest(run: ViewedRun, language: str = ALL, *, every: bool = True) -> Chart:
+    """Draw what `every` method that differs from the final layer saves, or else those on the shortlist."""
+    rows, found = methods.rows(run, language), methods.shortlisted(run)
     if rows.empty:
         raise InputError(f"No question in {language!r} is scored. Choose another {setting('language')}.")
-    return Chart(charts.forest(rows), rows)
+    ran = rows[rows["unavailable"].isna() & ~rows["method"].isin(found.same_as_final)]
+    return Chart(charts.savings(ran if every else shortlist.rows(rows, found)), rows)
 
 
-def before_and_after(run: ViewedRun, method: str) -> Chart:
-    """Draw the reliability diagrams of the final layer and of a method."""
-    table = methods.before_and_after(run, method)
-    draw = charts.reliability_grid if table["language"].nunique() > 1 else charts.reliability_diagram
-    return Chart(draw(table), table)
+def _diagrams(run: ViewedRun, table: pd.DataFrame, language: str | None = None) -> Chart:
+    """Draw reliability bins whose series are methods, by their titles."""
+    titled = table.assign(series=table["series"].map(method_titles.title))
+    return Chart(figures.diagrams(run, titled, language, 400).figure, table)
+
+
+def before_and_after(run: ViewedRun, method: str, language: str | None = None) -> Chart:
+    """Draw the reliability diagrams of the final layer and of a method, in one language or in each."""
+    return _diagrams(run, methods.before_and_after(run, method), language)
 
 
 def chosen_layers(run: ViewedRun) -> Chart:
@@ -33,8 +41,7 @@ def chosen_layers(run: ViewedRun) -> Chart:
 
 def by_hand(run: ViewedRun, mix: ManualMix, method: str) -> Chart:
     """Draw the reliability diagram of one of the paper's mixes, at a person's settings."""
-    table = methods.by_hand_bins(run, mix, method)
-    return Chart(charts.reliability_diagram(table, 380), table)
+    return _diagrams(run, methods.by_hand_bins(run, mix, method))
 
 
 def transfer(run: ViewedRun, method: str) -> Chart:
@@ -55,7 +62,11 @@ def stop_early(run: ViewedRun) -> Chart:
     return Chart(charts.stop_early(table, MARGIN), table)
 
 
-def risk_coverage(run: ViewedRun, method: str, target: float) -> Chart:
-    """Draw the error rate against the share answered, for the final layer and a method."""
+def risk_coverage(run: ViewedRun, method: str, target: float, language: str | None = None) -> Chart:
+    """Draw the error rate against the share answered: in every language, or in one beside the final layer."""
     table = methods.risk_coverage(run, method)
-    return Chart(charts.risk_coverage(table, target), table)
+    if language is None and table["language"].nunique() > 1:
+        drawn = table[table["method"] == table["method"].iloc[-1]]
+        return Chart(charts.risk_coverage(drawn, target, "language"), table)
+    drawn = table if language is None else table[table["language"] == language]
+    return Chart(charts.risk_coverage(drawn, target, "method"), table)

@@ -9,10 +9,11 @@ from functools import partial
 
 import pandas as pd
 
-from depthcal.analysis import abstention, claims, scores, stopping, studies
+from depthcal.analysis import abstention, claims, scores, shortlist, stopping, studies
 from depthcal.analysis.comparison import Comparison
 from depthcal.analysis.crossfit import CrossFit, cross_fit
 from depthcal.analysis.fit_context import FitContext, NeedsJobError
+from depthcal.analysis.label_curve import label_curve as fit_label_curve
 from depthcal.analysis.verdict import Verdict, judge
 from depthcal.api import lensing, tables
 from depthcal.api.persisting import Persisted, Table
@@ -21,6 +22,7 @@ from depthcal.api.viewed import ViewedRun
 from depthcal.calibration.lenses.base import Parameters
 from depthcal.calibration.methods import METHODS, CalibrationMethod, UnavailableError
 from depthcal.calibration.methods.base import ANY
+from depthcal.calibration.metrics.bootstrap import REFIT_WIDENING
 from depthcal.records.caching import cached, cached_large
 from depthcal.records.errors import InputError, Setting, setting, worded
 
@@ -84,10 +86,21 @@ def verdict(run: ViewedRun) -> Verdict:
     return judge(comparison(run))
 
 
+def tabulate(compared: Comparison, whole: Comparison, found: Verdict) -> pd.DataFrame:
+    """Return a row per method and language, and for `all`. `whole` differs only for a model that is cut."""
+    table = stopping.beside_whole(compared.table(found.recommended, found.layers_help), compared, whole)
+    return shortlist.with_savings(table, compared, whole)
+
+
 @cached
 def _table(run: ViewedRun) -> pd.DataFrame:
-    found = comparison(run).table(verdict(run).recommended, verdict(run).layers_help)
-    return stopping.beside_whole(found, comparison(run), comparison(run.uncut()))
+    return tabulate(comparison(run), comparison(run.uncut()), verdict(run))
+
+
+@cached
+def shortlisted(run: ViewedRun) -> shortlist.Shortlist:
+    """Return the few methods that sum up the comparison."""
+    return shortlist.shortlist(comparison(run), verdict(run))
 
 
 def with_worded_reasons(rows: pd.DataFrame, naming: Callable[[Setting], str]) -> pd.DataFrame:
@@ -124,15 +137,38 @@ def method_summary(run: ViewedRun) -> MethodSummary:
 
 @cached
 def with_intervals(run: ViewedRun) -> pd.DataFrame:
-    """Return the mean rows of the methods that ran, with intervals for ECE and AUROC too."""
-    ran = rows(run).dropna(subset="n").to_dict("records")
-    return pd.DataFrame(row | comparison(run).intervals(row["method"]) for row in ran)
+    """Return the mean rows of the methods that ran, with intervals for ECE, Brier score and AUROC.
+
+    The final layer's are in `tables.summary`, so its row and those that equal it have none.
+    """
+    ran, compared = rows(run).dropna(subset="n").to_dict("records"), comparison(run)
+    without = {"brier_low": None, "brier_high": None}
+    return pd.DataFrame(
+        row | (without if compared.equals_final(row["method"]) else compared.intervals(row["method"]))
+        for row in ran
+    )
 
 
 @cached
 def accuracies(run: ViewedRun, names: tuple[str, ...]) -> pd.DataFrame:
-    """Return the paper's Table 3: a row per language, and a column for each of these methods that ran."""
-    return comparison(run).accuracies(names)
+    """Return the paper's Table 3: a row per language, and a column for each of these methods that ran.
+
+    `NAME_gain` is the method's paired gain over the final layer, with its interval.
+    """
+    compared = comparison(run)
+    wide = compared.accuracies(names)
+    gains = pd.DataFrame(
+        scores.with_intervals(
+            {
+                f"{name}_gain": compared.change(name, "final", "accuracy", code)
+                for name in names
+                if name in wide
+            },
+            REFIT_WIDENING,
+        )
+        for code in wide["language"]
+    )
+    return wide.join(gains)
 
 
 @cached
@@ -200,21 +236,29 @@ def new_question(run: ViewedRun, trace: ItemTrace) -> pd.DataFrame:
     return studies.new_question(_fitted_on_all(run.unfiltered()), trace.data)
 
 
+def _final_loss(run: ViewedRun, language: str = scores.ALL) -> float:
+    held_out = comparison(run).data.languages
+    return comparison(run).estimate("final", "loss", language if language in held_out else scores.ALL).value
+
+
 @cached
 def transfer(run: ViewedRun, method: str) -> pd.DataFrame:
-    """Return the change in answer loss when a method is fitted on one language and scored on another."""
+    """Return the change in answer loss when a method is fitted on one language and scored on another.
+
+    `saving` is its drop as a share of the final layer's answer loss.
+    """
     context = lensing.fit_context(run.snapshot, run.current_view)
-    return studies.transfer(run.data, run.fitting, check_available(run, method), context)
+    found = studies.transfer(run.data, run.fitting, check_available(run, method), context)
+    return found.assign(saving=-found["change"] / found["scored_on"].map(partial(_final_loss, run)))
 
 
 @cached
 def label_curve(run: ViewedRun, names: tuple[str, ...]) -> pd.DataFrame:
-    """Return each method's change in answer loss against the number of labelled questions."""
-    context = _context(run)
-    data = context.data.only([*run.languages, *run.fitting.fit_on], run.kept_subjects)
-    return studies.label_curve(
-        data, run.fitting, [check_available(run, name) for name in names], context, run.languages
-    )
+    """Return each method's change in answer loss, and its `saving`, against the labels per language."""
+    context, checked = _context(run), [check_available(run, name) for name in names]
+    found = fit_label_curve(context.data, run.data, run.fitting, checked, context)
+    shares = -found[["change", "change_high", "change_low"]] / _final_loss(run)
+    return found.join(shares.set_axis(["saving", "saving_low", "saving_high"], axis=1))
 
 
 @cached

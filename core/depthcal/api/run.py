@@ -178,7 +178,7 @@ class Run(ViewedRun):
             layer: The one to mark, or to draw beside the last. By default, the best before the last.
             metric: For "layers", "entropy" and "heatmap".
             bins: For ECE and the reliability diagrams, with `binning`.
-            language: For "question" and "methods".
+            language: For "question", "methods" and "risk-coverage".
             item: A question's id.
             method: By default, the recommended one.
             target: The error rate that "risk-coverage" marks.

@@ -10,11 +10,14 @@ from depthcal.analysis.comparison import Comparison
 from depthcal.analysis.crossfit import CrossFit, applicable, cross_fit
 from depthcal.analysis.gaps import FEWEST_QUESTIONS
 from depthcal.analysis.stopping import CutResult, LayerChoice
-from depthcal.api import lensing, methods
+from depthcal.api import lensing, methods, tables
+from depthcal.api.persisting import Persisted, Table
 from depthcal.api.viewed import AnyRun, ViewedRun
 from depthcal.calibration.methods import METHODS
 from depthcal.records.caching import cached
 from depthcal.records.folds import sample
+
+_FOR_A_GUESSER = "platt-per-language"  # it can state the base rate, which is the best that a guesser can do
 
 
 def _on_fitting_half(run: ViewedRun, names: Sequence[str] | None = None) -> Comparison:
@@ -96,12 +99,25 @@ def left_out(run: ViewedRun) -> list[str]:
     return stopping.lacking(_ending_at(run, run.layer_numbers[-2], ["final", *slow]), whole)
 
 
+@Persisted
+def _curve(run: ViewedRun) -> Table:
+    """Fit from the last layer down. Below two layers at which no method beats chance, one method will do."""
+    names = [name for name in stopping.scanned_methods(methods.comparison(run)) if name not in left_out(run)]
+    whole = _ending_at(run, run.layer_numbers[-1], names)
+    rows = [stopping.curve_row(whole, whole)]
+    for layer in reversed(run.layer_numbers[:-1]):
+        above = [row["beats_chance"] for row in rows]
+        only_guesses = any(above) and not any(above[-2:]) and layer not in tables.able_layers(run)
+        cut = _ending_at(run, layer, [_FOR_A_GUESSER] if only_guesses else names)
+        rows.append(stopping.curve_row(cut, whole))
+    return pd.DataFrame(reversed(rows)).assign(left_out=", ".join(left_out(run)))
+
+
 @cached
 def curve(run: ViewedRun) -> pd.DataFrame:
     """Return per layer the held-out answer loss of the model that ends there, beside the whole model's."""
     lensing.check_can_stop(run.info)
-    names = [name for name in stopping.scanned_methods(methods.comparison(run)) if name not in left_out(run)]
-    whole = _ending_at(run, run.layer_numbers[-1], names)
-    rows = [stopping.curve_row(_ending_at(run, layer, names), whole) for layer in run.layer_numbers[:-1]]
-    table = pd.DataFrame([*rows, stopping.curve_row(whole, whole)]).astype({"no_worse": "boolean"})
-    return table.assign(left_out=", ".join(left_out(run)) or None)
+    table, without = _curve.stored(run), ", ".join(left_out(run))
+    if table is None or table["left_out"].iloc[0] != without:
+        table = _curve(run)
+    return table.astype({"no_worse": "boolean"}).assign(left_out=without or None)

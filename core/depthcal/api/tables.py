@@ -113,10 +113,16 @@ def last_guessing_layer(run: ViewedRun) -> int:
 
 
 @cached
+def informed_layers(run: ViewedRun, codes: tuple[str, ...] = ()) -> list[int]:
+    """Return the layers that know enough to count as well calibrated: in these languages, or in all."""
+    return np.array(run.layer_numbers)[layers.informed_layers(run.data.only(codes))].tolist()
+
+
+@cached
 def best_calibrated_layer(run: ViewedRun) -> int | None:
     """Return the informed layer before the last that has the lowest mean ECE, if any is informed."""
-    earlier = np.array(run.layer_numbers[:-1])[layers.informed_layers(run.data)[:-1]]
-    return int(mean_by_layer(run).loc[earlier, "ece"].idxmin()) if len(earlier) else None
+    earlier = [layer for layer in informed_layers(run) if layer != run.layer_numbers[-1]]
+    return int(mean_by_layer(run).loc[earlier, "ece"].idxmin()) if earlier else None
 
 
 def _without_letter_bias(run: ViewedRun) -> Trajectories:
@@ -153,6 +159,15 @@ def through_lenses(
             found[lens] = run.with_settings(lens=lens, readout=run.current_view.readout).loaded()
         except InputError as error:
             found[lens] = error
+    return found
+
+
+def possible_lenses(run: ViewedRun) -> list[Lens]:
+    """Return the lenses that a run of this kind can give under its read-out. None of them is computed."""
+    found = []
+    for lens in get_args(Lens):
+        with suppress(InputError):
+            found.append(run.with_settings(lens=lens, readout=run.current_view.readout).lens)
     return found
 
 

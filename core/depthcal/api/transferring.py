@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from depthcal.analysis import checking, stopping
+from depthcal.analysis import checking
 from depthcal.analysis.comparison import Comparison
 from depthcal.analysis.crossfit import fit_elsewhere
 from depthcal.analysis.verdict import Verdict, judge
@@ -78,12 +78,14 @@ def verdict(run: ViewedRun, other: ViewedRun) -> Verdict:
 def table(run: ViewedRun, other: ViewedRun, naming: Callable[[Setting], str]) -> pd.DataFrame:
     """Return `methods.table` for the methods of `other`.
 
-    `home_loss` and `home_loss_change` are the same method's, when it is cross-fitted on this run itself.
+    The columns that start with `home_` are the same method's, when it is cross-fitted on this run itself.
     """
     away, found = comparison(run, other), verdict(run, other)
-    rows = methods.with_worded_reasons(away.table(found.recommended, found.layers_help), naming)
-    rows = stopping.beside_whole(rows, away, comparison(run.uncut(), other.uncut()))
+    whole = comparison(run.uncut(), other.uncut())
+    rows = methods.with_worded_reasons(methods.tabulate(away, whole, found), naming)
     home_fits = methods.comparison(run.with_settings(folds=max(run.fitting.folds, 2))).fits.only(away.data)
-    at_home = Comparison(home_fits).table(found.recommended, found.layers_help)
-    names = {name: f"home_{name}" for name in ("loss", "loss_change", "loss_change_low", "loss_change_high")}
+    home = Comparison(home_fits)
+    at_home = methods.tabulate(home, home, found)
+    changes = (f"{change}{end}" for change in ("loss_change", "saving") for end in ("", "_low", "_high"))
+    names = {name: f"home_{name}" for name in ("loss", *changes)}
     return rows.merge(at_home[["method", "language", *names]].rename(columns=names), how="left")

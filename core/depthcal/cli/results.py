@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from depthcal.analysis.comparison import Comparison
+    from depthcal.analysis.shortlist import Shortlist
     from depthcal.analysis.verdict import Verdict
     from depthcal.api.viewed import ViewedRun
     from depthcal.display.columns import Column
@@ -26,6 +27,7 @@ _COMPARE_KEYS = (
     "recommended unavailable floor loss loss_change loss_change_low loss_change_high "
     "layers_help max_layer"
 )
+_SAVES = "A saving is a share of the final layer's answer loss, with its 95% interval."
 _WHOLE_KEYS = "whole_method whole_loss loss_vs_whole loss_vs_whole_low loss_vs_whole_high"
 
 
@@ -131,20 +133,38 @@ def _print_verdict(found: "Verdict", compared: "Comparison", whole: "Comparison"
         print(f"{stopping.result(result)} {stopping.not_run(lacking(compared, whole))}".rstrip())
 
 
-def _print_methods(rows: "pd.DataFrame", shown: Sequence["Column"], caption: str) -> None:
+def _print_methods(
+    rows: "pd.DataFrame", found: "Shortlist", caption: str, more: Sequence["Column"] = (), *, every: bool
+) -> None:
+    """Print the shortlist or else `every` method, and what has no row of its own."""
     from depthcal.cli import output
-    from depthcal.display import columns
+    from depthcal.display import columns, method_titles
+    from depthcal.display.sentences import shortlist
 
     if "whole_loss" in rows:
-        shown = [*shown, columns.AGAINST_WHOLE]
-        caption += f" The model ends at layer {rows['max_layer'].iloc[0]} here, which is what final means."
-    output.print_table(rows.dropna(subset="n").to_dict("records"), shown, caption)
+        more = [*more, columns.AGAINST_WHOLE]
+        caption += f" The model ends at layer {rows['max_layer'].iloc[0]} here, which is its final layer."
+    ran = rows.dropna(subset="n")
+    if every:
+        shown = [columns.METHOD, columns.text("method", "Id"), *columns.METHODS[1:], *more]
+        output.print_table(ran.to_dict("records"), shown, caption)
+    else:
+        output.print_table(
+            shortlist.rows(ran, found).to_dict("records"), [*columns.SHORTLIST, *more], caption
+        )
+        recommended = ran.loc[ran["recommended"], "method"].iloc[0]
+        print(f"The recommended method's id is {recommended}. --all lists all {len(ran)} methods.")
+    if said := shortlist.same_as_final(found):
+        print(said)
     for reason, own in rows.groupby("unavailable", sort=False):
-        print(f"Not run: {', '.join(own['method'])}. {worded(str(reason), as_flag)}")
+        print(f"Not run: {method_titles.quoted(*own['method'])}. {worded(str(reason), as_flag)}")
 
 
-def _compare_across(run: "ViewedRun", fit_run: str, max_layer: str | None = None, *, json: bool) -> None:
+def _compare_across(
+    run: "ViewedRun", fit_run: str, max_layer: str | None = None, *, json: bool, every: bool = False
+) -> None:
     """Print the comparison of the methods that are fitted on another run."""
+    from depthcal.analysis.shortlist import shortlist
     from depthcal.api import transferring
     from depthcal.cli import output
     from depthcal.display import columns
@@ -166,33 +186,34 @@ def _compare_across(run: "ViewedRun", fit_run: str, max_layer: str | None = None
         caption = (
             f"{run.info.title}, with methods fitted on {other.info.title}: means over languages, in percent."
         )
-        _print_methods(table[table["language"] == "all"], [*columns.METHODS, columns.AT_HOME], caption)
-        whole = transferring.comparison(run.uncut(), other.uncut())
-        _print_verdict(found, transferring.comparison(run, other), whole)
+        compared, rows = transferring.comparison(run, other), table[table["language"] == "all"]
+        _print_methods(rows, shortlist(compared, found), caption, [columns.AT_HOME], every=every)
+        _print_verdict(found, compared, transferring.comparison(run.uncut(), other.uncut()))
     _warn(run, found)
 
 
-def _print_comparison(run: "ViewedRun", target: float) -> None:
+def _print_comparison(run: "ViewedRun", target: float, *, every: bool) -> None:
     from depthcal.api import methods
     from depthcal.cli import output
     from depthcal.display import columns
+    from depthcal.display.method_titles import quoted
 
     rows = methods.rows(run)
-    caption = f"{run.info.title}: held-out means over languages, in percent, with 95% intervals."
-    _print_methods(rows, columns.METHODS, caption)
+    caption = f"{run.info.title}: held-out means over languages, in percent. {_SAVES}"
+    _print_methods(rows, methods.shortlisted(run), caption, every=every)
     if run.current_view.readout == "vocabulary":
         best = rows.loc[rows["accuracy_change"].idxmax()]
         change, repaired, changed = (
-            columns.CHANGE.show(best[key]) for key in ("accuracy_change", "repaired", "changed")
+            columns.SAVING.show(best[key]) for key in ("accuracy_change", "repaired", "changed")
         )
         print(
-            f"The largest change in accuracy, {change} points by {best['method']}, is {repaired} from "
-            f"non-label tokens repaired and {changed} from answers changed."
+            f"The largest change in accuracy, {change} points by {quoted(best['method'])}, is {repaired} "
+            f"from non-label tokens repaired and {changed} from answers changed."
         )
     _print_verdict(methods.verdict(run), methods.comparison(run), methods.comparison(run.uncut()))
     caption = (
-        f"Abstention at {target:.0%} error with {methods.half_fit(run)[0].method.id}, chosen on one half and "
-        "certified on the other."
+        f"Abstention at {target:.0%} error with {quoted(methods.half_fit(run)[0].method.id)}, chosen on one "
+        "half and certified on the other."
     )
     output.print_table(methods.thresholds(run, target).to_dict("records"), columns.ABSTENTION, caption)
 
@@ -209,6 +230,9 @@ def compare(
         ),
     ] = None,
     max_layer: o.MaxLayer = None,
+    every: Annotated[
+        bool, Option("--all", help="Print every method's row and id. --json always has them all.")
+    ] = False,
     store: o.Store = None,
     json: o.Json = False,
 ) -> None:
@@ -220,14 +244,14 @@ def compare(
 
     opened = _open(store, run, o.settings(view, fitting))
     if fit_run is not None:
-        _compare_across(opened, fit_run, max_layer, json=json)
+        _compare_across(opened, fit_run, max_layer, json=json, every=every)
         return
     opened = cut(opened, max_layer)
     verdict = _fit(opened)
     if json:
         _print_json(methods.table(opened, as_flag))
     else:
-        _print_comparison(opened, target)
+        _print_comparison(opened, target, every=every)
     _warn(opened, verdict)
 
 

@@ -1,5 +1,6 @@
 """What the sidebar says, and what every page tells about it."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,10 +10,12 @@ from depthcal.analysis.fit_context import NeedsJobError
 from depthcal.api import methods, tables
 from depthcal.api.viewed import ViewedRun
 from depthcal.calibration.lenses import LENSES
-from depthcal.dashboard import cache, job_buttons, show
+from depthcal.dashboard import cache, job_buttons, show, url
 from depthcal.dashboard.naming import WIDGETS
+from depthcal.display.method_titles import quoted
 from depthcal.display.sentences import health, verdict
 from depthcal.display.sentences.words import counted
+from depthcal.records import languages
 from depthcal.records.runs import Kind, RunInfo
 
 
@@ -21,6 +24,14 @@ def show_health(run: ViewedRun) -> None:
     if findings := tables.findings(run):
         line = f"⚠ {counted(len(findings), 'caution')}: {'. '.join(map(health.headline, findings))}."
         show.folded(line, [health.warning(finding) for finding in findings], kind="warning")
+
+
+def pick_language(codes: Sequence[str], others: Mapping[str, str], default: str | None = None) -> str:
+    """Draw a menu of `others` and then these languages. A lone language needs none, and is returned."""
+    if len(codes) == 1:
+        return codes[0]
+    offered = {**others, **{code: languages.label(code) for code in codes}}
+    return url.choice("Language", "language", offered, default, menu=True, width=320)
 
 
 @dataclass(frozen=True)
@@ -94,5 +105,5 @@ class Selection:
         if warnings := verdict.warnings(found.verdict):
             show.folded(f"⚠ {counted(len(warnings), 'caution')}: {warnings[0]}", warnings, kind="warning")
         if waiting := found.waiting_for_job:
-            show.small(f"This leaves out {', '.join(waiting)}, which have yet to be computed.")
+            show.small(f"This leaves out {quoted(*waiting)}, which have yet to be computed.")
             job_buttons.offer(f"Compute {len(waiting)} more", self.run)

@@ -89,7 +89,8 @@ def _paper_switch(info: RunInfo) -> None:
     recipe = {name: str(resolved[name]) for name in PRESETS["paper"] if has_widget.get(name, True)}
     explained = (
         "Read each layer without the final norm, take the top token of the whole vocabulary, pick the layer "
-        "with the lowest ECE, and test on one half of the questions."
+        "with the lowest ECE, and test on one half of the questions. For the first of these alone, set the "
+        "lens to raw."
     )
     url.switch("The paper's recipe", recipe, help=explained)
 
@@ -125,7 +126,8 @@ def _pick_subjects(known: Sequence[str]) -> tuple[str, ...]:
     return tuple(url.several(WIDGETS["subjects"], "subjects", options, placeholder="All subjects"))
 
 
-def _pick_bins() -> JsonObject:
+def pick_bins() -> JsonObject:
+    """Draw the widgets for the bins, and return their settings."""
     count = url.slider("Number of bins", "bins", range(2, 31), DEFAULT_BINS.count)
     return {"bins": count, "binning": url.choice("Bins of", "binning", _BINNINGS)}
 
@@ -160,6 +162,6 @@ def pick(*, bins: bool = False, fitting: bool = False, among: Sequence[RunInfo] 
         with st.expander("Expert settings", key="expert"):
             _paper_switch(info)
             given |= _pick_reading(info) | {"subjects": _pick_subjects(lensing.subjects(snapshot))}
-            given |= _pick_bins() if bins else {}
+            given |= pick_bins() if bins else {}
             given |= _pick_fitting(info, names) if fitting else {}
     return Selection(cache.opened(info, Settings(**given)))

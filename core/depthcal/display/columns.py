@@ -1,15 +1,17 @@
 """The titles, help texts and formats of table columns, shared by the dashboard, terminal and reports."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import pandas as pd
 
+from depthcal.display import method_titles
 from depthcal.records import languages
 from depthcal.records.hashing import JsonObject
 from depthcal.records.settings import Metric
 
 MISSING = "–"
+Kind = Literal["text", "language", "method", "rate", "change", "count", "decimal", "verdict", "yes or no"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,8 +21,10 @@ class Column:
     key: str
     title: str
     help: str = ""
-    kind: Literal["text", "language", "rate", "change", "count", "decimal", "verdict", "yes or no"] = "rate"
+    kind: Kind = "rate"
     best: Literal["low", "high"] | None = None
+    has_interval: bool = True  # whether the rows' interval is shown, where they have one
+    accuracy_key: str = "accuracy"  # of the accuracy that belongs to this column's figures
 
     @property
     def numeric(self) -> bool:
@@ -33,6 +37,8 @@ class Column:
             return MISSING
         if self.kind == "language":
             return languages.label(str(value))
+        if self.kind == "method":
+            return method_titles.title(str(value))
         if self.kind == "verdict":
             return "right" if value else "wrong"
         if self.kind == "yes or no":
@@ -44,7 +50,13 @@ class Column:
     def interval(self, row: JsonObject) -> str:
         """Format the row's interval for this column, or return "" if it has none."""
         low, high = row.get(f"{self.key}_low"), row.get(f"{self.key}_high")
-        return "" if low is None or low != low else f"{self.show(low)} to {self.show(high)}"
+        if not self.has_interval or low is None or low != low or low == high == 0:
+            return ""
+        return f"{self.show(low)} to {self.show(high)}"
+
+    def bare(self) -> "Column":
+        """Return the column without its interval."""
+        return replace(self, has_interval=False)
 
 
 def text(key: str, title: str) -> Column:
@@ -90,25 +102,29 @@ ENTROPY = Column("entropy", "Entropy", "The spread over the whole vocabulary, in
 LOSS = Column(
     "loss", "Answer loss", "Brier score plus error rate. Unlike Brier, it never rewards guessing.", best="low"
 )
-CHANGE = Column("loss_change", "Change", "Answer loss minus the final layer's. Below 0 is better.", "change")
+SAVING = Column(
+    "saving",
+    "Saves",
+    "The share of the final layer's answer loss that it saves. Above 0 is better.",
+    "change",
+)
 CONFIDENCE = Column("confidence", "Confidence")
 VERDICT = Column("correct", "Verdict", kind="verdict")
-METHOD = text("method", "Method")
+METHOD = Column("method", "Method", kind="method")
 METRICS: dict[Metric, Column] = {"ece": ECE, "brier": BRIER, "auroc": AUROC, "accuracy": ACCURACY, "gap": GAP}
 
 SUMMARY = (text("name", "Language"), N, ACCURACY, ECE, FLOOR, SMOOTH, GAP, BRIER, AUROC)
 BY_LAYER = (LANGUAGE, LAYER, N, ACCURACY, ECE, FLOOR, BRIER, AUROC, ENTROPY)
-METHODS = (METHOD, ACCURACY, ECE, FLOOR, BRIER, AUROC, LOSS, CHANGE)
+# Methods are compared by their paired saving. The final layer's own intervals are in `SUMMARY`.
+METHODS = (METHOD, *(column.bare() for column in (ACCURACY, ECE, FLOOR, BRIER, AUROC, LOSS)), SAVING)
+SHORTLIST = (METHOD, text("role", "Role"), ACCURACY.bare(), ECE, FLOOR, LOSS.bare(), SAVING)
 AT_HOME = Column(
-    "home_loss_change",
-    "Fitted at home",
-    "The change when the method is fitted on the scored run itself.",
-    "change",
+    "home_saving", "Fitted at home", "What it saves when it is fitted on the scored run itself.", "change"
 )
 AGAINST_WHOLE = Column(
-    "loss_vs_whole",
+    "saving_vs_whole",
     "Against the whole",
-    "Answer loss minus that of the whole model's best method. Below 0 is better.",
+    "The share that it saves of the answer loss of the whole model's best method.",
     "change",
 )
 ACCURACY_SPLIT = (
@@ -185,7 +201,7 @@ STUDY_CALIBRATION = (
 )
 STUDY_VERDICTS = (
     text("title", "Run"),
-    text("recommended", "Best method"),
+    Column("recommended", "Best method", kind="method"),
     Column("gain", "It saves", "The share of the model's own answer loss that this method saves.", "change"),
     Column(
         "layer_gain",

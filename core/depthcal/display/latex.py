@@ -26,8 +26,10 @@ _SPECIAL = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "`": r"\textasciigrave{}",
     "'": r"\textquotesingle{}",
     "–": "--",
+    "“": "{``}",
+    "”": "{''}",
 }
-_NOT_PLAIN = re.compile(r"[&%$#_{}\\~^<>\[\]*`'–]|-(?=-)|[^ -~À-ÖØ-öø-ÿ–]+")
+_NOT_PLAIN = re.compile(r"[&%$#_{}\\~^<>\[\]*`'–“”]|-(?=-)|[^ -~À-ÖØ-öø-ÿ–“”]+")
 _LONG_HASH = re.compile(r"\b([0-9a-f]{20})(?=[0-9a-f]{20})")  # it has no place at which a line could break
 
 

@@ -15,6 +15,7 @@ from functools import cache
 from itertools import cycle
 
 import matplotlib as mpl
+import numpy as np
 import pandas as pd
 from matplotlib import font_manager
 from matplotlib.figure import Figure
@@ -22,7 +23,6 @@ from matplotlib.ft2font import FT2Font
 from matplotlib.ticker import MaxNLocator
 
 from depthcal.display.charts import theme
-from depthcal.display.charts.layers import layer_labels
 from depthcal.display.columns import METRICS
 from depthcal.records import languages
 from depthcal.records.settings import Metric
@@ -144,19 +144,33 @@ def runs_by_depth(means: Mapping[str, pd.DataFrame], metrics: list[Metric]) -> b
         return _pdf(figure)
 
 
-def against_entropy(means: pd.DataFrame, metrics: list[Metric]) -> bytes:
-    """Return a PDF of metrics against entropy, a point per layer, shaded by depth.
+def _layer_labels(rows: pd.DataFrame, metric: str) -> list[str]:
+    """Return each point's layer as a label, or "" where a later layer's label is too near."""
+    points = rows[["entropy", metric]].to_numpy()
+    points = points / (np.nanmax(points, axis=0) - np.nanmin(points, axis=0) + 1e-9)
+    labelled: list[int] = []
+    for index in reversed(range(len(rows))):
+        if all(np.hypot(*(points[index] - points[other])) > 0.13 for other in labelled):
+            labelled.append(index)
+    return [str(layer) if index in labelled else "" for index, layer in enumerate(rows["layer"])]
+
+
+def against_entropy(means: pd.DataFrame, metrics: list[Metric], informed: list[int]) -> bytes:
+    """Return a PDF of metrics against entropy. The `informed` layers are shaded by depth, the others grey.
 
     Entropy does not fall steadily, so lines between the points would tangle.
     """
+    layers, knows = means["layer"].to_numpy(), means["layer"].isin(informed).to_numpy()
     with _drawing():
         figure = Figure((WIDTH, 0.55 + 1.25 * len(metrics)), layout="constrained")
         panels = figure.subplots(len(metrics), sharex=True, squeeze=False)[:, 0]
         for axes, metric in zip(panels, metrics, strict=True):
             x, y = means["entropy"].to_numpy(), 100 * means[metric].to_numpy()
-            points = axes.scatter(x, y, c=means["layer"], s=14, cmap="viridis_r")
+            axes.scatter(x[~knows], y[~knows], color="lightgrey", s=8)
+            points = axes.scatter(x[knows], y[knows], c=layers[knows], s=14, cmap="viridis_r")
+            points.set_clim(layers[0], layers[-1])
             axes.plot(x[-1], y[-1], "o", color="black", mfc="none", ms=7)
-            for label, *place in zip(layer_labels(means, metric, 0.13), x, y, strict=True):
+            for label, *place in zip(_layer_labels(means, metric), x, y, strict=True):
                 axes.annotate(label, tuple(place), (3, 3), textcoords="offset points", fontsize=6)
             axes.margins(0.12)
             axes.set_ylabel(f"{METRICS[metric].title} (%)")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from depthcal.calibration.methods.selection import ACCURACY_SLACK
 from depthcal.display.columns import MISSING, Column
 from depthcal.records.hashing import JsonObject
 
@@ -34,12 +35,28 @@ def _competes(row: JsonObject) -> bool:
     return not row.get("group") and row.get("method") != "base-rate"
 
 
-def _best(column: Column, rivals: Sequence[JsonObject]) -> str | None:
-    """Return the best value as printed, or None if the column has no best or all values print alike."""
-    values = [row[column.key] for row in rivals if column.show(row.get(column.key)) != MISSING]
-    if column.best is None or not values or column.show(min(values)) == column.show(max(values)):
-        return None
-    return column.show(min(values) if column.best == "low" else max(values))
+def _knows_enough(row: JsonObject, column: Column, final: JsonObject) -> bool:
+    """Return whether a row is ever right, and about as often as the `final` layer's row, if there is one.
+
+    One that knows less can have the lowest ECE and Brier score just by being unsure.
+    """
+    accuracy = row.get(column.accuracy_key, 1)
+    return accuracy > 0 and accuracy >= final.get(column.accuracy_key, 0) - ACCURACY_SLACK
+
+
+def _is_best(row: JsonObject, column: Column, rivals: Sequence[JsonObject]) -> bool:
+    """Return whether a row has the column's best value as printed. None has, if all print alike."""
+    final = next((rival for rival in rivals if rival.get("method") == "final"), {})
+    if column.best is None or not rivals or not _knows_enough(row, column, final):
+        return False
+    values = [
+        rival[column.key]
+        for rival in rivals
+        if column.show(rival.get(column.key)) != MISSING and _knows_enough(rival, column, final)
+    ]
+    if not values or column.show(min(values)) == column.show(max(values)):
+        return False
+    return column.show(row.get(column.key)) == column.show((min if column.best == "low" else max)(values))
 
 
 def rows_of(
@@ -70,7 +87,9 @@ def rows_of(
         cells = []
         for column in columns:
             text = column.show(record.get(column.key))
-            cells.append(Cell(text, column.interval(record), column.numeric, text == _best(column, rivals)))
+            cells.append(
+                Cell(text, column.interval(record), column.numeric, _is_best(record, column, rivals))
+            )
         reason = record.get("unavailable")
         reason = reason if isinstance(reason, str) else None
         rows.append(

@@ -106,4 +106,4 @@ def test_an_entry_point_reaches_the_command_line_and_cannot_break_it(run, tmp_pa
     assert (
         next(line for line in done.stdout.splitlines() if line.split()[:1] == ["half"]).split()[4] == "25.0"
     )
-    assert "Not run: broken. It failed (ZeroDivisionError" in done.stdout and "c is left out" in done.stderr
+    assert "Not run: “broken”. It failed (ZeroDivisionError" in done.stdout and "c is left out" in done.stderr

@@ -11,21 +11,35 @@ from depthcal.api import methods, studying, tables
 from depthcal.api.exports.contents import ReportContents
 from depthcal.api.exports.settings import Export
 from depthcal.api.viewed import ViewedRun
-from depthcal.display import columns, print_figures
+from depthcal.display import columns, method_titles, print_figures
 from depthcal.display.columns import Column
 from depthcal.display.latex import Paper
-from depthcal.display.sentences import verdict
+from depthcal.display.sentences import shortlist, verdict
 from depthcal.records.settings import DEFAULT_BINS
 
 _TABLE_3 = ("final", "best-layer", "best-last-hidden", "good-layers-hidden")
 _CONFIDENCES = ("geometric-mean", "p-true", "verbalized")
 _FIGURES = (columns.N, columns.AUROC, columns.ECE, columns.FLOOR, columns.BRIER)
-_OF_A_LANGUAGE = (columns.AUROC, columns.ECE, columns.BRIER, columns.ACCURACY)
-_OF_A_METHOD = (columns.ECE, columns.BRIER, columns.AUROC, columns.LOSS)
+_OF_A_LANGUAGE = tuple(
+    column.bare() for column in (columns.AUROC, columns.ECE, columns.BRIER, columns.ACCURACY)
+)
+_OF_A_METHOD = tuple(
+    column.bare() for column in (columns.ACCURACY, columns.ECE, columns.BRIER, columns.AUROC, columns.LOSS)
+)
+_METHODS = (
+    columns.METHOD,
+    columns.ACCURACY.bare(),
+    *(columns.ECE, columns.FLOOR, columns.BRIER, columns.AUROC),
+    columns.LOSS.bare(),
+    columns.SAVING,
+)
+_BOLD = "Bold marks the best of the methods that are about as accurate as the final layer."
 _STUDY = [
     replace(column, best=None) for column in (*columns.STUDY_CALIBRATION[:4], *columns.STUDY_VERDICTS[1:])
 ]
 _GUESSING = "A layer that guesses can have a low ECE."
+_POINTS = "Each point is a layer. Grey ones mostly guess, and a ring marks the last."
+_GAINS = "A gain is against the final layer, in points, with its paired 95% interval."
 _JOINT = "all"  # stands for a run's id in the names of the tables and figures of several runs
 
 
@@ -57,15 +71,13 @@ def _figures(paper: Paper, part: ReportContents, *, with_depth: bool) -> None:
     if run.data.entropy is None:
         return
     over = ", as means over the languages" if len(run.languages) > 1 else ""
-    caption = f"calibration against entropy{over}. Each point is a layer, and a ring marks the last."
-    add(
-        "entropy",
-        print_figures.against_entropy(tables.mean_by_layer(run).reset_index(), ["ece", "brier", "auroc"]),
-        caption,
-    )
+    caption = f"calibration against entropy{over}. {_POINTS}"
+    means, informed = tables.mean_by_layer(run).reset_index(), tables.informed_layers(run)
+    add("entropy", print_figures.against_entropy(means, ["ece", "brier", "auroc"], informed), caption)
     if "en" in run.languages and len(run.languages) > 1:
-        english = print_figures.against_entropy(table[table["language"] == "en"], ["ece"])
-        add("english", english, "ECE against entropy in English alone.")
+        rows, informed = table[table["language"] == "en"], tables.informed_layers(run, ("en",))
+        english = print_figures.against_entropy(rows, ["ece"], informed)
+        add("english", english, f"ECE against entropy in English alone. {_POINTS}")
 
 
 def _accuracies(part: ReportContents) -> tuple[pd.DataFrame, list[Column]] | None:
@@ -73,7 +85,15 @@ def _accuracies(part: ReportContents) -> tuple[pd.DataFrame, list[Column]] | Non
     names = tuple(name for name in _TABLE_3 if part.verdict and name in methods.available(part.run))
     if not part.run.data.has_options or len(names) < 2:
         return None
-    return methods.accuracies(part.run, names), [Column(name, name) for name in names]
+    shown = []
+    for name in names:
+        shown.append(Column(name, method_titles.title(name)).bare())
+        shown += [] if name == "final" else [Column(f"{name}_gain", "Gain", kind="change")]
+    return methods.accuracies(part.run, names), shown
+
+
+def _picked_layers(part: ReportContents) -> str:
+    return shortlist.picked_layers(methods.shortlisted(part.run).picked) if part.verdict else ""
 
 
 def _tables_of_one(paper: Paper, part: ReportContents) -> None:
@@ -82,12 +102,13 @@ def _tables_of_one(paper: Paper, part: ReportContents) -> None:
     paper.table(run.id, "languages", tables.summary(run), shown, caption)
     if part.verdict:
         caption = (
-            f"{part.title}: calibration methods, as means over languages. Change is in answer loss, against "
-            "the final layer."
+            f"{part.title}: calibration methods, as held-out means over languages. A saving is a share of "
+            f"the final layer's answer loss. {_BOLD} {_picked_layers(part)} "
+            f"{shortlist.same_as_final(methods.shortlisted(run))}"
         )
-        paper.table(run.id, "methods", methods.with_intervals(run), columns.METHODS, caption)
+        paper.table(run.id, "methods", methods.with_intervals(run), _METHODS, caption)
     if found := _accuracies(part):
-        caption = f"{part.title}: held-out accuracy by method."
+        caption = f"{part.title}: held-out accuracy by method. {_GAINS} {_picked_layers(part)}"
         paper.table(run.id, "accuracy", found[0], [columns.LANGUAGE, *found[1]], caption)
 
 
@@ -102,8 +123,8 @@ def _side_by_side(
     parts, shown = [], [key]
     for title, (table, own) in runs.items():
         index = [name for name in ("group", key.key) if name in table]
-        parts.append(table.set_index(index)[[column.key for column in own]].add_prefix(title))
-        shown += [replace(column, key=title + column.key) for column in own]
+        parts.append(table.set_index(index).add_prefix(title))
+        shown += [replace(column, key=title + column.key, accuracy_key=f"{title}accuracy") for column in own]
     if parts:
         joint = pd.concat(parts, axis=1).reset_index()
         joint = joint.sort_values("group", kind="stable") if "group" in joint else joint
@@ -123,9 +144,11 @@ def _joint(paper: Paper, parts: Sequence[ReportContents], study: pd.DataFrame) -
         for part in parts
         if part.verdict
     }
-    _side_by_side(paper, "methods", columns.METHOD, compared, "Calibration methods, as means over languages.")
+    picked = " ".join(f"{part.title}: {said}" for part in parts if (said := _picked_layers(part)))
+    caption = f"Calibration methods, as held-out means over languages. {_BOLD} {picked}"
+    _side_by_side(paper, "methods", columns.METHOD, compared, caption)
     accuracies = {part.title: found for part in parts if (found := _accuracies(part))}
-    _side_by_side(paper, "accuracy", columns.LANGUAGE, accuracies, "Held-out accuracy by method.")
+    _side_by_side(paper, "accuracy", columns.LANGUAGE, accuracies, f"Held-out accuracy by method. {_GAINS}")
     if means := {part.title: tables.mean_by_layer(part.run) for part in parts if part.run.layers > 1}:
         caption = f"ECE and accuracy against relative depth, as means over languages. {_GUESSING}"
         paper.figure(_JOINT, "depth", print_figures.runs_by_depth(means, ["ece", "accuracy"]), caption)

@@ -1,45 +1,96 @@
 """Charts of accuracy and calibration by depth: per lens, with a temperature, and per attention head."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import groupby
 
 import pandas as pd
 import plotly.graph_objects as go
 
 from depthcal.display.charts import theme
 from depthcal.display.charts.grid import Grid
-from depthcal.display.charts.layers import colour_scale, line_style, reference_line, upright
+from depthcal.display.charts.layers import (
+    GUESSING,
+    colour_scale,
+    legend_entry,
+    line_style,
+    reference_line,
+    upright,
+)
 from depthcal.display.charts.theme import Spec
 from depthcal.records import languages
 
 _ROWS = {"accuracy": "Accuracy", "ece": "ECE (lower is better)"}
-_UNBIASED = "Last layer without its letter bias"
+_IN_PLAIN_WORDS = {
+    "accuracy": "<b>How often it is right</b>",
+    "ece": "<b>How far its confidence is off</b> (ECE)",
+}
+_UNBIASED = "Last layer without letter bias"
+_RING = {"symbol": "circle-open", "size": 7, "line": {"width": 1.8}}
+_SHADE = theme.translucent(theme.GREY, 0.14)
 
 
-def _lines(rows: pd.DataFrame, metric: str, by: str, *, in_legend: bool) -> list[Spec]:
+def _panel(rows: pd.DataFrame, metric: str, by: str, chance: float, *, in_legend: bool) -> list[Spec]:
     """Return a line per language or group, with a ring for its last layer without letter bias."""
-    traces = []
-    for index, (key, group) in enumerate(rows.groupby(by, sort=False)):
-        name, colour, dash = line_style(by, str(key), index)
-        shared = {"type": "scatter", "name": name, "legendgroup": name}
-        layers, unbiased = group[~group["unbiased"]], group[group["unbiased"]]
-        line = {
-            "x": layers["layer"].tolist(),
-            "y": layers[metric].tolist(),
-            "mode": "lines",
-            "line": {"color": colour, "dash": dash, "width": 1.8},
-            "showlegend": in_legend,
-            "hovertemplate": "%{y:.1%} at layer %{x}",
-        }
-        ring = {
-            "x": (unbiased["layer"] + 1).tolist(),
-            "y": unbiased[metric].tolist(),
-            "mode": "markers",
-            "marker": {"color": colour, "symbol": "circle-open", "size": 7, "line": {"width": 1.8}},
-            "showlegend": False,
-            "hovertemplate": f"%{{y:.1%}}<br>{_UNBIASED}",
-        }
-        traces += [shared | line, shared | ring] if len(unbiased) else [shared | line]
+    traces, layers, unbiased = [], rows[~rows["unbiased"]], rows[rows["unbiased"]]
+    colours = {}
+    for index, (key, own) in enumerate(layers.groupby(by, sort=False)):
+        name, colours[key], dash = line_style(by, str(key), index)
+        traces.append(
+            {
+                "type": "scatter",
+                "name": name,
+                "legendgroup": name,
+                "x": own["layer"].tolist(),
+                "y": own[metric].round(4).tolist(),
+                "mode": "lines",
+                "line": {"color": colours[key], "dash": dash, "width": 1.8},
+                "showlegend": in_legend,
+                "hovertemplate": "%{y:.1%} at layer %{x}",
+            }
+        )
+    floor = layers.groupby("layer")["floor"].mean()
+    level = floor.tolist() if metric == "ece" else [chance] * len(floor)
+    traces.append(reference_line(floor.index.tolist(), level, "By chance alone") | {"showlegend": in_legend})
+    if len(unbiased):
+        rings = legend_entry(_UNBIASED, _RING | {"color": unbiased[by].map(colours).tolist()})
+        rings |= {"x": (unbiased["layer"] + 1).tolist(), "y": unbiased[metric].tolist()}
+        traces.append(
+            rings | {"showlegend": in_legend, "hovertemplate": "%{y:.1%}", "legendgroup": _UNBIASED}
+        )
     return traces
+
+
+def _shades(numbers: Sequence[int], informed: Sequence[int], place: Mapping[str, str]) -> list[Spec]:
+    """Return a band over each stretch of layers that are not informed."""
+    stretches = [list(run) for knows, run in groupby(numbers, lambda layer: layer in informed) if not knows]
+    band = {"type": "rect", "fillcolor": _SHADE, "line": {"width": 0}}
+    return [upright(run[0], place) | band | {"x0": run[0] - 0.5, "x1": run[-1] + 0.5} for run in stretches]
+
+
+def one_lens(
+    table: pd.DataFrame, lens: str, best: int | None, informed: Sequence[int], *, by: str, chance: float
+) -> go.Figure:
+    """Plot accuracy beside ECE through one lens, or "" for none. The arguments are as in `lens_grid`."""
+    numbers = sorted(set(table["layer"].tolist()))
+    grid = Grid(2, 2, 270, gap=96)
+    traces, shapes, labels = [], [], []
+    for panel, (metric, title) in enumerate(_IN_PLAIN_WORDS.items()):
+        x = {"title": {"text": "Layer"}, "range": [numbers[0] - 0.5, numbers[-1] + 1.7], "zeroline": False}
+        y = theme.percent(range=[0, max(table[metric].max(), 0.05) * 1.15])
+        place = grid.panel(panel, f"{title}<br>through the {lens} lens" if lens else title, x, y)
+        traces += [trace | place for trace in _panel(table, metric, by, chance, in_legend=panel == 0)]
+        shapes += _shades(numbers, informed, place)
+        if best is not None:
+            shapes.append(upright(best, place))
+            at = {"x": best, "xref": place["xaxis"], "y": 1, "yref": f"{place['yaxis']} domain"}
+            look = {"showarrow": False, "xanchor": "right", "yanchor": "top"}
+            labels.append(at | look | {"text": f"layer {best}"})
+    if len(informed) < len(numbers):
+        traces.append(legend_entry(GUESSING, {"symbol": "square", "size": 14, "color": _SHADE}))
+    extra = 22 * ((table[by].nunique() + 2) // 6)
+    grid.height += extra
+    margin = {"l": 10, "r": 10, "t": 78 + extra, "b": 10}
+    return grid.figure(traces, shapes=shapes, annotations=grid.layout["annotations"] + labels, margin=margin)
 
 
 def lens_grid(table: pd.DataFrame, best: Mapping[str, int | None], *, by: str, chance: float) -> go.Figure:
@@ -63,26 +114,12 @@ def lens_grid(table: pd.DataFrame, best: Mapping[str, int | None], *, by: str, c
             )
             note = "" if best[lens] is None else f" · best: {best[lens]}"
             place = grid.panel(row * len(lenses) + column, "" if row else f"<b>{lens}</b>{note}", x, y)
-            first = not (row or column)
-            floor = rows[~rows["unbiased"]].groupby("layer")["floor"].mean()
-            level = floor.tolist() if row else [chance] * len(floor)
-            reference = reference_line(floor.index.tolist(), level, "Chance, and the noise floor")
-            panel_traces = [*_lines(rows, metric, by, in_legend=first), reference | {"showlegend": first}]
-            traces += [trace | place for trace in panel_traces]
+            drawn = _panel(rows, metric, by, chance, in_legend=not (row or column))
+            traces += [trace | place for trace in drawn]
             if (layer := best[lens]) is not None:
                 shapes.append(upright(layer, place))
-    if table["unbiased"].any():
-        ring = {"color": theme.GREY, "symbol": "circle-open", "size": 7, "line": {"width": 1.8}}
-        traces.append(
-            {
-                "type": "scatter",
-                "x": [None],
-                "y": [None],
-                "mode": "markers",
-                "marker": ring,
-                "name": _UNBIASED,
-            }
-        )
+    if table["unbiased"].any() and lenses[0] != "centred":
+        traces.append(legend_entry(_UNBIASED, _RING | {"color": theme.GREY}))
     grid.pair_on_a_phone(
         [row * len(lenses) + column for column in range(len(lenses)) for row in range(2)],
         [f"<b>{lens}</b>: {title}" for lens in lenses for title in ("accuracy", "ECE")],

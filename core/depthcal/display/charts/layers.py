@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
@@ -11,7 +10,8 @@ from depthcal.display.charts.grid import Grid
 from depthcal.display.charts.theme import Spec
 from depthcal.records import languages
 
-_TITLES = {
+GUESSING = "Mostly guessing"  # a layer that is not informed
+TITLES = {
     "ece": "ECE (lower is better)",
     "brier": "Brier score (lower is better)",
     "auroc": "AUROC (higher is better)",
@@ -21,7 +21,6 @@ _TITLES = {
 }
 _X_AXES = {
     "layer": {"title": {"text": "Layer"}},
-    "entropy": {"title": {"text": "Entropy (bits)"}},
     "depth": theme.percent("Relative depth"),
 }
 # These fade to transparent, so that a low value recedes on both light and dark backgrounds.
@@ -73,15 +72,9 @@ def line_style(by: str, key: str, index: int) -> tuple[str, str, str]:
     return theme.plain(key), theme.option_colour(index), "solid"
 
 
-def layer_labels(rows: pd.DataFrame, metric: str, apart: float) -> list[str]:
-    """Return each point's layer as a label, or "" within `apart` of a later layer's label."""
-    points = rows[["entropy", metric]].to_numpy()
-    points = points / (np.nanmax(points, axis=0) - np.nanmin(points, axis=0) + 1e-9)
-    labelled: list[int] = []
-    for index in reversed(range(len(rows))):
-        if all(np.hypot(*(points[index] - points[other])) > apart for other in labelled):
-            labelled.append(index)
-    return [str(layer) if index in labelled else "" for index, layer in enumerate(rows["layer"])]
+def legend_entry(name: str, marker: Spec) -> Spec:
+    """Return a trace that draws nothing, and explains a marker in the legend."""
+    return {"type": "scatter", "x": [None], "y": [None], "mode": "markers", "marker": marker, "name": name}
 
 
 def layer_curves(
@@ -94,29 +87,17 @@ def layer_curves(
     marked: int | None = None,
     columns: int = 2,
 ) -> go.Figure:
-    """Plot a panel per metric and a line per language or run. Against entropy, the last point is large."""
+    """Plot a panel per metric and a line per language or run."""
     grid = Grid(len(metrics), columns, 270, gap=96)
     traces, shapes = [], []
     for panel, metric in enumerate(metrics):
         linked = {"matches": "x"} if panel else {}
         y_axis = theme.percent(rangemode="normal" if metric == "auroc" else "tozero")
-        place = grid.panel(panel, f"<b>{_TITLES[metric]}</b>", _X_AXES[x] | linked, y_axis)
+        place = grid.panel(panel, f"<b>{TITLES[metric]}</b>", _X_AXES[x] | linked, y_axis)
         for index, (key, rows) in enumerate(table.groupby(by, sort=False)):
             name, colour, dash = line_style(by, str(key), index)
-            look: Spec = {"mode": "lines+markers" if len(rows) == 1 else "lines"}
-            if x == "entropy":
-                labels = layer_labels(rows, metric, 0.05 * table[by].nunique() ** 0.8)
-                font = {"color": colour, "size": 10}
-                look = {
-                    "mode": "lines+markers+text",
-                    "text": labels,
-                    "textposition": "top center",
-                    "textfont": font,
-                }
-            sizes = [10 if layer == marked else 6 for layer in rows["layer"]]
             traces.append(
                 place
-                | look
                 | {
                     "type": "scatter",
                     "x": rows[x].tolist(),
@@ -124,8 +105,9 @@ def layer_curves(
                     "name": name,
                     "legendgroup": name,
                     "showlegend": panel == 0,
-                    "line": {"color": colour, "dash": dash, "width": 0.5 if x == "entropy" else 2},
-                    "marker": {"size": [*sizes[:-1], 14], "opacity": 1, "line": {"width": 0}},
+                    "mode": "lines+markers" if len(rows) == 1 else "lines",
+                    "line": {"color": colour, "dash": dash, "width": 2},
+                    "marker": {"size": 14},
                     "customdata": rows[["layer", "accuracy", "floor"]].to_numpy().tolist(),
                     "hovertemplate": "%{y:.1%} at layer %{customdata[0]}<br>"
                     "accuracy %{customdata[1]:.1%}, ECE floor "
@@ -135,7 +117,7 @@ def layer_curves(
         if x == "layer" and marked is not None:
             shapes.append(upright(marked, place))
         span = [table[x].min(), table[x].max()]
-        if metric == "ece" and x != "entropy":
+        if metric == "ece":
             floor_rows = table if by == "language" else rows  # runs differ in their depths
             floor = floor_rows.groupby(x)["floor"].mean()
             traces.append(

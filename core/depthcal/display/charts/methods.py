@@ -9,6 +9,7 @@ from depthcal.display.charts import theme
 from depthcal.display.charts.grid import Grid
 from depthcal.display.charts.layers import colour_scale
 from depthcal.display.charts.theme import Spec
+from depthcal.display.method_titles import title as method_title
 from depthcal.records import languages
 
 _AGAINST = {"loss_change": "the final layer", "loss_vs_reference": "a temperature"}
@@ -102,10 +103,11 @@ def confidence_kinds(table: pd.DataFrame) -> go.Figure:
 
 
 def transfer(table: pd.DataFrame) -> go.Figure:
-    """Plot the change in answer loss, by the language fitted on and the language scored on."""
+    """Plot the answer loss saved, by the language fitted on and the language scored on."""
     order = table["scored_on"].unique()
-    grid = table.pivot(index="fitted_on", columns="scored_on", values="change").loc[order, order]
+    grid = table.pivot(index="fitted_on", columns="scored_on", values="saving").loc[order, order]
     names = [languages.label(code) for code in order]
+    scale = colour_scale(table["saving"].min(), table["saving"].max(), signed=True)
     trace = {
         "type": "heatmap",
         "z": grid.to_numpy().tolist(),
@@ -113,11 +115,11 @@ def transfer(table: pd.DataFrame) -> go.Figure:
         "y": names,
         "xgap": 2,
         "ygap": 2,
-        "texttemplate": "%{z:+.1%}" if len(names) < 13 else "",
+        "texttemplate": "%{z:+.0%}" if len(names) < 13 else "",
         "hovertemplate": "Fitted on %{y}, scored on %{x}: %{z:+.1%}<extra></extra>",
     }
     return theme.figure(
-        [trace | colour_scale(table["change"].min(), table["change"].max(), signed=True)],
+        [trace | scale | {"reversescale": True}],
         140 + (40 if len(names) < 13 else 22) * len(names),
         xaxis={"title": {"text": "Scored on"}},
         yaxis={"title": {"text": "Fitted on"}, "autorange": "reversed", "showgrid": False, "dtick": 1},
@@ -125,17 +127,17 @@ def transfer(table: pd.DataFrame) -> go.Figure:
 
 
 def label_curve(table: pd.DataFrame) -> go.Figure:
-    """Plot each method's change in answer loss against the number of labelled questions."""
+    """Plot the answer loss that each method saves, against the number of labelled questions."""
     traces = []
-    for method, rows in table.groupby("method", sort=False):
-        colour = theme.method_colour(str(method))
-        line = {"type": "scatter", "x": rows["labels"].tolist(), "y": rows["change"].tolist(), "name": method}
+    for index, (method, rows) in enumerate(table.groupby("method", sort=False)):
+        colour, name = theme.option_colour(index), method_title(str(method))
+        line = {"type": "scatter", "x": rows["labels"].tolist(), "y": rows["saving"].tolist(), "name": name}
         traces.append(
             line
             | {
                 "mode": "lines+markers",
                 "line": {"color": colour},
-                "error_y": _error_bars(rows, "change", theme.translucent(colour, 0.35)),
+                "error_y": _error_bars(rows, "saving", theme.translucent(colour, 0.35)),
             }
         )
     return theme.figure(
@@ -146,7 +148,7 @@ def label_curve(table: pd.DataFrame) -> go.Figure:
             "type": "log",
             "tickvals": table["labels"].unique().tolist(),
         },
-        yaxis=theme.percent("Change in answer loss", **theme.ZERO_LINE),
+        yaxis=theme.percent("Answer loss saved", **theme.ZERO_LINE),
     )
 
 
@@ -155,7 +157,8 @@ def stop_early(table: pd.DataFrame, margin: float) -> go.Figure:
 
     The bars are the paired intervals of the distance to that line.
     """
-    whole, method = table.iloc[0][["whole_loss", "whole_method"]]
+    table = table.assign(method=table["method"].map(method_title))
+    whole, method = table["whole_loss"].iloc[0], method_title(table["whole_method"].iloc[0])
     level = {"type": "scatter", "x": [0, 1], "mode": "lines", "hoverinfo": "skip"}
     cut = {
         "type": "scatter",
@@ -171,7 +174,7 @@ def stop_early(table: pd.DataFrame, margin: float) -> go.Figure:
     }
     traces = [
         cut,
-        level | {"y": [whole] * 2, "name": f"Whole model, with {method}", "line": {"color": theme.ORANGE}},
+        level | {"y": [whole] * 2, "name": f"Whole model: {method}", "line": {"color": theme.ORANGE}},
         level
         | {
             "y": [whole * (1 + margin)] * 2,
@@ -187,38 +190,36 @@ def stop_early(table: pd.DataFrame, margin: float) -> go.Figure:
     )
 
 
-def risk_coverage(table: pd.DataFrame, target: float) -> go.Figure:
-    """Plot error rate against coverage: a panel per language, a line per method, and the target."""
-    grid = Grid(table["language"].nunique(), 4, 170)
-    top = max(table["risk"].max(), target) * 1.08
+def risk_coverage(table: pd.DataFrame, target: float, by: str) -> go.Figure:
+    """Plot the error rate against the share answered, with the target and a line per language or method."""
     traces: list[Spec] = []
-    for panel, (code, language_rows) in enumerate(table.groupby("language", sort=False)):
-        x = theme.percent("Answered" if panel // 4 == grid.rows - 1 else "", range=[0, 1.02], **theme.HALVES)
-        y = theme.percent(
-            "Error rate" if panel % 4 == 0 else "", range=[0, top], showticklabels=panel % 4 == 0
+    for key, rows in table.groupby(by, sort=False):
+        if by == "language":
+            name, (colour, dash) = languages.label(str(key)), theme.language_style(str(key))
+        else:
+            name, colour, dash = method_title(str(key)), theme.GREY if key == "final" else theme.BLUE, "solid"
+        traces.append(
+            {
+                "type": "scatter",
+                "x": rows["coverage"].round(4).tolist(),
+                "y": rows["risk"].round(4).tolist(),
+                "name": name,
+                "mode": "lines" if len(rows) > 1 else "markers",
+                "line": {"color": colour, "dash": dash, "width": 2},
+                "customdata": rows["threshold"].round(4).tolist(),
+                "hovertemplate": "At %{customdata:.0%} confidence or more:<br>%{x:.0%} answered, "
+                "%{y:.0%} wrong",
+            }
         )
-        place = grid.panel(panel, f"<b>{languages.label(str(code))}</b>", x, y)
-        shared = place | {"type": "scatter", "mode": "lines", "showlegend": panel == 0}
-        target_line = {
-            "x": [0, 1],
-            "y": [target] * 2,
-            "name": "Target",
-            "line": {"color": theme.RED, "dash": "dot", "width": 1.5},
-        }
-        traces.append(shared | target_line | {"legendgroup": "target", "hoverinfo": "skip"})
-        for method, rows in language_rows.groupby("method", sort=False):
-            traces.append(
-                shared
-                | {
-                    "x": rows["coverage"].tolist(),
-                    "y": rows["risk"].tolist(),
-                    "name": method,
-                    "legendgroup": method,
-                    "mode": "lines" if len(rows) > 1 else "markers",
-                    "line": {"color": theme.method_colour(str(method)), "width": 2},
-                    "customdata": rows["threshold"].tolist(),
-                    "hovertemplate": "At %{customdata:.0%} confidence or more:<br>%{x:.0%} answered, "
-                    "%{y:.0%} wrong",
-                }
-            )
-    return grid.figure(traces)
+    allowed = {"type": "rect", "x0": 0, "x1": 1, "xref": "paper", "y0": 0, "y1": target, "layer": "below"}
+    allowed |= {"fillcolor": theme.translucent(theme.GREEN, 0.12), "line": {"width": 0}}
+    label = {"text": f"At most {target:.0%} wrong", "showarrow": False, "font": {"color": theme.GREEN}}
+    return theme.figure(
+        traces,
+        380,
+        xaxis=theme.percent("Share of the questions that it answers", range=[0, 1.02]),
+        yaxis=theme.percent("Wrong answers", range=[0, max(table["risk"].max(), target) * 1.08]),
+        shapes=[allowed],
+        annotations=[label | {"x": 1, "xanchor": "right", "y": 0, "yanchor": "bottom"}],
+        showlegend=True,
+    )

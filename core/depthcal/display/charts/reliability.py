@@ -74,11 +74,11 @@ def _count_bars(points: Spec, rows: BinColumns, index: int, n_series: int) -> Sp
     }
 
 
-def _diagram_traces(series: Sequence[BinColumns]) -> list[Spec]:
-    traces = [_DIAGONAL]
+def _diagram_traces(series: Sequence[BinColumns], *, pooled: bool) -> list[Spec]:
+    traces, ece = [_DIAGONAL], "pooled ECE" if pooled else "ECE"
     for index, rows in enumerate(series):
         points = _points(rows, index, 18)
-        points["name"] += f": ECE {rows['ece'][0]:.1%}, right {rows['overall_accuracy'][0]:.0%}"
+        points["name"] += f": {ece} {rows['ece'][0]:.1%}, right {rows['overall_accuracy'][0]:.0%}"
         traces += [points, _count_bars(points, rows, index, len(series))]
     return traces
 
@@ -93,15 +93,15 @@ def _by_series(bins: pd.DataFrame) -> dict[str, list[BinColumns]]:
     return by_language
 
 
-def reliability_diagram(bins: pd.DataFrame, height: int = 500) -> go.Figure:
-    """Plot one reliability diagram, above the count of each bin."""
+def reliability_diagram(bins: pd.DataFrame, height: int = 500, *, pooled: bool = False) -> go.Figure:
+    """Plot one reliability diagram, above the count of each bin. `pooled` says that it mixes languages."""
     [series] = _by_series(bins).values()
     notes = [(0.2, 0.93, "underconfident"), (0.82, 0.07, "overconfident")]
     return theme.figure(
-        _diagram_traces(series),
+        _diagram_traces(series, pooled=pooled),
         height,
-        xaxis=theme.percent("Stated confidence", anchor="y2", **_UNIT),
-        yaxis=theme.percent("Share right", domain=[0.24, 1], **_UNIT),
+        xaxis=theme.percent("How sure it says it is", anchor="y2", **_UNIT),
+        yaxis=theme.percent("How often it is right", domain=[0.24, 1], **_UNIT),
         yaxis2={"title": {"text": "Count"}, "domain": [0, 0.17], "nticks": 3},
         barmode="overlay",
         annotations=[
@@ -134,7 +134,7 @@ def reliability_grid(bins: pd.DataFrame) -> go.Figure:
 
 
 def reliability_player(
-    bins: pd.DataFrame, layers: Mapping[int, str], shown: int, *, pooled: bool
+    bins: pd.DataFrame, layers: Mapping[int, str], shown: int, *, pooled: bool = False
 ) -> go.Figure:
     """Plot the last layer beside an earlier one, which a slider picks.
 
@@ -142,15 +142,15 @@ def reliability_player(
         bins: The series of every layer, the last one first.
         layers: The series' name for each layer before the last, in the order of `bins`.
         shown: The layer at which the slider starts.
-        pooled: Whether `bins` hold all languages together, or each apart.
+        pooled: Whether `bins` mix several languages. If they hold several apart, each has a panel.
     """
     by_language = _by_series(bins)
     frames = {}
     for index, layer in enumerate(layers, 1):
         pairs = {code: [series[0], series[index]] for code, series in by_language.items()}
-        if pooled:
+        if len(pairs) == 1:
             [pair] = pairs.values()
-            frames[layer] = {"data": _diagram_traces(pair)[3:], "traces": [3, 4]}
+            frames[layer] = {"data": _diagram_traces(pair, pooled=pooled)[3:], "traces": [3, 4]}
             continue
         frames[layer] = {
             "data": [_points(pair[1], 1, 13) for pair in pairs.values()],
@@ -160,6 +160,7 @@ def reliability_player(
             },
         }
     first = bins[bins["series"].isin([bins["series"].iloc[0], layers[shown]])]
-    return player.playable(
-        reliability_diagram(first, 470) if pooled else reliability_grid(first), frames, shown
+    figure = (
+        reliability_grid(first) if len(by_language) > 1 else reliability_diagram(first, 470, pooled=pooled)
     )
+    return player.playable(figure, frames, shown)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from depthcal.analysis.abstention import Certificate, Status
+from depthcal.display.method_titles import quoted
 from depthcal.display.sentences.words import listed, named
 from depthcal.records import languages
 
@@ -44,10 +45,11 @@ def promises(method: str, certificates: Sequence[Certificate], target: float, *,
 def chosen_method(method: str, recommended: str) -> str:
     """Say whether the fitting half chose the method that all questions recommend, and why not."""
     if method == recommended:
-        return f"The comparison of methods recommends {method} too."
+        return f"The comparison of methods recommends {quoted(method)} too."
     return (
-        f"The comparison of methods recommends {recommended}, on all the questions. The calibrator holds "
-        f"{method}, which half of them recommend: the other half must stay unseen to certify it."
+        f"The comparison of methods recommends {quoted(recommended)}, on all the questions. The calibrator "
+        f"holds {quoted(method)}, which half of them recommend: the other half must stay unseen to certify "
+        "it."
     )
 
 

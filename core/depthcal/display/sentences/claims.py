@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from depthcal.analysis.claims import PEAK, BestEarlier, Claim, ClaimTest, GroupGap, Interval, Lack, Peak
+from depthcal.display.method_titles import quoted
 
 CLAIMS = {
     Claim.MIDDLE_LAYER_IS_BETTER: "Outside English, a middle layer is better calibrated than the last",
@@ -53,11 +54,12 @@ def evidence(tested: ClaimTest) -> str:
             f"between {PEAK[0]:.0%} and {PEAK[1]:.0%} in {basis.share:.0%} of resamples."
         )
     if tested.claim is Claim.ACCURACY_RISES:
-        return f"{basis.method} changes accuracy by {_points(basis.value, basis.interval)}."
+        return f"{quoted(basis.method)} changes accuracy by {_points(basis.value, basis.interval)}."
     low, high = basis.interval
     return (
-        f"The best ensemble, {basis.method}, changes answer loss by {_points(-basis.value, (-high, -low))} "
-        f"against {basis.rival}, the best of the paper's other methods."
+        f"The best ensemble, {quoted(basis.method)}, changes answer loss by "
+        f"{_points(-basis.value, (-high, -low))} against {quoted(basis.rival)}, the best of the paper's "
+        "other methods."
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from depthcal.analysis.stopping import MARGIN, CutResult, LayerChoice
-from depthcal.display.sentences.words import listed
+from depthcal.display.method_titles import quoted
 
 _NO_WORSE = f"no worse than the whole model, by a margin of {MARGIN:.0%} of its answer loss"
 
@@ -19,9 +19,9 @@ def result(cut: CutResult) -> str:
         None: f"We cannot tell whether it is {_NO_WORSE}.",
     }[cut.no_worse]
     return (
-        f"Cut after layer {cut.layer}, the answer loss with {cut.method} differs by {-saving.share:+z.1%} "
-        f"(95% interval {-saving.high:+z.1%} to {-saving.low:+z.1%}) from that of the whole model's best "
-        f"method, {cut.whole_method}. {judged}"
+        f"Cut after layer {cut.layer}, the model with {quoted(cut.method)} saves {saving.share:+z.1%} (95% "
+        f"interval {saving.low:+z.1%} to {saving.high:+z.1%}) of the answer loss of the whole model's best "
+        f"method, {quoted(cut.whole_method)}. {judged}"
     )
 
 
@@ -56,7 +56,9 @@ def curve(table: pd.DataFrame) -> str:
             "whole model's."
         )
     if left_out := table["left_out"].iloc[0]:
-        said += f" Both are without {left_out}, which could not be fitted on a cut model here."
+        said += (
+            f" Both are without {quoted(*left_out.split(', '))}, which cannot be fitted on a cut model here."
+        )
     return said
 
 
@@ -64,4 +66,4 @@ def not_run(names: Sequence[str]) -> str:
     """Say which methods the cut model had to do without, or return "" if none."""
     if not names:
         return ""
-    return f"The cut model may be better than it seems: {listed(names)} could not be fitted on it."
+    return f"The cut model may be better than it seems: {quoted(*names)} could not be fitted on it."

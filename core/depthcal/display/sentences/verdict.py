@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from depthcal.analysis.comparison import Saving
 from depthcal.analysis.verdict import Advice, GuessingPick, Layers, Verdict
-from depthcal.display.sentences.words import counted, listed, named
+from depthcal.display.method_titles import quoted
+from depthcal.display.sentences.words import counted, named
 
 _TOLD = (Layers.HELP, Layers.HELP_IN_SOME_LANGUAGES, Layers.NO_GAIN)
 
@@ -15,16 +16,17 @@ def _share(saving: Saving) -> str:
 
 def advice(verdict: Verdict, *, opening: str = "Use") -> str:
     """Say which method to use, and why."""
-    method = verdict.recommended
+    method = quoted(verdict.recommended)
     if verdict.advice is Advice.NO_USABLE_CONFIDENCE:
         sentence = (
             "There is no usable confidence in this data: no method shows a gain over always stating each "
             "language's accuracy."
         )
-        if method != "base-rate":
+        if verdict.recommended != "base-rate":
             return f"{sentence} {method} does the least harm."
-        hope = f" {verdict.promising} looks better, and more questions could show it."
-        return sentence + hope if verdict.promising else sentence
+        if verdict.promising:
+            return f"{sentence} {quoted(verdict.promising)} looks better, and more questions could show it."
+        return sentence
     if verdict.advice is Advice.OWN_CONFIDENCE:
         return f"{opening} the model's own confidence: no method shows a gain over it."
     if verdict.advice is Advice.GAIN:
@@ -36,18 +38,18 @@ def advice(verdict: Verdict, *, opening: str = "Use") -> str:
 
 
 def _why_it_cannot_be_told(verdict: Verdict) -> str:
-    gain, not_run = verdict.layer_gain, listed(verdict.layers_not_run)
+    gain, not_run = verdict.layer_gain, quoted(*verdict.layers_not_run)
     if gain is None:
         return (
             f"{not_run} could not run."
             if not_run
             else "no method that reads them can be tested on this data."
         )
-    saves = f"{gain.method} saves {_share(gain.saving)} of the answer loss of {gain.baseline}"
+    saves = f"{quoted(gain.method)} saves {_share(gain.saving)} of the answer loss of {quoted(gain.baseline)}"
     return {
         Layers.METHODS_NOT_RUN: f"{not_run} could not run. Among the others, at best {saves}.",
         Layers.BASELINES_NOT_RUN: f"{saves}, but that may be owed to its labels, and "
-        f"{listed(verdict.baselines_not_run)} could not run.",
+        f"{quoted(*verdict.baselines_not_run)} could not run.",
         Layers.MAY_HAVE_SEEN_THE_ANSWERS: f"{saves}, but it may have been fitted on translations of the "
         "questions that it was scored on. Give translations the same id.",
         Layers.TOO_FEW_QUESTIONS: f"there are too few questions. At best, {saves}.",
@@ -59,11 +61,10 @@ def layers(verdict: Verdict) -> str:
     gain = verdict.layer_gain
     if gain is None or verdict.layers not in _TOLD:
         return f"We cannot tell whether intermediate layers help: {_why_it_cannot_be_told(verdict)}"
-    baseline, saving = f"the best final-layer baseline, {gain.baseline}", _share(gain.saving)
+    baseline, saving = f"the best final-layer baseline, {quoted(gain.baseline)}", _share(gain.saving)
     if verdict.layers is Layers.HELP:
-        sentence = (
-            f"Intermediate layers help: {gain.method} lowers the answer loss of {baseline}, by {saving}."
-        )
+        method = quoted(gain.method)
+        sentence = f"Intermediate layers help: {method} lowers the answer loss of {baseline}, by {saving}."
         if gain.languages and verdict.several_languages:
             sentence += f" The gain holds in {named(gain.languages)}."
         elif verdict.several_languages:
@@ -73,12 +74,12 @@ def layers(verdict: Verdict) -> str:
         return sentence
     if verdict.layers is Layers.HELP_IN_SOME_LANGUAGES:
         return (
-            f"Intermediate layers help only in {named(gain.languages)}, where {gain.method} beats "
+            f"Intermediate layers help only in {named(gain.languages)}, where {quoted(gain.method)} beats "
             f"{baseline}. Over all languages it saves {saving}, too little to recommend it."
         )
     return (
-        f"Intermediate layers show no gain over {baseline}: the best of them, {gain.method}, saves {saving} "
-        "of its answer loss."
+        f"Intermediate layers show no gain over {baseline}: the best of them, {quoted(gain.method)}, saves "
+        f"{saving} of its answer loss."
     )
 
 
@@ -117,7 +118,7 @@ def warnings(verdict: Verdict) -> list[str]:
         where = f" in {named(verdict.temperature_at_bound)}" if verdict.several_languages else ""
         messages.append(
             f"The temperature is at the end of its range{where}. No temperature can match the accuracy "
-            "there, so `platt-per-language` is the fairer baseline."
+            f"there, so {quoted('platt-per-language')} is the fairer baseline."
         )
     return messages
 
