@@ -41,10 +41,16 @@ def heatmap() -> None:
 @frame.fragment
 def one_layer() -> None:
     """Draw one layer's table."""
-    layer = browse.pick_layer(run.layer_numbers, last)
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="large"):
+        layer = browse.pick_layer(run.layer_numbers, last)
+        if layer != last:
+            url.switch("Add the intervals", {"intervals": "on"})
+    has_intervals = layer == last or url.get("intervals") == "on"
+    url.publish("intervals", url.get("intervals"), "")
     show.section(
         layer_name(layer, run.layer_numbers),
-        "In percent, with 95% intervals. A group's row is the mean over its languages.",
+        f"In percent{', with 95% intervals' if has_intervals else ''}. A group's row is the mean over its "
+        "languages.",
     )
     as_printed = bool({"sw", "yo"} & set(run.languages)) and url.choice(
         "Script groups",
@@ -53,7 +59,8 @@ def one_layer() -> None:
         label_visibility="collapsed",
         help="The paper counts Swahili and Yoruba as non-Latin, though both are written in Latin script.",
     )
-    summary = tables.summary(pictures, layer, paper_scripts=as_printed)
+    summarise = tables.summary if has_intervals else tables.plain_summary
+    summary = summarise(pictures, layer, paper_scripts=as_printed)
     show.table(summary, columns.SUMMARY, "overview", marked="group")
     if (orders := tables.order_dependence(run, layer)) is not None:
         show.section(

@@ -17,6 +17,12 @@ from depthcal.store import Store
 from rendering import render, table_with
 
 
+@pytest.fixture(autouse=True)
+def fewer_methods():
+    for name in ("debiased", "stack", "layer-ensemble", "temperature-per-language"):  # the slowest to fit
+        del METHODS[name]
+
+
 def imported(logits, gold, codes=("en",)):
     return depthcal.open_run(importing.save(Store(), synthetic.predictions(logits, gold, codes)).run)
 
@@ -44,6 +50,16 @@ def test_layers_names_its_one_lens_and_switches_it_beside_the_chart():
     assert "lens" not in page.again().address  # so the verdicts go back to the run's own lens
     both = " ".join(titles(render("layers", lenses="all")))
     assert "<b>normed</b>" in both and "<b>centred</b>" in both
+
+
+def test_overview_resamples_an_earlier_layer_only_when_asked():
+    imported(*synthetic.layered(n=60))
+    page = render("overview", layer=2)
+    plain = pd.read_csv(io.BytesIO(page.downloads["overview.csv"]()))
+    page.widget("toggle", "Add the intervals").set_value(True)
+    full = pd.read_csv(io.BytesIO(page.again().downloads["overview.csv"]()))
+    assert "ece_low" in full and "ece_low" not in plain and page.address["intervals"] == "on"
+    pd.testing.assert_frame_equal(plain, full[plain.columns])
 
 
 def test_against_entropy_a_guesser_is_grey_and_each_language_s_best_is_named(monkeypatch):

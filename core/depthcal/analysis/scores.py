@@ -1,6 +1,6 @@
 """Metrics per language and layer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -84,6 +84,36 @@ def estimates(
     }
 
 
+def _summary_rows(
+    data: Trajectories, *, paper_scripts: bool
+) -> Iterator[tuple[dict[str, object], list[str]]]:
+    """Yield how each row of a summary starts, with its languages: each language alone, then the groups."""
+    members = {code: [code] for code in data.languages}
+    if len(members) > 1:
+        members |= languages.groups(data.languages, paper_scripts=paper_scripts) | {ALL: data.languages}
+    for label, codes in members.items():
+        is_group = label not in data.slices
+        name = label if is_group and label != ALL else languages.label(label)
+        if list(members) == [languages.UNDETERMINED]:
+            name = "All questions"
+        n = sum(data.slices[code].stop - data.slices[code].start for code in codes)
+        yield {"language": label, "name": name, "group": is_group, "n": n}, codes
+
+
+def plain_summary(data: Trajectories, layer: int, bins: Bins, *, paper_scripts: bool) -> pd.DataFrame:
+    """Return `summary` without its intervals, which take most of its time."""
+    confidence, correct = data.outcomes(layer)
+    points = pd.DataFrame(
+        {
+            code: plain(confidence[rows], correct[rows], bins)
+            | {"smooth_ece": metrics.smooth_ece(confidence[rows], correct[rows])}
+            for code, rows in data.slices.items()
+        }
+    )
+    rows = _summary_rows(data, paper_scripts=paper_scripts)
+    return pd.DataFrame(start | points[codes].mean(axis=1).to_dict() for start, codes in rows)
+
+
 def summary(
     data: Trajectories, layer: int = -1, bins: Bins = DEFAULT_BINS, *, paper_scripts: bool = False
 ) -> pd.DataFrame:
@@ -98,24 +128,16 @@ def summary(
         }
         for code, rows in data.slices.items()
     }
-    members = {code: [code] for code in data.languages}
-    if len(members) > 1:
-        members |= languages.groups(data.languages, paper_scripts=paper_scripts) | {ALL: data.languages}
     rows = []
-    for label, codes in members.items():
-        is_group = label not in estimated
-        n = sum(data.slices[code].stop - data.slices[code].start for code in codes)
+    for start, codes in _summary_rows(data, paper_scripts=paper_scripts):
         row = with_intervals(
             {name: mean_of([estimated[c][name] for c in codes]) for name in estimated[codes[0]]}
         )
         if len(codes) == 1:  # a bootstrap claims certainty when all are right; Wilson does not
             questions = len(np.unique(data.question[data.slices[codes[0]]]))
             row["accuracy_low"], row["accuracy_high"] = map(float, metrics.wilson(row["accuracy"], questions))
-        name = label if is_group and label != ALL else languages.label(label)
-        if list(members) == [languages.UNDETERMINED]:
-            name = "All questions"
         means = {key: float(np.mean([points[code][key] for code in codes])) for key in points[codes[0]]}
-        rows.append({"language": label, "name": name, "group": is_group, "n": n} | row | means)
+        rows.append(start | row | means)
     return pd.DataFrame(rows)
 
 

@@ -33,6 +33,12 @@ def summary(run: ViewedRun, layer: int | None = None, *, paper_scripts: bool = F
     return scores.summary(run.data, run.data.index_of(layer), run.bins, paper_scripts=paper_scripts)
 
 
+@cached
+def plain_summary(run: ViewedRun, layer: int, *, paper_scripts: bool) -> pd.DataFrame:
+    """Return `summary` without its intervals."""
+    return scores.plain_summary(run.data, run.data.index_of(layer), run.bins, paper_scripts=paper_scripts)
+
+
 @Persisted
 def final_summary(run: ViewedRun) -> Table:
     """Return the last layer's `summary`."""
