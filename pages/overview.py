@@ -1,4 +1,4 @@
-"""A heatmap of language by layer, and the paper's Table 1 for a run."""
+"""Confidence beside accuracy in each language, the paper's Table 1, and a heatmap by layer."""
 
 from dataclasses import replace
 
@@ -17,11 +17,13 @@ picked = sidebar.pick(bins=True, fitting=True)
 run, pictures, last = picked.run, picked.pictures, picked.run.layer_numbers[-1]
 picked.answer(runs.language_gap(tables.language_gap(run)))
 picked.show_health()
+show.chart(figures.languages(run), "language-gap")
 
 
 @frame.fragment
 def heatmap() -> None:
     """Draw one metric by language and layer. A click opens a cell's questions."""
+    show.section("Through the layers")
     titles = {key: column.title for key, column in columns.METRICS.items()}
     metric = url.buttons("Metric", "metric", titles, label_visibility="collapsed")
     drawn = figures.heatmap(pictures, metric)
@@ -39,10 +41,16 @@ def heatmap() -> None:
 @frame.fragment
 def one_layer() -> None:
     """Draw one layer's table."""
-    layer = browse.pick_layer(run.layer_numbers, last)
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="large"):
+        layer = browse.pick_layer(run.layer_numbers, last)
+        if layer != last:
+            url.switch("Add the intervals", {"intervals": "on"})
+    has_intervals = layer == last or url.get("intervals") == "on"
+    url.publish("intervals", url.get("intervals"), "")
     show.section(
         layer_name(layer, run.layer_numbers),
-        "In percent, with 95% intervals. A group's row is its languages' mean.",
+        f"In percent{', with 95% intervals' if has_intervals else ''}. A group's row is the mean over its "
+        "languages.",
     )
     as_printed = bool({"sw", "yo"} & set(run.languages)) and url.choice(
         "Script groups",
@@ -51,7 +59,8 @@ def one_layer() -> None:
         label_visibility="collapsed",
         help="The paper counts Swahili and Yoruba as non-Latin, though both are written in Latin script.",
     )
-    summary = tables.summary(pictures, layer, paper_scripts=as_printed)
+    summarise = tables.summary if has_intervals else tables.plain_summary
+    summary = summarise(pictures, layer, paper_scripts=as_printed)
     show.table(summary, columns.SUMMARY, "overview", marked="group")
     if (orders := tables.order_dependence(run, layer)) is not None:
         show.section(
@@ -62,11 +71,9 @@ def one_layer() -> None:
     code.show_table(pictures, "languages", layer=layer)
 
 
+one_layer()
 if run.layers > 1:
     heatmap()
-else:
-    show.chart(figures.languages(run), "language-gap")
-one_layer()
 
 show.section(
     "Take it away",
