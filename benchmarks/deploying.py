@@ -28,6 +28,6 @@ with tempfile.TemporaryDirectory() as folder:
         planned = plan.make(request, store)
         backend = backend or LocalBackend(planned.source, planned.spec)
         asked = [(task.question.text, task.question.options) for task in planned.missing]
-        measuring = seconds(partial(runner.feed, backend, request, planned, store, Listener()))
+        measuring = seconds(partial(runner.feed, backend, request, [planned], store, Listener()))
         ratios.append(measuring / seconds(partial(calibrator.answer_many, asked)))
     print(f"On {QUESTIONS} questions, answer_many has {spread(ratios, '.0%')} of a run's speed.")

@@ -72,7 +72,7 @@ def depthcal(backend: Backend, request: Request, planned: plan.Plan) -> NDArray:
     """A whole run into a new store. Returns the last layer's option log-probabilities."""
     with tempfile.TemporaryDirectory() as folder:
         store = Store(Path(folder, "store.duckdb"))
-        runner.feed(backend, request, planned, store, Listener())
+        runner.feed(backend, request, [planned], store, Listener())
         rows = store.query("SELECT item, logprobs FROM choices WHERE tail = 'normed' AND rotation = 0")
     last = {row["item"]: row["logprobs"][-1] for row in rows.to_pylist()}
     return np.array([last[task.question.id] for task in planned.missing])

@@ -86,7 +86,7 @@ def driver(folder: Path, states: KeepStates, limit: int) -> None:
     store, worker = Store(folder / f"driver-{states}.duckdb"), Instant(states == "all")
     request = Request(model=SMALL, limit=limit, states=states, dtype="float32")
     planned = plan.make(request, store)
-    taken = seconds(partial(runner.feed, worker, request, planned, store, Listener()))
+    taken = seconds(partial(runner.feed, worker, request, [planned], store, Listener()))
     peer = median(seconds(partial(dump, worker.message, folder / "dump")) for _ in range(3))
     print(
         f"Driver, states {states}: {len(planned.missing) / taken:,.0f} items/s; "

@@ -49,7 +49,7 @@ def profiled(request: Request, store: Store) -> str:
         lambda _, inputs: tokens.append(inputs[0].shape[:-1].numel())
     )
     with torch.profiler.profile(record_shapes=True) as profile:
-        total = seconds(partial(runner.feed, backend, request, planned, store, Listener()))
+        total = seconds(partial(runner.feed, backend, request, [planned], store, Listener()))
     spent: Counter[str] = Counter()
     for operation in profile.key_averages(group_by_input_shape=True):
         spent[kind_of(operation, local.engine.vocabulary)] += operation.self_cpu_time_total

@@ -201,7 +201,7 @@ def parsed(content, tokens, **message):
 )
 def test_only_the_tokens_after_a_thought_are_read(content, tokens, message, text, places):
     found = parsed(content, tokens, **message)
-    assert (found.text.strip(), [-step.logprob for step in found.steps], found.thought) == (
+    assert (found.text.strip(), [-step.logprob for step in found.steps], bool(found.thought)) == (
         text,
         places,
         True,

@@ -233,4 +233,4 @@ def test_a_migration_is_one_transaction_after_a_backup(cli, store_path, sql, mon
         assert "It is as it was" in cli.attempt("runs").err
     assert sql(state) == sql(state, f"{store_path}.format-1.backup") == before
     cli("runs")
-    assert sql(state) == [("3", count)] and sql(state, f"{store_path}.format-1.backup") == before
+    assert sql(state) == [("4", count)] and sql(state, f"{store_path}.format-1.backup") == before

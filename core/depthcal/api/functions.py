@@ -12,7 +12,7 @@ from depthcal.api.run import Run, open_run
 from depthcal.files import memory
 from depthcal.ingest.importers import importing
 from depthcal.ingest.measuring import runner
-from depthcal.ingest.measuring.request import Request
+from depthcal.ingest.measuring.request import Budgets, Request
 from depthcal.records.file_options import (
     Columns,
     DecimalMark,
@@ -72,6 +72,7 @@ def measure(
     scoring: Scoring = "letters",
     labels: Names = (),
     orders: int = 1,
+    think: Budgets = 0,
     samples: int = 0,
     max_new_tokens: int = 24,
     dtype: Dtype | None = None,
@@ -96,6 +97,8 @@ def measure(
             such a file's columns.
         tokenizer: An id or a folder; for a loaded model, also a loaded one. By default, the model's own.
         store: The DuckDB file. By default, the command line's.
+        think: The most tokens of thought before each answer. A list makes a run for each, and the last is
+            returned.
 
     Each other argument is the flag of `depthcal run` with that name. `languages` and `labels` take a list,
     and `columns` a dict.

@@ -8,7 +8,7 @@ from typer import Option
 
 from depthcal.cli import options as o
 from depthcal.records.hashing import JsonObject
-from depthcal.records.runs import Dtype, KeepStates, Scoring
+from depthcal.records.runs import Dtype, KeepStates, Scoring, with_budget
 from depthcal.records.settings import RecordedLens, as_names, take_fields
 
 _PROMPT, _MACHINE, _SHORT = "The prompt", "The machine", "Short answers"
@@ -60,7 +60,7 @@ class WhatFlags:
     )
     preset: o.Preset = None
     revision: o.Revision = None
-    seed: Annotated[int, Option(min=0, help="Of the questions' order, the shots and the samples.")] = 0
+    seed: Annotated[int, Option(min=0, help="Of the questions' order, the shots, thoughts and samples.")] = 0
 
 
 @dataclass(frozen=True)
@@ -99,6 +99,14 @@ class PromptFlags:
             rich_help_panel=_PROMPT,
         ),
     ] = 1
+    think: Annotated[
+        str,
+        Option(
+            metavar="N[,N...]",
+            help="Let the model think for at most N tokens first. Each budget is a run; 0 is the plain one.",
+            rich_help_panel=_PROMPT,
+        ),
+    ] = "0"
     samples: Annotated[
         int, Option(min=0, max=1000, help="Sampled answers for self-consistency.", rich_help_panel=_SHORT)
     ] = 0
@@ -160,16 +168,16 @@ def run(
     for model in models:
         name = f"{what.name}: {Path(model).name}" if what.name and len(models) > 1 else what.name
         with output.Bar("Measuring") as bar:
-            report = runner.run(replace(request, model=model, name=name), opened, bar)
-            bar.measured(report.run)
-        reports.append(asdict(report))
-        if not json:
+            by_budget = runner.run_budgets(replace(request, model=model, name=name), opened, bar)
+            bar.measured(by_budget[-1].run)
+        reports += map(asdict, by_budget)
+        for budget, report in () if json else zip(request.budgets, by_budget, strict=True):
             print(
-                f"Run {report.run}: {report.computed:,} computed, {report.cached:,} cached, "
-                f"{report.skipped:,} skipped."
+                f"{with_budget(f'Run {report.run}', budget)}: {report.computed:,} computed, "
+                f"{report.cached:,} cached, {report.skipped:,} skipped."
             )
     if json:
-        output.print_json(reports if len(what.model) > 1 else reports[0])
+        output.print_json(reports if len(what.model) > 1 or "," in prompt.think else reports[0])
     else:
         print("See it with `depthcal metrics`, `depthcal compare` or `depthcal serve`.")
 

@@ -59,4 +59,7 @@ class Backend(Protocol):
         """Return the model's dimensions and capabilities."""
 
     def work(self, windows: Iterable[Sequence[Task]], *, keep_states: bool, samples: int) -> Iterator[Batch]:
-        """Yield batches of (task, result) pairs, in any order."""
+        """Yield batches of (task, result) pairs, in any order.
+
+        A task with several budgets comes back once for each, with that budget alone.
+        """

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from importlib.metadata import version
 
 import numpy as np
@@ -17,7 +18,7 @@ from depthcal.records.errors import InputError, setting
 from depthcal.records.hashing import fingerprint
 from depthcal.records.listeners import Listener
 from depthcal.records.questions import Prompt, Task, spelled_label
-from depthcal.records.results import SMALLEST, Generated, LayerReadings, Result, Scored, Skipped
+from depthcal.records.results import SMALLEST, Generated, LayerReadings, Result, Scored, Skipped, Thought
 from depthcal.records.runs import ModelInfo, RunSpec
 
 CONCURRENT_REQUESTS = 8
@@ -26,6 +27,10 @@ _KEPT_TOKENS = 5
 _UNKNOWN = np.full(1, np.nan, dtype=np.float32)
 _THOUGHT_FIRST = (
     "The model thinks before it answers, though it is asked not to. Each answer is read after it."
+)
+_DID_NOT_THINK = "The server showed no thought before some answers, though its model is asked to think."
+_HANDED_BACK = (
+    "A thought that the budget cuts is sent back after its question, to be answered without thinking."
 )
 _NO_ALTERNATIVES = (
     "The server lists no token but the one that it wrote. That letter keeps its probability, and the other "
@@ -36,6 +41,16 @@ _NO_ALTERNATIVES = (
 def _first_line(completion: Completion, prompt: Prompt) -> str:
     """Return the first line of a reply, without the prompt's cue if the model repeated it."""
     return completion.text.lstrip().removeprefix(prompt.cue).lstrip().partition("\n")[0].strip()
+
+
+def _is_unanswered(completion: Completion, prompt: Prompt) -> bool:
+    """Return whether a thought has left the reply no room for a whole answer."""
+    if not completion.thought:
+        return False
+    text = completion.text.lstrip()
+    if prompt.labels and completion.cut and completion.steps:
+        return not any(spelled_label(step.token) >= 0 for step in completion.steps)
+    return not text or (completion.cut and not prompt.labels and "\n" not in text)
 
 
 def _answer_steps(steps: Sequence[Step], answer: str) -> Sequence[Step]:
@@ -77,23 +92,45 @@ class Endpoint:
             return prompt.as_text()
         return "\n\n".join(f"[{message['role']}]\n{message['content']}" for message in as_sent(prompt))
 
-    def _answer(self, prompt: Prompt, limit: int, seed: int | None = None) -> Completion:
-        """Return the greedy reply with its log-probabilities, or with a `seed` a sample.
+    def _reply(self, prompt: Prompt, limit: int, seed: int | None, budget: int) -> tuple[Completion, str]:
+        """Return a reply after a thought of about `budget` tokens at most, and the text that led to it."""
+        completion = self.server.complete(
+            prompt, budget + limit, seed=seed, logprobs=seed is None, think=budget > 0
+        )
+        thought, read = completion.thought, self._prompt_text(prompt)
+        if not budget:
+            return completion, read
+        if thought is None:
+            self._notices.add(_DID_NOT_THINK)
+            return replace(completion, thought=Thought(text="", length=0, cut=False)), read
+        if not (thought.text and _is_unanswered(completion, prompt)):
+            return completion, f"{read}\n\n[assistant]\n{thought.text}"
+        # Not every server continues an assistant's turn, so the thought cannot be closed where it stands.
+        self._notices.add(_HANDED_BACK)
+        answer, read = self._reply(
+            replace(prompt, question=f"{prompt.question}\n\n{thought.text}"), limit, seed, 0
+        )
+        if _is_unanswered(answer, prompt):
+            raise UnansweredError(Skipped("only thought"))
+        return replace(answer, thought=thought, tokens=completion.tokens + answer.tokens), read
+
+    def _answer(self, prompt: Prompt, limit: int, seed: int | None = None) -> tuple[Completion, str]:
+        """Return the greedy reply with its log-probabilities, or with a `seed` a sample, and its prompt.
 
         Raises an UnansweredError if the reply would give a wrong number.
         """
-        completion = self.server.complete(prompt, limit, seed=seed, logprobs=seed is None)
-        if completion.thought:
-            text = completion.text.lstrip()
-            if not text or (completion.cut and not prompt.labels and "\n" not in text):
-                raise UnansweredError(Skipped("only thought"))
+        completion, read = self._reply(prompt, limit, seed, self.spec.think or 0)
+        if _is_unanswered(completion, prompt):
+            raise UnansweredError(Skipped("only thought"))
+        if completion.thought and not self.spec.think:
             self._notices.add(_THOUGHT_FIRST)
+            completion = replace(completion, thought=None)
         if seed is None and completion.text and not completion.steps and self.server.gives_logprobs:
             raise UnansweredError(Skipped("no logprobs"))
-        return completion
+        return completion, read
 
     def _choice(self, prompt: Prompt) -> Scored | Skipped:
-        completion = self._answer(prompt, _LABEL_WITHIN if self.spec.chat else 1)
+        completion, prompt_text = self._answer(prompt, _LABEL_WITHIN if self.spec.chat else 1)
         if completion.text and not completion.steps:
             raise InputError(
                 f"{self._source.address} gives no log-probabilities for {self._source.name}, and multiple "
@@ -117,10 +154,11 @@ class Endpoint:
             top_label=np.array([top_label if top_label < len(prompt.labels) else -1], dtype=np.int16),
         )
         return Scored(
-            prompt=self._prompt_text(prompt),
+            prompt=prompt_text,
             tokens=completion.tokens,
             unknown_tokens=0,
             readings={"normed": reading},
+            thought=completion.thought,
         )
 
     def _p_true(self, is_true: Prompt) -> tuple[float, int]:
@@ -129,14 +167,14 @@ class Endpoint:
         return labels.p_true(completion.steps), completion.tokens
 
     def _short_answer(self, prompt: Prompt, samples: int) -> Generated:
-        server, limit, prompt_text = self.server, self.spec.max_new_tokens or 1, self._prompt_text(prompt)
-        completion = self._answer(prompt, limit)
+        server, limit = self.server, self.spec.max_new_tokens or 1
+        completion, prompt_text = self._answer(prompt, limit)
         answer = _first_line(completion, prompt)
         is_true, how_sure = prompts.follow_ups(prompt, answer)
         p_true, tokens = self._p_true(is_true) if completion.steps else (np.nan, 0)
         stated = server.complete(how_sure, prompts.VERBAL_TOKENS)
         seeds = (int(fingerprint(self.spec.seed, draw, prompt_text), 16) % 2**31 for draw in range(samples))
-        sampled = [self._answer(prompt, limit, seed) for seed in seeds]
+        sampled = [self._answer(prompt, limit, seed)[0] for seed in seeds]
         steps = _answer_steps(completion.steps, answer) or [Step(answer.encode(errors="replace"), np.nan, [])]
         return Generated(
             prompt=prompt_text,
@@ -149,6 +187,7 @@ class Endpoint:
             p_true=np.array([p_true], dtype=np.float32),
             verbal_reply=_first_line(stated, prompt),
             samples=[_first_line(each, prompt) for each in sampled],
+            thought=completion.thought,
         )
 
     def _result(self, task: Task, samples: int) -> Result:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
@@ -13,7 +15,7 @@ from depthcal.models.base import Batch, DeviceOptions, require_engine
 from depthcal.models.locating import ModelSource
 from depthcal.models.sources import Loaded, Source
 from depthcal.questions import prompts
-from depthcal.records.questions import LETTERS, Question, Task
+from depthcal.records.questions import LETTERS, Prompt, Question, Task
 from depthcal.records.results import Result, Skipped
 from depthcal.records.runs import Dtype, ModelInfo, RunSpec
 from depthcal.records.settings import RecordedLens
@@ -21,6 +23,7 @@ from depthcal.records.trajectories import Mix, Trajectories
 
 if TYPE_CHECKING:
     from depthcal.models.engine.scoring import Engine
+    from depthcal.models.engine.thinking import Thinker
 
 _SUSPECT_TOKENIZER = (
     "Transformers warns that this tokenizer may split words by the wrong pattern. It is used as it is, "
@@ -81,6 +84,12 @@ class LocalBackend:
         self.engine = _load_engine(source, spec, self._machine, layers)
         self._only_lens = only_lens
 
+    @cached_property
+    def _thinker(self) -> Thinker:
+        from depthcal.models.engine.thinking import Thinker
+
+        return Thinker(self.engine)
+
     def _warnings(self) -> Iterator[str]:
         from depthcal.models.engine import devices, tekken
 
@@ -94,6 +103,8 @@ class LocalBackend:
         engine, both_lenses, source = self.engine, self.spec.lens is None, self._source
         if self.spec.max_new_tokens:
             _ = engine.decoder  # creating it checks the generation shortcuts
+        if self.spec.think:
+            _ = self._thinker
         base, tokenizer = (source.base, source.tokenizer) if isinstance(source, ModelSource) else (None, None)
         return ModelInfo(
             versions={name: version(name) for name in ("depthcal", "torch", "transformers")},
@@ -111,29 +122,49 @@ class LocalBackend:
             warnings=tuple(self._warnings()),
         )
 
-    def _batches(self, tasks: Sequence[Task], *, keep_states: bool, samples: int) -> Iterator[Batch]:
-        """Measure tasks as `spec` says: by a short answer, the options' texts or their letters."""
+    def _read(
+        self, task_prompts: Sequence[Prompt], *, keep_states: bool, samples: int
+    ) -> Iterator[Sequence[tuple[int, Result]]]:
+        """Measure prompts as `spec` says: by a short answer, the options' texts or their letters."""
         from depthcal.models.engine import continuations
         from depthcal.models.engine.answering import Answerer
 
         spec, recorded_lens = self.spec, self.spec.lens or "normed"
-        task_prompts = [prompts.of_task(task, spec) for task in tasks]
-        batches: Iterator[Sequence[tuple[int, Result]]]
         if spec.max_new_tokens:
-            batches = Answerer(
+            return Answerer(
                 self.engine,
                 max_new_tokens=spec.max_new_tokens,
                 recorded_lens=recorded_lens,
                 samples=samples,
                 seed=spec.seed,
             ).answer(task_prompts)
-        elif spec.by_text:
-            batches = continuations.measure(self.engine, task_prompts, recorded_lens)
-        else:
-            batches = self.engine.measure(
-                task_prompts, recorded_lens=spec.lens, keep_states=keep_states, only_lens=self._only_lens
-            )
-        return ([(tasks[index], result) for index, result in batch] for batch in batches)
+        if spec.by_text:
+            return continuations.measure(self.engine, task_prompts, recorded_lens)
+        return self.engine.measure(
+            task_prompts, recorded_lens=spec.lens, keep_states=keep_states, only_lens=self._only_lens
+        )
+
+    def _budgets(self, task: Task) -> tuple[int, ...]:
+        return task.budgets or (self.spec.think or 0,)
+
+    def _batches(self, tasks: Sequence[Task], *, keep_states: bool, samples: int) -> Iterator[Batch]:
+        """Measure tasks, after a thought where they have a budget for one."""
+        from depthcal.models.engine.thinking import Topic
+
+        spec, read = self.spec, partial(self._read, keep_states=keep_states, samples=samples)
+        if plain := [task for task in tasks if not any(self._budgets(task))]:
+            for batch in read([prompts.of_task(task, spec) for task in plain]):
+                yield [(plain[index], result) for index, result in batch]
+        if thinking := [task for task in tasks if any(self._budgets(task))]:
+            topics = [
+                Topic(prompts.of_task(task, spec), self._budgets(task), task.thought) for task in thinking
+            ]
+            for finished in self._thinker.measure(topics, read, spec.seed):
+                yield [
+                    (replace(thinking[index], budgets=(budget,)), result)
+                    for index, results in finished
+                    for budget, result in zip(topics[index].budgets, results, strict=True)
+                ]
 
     def work(self, windows: Iterable[Sequence[Task]], *, keep_states: bool, samples: int) -> Iterator[Batch]:
         """Yield batches of (task, result) pairs, in any order."""

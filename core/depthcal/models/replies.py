@@ -1,11 +1,12 @@
-"""Parse a server's reply into its answer and that answer's tokens, without any thinking before it."""
+"""Parse a server's reply into its answer and that answer's tokens, apart from any thought before it."""
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate
 
 from depthcal.records.hashing import JsonObject
+from depthcal.records.results import Thought
 
 _LOGPROB_FLOOR = -1000  # some servers write -9999 for a token that has no probability
 _THOUGHT_START = re.compile(r"\s*(<(\w+:)?think(ing)?>|\[THINK\]|<\|channel>thought|<\|channel\|>analysis)")
@@ -39,7 +40,7 @@ class Completion:
     text: str
     steps: list[Step]  # those of `text`; empty if the server gives no log-probabilities for it
     tokens: int  # read and written, as the server counts them
-    thought: bool  # whether the model thought first
+    thought: Thought | None  # what the model thought first, as far as the server shows it
     cut: bool  # whether the limit on tokens ended the reply
 
 
@@ -158,10 +159,14 @@ def parse(reply: JsonObject) -> Completion:
     steps = [_step(entry, spell(entry)) for entry in entries]
     if thought or text != (message.get("content") or "") or any(_THOUGHT_END.search(s.token) for s in steps):
         steps = _after_thought(steps, thought, text)
-    details = (reply.get("usage") or {}).get("completion_tokens_details") or {}
-    has_thought = bool(_THOUGHT_START.sub("", thought).strip() or details.get("reasoning_tokens"))
-    cut = choice.get("finish_reason") == "length"
-    completion = Completion(text, steps, sum(token_counts(reply)), has_thought, cut)
+    cut, (read, written) = choice.get("finish_reason") == "length", token_counts(reply)
+    counted = ((reply.get("usage") or {}).get("completion_tokens_details") or {}).get("reasoning_tokens")
+    rest = written - len(steps) if written > len(steps) and (steps or not text.strip()) else None
+    found = Thought(
+        text=_THOUGHT_START.sub("", thought).strip(), length=counted or rest, cut=cut and not text.strip()
+    )
     # A chat model that used up its tokens and shows none of them has spent them on a hidden thought.
     spent_unseen = cut and "message" in choice and not text.strip() and not steps
-    return replace(completion, thought=True) if spent_unseen else completion
+    return Completion(
+        text, steps, read + written, found if found.text or counted or spent_unseen else None, cut
+    )

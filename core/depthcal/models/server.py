@@ -172,30 +172,38 @@ class Server:
         if not self.settings.give_up_thinking_switch(sent):
             raise self._failure(error) from None
 
-    def _accepted(self, prompt: Prompt, limit: int, seed: int | None, *, logprobs: bool) -> Completion:
+    def _accepted(
+        self, prompt: Prompt, limit: int, seed: int | None, *, logprobs: bool, think: bool
+    ) -> Completion:
         """Repeat a request until the server accepts its settings, and has had every switch for thinking."""
         while True:
-            sent = self.settings.for_request(limit, seed, logprobs=logprobs)
+            sent = self.settings.for_request(limit, seed, logprobs=logprobs, think=think)
             try:
                 completion = self._post(prompt, sent)
             except self._openai.APIError as error:
                 self._adapt_or_raise(error, prompt, sent)
                 continue
-            if not completion.thought:
+            if think or not completion.thought:
                 return completion
             self.settings.model_thinks = True
-            if self.settings.for_request(limit, seed, logprobs=logprobs) == sent:
+            if self.settings.for_request(limit, seed, logprobs=logprobs, think=think) == sent:
                 return completion
 
     def complete(
-        self, prompt: Prompt, limit: int, *, seed: int | None = None, logprobs: bool = False
+        self,
+        prompt: Prompt,
+        limit: int,
+        *,
+        seed: int | None = None,
+        logprobs: bool = False,
+        think: bool = False,
     ) -> Completion:
         """Generate at most `limit` tokens: greedily, or with a `seed` by sampling at temperature 1.
 
         A router may pass a request to a provider that ignores `logprobs`, so such a reply is asked for again.
         """
         for _ in range(self._client.max_retries + 1):
-            completion = self._accepted(prompt, limit, seed, logprobs=logprobs)
+            completion = self._accepted(prompt, limit, seed, logprobs=logprobs, think=think)
             if completion.steps:
                 self.gives_logprobs = True
             if completion.steps or not logprobs or not completion.text:

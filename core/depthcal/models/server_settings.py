@@ -9,8 +9,9 @@ TOP_TOKENS, FEW_TOP_TOKENS = 20, 5
 _NO_THINKING: JsonObject = {"chat_template_kwargs": {"enable_thinking": False}, "reasoning_effort": "none"}
 # These are sent only to a server whose model thinks all the same.
 _RARER_NO_THINKING: JsonObject = {"thinking": {"type": "disabled"}, "reasoning": {"enabled": False}}
+_THINKING: JsonObject = {"chat_template_kwargs": {"enable_thinking": True}, "reasoning_effort": "medium"}
 _THINKING_SWITCHES = (*_RARER_NO_THINKING, *reversed(_NO_THINKING))
-_MAY_THINK = "A model that thinks by default may go on thinking."
+_MAY_THINK = "The model may think, or not, as it does by default."
 _NOT_PLAIN_SAMPLING = "Samples may come from the likeliest tokens alone."
 _MANY_LOGPROBS = f"top_logprobs={TOP_TOKENS}"
 # What it means to go without each setting. If a refusal names several, the first of them is given up.
@@ -39,13 +40,15 @@ class GenerationSettings:
         """Return whether the server has refused a setting."""
         return name in self._refused
 
-    def for_request(self, limit: int, seed: int | None, *, logprobs: bool) -> JsonObject:
+    def for_request(self, limit: int, seed: int | None, *, logprobs: bool, think: bool) -> JsonObject:
         """Return the settings for at most `limit` tokens, which are greedy unless there is a `seed`."""
         limit_name = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
         wanted: JsonObject = {limit_name: limit, "temperature": 0}
         if seed is not None:
             wanted |= {"temperature": 1, "seed": seed, "top_p": 1, "top_k": 0, "min_p": 0}
-        if self._chat:
+        if think:
+            wanted |= _THINKING
+        elif self._chat:
             wanted |= _NO_THINKING | (_RARER_NO_THINKING if self.model_thinks else {})
         if logprobs and "logprobs" not in self._refused:
             count = FEW_TOP_TOKENS if _MANY_LOGPROBS in self._refused else TOP_TOKENS
@@ -65,7 +68,7 @@ class GenerationSettings:
         return self._give_up_first([name for name in _WITHOUT if name in named])
 
     def give_up_thinking_switch(self, sent: JsonObject) -> bool:
-        """Stop sending one way to switch thinking off. Return whether there was one.
+        """Stop sending one way to switch thinking on or off. Return whether there was one.
 
         Servers refuse these in words of their own, such as "Reasoning is mandatory".
         """

@@ -29,6 +29,13 @@ class Loaded:
     tokenizer: object = field(repr=False)
 
     @property
+    def sampling(self) -> str:
+        """A hash of how its generation config samples, which a user can change without changing a weight."""
+        from depthcal.models.engine import sampling
+
+        return fingerprint(sampling.settings(self.model))
+
+    @property
     def metadata(self) -> dict[str, str]:
         """Nothing to store, since a model in memory cannot be found from another process."""
         return {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import string
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from depthcal.records.hashing import JsonObject, fingerprint
 
@@ -93,6 +93,8 @@ class Task:
     question: Question
     shots: tuple[Question, ...] = ()
     digest: str = ""  # of all that the prompt takes from the question and its shots
+    budgets: tuple[int, ...] = ()  # the tokens of thought after which it is read; none means the run's own
+    thought: tuple[int, ...] = ()  # the tokens that an earlier run has thought about it
 
     @property
     def key(self) -> ItemKey:
@@ -115,6 +117,10 @@ class Prompt:
     continuations: tuple[str, ...] = ()  # or else the texts that are scored as a whole
     option_lines: tuple[str, ...] = ()  # as they stand in `question`
     follow_ups: tuple[str, ...] = ()  # for a short answer: is it true, and how likely
+    # These are not in the repr, which keys what is known about a model's template.
+    think_cue: str = field(default="", repr=False)  # begins the thought of a model without a think block
+    thought: str | None = field(default=None, repr=False)  # what the model thought before it answered
+    is_follow_up: bool = field(default=False, repr=False)  # then it thought before the last example's reply
 
     def as_text(self) -> str:
         """Return the prompt for a model without a chat template. It ends with the cue."""

@@ -39,6 +39,16 @@ class States:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Thought:
+    """What a model wrote before it answered."""
+
+    text: str  # empty where it is withheld, or a server does not show it
+    length: int | None  # in tokens, with those that end it; None where a server does not say
+    cut: bool  # whether the budget ended it
+    tokens: tuple[int, ...] = ()  # from which a larger budget goes on
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Scored:
     """A multiple-choice prompt, read at every layer."""
 
@@ -51,6 +61,7 @@ class Scored:
     ] = ()  # under the further orders, with the options put back
     states: States | None = None
     attention: NDArray | None = None  # (layers, heads, options, places), as float16 logarithms
+    thought: Thought | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -67,6 +78,7 @@ class Generated:
     p_true: NDArray  # (layers,)
     verbal_reply: str
     samples: list[str]
+    thought: Thought | None = None
 
 
 @dataclass(frozen=True, slots=True)

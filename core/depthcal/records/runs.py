@@ -34,8 +34,14 @@ LISTED = (
     "lens",
     "tails",
     "state_form",
+    "think",
 )
 _AMONG_FACTS = ("request", "classes", "answers_in_words")  # fields of a run that are saved with its model's
+
+
+def with_budget(title: str, think: int) -> str:
+    """Return a run's title with its budget of thought, if it has one."""
+    return f"{title}, thinking {think:,} token{'s' * (think > 1)}" if think else title
 
 
 class Kind(StrEnum):
@@ -74,6 +80,8 @@ class RunSpec:
     lens: RecordedLens | None = None  # record only this lens; None records both
     dtype: Dtype = "float32"
     max_new_tokens: int | None = None  # set for short answers only
+    think: int | None = None  # the most tokens of thought before an answer; set from 1 on
+    sampling: str | None = None  # under `think`, a hash of a loaded model's generation config
     version: int = MEASUREMENT_VERSION
 
     def to_json(self) -> JsonObject:
@@ -94,6 +102,11 @@ class RunSpec:
     def key(self) -> str:
         """The id of the run that these settings make."""
         return fingerprint(self.to_json())[:12]
+
+    @property
+    def without_thinking(self) -> RunSpec:
+        """The settings of the plain run, which all budgets of thought have in common."""
+        return replace(self, think=None, sampling=None)
 
     def measures_like(self, other: RunSpec) -> bool:
         """Return whether a question gives the same measurement under both, whichever set it is in."""
@@ -174,10 +187,15 @@ class RunInfo:
 
     @property
     def title(self) -> str:
-        """The user's name for it, or else its model and benchmark."""
+        """The user's name for it, or else its model, benchmark and budget of thought."""
         if self.imported and self.model == IMPORTED:
             return self.name or self.benchmark
-        return self.name or f"{self.model.rpartition('/')[2]} on {self.benchmark}"
+        return self.name or with_budget(f"{self.model.rpartition('/')[2]} on {self.benchmark}", self.think)
+
+    @property
+    def think(self) -> int:
+        """The most tokens that the model could think before each answer."""
+        return (self.spec and self.spec.think) or 0
 
     @property
     def imported(self) -> bool:

@@ -30,7 +30,7 @@ from depthcal.store.side_files import SideFolder
 from depthcal.store.snapshot import Snapshot
 from depthcal.store.store import Store, add_run, now, read_runs
 
-FORMAT = 3
+FORMAT = 4
 SUFFIX = ".depthcal"
 _MANIFEST = "manifest.json"
 # These two become file names, so nothing else is let through.

@@ -1,6 +1,5 @@
 """The store's tables, and the migrations from earlier formats."""
 
-from collections.abc import Callable
 from importlib.resources import files
 
 from duckdb import DuckDBPyConnection as Connection
@@ -8,7 +7,7 @@ from duckdb import DuckDBPyConnection as Connection
 from depthcal.records.runs import Kind
 from depthcal.store.regrading import regrade
 
-FORMAT = 3
+FORMAT = 4
 # The table that holds each kind's measurements, and every table that holds a part of a run.
 MEASUREMENTS = {Kind.CHOICE: "choices", Kind.SHORT_ANSWER: "short_answers", Kind.STATED: "confidences"}
 PARTS = ("items", *MEASUREMENTS.values(), "grades", "examples", "results")
@@ -36,29 +35,23 @@ def fill_from_format_1(connection: Connection) -> None:
     _execute_file(connection, "from-format-1.sql")
 
 
-def _fill_from_format_2(connection: Connection) -> None:
-    for table in ("runs", "short_answers"):
-        connection.execute(f"INSERT INTO {table} BY NAME FROM {table}_2")
-
-
-# For each earlier format, the tables that have changed since, and what fills today's from them.
-_CHANGED: dict[int, tuple[tuple[str, ...], Callable[[Connection], None]]] = {
-    1: (("runs", *PARTS_OF_FORMAT_1), fill_from_format_1),
-    2: (("runs", "short_answers"), _fill_from_format_2),
-}
+# For each earlier format, the tables that have changed since.
+_CHANGED = {1: ("runs", *PARTS_OF_FORMAT_1), 2: ("runs", "items", "short_answers"), 3: ("items",)}
 
 
 def migrate(connection: Connection, found: int) -> None:
-    """Turn a store of the format `found` into one of today's, and grade its short answers anew."""
-    tables, fill = _CHANGED[found]
+    """Turn a store of the format `found` into one of today's. Short answers before format 3 are regraded."""
     connection.execute("DROP VIEW predictions")
-    for table in tables:
+    for table in _CHANGED[found]:
         connection.execute(f"ALTER TABLE {table} RENAME TO {table}_{found}")
     create(connection)
-    fill(connection)
-    for table in tables:
+    if found == 1:
+        fill_from_format_1(connection)
+    for table in _CHANGED[found]:
+        if found > 1:
+            connection.execute(f"INSERT INTO {table} BY NAME FROM {table}_{found}")
         connection.execute(f"DROP TABLE {table}_{found}")
-    for (run,) in connection.sql("SELECT DISTINCT run FROM short_answers").fetchall():
+    for (run,) in connection.sql("SELECT DISTINCT run FROM short_answers").fetchall() if found < 3 else ():
         regrade(connection, run)
         connection.execute("UPDATE runs SET stamp = stamp || ' regraded' WHERE run = ?", [run])
     connection.execute("UPDATE depthcal SET value = ? WHERE key = 'format'", [str(FORMAT)])

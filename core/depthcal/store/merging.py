@@ -56,6 +56,11 @@ def target_of(store: Store, staged: Connection, info: RunInfo) -> str:
 def _fill_gaps(connection: Connection, run: str, whole_files: list[str]) -> None:
     """Give the items that both have the text, side files and samples that only the bundle has."""
     connection.execute(
+        "UPDATE items SET thought = new.thought, thought_tokens = new.thought_tokens FROM new_items new "
+        f"WHERE {same('items', 'new')} AND items.thought IS NULL AND new.thought IS NOT NULL",
+        {"run": run},
+    )
+    connection.execute(
         "UPDATE items SET question = new.question, context = new.context, options = new.options, "
         "accepted = new.accepted, prompt = coalesce(items.prompt, new.prompt) FROM new_items new "
         f"WHERE {same('items', 'new')} AND items.prompt IS NULL AND new.question IS NOT NULL "

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from depthcal.records.hashing import JsonObject
 from depthcal.records.measurements import Choices, Measurements, ShortAnswers, StatedConfidences
 from depthcal.records.questions import ItemKey, Question
-from depthcal.records.results import Generated, Item, LayerReadings, MatchResults, Scored, SkipReason
+from depthcal.records.results import Generated, Item, LayerReadings, MatchResults, Scored, SkipReason, Thought
 from depthcal.records.runs import Kind, RunInfo
 from depthcal.records.settings import Match, RecordedLens
 from depthcal.records.texts import ItemCounts, Texts
@@ -217,6 +217,10 @@ def item(snapshot: Snapshot, language: str, item_id: str) -> Item:
     if info.imported:
         return Item(question, predicted=tuple(predicted or ()))
     asked = {"prompt": row["prompt"] or "", "tokens": row["tokens"], "unknown_tokens": row["unknown_tokens"]}
+    if row["thought_cut"] is not None:
+        asked["thought"] = Thought(
+            text=row["thought"] or "", length=row["thought_length"], cut=row["thought_cut"]
+        )
     if info.kind is Kind.CHOICE:
         readings = {row["tail"]: _reading(row) for row in rows if row["rotation"] == 0}
         return Item(question, Scored(readings=readings, **asked))
@@ -272,6 +276,24 @@ def cached_items(store: Store, run: str) -> dict[ItemKey, CachedItem]:
     )
     rows = zip(*(column.to_pylist() for column in found.columns), strict=True)
     return {row[:3]: CachedItem(run, row[:3], *row[3:]) for row in rows}
+
+
+def longest_thoughts(store: Store, runs: Sequence[str]) -> dict[tuple[str, str], tuple[int, ...]]:
+    """Return the tokens of the longest thought that these runs have, by language and digest."""
+    found = store.query(
+        "SELECT language, digest, arg_max(thought_tokens, len(thought_tokens)) AS tokens FROM items WHERE "
+        "list_contains(?::VARCHAR[], run) AND len(thought_tokens) = list_count(thought_tokens) GROUP BY ALL",
+        [list(runs)],
+    )
+    return {(row["language"], row["digest"]): tuple(row["tokens"]) for row in found.to_pylist()}
+
+
+def thought_lengths(snapshot: Snapshot) -> pa.Table:
+    """Return each item's `language` and `item`, its thought's `length`, and whether that was `cut`."""
+    return snapshot.query(
+        "SELECT language, item, thought_length::DOUBLE AS length, thought_cut::DOUBLE AS cut "
+        f"FROM items WHERE {_LISTED}"
+    )
 
 
 def kinds_of_text(snapshot: Snapshot) -> tuple[bool, ...]:

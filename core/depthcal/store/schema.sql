@@ -1,4 +1,4 @@
--- Format 3 of the store. Users may rely on the view `predictions` alone.
+-- Format 4 of the store. Users may rely on the view `predictions` alone.
 
 CREATE TABLE IF NOT EXISTS depthcal (key VARCHAR PRIMARY KEY, value VARCHAR NOT NULL);
 
@@ -43,6 +43,11 @@ CREATE TABLE IF NOT EXISTS items (
     -- Where the hidden states and the attention are, if they were kept.
     side_file VARCHAR,
     side_row INTEGER,
+    -- What the model thought before it answered. The first two are text, as above.
+    thought VARCHAR,
+    thought_tokens INTEGER[],  -- from which a larger budget goes on
+    thought_length INTEGER,    -- in tokens; NULL where a server does not say
+    thought_cut BOOLEAN,       -- whether the budget ended it; NULL in a run without thinking
     PRIMARY KEY (run, language, item, digest)
 );
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from depthcal.records.privacy import ExportScope
 from depthcal.store.database import Connection
 
-# A prompt holds its solved examples, which may be questions of another subject.
+# A prompt holds its solved examples, which may be questions of another subject, and a thought may quote them.
 _EXAMPLES_OF_OTHER_SUBJECTS = (
     "(FROM store.examples WHERE NOT list_has_all((SELECT list(subject) FROM shared_subjects), "
     "shots ->> '$[*].subject'))"
@@ -19,7 +19,8 @@ _EXAMPLES_OF_OTHER_SUBJECTS = (
 def _without_text(items: str, grades: str) -> dict[str, str]:
     return {
         "items": "SELECT * REPLACE (NULL::VARCHAR AS question, NULL::VARCHAR AS context, "
-        f"NULL::VARCHAR AS prompt, NULL::VARCHAR[] AS options, NULL::VARCHAR[] AS accepted) FROM {items}",
+        "NULL::VARCHAR AS prompt, NULL::VARCHAR[] AS options, NULL::VARCHAR[] AS accepted, "
+        f"NULL::VARCHAR AS thought, NULL::INT[] AS thought_tokens) FROM {items}",
         "examples": "FROM store.examples WHERE false",
         # What a model says gives the question away, and a right answer is the gold answer.
         "short_answers": "SELECT * REPLACE ('' AS answer, '' AS verbal_reply, "
@@ -43,8 +44,10 @@ def views(
         return {}
     connection.register("shared_subjects", pa.table({"subject": scope.subjects}))
     others = f"{_EXAMPLES_OF_OTHER_SUBJECTS} USING (run, language, subject)"
+    quoting = (
+        f"if(shots IS NULL, {name}, NULL) AS {name}" for name in ("prompt", "thought", "thought_tokens")
+    )
     return {
-        "items": f"SELECT own.* REPLACE (if(shots IS NULL, prompt, NULL) AS prompt) FROM {items} own "
-        f"LEFT JOIN {others}",
+        "items": f"SELECT own.* REPLACE ({', '.join(quoting)}) FROM {items} own LEFT JOIN {others}",
         "examples": f"FROM store.examples ANTI JOIN {others}",
     }

@@ -74,6 +74,20 @@ def _questions(tasks: Sequence[Task]) -> dict[str, pa.Array]:
     }
 
 
+def _thoughts(results: Sequence[Result]) -> dict[str, pa.Array]:
+    thoughts = [None if isinstance(result, Skipped) else result.thought for result in results]
+    columns = (
+        ("thought", "text", pa.string()),
+        ("thought_tokens", "tokens", pa.list_(pa.int32())),
+        ("thought_length", "length", pa.int32()),
+        ("thought_cut", "cut", pa.bool_()),
+    )
+    return {
+        column: pa.array([thought and getattr(thought, name) for thought in thoughts], kind)
+        for column, name, kind in columns
+    }
+
+
 def _items(done: Sequence[Outcome], side_file: str | None) -> pa.Table:
     results = [outcome.result for outcome in done]
     measured = np.array([not isinstance(result, Skipped) for result in results])
@@ -85,7 +99,7 @@ def _items(done: Sequence[Outcome], side_file: str | None) -> pa.Table:
     columns["skipped"] = pa.array([getattr(result, "reason", None) for result in results], pa.string())
     columns["side_file"] = pa.array([side_file] * len(done), pa.string(), mask=~in_side_file)
     columns["side_row"] = pa.array(measured.cumsum() - 1, mask=~in_side_file)
-    return pa.table(_questions([outcome.task for outcome in done]) | columns)
+    return pa.table(_questions([outcome.task for outcome in done]) | columns | _thoughts(results))
 
 
 def _choices(done: Sequence[Outcome]) -> pa.Table:

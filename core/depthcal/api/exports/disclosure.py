@@ -53,6 +53,7 @@ def _texts(snapshot: Snapshot, export: Export) -> list[str]:
     kinds = {
         "the questions": has_items and (has_prompts or (has_questions and content != "predictions")),
         "the gold answers": has_items and has_questions and not info.imported,
+        "the model's thoughts": content in ("bundle", "predictions") and has_prompts and info.think > 0,
         "the model's answers": has_items and has_answers,
         "at most one question, as an example": content in _REPORTS and has_questions and info.layers > 1,
         "the solved examples": has_examples and content in ("bundle", "predictions", "calibrator"),

@@ -93,7 +93,7 @@ def find_run(
     """Return the run that a request means, and the metadata to store about it. `spec` lacks the dtype.
 
     Where no dtype is named, a run that was begun in the same way keeps its own, on any machine. A new run
-    takes the one that suits this machine.
+    takes that of another budget of thought, or else the one that suits this machine.
     """
     runs = store.runs()
     named = (
@@ -110,6 +110,14 @@ def find_run(
     for info in filter(None, map(stored, [named] if named else get_args(Dtype))):
         if named or not store.get_metadata(f"named dtype {info.run}"):
             return info, {}
-    dtype = named or backends.native_dtype(source, request.device_options)
+    of_other_budgets = (
+        info.spec.dtype
+        for info in runs
+        if info.spec
+        and info.think != (spec.think or 0)
+        and info.benchmark == benchmark.name
+        and info.spec.without_thinking.measures_like(replace(spec.without_thinking, dtype=info.spec.dtype))
+    )
+    dtype = named or next(of_other_budgets, None) or backends.native_dtype(source, request.device_options)
     info = stored(dtype) or _new(runs, source, replace(spec, dtype=dtype), benchmark)
     return info, {f"named dtype {info.run}": "yes" if named else ""}

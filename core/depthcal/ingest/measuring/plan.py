@@ -106,6 +106,20 @@ def _sort_tasks(
             plan.relisted.append(task)
 
 
+def _with_thoughts(plan: Plan, store: Store) -> list[Task]:
+    """Return the missing tasks, each with the longest thought that any budget has stored for it."""
+    alike = [
+        info.run
+        for info in store.runs()
+        if info.spec and info.think and replace(info.spec, think=plan.spec.think).measures_like(plan.spec)
+    ]
+    thoughts = reading.longest_thoughts(store, alike)
+    return [
+        replace(task, thought=thoughts.get((task.question.language, task.digest), ()))
+        for task in plan.missing
+    ]
+
+
 def _follow_edits(plan: Plan, asked: list[Task], own: dict[ItemKey, CachedItem]) -> None:
     """Find the listed questions that their source has changed or lost.
 
@@ -131,7 +145,7 @@ def _spec(request: Request, benchmark: Benchmark, source: sources.Source) -> Run
     """Return the run's settings, with the dtype still to be chosen."""
     short, by_text = benchmark.short_answer, request.scoring == "text"
     base, tokenizer = (source.base, source.tokenizer) if isinstance(source, ModelSource) else (None, None)
-    served = isinstance(source, sources.Served)
+    served, [think] = isinstance(source, sources.Served), request.budgets
     return RunSpec(
         revision=source.revision,
         base=base.revision if base else None,
@@ -151,6 +165,8 @@ def _spec(request: Request, benchmark: Benchmark, source: sources.Source) -> Run
         # Where many tokens are decoded, a second lens would nearly double the cost.
         lens=request.resolved_lens() if short or by_text or served else None,
         max_new_tokens=request.max_new_tokens if short else None,
+        think=think or None,
+        sampling=source.sampling if think and isinstance(source, sources.Loaded) else None,
     )
 
 
@@ -180,7 +196,8 @@ def _check_letters_suffice(tasks: list[Task], spec: RunSpec) -> None:
 def make(request: Request, store: Store, swap: int | None = None) -> Plan:
     """Find the request's run, and sort its questions into those that are cached and those that are not.
 
-    `swap` says which of the models that have had a served name is meant. None is the first.
+    The request has one budget of thought. `swap` says which of the models that have had a served name
+    is meant. None is the first.
     """
     benchmark = questions.open_benchmark(
         request.benchmark, request.folder, request.file_options, request.template
@@ -216,4 +233,6 @@ def make(request: Request, store: Store, swap: int | None = None) -> Plan:
     )
     _sort_tasks(plan, request, store, tasks, own)
     _follow_edits(plan, tasks, own)
+    if spec.think and plan.missing:
+        plan.missing = _with_thoughts(plan, store)
     return plan

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from depthcal.files.memory import InMemory
@@ -13,16 +14,20 @@ from depthcal.records.errors import InputError, setting
 from depthcal.records.file_options import Columns, Duplicates, FileOptions, Numbering, columns_text
 from depthcal.records.hashing import JsonObject
 from depthcal.records.questions import MOST_OPTIONS
-from depthcal.records.runs import Dtype, KeepStates, Scoring
+from depthcal.records.runs import Dtype, KeepStates, Scoring, with_budget
 from depthcal.records.settings import (
     Names,
     Preset,
     RecordedLens,
+    as_names,
     check_count,
     normalise_fields,
     resolve,
     take_fields,
 )
+
+Budgets = int | str | Sequence[int]  # one number of tokens, several, or one string of them between commas
+MOST_THOUGHT = 1_000_000  # tokens
 
 
 def _refuse(reason: str, **given: object) -> None:
@@ -57,6 +62,7 @@ class Request:
     scoring: Scoring = "letters"
     labels: Names = ()
     orders: int = 1
+    think: Budgets = 0
     samples: int = 0  # for self-consistency
     max_new_tokens: int = 24
     # The machine.
@@ -88,6 +94,22 @@ class Request:
         check_count("max_new_tokens", self.max_new_tokens, 1)
         check_count("orders", self.orders, 1, MOST_OPTIONS)
         self._check_they_fit_together()
+
+    @property
+    def budgets(self) -> tuple[int, ...]:
+        """The budgets of thought, in the order given."""
+        given = as_names(self.think if isinstance(self.think, Iterable) else [self.think], "think")
+        if not given or not all(part.isdecimal() and int(part) <= MOST_THOUGHT for part in given):
+            raise InputError(
+                f"{setting('think')} takes numbers of tokens from 0 to {MOST_THOUGHT:,}, such as 0,64,256, and "
+                f"{self.think!r} is none."
+            )
+        return tuple(dict.fromkeys(map(int, given)))
+
+    def for_each_budget(self) -> list[Request]:
+        """Return a request for each budget of thought. Where there are several, their names differ."""
+        names = {n: with_budget(self.name, n) for n in self.budgets} if self.name and self.budgets[1:] else {}
+        return [replace(self, think=n, name=names.get(n, self.name)) for n in self.budgets]
 
     @staticmethod
     def without_defaults(settings: JsonObject) -> JsonObject:
@@ -159,6 +181,12 @@ class Request:
             )
         elif not isinstance(self.model, str | Path):
             _refuse("to a loaded model, which is measured where and as it is", **of_files)
+        if any(self.budgets):
+            _refuse("where the model thinks, which it does once for each question", orders=self.orders > 1)
+            if self.endpoint is not None and not self.chat:
+                _refuse(
+                    f"to a server with {setting('chat', False)}, which only reasons in a chat", think=True
+                )
         if by_text or self.orders > 1:
             _refuse("where an answer is read from several hidden states", states=self.states == "all")
 

@@ -3,8 +3,10 @@
 import os
 import shutil
 import time
+from collections import defaultdict
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from depthcal.ingest.measuring import swaps
@@ -12,11 +14,11 @@ from depthcal.ingest.measuring.plan import Plan
 from depthcal.ingest.measuring.request import Request
 from depthcal.ingest.measuring.skips import Skips
 from depthcal.models import backends
-from depthcal.models.base import Backend
+from depthcal.models.base import Backend, Batch
 from depthcal.questions import grading
 from depthcal.records.errors import InputError, setting
 from depthcal.records.listeners import Listener
-from depthcal.records.questions import Task
+from depthcal.records.questions import ItemKey, Task
 from depthcal.records.results import Generated, Result, Skipped
 from depthcal.records.runs import ModelInfo
 from depthcal.store import Store, side_files, writing
@@ -58,12 +60,13 @@ def _states_fit(plan: Plan, model_info: ModelInfo, store: Store, listener: Liste
 
 
 def _keeps_states(
-    request: Request, plan: Plan, model_info: ModelInfo, store: Store, listener: Listener
+    request: Request, plans: Sequence[Plan], model_info: ModelInfo, store: Store, listener: Listener
 ) -> bool:
-    if request.states == "none" or not plan.spec.reads_one_state:
+    spec = plans[0].spec
+    if request.states == "none" or not spec.reads_one_state:
         return False
-    keeps = request.states == "all" or _states_fit(plan, model_info, store, listener)
-    if keeps and not model_info.heads and plan.spec.lens is None:
+    keeps = request.states == "all" or all(_states_fit(plan, model_info, store, listener) for plan in plans)
+    if keeps and not model_info.heads and spec.lens is None:
         listener.notice(
             "Attention is not recorded: this model has none, or what was recorded on loading differed from "
             "its own weights. The attention lens and `attention-heads` will say so."
@@ -138,69 +141,127 @@ class _Writer:
                 self._saving.result()
 
 
-def feed(backend: Backend, request: Request, plan: Plan, store: Store, listener: Listener) -> Report:
-    """Measure a plan's missing tasks on a loaded backend."""
+def _merged(plans: Sequence[Plan]) -> list[Task]:
+    """Return each task that any plan lacks once, with the budgets of those plans, sorted by language."""
+    tasks: dict[ItemKey, Task] = {}
+    for plan in plans:
+        for task in plan.missing:
+            known = tasks.get(task.key, task)
+            budgets = (*known.budgets, plan.info.think)
+            tasks[task.key] = replace(task, budgets=budgets, thought=task.thought or known.thought)
+    order = list(dict.fromkeys(language for language, _, _ in tasks))
+    return sorted(tasks.values(), key=lambda task: order.index(task.question.language))
+
+
+class _Filling:
+    """One run while its results arrive."""
+
+    def __init__(self, plan: Plan, model_info: ModelInfo, store: Store, listener: Listener) -> None:
+        layer_numbers = tuple(range(1, model_info.layers + 1))
+        plan.info = replace(plan.info, layer_numbers=layer_numbers, model_info=model_info)
+        self._plan, self.writer = plan, _Writer(plan, store, listener)
+        self.report, self.skips = Report(run=plan.info.run, device=model_info.device or None), Skips()
+        # A served run is not begun until one reply can be read. Till then its skipped prompts wait.
+        self.is_begun = not plan.info.served or bool(plan.cached or plan.info.items)
+        self._unsaved: list[Outcome] = []
+
+    def add(self, batch: Batch) -> None:
+        """Count and save those results of a batch that are of this run's budget."""
+        for task, result in batch:
+            if task.budgets != (self._plan.info.think,):
+                continue
+            self._unsaved.append(_outcome(self._plan, task, result))
+            if isinstance(result, Skipped):
+                self.skips.add(task, result)
+            else:
+                self.is_begun = True
+                self.report.computed += 1
+                self.report.tokens += result.tokens
+        if self.is_begun:
+            self.writer.add(self._unsaved)
+            self._unsaved = []
+
+
+def feed(
+    backend: Backend, request: Request, plans: Sequence[Plan], store: Store, listener: Listener
+) -> list[Report]:
+    """Measure the missing tasks of plans that differ only in their budget of thought, on a loaded backend."""
     model_info = backend.model_info()
     for warning in model_info.warnings:
         listener.notice(warning)
     model_info = replace(model_info, local_copy=request.data is not None, warnings=())
     started = time.monotonic()
-    plan.info = replace(
-        plan.info, layer_numbers=tuple(range(1, model_info.layers + 1)), model_info=model_info
-    )
-    listener.notice(_machine_notice(plan, model_info))
-    keep_states = _keeps_states(request, plan, model_info, store, listener)
-    report, total = Report(run=plan.info.run, device=model_info.device or None), len(plan.missing)
-    # A served run is not begun until one reply can be read. Till then its skipped prompts wait.
-    is_begun = not plan.info.served or bool(plan.cached or plan.info.items)
-    skips, unsaved = Skips(), list[Outcome]()
+    fillings = [_Filling(plan, model_info, store, listener) for plan in plans]
+    listener.notice(_machine_notice(plans[0], model_info))
+    keep_states = _keeps_states(request, plans, model_info, store, listener)
+    done, total = 0, sum(len(plan.missing) for plan in plans)
     listener.progress(0, total)
-    with closing(_Writer(plan, store, listener)) as writer:  # also on Ctrl-C
-        windows = backends.windows(plan.missing, backend.window)
+    with ExitStack() as writers:
+        for filling in fillings:
+            writers.callback(filling.writer.close)  # also on Ctrl-C
+        windows = backends.windows(_merged(plans), backend.window)
         for batch in backend.work(windows, keep_states=keep_states, samples=request.samples):
-            for task, result in batch:
-                unsaved.append(_outcome(plan, task, result))
-                if isinstance(result, Skipped):
-                    skips.add(task, result)
-                else:
-                    is_begun = True
-                    report.computed += 1
-                    report.tokens += result.tokens
-            if is_begun:
-                writer.add(unsaved)
-                unsaved = []
-            elif skips.model_keeps_thinking:
+            for filling in fillings:
+                filling.add(batch)
+            if any(filling.skips.model_keeps_thinking and not filling.is_begun for filling in fillings):
                 break
-            listener.progress(report.computed + len(skips), total, report.tokens)
-    if not is_begun:
-        raise skips.nothing_measured()
-    report.skipped, report.seconds = len(skips), time.monotonic() - started
-    for notice in skips.notices():
-        listener.notice(notice)
-    return report
+            done += len(batch)
+            listener.progress(done, total, sum(filling.report.tokens for filling in fillings))
+    for filling in fillings:
+        if not filling.is_begun:
+            raise filling.skips.nothing_measured()
+        filling.report.skipped, filling.report.seconds = len(filling.skips), time.monotonic() - started
+        for notice in filling.skips.notices():
+            listener.notice(notice)
+    return [filling.report for filling in fillings]
 
 
-def _fulfil(request: Request, store: Store, listener: Listener) -> Report:
-    plan = swaps.current_plan(request, store)
-    for notice in plan.notices:
-        listener.notice(notice)
-    report = Report(run=plan.info.run)
-    if plan.missing:
+def _measure(request: Request, plans: Sequence[Plan], store: Store, listener: Listener) -> dict[str, Report]:
+    """Measure what the plans lack, and return the reports by run. A local model thinks once for all."""
+    together: dict[object, list[Plan]] = defaultdict(list)
+    for plan in sorted(plans, key=lambda plan: plan.info.think):
+        if plan.missing:
+            together[plan.spec if plan.info.served else plan.spec.dtype].append(plan)
+        elif plan.info.layers:  # a shard can be empty
+            _update_list(plan, store, listener)
+    reports: list[Report] = []
+    for group in together.values():
         store.check_writable()
-        with backends.connect(plan.source, plan.spec, request.device_options, listener) as backend:
-            report = feed(backend, request, plan, store, listener)
-    elif plan.info.layers:  # a shard can be empty
-        _update_list(plan, store, listener)
+        with backends.connect(group[-1].source, group[-1].spec, request.device_options, listener) as backend:
+            reports += feed(backend, request, group, store, listener)
+        del backend  # frees this model before the next is loaded
+    return {report.run: report for report in reports}
+
+
+def _completed(report: Report, plan: Plan, name: str | None, store: Store) -> Report:
+    """Name a run, and add to its report what the store had already."""
     report.cached, report.skipped = plan.cached, report.skipped + plan.skipped
-    return report
-
-
-def run(request: Request, store: Store, listener: Listener | None = None) -> Report:
-    """Measure what the store lacks of a request. With nothing lacking, no model is loaded."""
-    report = _fulfil(request, store, listener or Listener())
     info = next((info for info in store.runs() if info.run == report.run), None)  # a shard can be empty
     if info and info.spec and not info.served:
         report.device, report.dtype = report.device or info.model_info.device or None, info.spec.dtype
-    if info and request.name is not None and request.name.strip() != info.name:
-        store.rename(info.run, request.name)
+    if info and name is not None and name.strip() != info.name:
+        store.rename(info.run, name)
     return report
+
+
+def run_budgets(request: Request, store: Store, listener: Listener | None = None) -> list[Report]:
+    """Measure what the store lacks of a request, as a run for each of its budgets of thought.
+
+    With nothing lacking, no model is loaded.
+    """
+    listener, requests = listener or Listener(), request.for_each_budget()
+    plans = [swaps.current_plan(each, store) for each in requests]
+    for notice in dict.fromkeys(notice for plan in plans for notice in plan.notices):
+        listener.notice(notice)
+    measured = _measure(request, plans, store, listener)
+    if len(plans) > 1:  # a command without a run then means the last
+        store.touch(plans[-1].info.run)
+    return [
+        _completed(measured.get(plan.info.run, Report(run=plan.info.run)), plan, each.name, store)
+        for plan, each in zip(plans, requests, strict=True)
+    ]
+
+
+def run(request: Request, store: Store, listener: Listener | None = None) -> Report:
+    """Measure a request as `run_budgets` does, and return the report of its last budget."""
+    return run_budgets(request, store, listener)[-1]

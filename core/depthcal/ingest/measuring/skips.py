@@ -22,8 +22,8 @@ _WORDING: dict[SkipReason, tuple[str, str]] = {
     "refused": ("were refused by the server", "The next run asks them again."),
     "only thought": (
         "got no answer, since the model spent its tokens on thinking",
-        "Switch thinking off on the server, or serve a model that can answer without it. For short answers, "
-        f"a larger {setting('max_new_tokens')} lets it finish.",
+        f"Let it finish with {setting('think', 4096)} or more, switch thinking off on the server, or serve a "
+        "model that can answer without it.",
     ),
     "no logprobs": ("got only replies without log-probabilities", "The next run asks them again."),
 }

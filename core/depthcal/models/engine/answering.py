@@ -22,7 +22,7 @@ _MEMORY_SHARE = 0.5  # of the free memory, for one batch
 _ACTIVATION_WIDTHS = 16  # a block's intermediate results for one token, in hidden states
 
 
-def _bytes_per_token(engine: Engine) -> int:
+def bytes_per_token(engine: Engine) -> int:
     """Estimate the memory that a batch takes for each of its tokens.
 
     The key-value cache counts twice: the prompt's is kept for the follow-ups while a copy of it grows.
@@ -51,13 +51,11 @@ class Answerer:
     ) -> None:
         self.engine, self.decoder, self.recorded_lens = engine, engine.decoder, recorded_lens
         self.max_new_tokens, self.samples, self.seed = max_new_tokens, samples, seed
-        self.tokenizer = engine.encoder.tokenizer
-        eos = engine.anatomy.model.generation_config.eos_token_id
-        self.end_tokens = {*(eos if isinstance(eos, list) else [eos]), self.tokenizer.eos_token_id}
+        self.tokenizer, self.end_tokens = engine.encoder.tokenizer, engine.end_tokens
         # Decoding is bound by reading the weights, so it gains from more rows than scoring does.
         scoring, room = engine.forward.budget, _MEMORY_SHARE * devices.least_free_memory(engine.anatomy.model)
         self.budget = Budget(
-            min(6 * scoring.tokens, int(room / _bytes_per_token(engine))), 10 * scoring.overhead
+            min(6 * scoring.tokens, int(room / bytes_per_token(engine))), 10 * scoring.overhead
         )
 
     def _text(self, tokens: list[int]) -> str:

@@ -1,7 +1,7 @@
 """The attention function that the model runs under, through Transformers' `AttentionInterface`.
 
-It wraps the model's own attention, with two additions: a `Recorder` may record each call, and a `TreePass`
-may decide which token attends to which.
+It wraps the model's own attention, with two additions: a `Recorder` may record each call, and an
+`Attender` may decide which token attends to which.
 """
 
 from functools import partial
@@ -72,3 +72,8 @@ def wrap(model: Any, implementation: str) -> None:
     AttentionInterface.register(name, partial(_attend, implementation))
     AttentionMaskInterface.register(name, partial(_mask, implementation))
     model.set_attn_implementation(name)
+
+
+def wraps_sdpa(model: Any) -> bool:
+    """Return whether the model's attention is wrapped, and is torch's fused kernel."""
+    return model.config.get_text_config(decoder=True)._attn_implementation == "depthcal_sdpa"

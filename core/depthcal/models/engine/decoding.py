@@ -19,6 +19,9 @@ from transformers.modeling_outputs import BaseModelOutput
 from depthcal.models.engine.shortcuts import Trials, distance
 from depthcal.models.engine.tokens import Ids, TokenRow, common_length
 
+# Given some rows' indices, logits and (rows, layers, width) states, returns each one's next token, or None.
+Advance = Callable[[list[int], Tensor, Tensor], list[int | None]]
+
 
 @dataclass(slots=True)
 class Reply:
@@ -126,9 +129,15 @@ class Decoder:
         return self.can_cache and self.forward.budget.tokens > 1 and longest <= self.forward.rope_switch
 
     def cache_prompts(self, sequences: Sequence[Ids], length: int) -> PromptCache:
-        """Cache each row's first `length` tokens. The prefix that all share is computed once."""
+        """Cache each row's first `length` tokens. What is held is copied, and a shared prefix is read once."""
         shared, cache = min(common_length(sequences), length), None
-        if shared:
+        endings = (
+            held.endings([TokenRow((), ids) for ids in sequences]) if (held := self.forward.held) else []
+        )
+        known = min(length, min((ending.known for ending in endings), default=0))
+        if held and known >= max(shared, 1):
+            shared, cache = known, held.as_dynamic_cache([ending.sequence for ending in endings], known)
+        elif shared:
             cache = self._feed([sequences[0][:shared]], None)[1]
             cache.reorder_cache(self.anatomy.tensor([0] * len(sequences)))
         if length > shared:
@@ -148,14 +157,8 @@ class Decoder:
         encoded = self.anatomy.model.get_encoder()(**inputs)[0]
         return {"encoder_outputs": BaseModelOutput(encoded), "attention_mask": inputs["attention_mask"]}
 
-    def generate(
-        self,
-        rows: Sequence[TokenRow],
-        replies: Sequence[Reply],
-        prefix: PromptCache | None,
-        finished: Callable[[list[int]], bool],
-    ) -> None:
-        """Extend each reply until it is finished. With no `prefix`, nothing is cached."""
+    def extend(self, rows: Sequence[TokenRow], prefix: PromptCache | None, advance: Advance) -> None:
+        """Add tokens to each row until `advance` ends it. With no `prefix`, nothing is cached."""
         sequences = [list(row.decoder) for row in rows]
         active = list(range(len(rows)))
         cache, fed = (prefix.fork(), prefix.length) if prefix else (None, 0)
@@ -175,15 +178,32 @@ class Decoder:
                 if not ready:
                     continue
                 states = states[self.anatomy.tensor([active.index(i) for i in ready])]
-            tokens = _next_tokens(self.anatomy.decode(states[:, -1])[0], [replies[i] for i in ready])
-            for index, token, state in zip(ready, tokens, states, strict=True):
-                sequences[index].append(token)
-                replies[index].tokens.append(token)
-                replies[index].states.append(state)
-            unfinished = [
-                slot for slot, i in enumerate(active) if i not in ready or not finished(replies[i].tokens)
-            ]
+            tokens = dict(
+                zip(ready, advance(ready, self.anatomy.decode(states[:, -1])[0], states), strict=True)
+            )
+            for index, token in tokens.items():
+                if token is not None:
+                    sequences[index].append(token)
+            unfinished = [slot for slot, i in enumerate(active) if i not in tokens or tokens[i] is not None]
             if unfinished and len(unfinished) < len(active) and cache is not None:
                 kept = self.anatomy.tensor(unfinished)
                 cache, encoder = _keep_rows(cache, kept), _encoder_rows(encoder, kept)
             active = [active[slot] for slot in unfinished]
+
+    def generate(
+        self,
+        rows: Sequence[TokenRow],
+        replies: Sequence[Reply],
+        prefix: PromptCache | None,
+        finished: Callable[[list[int]], bool],
+    ) -> None:
+        """Extend each reply until it is finished, and keep the states that predicted its tokens."""
+
+        def advance(ready: list[int], logits: Tensor, states: Tensor) -> list[int | None]:
+            growing = [replies[index] for index in ready]
+            for reply, token, state in zip(growing, _next_tokens(logits, growing), states, strict=True):
+                reply.tokens.append(token)
+                reply.states.append(state)
+            return [None if finished(reply.tokens) else reply.tokens[-1] for reply in growing]
+
+        self.extend(rows, prefix, advance)

@@ -5,7 +5,7 @@ Every shortcut is off at first. `shortcuts` switches on those that match the pla
 
 import copy
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -24,6 +24,7 @@ from depthcal.models.engine.batching import (
     share_prefixes,
     within_memory,
 )
+from depthcal.models.engine.held import HeldCache
 from depthcal.models.engine.tokens import Ids, TokenRow
 
 # The (positions, layers, width) states of some rows, row after row, and their attention if it was recorded.
@@ -64,9 +65,15 @@ class Forward:
         self.rope_switch = _rope_switch(anatomy.model.config.get_text_config(decoder=True))
         self.trims_last_block = self.shares_prefix = False
         self.max_tree_length = 0.0  # the longest row that may go into a tree
+        self.held: HeldCache | None = None
         self._layer_of = {
             part: layer for layer, block in enumerate(anatomy.blocks) for part in block.modules()
         }
+
+    @property
+    def longest_branch(self) -> float:
+        """The longest row that gives the plain pass's result in a tree or a held cache."""
+        return min(self.max_tree_length, self.rope_switch)
 
     def _pad(self, sequences: Sequence[Ids]) -> Tensor:
         """Return right-padded (rows, length) ids. A causal model never attends to the padding."""
@@ -193,6 +200,16 @@ class Forward:
             done, inherited, cache = done + len(batch), len(layout.carried_over), in_tree.next_cache
             yield batch, output
 
+    @contextmanager
+    def holding(self, prompts: Sequence[Ids], longest: int) -> Iterator[HeldCache]:
+        """Read prompts into a cache that can grow to `longest` tokens, and that all passes meanwhile reuse."""
+        pass_tokens = min(self.budget.tokens, self.tree_tokens)
+        self.held = HeldCache(self.anatomy, self._tree_pass, prompts, longest, pass_tokens)
+        try:
+            yield self.held
+        finally:
+            self.held = None
+
     def _groups(self, rows: Sequence[TokenRow], members: list[int]) -> Iterator[tuple[int, list[int]]]:
         """Yield (shared prefix length, indices) for each group of rows that may be batched together."""
         short = [index for index in members if len(rows[index].decoder) <= self.rope_switch]
@@ -220,8 +237,16 @@ class Forward:
 
     def passes(self, rows: Sequence[TokenRow]) -> Iterator[tuple[list[int], PassOutput]]:
         """Run all rows, and yield each batch's indices into `rows` with its states and attention."""
-        limit = min(self.max_tree_length, self.rope_switch)
-        yield from self.as_tree(rows, [index for index, row in enumerate(rows) if len(row.decoder) <= limit])
+        limit = self.longest_branch
+        short = [index for index, row in enumerate(rows) if len(row.decoder) <= limit]
+        if held := self.held:
+            endings = held.endings(rows)
+            begun = [index for index in short if endings[index].known >= held.shared]
+            short = [index for index in short if endings[index].known < held.shared]
+            for members, layout, inherited in held.trees([endings[index] for index in begun]):
+                batch = [begun[member] for member in members]
+                yield batch, self._tree_pass([rows[index] for index in batch], layout, inherited)[0]
+        yield from self.as_tree(rows, short)
         yield from self._in_padded_batches(
             rows, [index for index, row in enumerate(rows) if len(row.decoder) > limit]
         )

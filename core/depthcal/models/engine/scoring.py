@@ -101,6 +101,12 @@ class Engine:
         with torch.inference_mode():
             return Decoder(self.trials)
 
+    @cached_property
+    def end_tokens(self) -> set[int]:
+        """The tokens with which the model ends a reply."""
+        eos = self.anatomy.model.generation_config.eos_token_id
+        return {*(eos if isinstance(eos, list) else [eos]), self.encoder.tokenizer.eos_token_id}
+
     @property
     def devices(self) -> str:
         """Where the weights are, such as "cuda:0+cuda:1"."""

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any
 
-from depthcal.models.engine.chat import ChatTemplate
+from depthcal.models.engine.chat import ChatTemplate, ThinkBlock
 from depthcal.records.errors import InputError
 from depthcal.records.questions import Prompt
 
 SAMPLE = "The capital of France is Paris, and that of Kenya is Nairobi."
 _CONTEXT_CHARS = 64  # characters before a continuation that can decide how it is tokenized
+_REPLY = "9105005"  # stands for an earlier reply, to find what a template prints after it
 
 Ids = tuple[int, ...]
 # The token positions of an option: its label, its last token and the end of its line.
@@ -117,7 +118,30 @@ class Encoder:
 
     def render(self, prompt: Prompt) -> str:
         """Return the exact text that the model sees. In a chat, the cue opens the assistant's turn."""
-        return self._template.render(prompt) if self._template else prompt.as_text()
+        if prompt.thought is None:
+            return self._template.render(prompt) if self._template else prompt.as_text()
+        if not prompt.is_follow_up:
+            block = self.think_block(prompt)
+            return block.opening + prompt.thought + block.closing + prompt.cue
+        # A template would leave the thought out of the earlier turn, so that turn is kept as it was read.
+        *examples, (question, reply) = prompt.examples
+        answered = replace(prompt, examples=tuple(examples), question=question, is_follow_up=False)
+        following = replace(prompt, examples=(*examples, (question, _REPLY)), thought=None)
+        answer = reply.removeprefix(prompt.cue)
+        return self.render(answered) + answer + self.render(following).rpartition(_REPLY)[2]
+
+    def think_block(self, prompt: Prompt) -> ThinkBlock:
+        """Return the template's think block. Without one, the reply begins with an instruction to think."""
+        if self._template and (block := self._template.think_block(prompt)):
+            return block
+        opening = self.render(replace(prompt, cue=prompt.think_cue, thought=None))
+        return ThinkBlock(opening, "\n\n", prompt.cue)
+
+    def rows(self, texts: list[str]) -> list[TokenRow]:
+        """Tokenize rendered texts, which the model is to go on from."""
+        if self._decoder_start is None:
+            return [TokenRow((), self._start_tokens + ids) for ids in self._ids(texts)]
+        return [TokenRow(ids, self.decoder_start) for ids in self._ids(texts, special=not self.chat)]
 
     def _split_labels(self, spelled: list[Ids]) -> tuple[Ids, tuple[Ids, ...]]:
         """Split off the prefix that all labels share, such as the prompt and a bare space token."""
@@ -201,7 +225,9 @@ class Encoder:
             drop, lead, labels = self._ending(text, ids, prompt)
             places: tuple[OptionPlaces, ...] = ()
             if with_places:
-                places = _option_places(text, prompt.option_lines, batch.offset_mapping[index], len(start))
+                # A thought may quote the options.
+                asked = text[: text.rfind(prompt.thought)] if prompt.thought else text
+                places = _option_places(asked, prompt.option_lines, batch.offset_mapping[index], len(start))
             if has_encoder:
                 encoded.append(Encoded(text, ids, lead, labels, places))
             else:

@@ -5,6 +5,7 @@ before. Every token keeps its position in its own row, and attends to its own an
 is padded, and an instruction, a subject's examples and a question's stem are each read once.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -19,7 +20,7 @@ from torch import Tensor, nn
 from depthcal.models.engine import recording
 from depthcal.models.engine.tokens import Ids, common_length
 
-ACTIVE: ContextVar["TreePass | None"] = ContextVar("tree", default=None)
+ACTIVE: ContextVar["Attender | None"] = ContextVar("tree", default=None)
 
 KeyValues = list[tuple[Tensor, Tensor]]  # for each attention call, the keys and values of the ancestors
 
@@ -68,14 +69,34 @@ def _ancestors(layout: Branches) -> NDArray:
     return visible
 
 
-class TreePass:
+class Attender(ABC):
+    """The attention of one forward pass, which itself decides which token attends to which."""
+
+    window = float("inf")  # the model's sliding window, as far as its masks have shown it
+
+    @contextmanager
+    def attending(self) -> Iterator[None]:
+        """Route this thread's attention calls through `attend`."""
+        token = ACTIVE.set(self)
+        try:
+            yield
+        finally:
+            ACTIVE.reset(token)
+
+    @abstractmethod
+    def attend(
+        self, kernel: Any, module: nn.Module, query: Tensor, key: Tensor, value: Tensor, **settings: Any
+    ) -> Tensor:
+        """Return the (rows, new tokens, heads, width) output of one attention call."""
+
+
+class TreePass(Attender):
     """The attention of one forward pass over some branches. Queries are taken `step` at a time."""
 
     def __init__(self, layout: Branches, cache: KeyValues, step: int, like: Tensor) -> None:
         """Build the masks, in the dtype and on the device of the tensor `like`."""
         self._cache, self._like = cache, like
         self.next_cache: KeyValues = []  # what the next pass inherits
-        self.window = float("inf")  # the model's sliding window, as far as its masks have shown it
         self._carried_over = self._to_device(layout.carried_over)
         visible = _ancestors(layout)
         self._slices = []
@@ -97,15 +118,6 @@ class TreePass:
         blocked = self._to_device(np.ascontiguousarray(~visible))
         lowest = torch.finfo(self._like.dtype).min
         return self._like.new_zeros(visible.shape).masked_fill_(blocked, lowest)[None, None]
-
-    @contextmanager
-    def attending(self) -> Iterator[None]:
-        """Route this thread's attention calls through the tree."""
-        token = ACTIVE.set(self)
-        try:
-            yield
-        finally:
-            ACTIVE.reset(token)
 
     def attend(
         self, kernel: Any, module: nn.Module, query: Tensor, key: Tensor, value: Tensor, **settings: Any

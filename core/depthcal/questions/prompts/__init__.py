@@ -144,6 +144,7 @@ def build(
         cue=cue,
         gap=gap,
         cue_in_turn=wording > 1,
+        think_cue=phrase(question.language, "think", wording),
     )
     if not question.options:
         asked = tuple(phrase(question.language, name, wording) for name in ("is_true", "how_sure"))
@@ -176,8 +177,7 @@ def of_stand_in(question: Question, spec: RunSpec, shots: int = 0) -> Prompt:
 
 def follow_ups(prompt: Prompt, answer: str) -> tuple[Prompt, Prompt]:
     """Return the two prompts that follow a short answer: whether it is true, and how sure the model is."""
-    asked = replace(
-        prompt, examples=(*prompt.examples, (prompt.question, f"{prompt.cue}{prompt.gap}{answer}"))
-    )
+    answered = (prompt.question, f"{prompt.cue}{prompt.gap}{answer}")
+    asked = replace(prompt, examples=(*prompt.examples, answered), is_follow_up=True)
     is_true, how_sure = prompt.follow_ups
     return replace(asked, question=is_true, labels=("True", "False")), replace(asked, question=how_sure)
