@@ -13,6 +13,7 @@ PAGES = {
         ("layers", "Layers", "layers"),
         ("flips", "Flips", "swap_vert"),
         ("answers", "Short answers", "short_text"),
+        ("thinking", "Thinking", "psychology"),
         ("compare", "Compare runs", "compare_arrows"),
     ],
     "Calibrate": [("methods", "Methods", "tune"), ("abstention", "Abstention", "front_hand")],

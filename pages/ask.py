@@ -9,7 +9,7 @@ import streamlit as st
 from depthcal.api import items, methods
 from depthcal.api.figures import trace_chart
 from depthcal.api.trace import ItemTrace
-from depthcal.dashboard import asking, browse, cache, code, frame, job_buttons, show, sidebar, url
+from depthcal.dashboard import asking, browse, cache, code, frame, job_buttons, show, sidebar, thoughts, url
 from depthcal.dashboard.picked import show_health
 from depthcal.display import columns
 from depthcal.models.base import has_engine
@@ -49,6 +49,8 @@ def explain(trace: ItemTrace, lens: Callable[[], None], by_method: Callable[[], 
             show.small(" · ".join(f"{kind} {value:.0%}" for kind, value in stated.items()))
     with right:
         show.chart(trace_chart(trace, animated=True), "path")
+    if trace.item.result and trace.item.result.thought:
+        thoughts.card([trace])
     lens()
     left, right = st.columns([2, 3], gap="medium")
     if trace.reading:
@@ -60,7 +62,8 @@ def explain(trace: ItemTrace, lens: Callable[[], None], by_method: Callable[[], 
         show.section("By each method")
         if (rows := by_method()) is None:
             show.small(
-                "Methods are fitted on a run. Pick a run of this model and this kind of question to see them."
+                "Methods are fitted on a run. To see them, pick a run of this model, this kind of question and "
+                "this budget of thought."
             )
         else:
             answer = [columns.text("answer", "Answer")] if trace.data.has_options else []
@@ -87,7 +90,7 @@ def stored_example() -> None:
     code.show_both(picked.pictures, ["export", run.id], flags, call)
 
 
-def live_result(item: Item, model: str) -> None:
+def live_result(item: Item, think: int, model: str) -> None:
     """Show a live answer, through the run's lens and methods if it was asked as the run's were."""
     spec = info.spec if model == info.model else None
     recorded_lens = spec.lens if spec and spec.lens else "normed"
@@ -96,7 +99,12 @@ def live_result(item: Item, model: str) -> None:
         str(recorded_lens),
         None,
     )
-    if spec and not spec.shots and bool(item.question.options) == (info.kind is Kind.CHOICE):
+    if (
+        spec
+        and not spec.shots
+        and think == info.think
+        and bool(item.question.options) == (info.kind is Kind.CHOICE)
+    ):
         with suppress(InputError):  # a lens or a confidence that one new question cannot have
             trace, lens = items.live_trace(run, item), run.lens
             by_method = methods.new_question(run, trace)
@@ -113,8 +121,8 @@ def live_question() -> None:
         picked.show_health()
     elif its_own := [other for other in cache.runs() if other.spec and other.items and other.model == model]:
         show_health(cache.opened(its_own[0]))
-    if item := asking.form(model, info):
-        live_result(item, model)
+    if asked := asking.form(model, info):
+        live_result(*asked, model)
 
 
 @frame.fragment

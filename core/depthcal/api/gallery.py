@@ -7,7 +7,7 @@ import pandas as pd
 
 from depthcal.analysis.scores import ALL
 from depthcal.analysis.studies import ManualMix
-from depthcal.api import figures, items, method_figures, methods, stopping, tables
+from depthcal.api import figures, items, method_figures, methods, stopping, tables, thinking
 from depthcal.api.comparing import RunComparison
 from depthcal.api.figures import CURVES, Chart
 from depthcal.api.viewed import ViewedRun, known_languages
@@ -113,6 +113,10 @@ def chart(name: FigureName, run: ViewedRun, options: ChartOptions) -> Chart:
         "labels": lambda: method_figures.labels(run, _methods(run, options)),
         "risk-coverage": lambda: method_figures.risk_coverage(run, _method(run, options), options.target),
         "stop-early": lambda: method_figures.stop_early(run),
+        "thinking": lambda: thinking.Budgets.of(run).chart(),
+        "thought": lambda: thinking.question_chart(
+            thinking.Budgets.of(run).traces((codes or run.languages)[0], _item(run, options))
+        ),
     }
     if (drawn := drawers[name]()) is None:
         raise InputError(
@@ -148,5 +152,6 @@ def table(
         "labels": lambda: methods.label_curve(run, _methods(run, options)),
         "risk-coverage": lambda: methods.risk_coverage(run, _method(run, options)),
         "stop-early": lambda: stopping.curve(run),
+        "thinking": lambda: thinking.Budgets.of(run).table,
     }
     return makers[name]().copy()

@@ -84,6 +84,11 @@ def why_it_cannot_stop(info: RunInfo) -> str | None:
             "A short answer is written by the whole model, so this run cannot show what a cut model would "
             "say. To stop early, measure multiple-choice questions."
         )
+    if info.think:
+        return (
+            "A thought is written by the whole model, so this run cannot show what a cut model would say. To "
+            "stop early, measure without thinking."
+        )
     if not info.imported and "normed" not in info.recorded_lenses:
         return (
             "A cut model ends in its final norm, and this run was recorded under the raw lens alone. Measure "

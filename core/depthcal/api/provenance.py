@@ -10,7 +10,7 @@ from depthcal.records.hashing import JsonObject
 from depthcal.records.privacy import HIDDEN
 from depthcal.records.runs import Kind
 
-_PROMPT = ("wording", "system", "template", "shots", "chat", "scoring", "labels", "orders")
+_PROMPT = ("wording", "system", "template", "shots", "chat", "scoring", "labels", "orders", "think")
 
 
 def provenance(run: ViewedRun, **exported_as: object) -> JsonObject:

@@ -174,11 +174,11 @@ class Run(ViewedRun):
                 "heatmap", "lenses", "scale", "heads", "flip" or "flip-counts". Of one `item`: "question" or
                 "translations". Of several runs: "runs". Of the methods: "methods", "before-and-after",
                 "chosen-layers", "by-hand", "transfer", "labels", "stop-early" or "risk-coverage". Of short
-                answers: "confidences".
+                answers: "confidences". Of the run's budgets of thought: "thinking", or for one `item` "thought".
             layer: The one to mark, or to draw beside the last. By default, the best before the last.
             metric: For "layers", "entropy" and "heatmap".
             bins: For ECE and the reliability diagrams, with `binning`.
-            language: For "question" and "methods".
+            language: For "question", "thought" and "methods".
             item: A question's id.
             method: By default, the recommended one.
             target: The error rate that "risk-coverage" marks.
@@ -216,8 +216,8 @@ class Run(ViewedRun):
         Args:
             name: "predictions", "metrics", "methods", "flips" or "answers"; or the numbers behind the figure
                 "languages", "reliability", "reliability-by-language", "confidences", "runs",
-                "before-and-after", "chosen-layers", "by-hand", "transfer", "labels", "stop-early" or
-                "risk-coverage".
+                "before-and-after", "chosen-layers", "by-hand", "transfer", "labels", "stop-early",
+                "risk-coverage" or "thinking".
             layer: One layer, in place of the last for "languages", and of all for "metrics" and the
                 reliability bins. For "by-hand" it is the best layer.
             method: By default, the recommended one. "labels" takes several.

@@ -27,7 +27,7 @@ _GROUPS = {
     "Non-Latin script": "ece_non_latin",
 }
 _COLUMNS = [
-    *("run", "title", "model", "benchmark", "n", "accuracy", "ece", *_GROUPS.values()),
+    *("run", "title", "model", "benchmark", "think", "n", "accuracy", "ece", *_GROUPS.values()),
     *("layers", "answer_layer", "answer_depth", "recommended", "gain", "gain_low", "gain_high"),
     *("layer_method", "baseline", "layer_gain", "layer_gain_low", "layer_gain_high", "layers_help"),
 ]
@@ -90,7 +90,7 @@ def table(runs: Sequence[ViewedRun], listener: Listener | None = None) -> pd.Dat
         described = {"run": run.id, "title": named[run.id], "model": run.model, "benchmark": run.benchmark}
         rows.append(
             described
-            | {"layers": run.layers}
+            | {"think": run.info.think, "layers": run.layers}
             | _calibration(run)
             | _where_the_answer_forms(run)
             | _verdict(run)

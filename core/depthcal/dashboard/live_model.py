@@ -21,10 +21,11 @@ from depthcal.models.base import DeviceOptions
 from depthcal.models.endpoint import Endpoint
 from depthcal.models.local import LocalBackend
 from depthcal.questions import prompts
+from depthcal.records import serializing
 from depthcal.records.errors import DepthcalError, InputError
 from depthcal.records.hashing import JsonObject
 from depthcal.records.questions import RENDERING_VERSION, Question, Task
-from depthcal.records.results import Generated, Item, LayerReadings, MatchResults, Scored
+from depthcal.records.results import Generated, Item, LayerReadings, MatchResults, Scored, Thought
 from depthcal.records.runs import RunSpec
 from depthcal.records.settings import RecordedLens
 from depthcal.store import Store
@@ -48,6 +49,7 @@ def _readings(saved: JsonObject) -> dict[RecordedLens, LayerReadings]:
 def _item(question: Question, saved: JsonObject) -> Item:
     """Rebuild an item from its JSON, in which arrays have become lists."""
     result = saved["result"]
+    result["thought"] = result["thought"] and serializing.from_json(Thought, result["thought"])
     if question.options:
         read = {
             "readings": _readings(result["readings"]),
@@ -67,8 +69,8 @@ class LiveModel:
         self._process: subprocess.Popen[str] | None = None
         self._asked = 0
 
-    def ask(self, model: str, run: str | None, question: Question, report: Report) -> Item:
-        """Ask a question as a run asked, or under the default settings, and return it with its result."""
+    def ask(self, model: str, run: str | None, question: Question, report: Report, think: int = 0) -> Item:
+        """Ask a question as a run asked, or under the default settings, after up to `think` tokens of thought."""
         with self._turn:
             if self._process is None or self._process.poll() is not None:
                 report("Starting the engine", None)
@@ -79,7 +81,7 @@ class LiveModel:
             assert self._process.stdin and self._process.stdout
             self._asked += 1
             request = {"number": self._asked, "model": model, "run": run, "question": question.to_json()}
-            print(json.dumps(request), file=self._process.stdin, flush=True)
+            print(json.dumps(request | {"think": think}), file=self._process.stdin, flush=True)
             # Replies to a question whose asker left the page are passed over.
             for reply in (r for r in map(json.loads, self._process.stdout) if r["number"] == self._asked):
                 if "error" in reply:
@@ -126,6 +128,8 @@ class _Server:
     def answer(self, request: JsonObject, report: Report) -> Item:
         question = Question.from_json(request["question"])
         source, spec = self._model(request["model"], request["run"])
+        think = request["think"] or None
+        spec = replace(spec, think=think, orders=None if think else spec.orders)
         wanted = (spec.revision, spec.base, spec.tokenizer, spec.dtype, spec.chat, spec.rendering)
         if self.backend is None or wanted != self.loaded:
             self.backend = None  # frees the old model first
@@ -139,7 +143,7 @@ class _Server:
             self.backend.spec = replace(
                 spec, max_new_tokens=spec.max_new_tokens or NEW_TOKENS, scoring=None, orders=None
             )
-        report("Reading every layer", None)
+        report("Thinking" if think else "Reading every layer", None)
         return asking.ask(
             backends.in_orders(self.backend, self.backend.spec), Task(question), keep_states=False
         )

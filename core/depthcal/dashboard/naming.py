@@ -14,6 +14,7 @@ _OF_A_NEW_RUN = {
     "endpoint": "Server",
     "scoring": "Score options by",
     "labels": "Labels",
+    "think": "Tokens of thought",
     "orders": "Orders of the options",
     "dtype": "Number format",
     "states": "Keep hidden states",

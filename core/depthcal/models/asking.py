@@ -15,7 +15,7 @@ _SKIP_MESSAGES = {
     "not finite": "its output is not finite. Measure it in float32",
     "no option": "the server listed no option's letter among its likeliest tokens. Reword the question",
     "refused": "the server refused the question. Reword it",
-    "only thought": "it used up its tokens on thinking. Let it think for longer, or switch thinking off on the server",
+    "only thought": "it used up its tokens on thinking. Let it think for longer, or switch thinking off",
     "no logprobs": "the server's replies had no log-probabilities. Ask again",
 }
 

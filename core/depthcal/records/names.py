@@ -6,10 +6,11 @@ FigureName = Literal[
     "languages", "reliability", "reliability-by-language", "layers", "entropy", "heatmap", "lenses", "scale",
     "heads", "flip", "flip-counts", "question", "translations", "runs", "methods", "before-and-after",
     "chosen-layers", "by-hand", "confidences", "transfer", "labels", "risk-coverage", "stop-early",
+    "thinking", "thought",
 ]  # fmt: skip
 TableName = Literal[
     "predictions", "metrics", "methods", "flips", "answers", "languages", "reliability",
     "reliability-by-language", "confidences", "runs", "before-and-after", "chosen-layers", "by-hand",
-    "transfer", "labels", "risk-coverage", "stop-early",
+    "transfer", "labels", "risk-coverage", "stop-early", "thinking",
 ]  # fmt: skip
 Format = Literal["bundle", "csv", "parquet", "xlsx", "html", "latex", "calibrator"]

@@ -18,6 +18,8 @@ def _settings(info: RunInfo) -> dict[str, str]:
         "shots": f"{spec.shots}-shot" if spec.shots else "zero-shot",
         "scoring": "by text" if spec.by_text else "by letter",
         "orders": f"{spec.orders} orders" if spec.orders else "",
+        "think": f"thinking {spec.think}" if spec.think else "",
+        "sampling": f"sampling {spec.sampling[:4]}" if spec.sampling else "",
         "chat": "" if spec.chat else "no chat template",
         "prompt": f"own prompt {prompt}" if spec.system or spec.template else "",
         "wording": "earlier prompts" if spec.wording < WORDING_VERSION else "",

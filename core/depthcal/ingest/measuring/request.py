@@ -101,8 +101,8 @@ class Request:
         given = as_names(self.think if isinstance(self.think, Iterable) else [self.think], "think")
         if not given or not all(part.isdecimal() and int(part) <= MOST_THOUGHT for part in given):
             raise InputError(
-                f"{setting('think')} takes numbers of tokens from 0 to {MOST_THOUGHT:,}, such as 0,64,256, and "
-                f"{self.think!r} is none."
+                f"{setting('think')} takes numbers of tokens from 0 to {MOST_THOUGHT:,}, such as 0,64,256, "
+                f"and {self.think!r} is none."
             )
         return tuple(dict.fromkeys(map(int, given)))
 

@@ -129,7 +129,7 @@ class Decoder:
         return self.can_cache and self.forward.budget.tokens > 1 and longest <= self.forward.rope_switch
 
     def cache_prompts(self, sequences: Sequence[Ids], length: int) -> PromptCache:
-        """Cache each row's first `length` tokens. What is held is copied, and a shared prefix is read once."""
+        """Cache each row's first `length` tokens. What is held or shared is not read again."""
         shared, cache = min(common_length(sequences), length), None
         endings = (
             held.endings([TokenRow((), ids) for ids in sequences]) if (held := self.forward.held) else []

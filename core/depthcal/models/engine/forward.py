@@ -202,7 +202,7 @@ class Forward:
 
     @contextmanager
     def holding(self, prompts: Sequence[Ids], longest: int) -> Iterator[HeldCache]:
-        """Read prompts into a cache that can grow to `longest` tokens, and that all passes meanwhile reuse."""
+        """Read prompts into a cache that can grow to `longest` tokens, which all passes meanwhile use."""
         pass_tokens = min(self.budget.tokens, self.tree_tokens)
         self.held = HeldCache(self.anatomy, self._tree_pass, prompts, longest, pass_tokens)
         try:

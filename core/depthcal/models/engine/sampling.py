@@ -44,7 +44,7 @@ class Sampler:
     def draw(
         self, logits: Tensor, sequences: Sequence[Sequence[int]], uniforms: Sequence[float]
     ) -> list[int]:
-        """Return the token that follows each sequence, given (rows, vocabulary) logits and a number below 1."""
+        """Return each sequence's next token, given (rows, vocabulary) logits and uniform random numbers."""
         if self._penalty:
             longest = max(map(len, sequences))
             seen: Any = torch.tensor([[*ids, *[ids[0]] * (longest - len(ids))] for ids in sequences])

@@ -1,0 +1,134 @@
+"""A run beside its other budgets of thought."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from depthcal.analysis import thinking
+from depthcal.api import items
+from depthcal.api.comparing import read_like
+from depthcal.api.figures import Chart
+from depthcal.api.trace import ItemTrace
+from depthcal.api.viewed import ViewedRun
+from depthcal.display.charts.thinking import budget_curves, budget_map
+from depthcal.records.caching import cached
+from depthcal.records.errors import InputError, setting
+from depthcal.records.runs import RunInfo
+from depthcal.store import reading
+from depthcal.store.snapshot import Snapshot
+
+
+def other_budgets(info: RunInfo, among: Sequence[RunInfo]) -> list[RunInfo]:
+    """Return the runs that differ from this one in their budget alone: the first for each budget."""
+    found: dict[int, RunInfo] = {}
+    for other in among:
+        if (
+            info.spec
+            and other.spec
+            and other.think != info.think
+            and other.benchmark == info.benchmark
+            and other.spec.without_thinking.measures_like(info.spec.without_thinking)
+            and (other.spec.sampling == info.spec.sampling or 0 in (other.think, info.think))
+            and set(other.languages) & set(info.languages)
+        ):
+            found.setdefault(other.think, other)
+    return list(found.values())
+
+
+@cached
+def _keys(run: ViewedRun) -> pd.MultiIndex:
+    return pd.MultiIndex.from_arrays([run.data.language_codes, run.data.item, run.texts.digest])
+
+
+def _at_budget(run: ViewedRun, shared: pd.MultiIndex, groups: NDArray) -> thinking.AtBudget:
+    """Return a run's last layer and thoughts on the shared items, which every run lists in one order."""
+    data = replace(run.data.last_layer().take(_keys(run).isin(shared)), question=groups)
+    thoughts = reading.thought_lengths(run.snapshot).to_pandas().set_index(["language", "item"])
+    thoughts = thoughts.loc[shared.droplevel(2)]
+    if not run.info.think:
+        thoughts = thoughts.fillna(0)
+    return thinking.AtBudget(data, thoughts["length"].to_numpy(), thoughts["cut"].to_numpy())
+
+
+@cached
+def _table(first: ViewedRun, runs: tuple[ViewedRun, ...]) -> pd.DataFrame:
+    is_shared = np.all([_keys(first).isin(_keys(run)) for run in runs], axis=0)
+    shared, groups = _keys(first)[is_shared], first.data.question[is_shared]
+    return thinking.by_budget({run.info.think: _at_budget(run, shared, groups) for run in runs}, first.bins)
+
+
+class Budgets:
+    """A run and its other budgets of thought, all under its view, on the questions that they share.
+
+    A budget that would leave no shared question is left out.
+    """
+
+    def __init__(self, run: ViewedRun, others: Iterable[ViewedRun]) -> None:
+        self._run = run = run.uncut()
+        runs, self._shared = [run], _keys(run)
+        for other in others:
+            with suppress(InputError):  # it has none of the view's languages or subjects
+                alike = read_like(other, run)
+                shared = self._shared[self._shared.isin(_keys(alike))]
+                if len(shared) and alike.current_view.confidence == run.current_view.confidence:
+                    runs, self._shared = [*runs, alike], shared
+        if len(runs) < 2:
+            raise InputError(
+                "No other budget of thought shares a question with this run under this view. Measure it with "
+                f"{setting('think', '0,64,256')}."
+            )
+        self.runs = {each.info.think: each for each in sorted(runs, key=lambda each: each.info.think)}
+
+    @staticmethod
+    def of(run: ViewedRun) -> "Budgets":
+        """Return a run with the other budgets that its store has."""
+        store = run.snapshot.store
+        return Budgets(
+            run, (ViewedRun.of(Snapshot(store, info.run)) for info in other_budgets(run.info, store.runs()))
+        )
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each language and budget, after those of the mean over languages."""
+        return _table(self._run, tuple(self.runs.values()))
+
+    @property
+    def verdict(self) -> thinking.ThinkingVerdict:
+        """What the largest budget changes against the smallest."""
+        return thinking.verdict(self.table)
+
+    def chart(self) -> Chart:
+        """Draw accuracy, confidence and ECE against the budget."""
+        return Chart(budget_curves(self.table), self.table)
+
+    @property
+    def languages(self) -> list[str]:
+        """The languages of the shared questions."""
+        return self._shared.unique(0).tolist()
+
+    def questions(self, language: str) -> pd.DataFrame:
+        """Return each shared `item` and `question`, and whether it was right `before` and `after` thinking.
+
+        Those whose answer thinking has made right or wrong come first.
+        """
+        shared = self._shared[self._shared.get_level_values(0) == language]
+        before, *_, after = (run.data.correct[_keys(run).isin(shared), -1] for run in self.runs.values())
+        texts = self._run.texts.question[_keys(self._run).isin(shared)]
+        listed = pd.DataFrame(
+            {"item": shared.get_level_values(1), "question": texts, "before": before, "after": after}
+        )
+        return listed.fillna({"question": listed["item"]}).iloc[np.argsort(before == after, kind="stable")]
+
+    def traces(self, language: str, item: str) -> dict[int, ItemTrace]:
+        """Return one question through the layers, under each budget."""
+        return {budget: items.trace(run, language, item) for budget, run in self.runs.items()}
+
+
+def question_chart(traces: Mapping[int, ItemTrace]) -> Chart:
+    """Draw one question as a map of budget by layer."""
+    table = thinking.question_map({budget: trace.data for budget, trace in traces.items()})
+    return Chart(budget_map(table), table)

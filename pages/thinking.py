@@ -1,0 +1,80 @@
+"""One model under several budgets of thought."""
+
+import streamlit as st
+
+from depthcal.api import thinking
+from depthcal.dashboard import cache, code, frame, show, sidebar, thoughts, url
+from depthcal.display import columns
+from depthcal.display.columns import Column
+from depthcal.display.sentences import thinking as sentences
+from depthcal.records import languages
+
+SHOWN = (
+    columns.LANGUAGE,
+    Column("think", "Budget", "The most tokens that the model could think.", "count"),
+    columns.N,
+    Column("length", "Thought", "The mean length of a thought, in tokens.", "count"),
+    Column("cut", "Cut", "The share of the thoughts that the budget ended."),
+    columns.ACCURACY,
+    columns.CONFIDENCE,
+    columns.ECE,
+    columns.FLOOR,
+    Column("accuracy_change", "Accuracy change", kind="change"),
+    Column("confidence_change", "Confidence change", kind="change"),
+)
+TURNS = {(False, True): "Became right: ", (True, False): "Became wrong: "}
+
+show.title("Does thinking make the model more right, or only more sure?")
+infos = [info for info in cache.runs() if info.items]
+offered = [info for info in infos if thinking.other_budgets(info, infos)]
+if not offered:
+    show.stop(
+        "No model has been measured under two budgets of thought yet. Add `--think 0,64,256` to `depthcal run`."
+    )
+picked = sidebar.pick(bins=True, among=offered)
+others = [cache.opened(info) for info in thinking.other_budgets(picked.info, infos)]
+
+
+@frame.fragment
+def one_question() -> None:
+    """Draw a question as a map of budget by layer, beside its thought."""
+    pictures = thinking.Budgets(picked.pictures, others)
+    left, right = st.columns([1, 3])
+    with left:
+        names = {each: languages.name(each) for each in pictures.languages}
+        language = url.choice("Language", "in", names, menu=True)
+    labels = {
+        row.item: f"{number}. {TURNS.get((row.before, row.after), '')}{' '.join(row.question.split())[:110]}"
+        for number, row in enumerate(pictures.questions(language).itertuples(), 1)
+    }
+    with right:
+        traces = pictures.traces(language, url.choice("Question (type to search)", "item", labels, menu=True))
+    last = traces[max(traces)]
+    left, right = st.columns([3, 2], gap="medium")
+    with left:
+        show.question(last.item.question)
+        show.small(
+            "The colour is the probability of the right option, and the letter is the option that a layer picks."
+            if last.data.has_options
+            else "The colour is each layer's confidence in the answer that the model gives under that budget."
+        )
+        show.chart(thinking.question_chart(traces), "thought")
+        picked.show_lens()
+    with right:
+        thoughts.card(traces.values())
+
+
+budgets = thinking.Budgets(picked.run, others)
+picked.answer(sentences.effect(budgets.verdict))
+show.small(sentences.basis(budgets.verdict))
+if url.get("run") != picked.info.run:
+    show.small("The run that the other pages show has no other budget of thought, so this is another.")
+picked.show_health()
+show.chart(budgets.chart(), "thinking")
+show.section("One question", "Questions that thinking made right or wrong come first.")
+one_question()
+show.section(
+    "Every budget", "In percent, with 95% intervals. Changes are paired, against the smallest budget."
+)
+show.table(budgets.table, SHOWN, "budgets")
+code.show_table(picked.run, "thinking")
