@@ -1,15 +1,20 @@
 """Commands that run or download a model."""
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from depthcal.cli import options as o
+from depthcal.records.errors import InputError
 from depthcal.records.hashing import JsonObject
-from depthcal.records.runs import Dtype, KeepStates, Scoring
+from depthcal.records.runs import Dtype, KeepStates, Scoring, with_budget
 from depthcal.records.settings import RecordedLens, as_names, take_fields
+
+if TYPE_CHECKING:
+    from depthcal.store.snapshot import Snapshot
 
 _PROMPT, _MACHINE, _SHORT = "The prompt", "The machine", "Short answers"
 
@@ -60,7 +65,7 @@ class WhatFlags:
     )
     preset: o.Preset = None
     revision: o.Revision = None
-    seed: Annotated[int, Option(min=0, help="Of the questions' order, the shots and the samples.")] = 0
+    seed: Annotated[int, Option(min=0, help="Of the questions' order, the shots, thoughts and samples.")] = 0
 
 
 @dataclass(frozen=True)
@@ -99,6 +104,14 @@ class PromptFlags:
             rich_help_panel=_PROMPT,
         ),
     ] = 1
+    think: Annotated[
+        str,
+        Option(
+            metavar="N[,N...]",
+            help="Let the model think for at most N tokens first. Each budget is a run; 0 is the plain one.",
+            rich_help_panel=_PROMPT,
+        ),
+    ] = "0"
     samples: Annotated[
         int, Option(min=0, max=1000, help="Sampled answers for self-consistency.", rich_help_panel=_SHORT)
     ] = 0
@@ -134,6 +147,17 @@ class MachineFlags:
     )
 
 
+def _say_what_thinking_did(snapshots: list["Snapshot"]) -> None:
+    from depthcal.api.thinking import Budgets
+    from depthcal.api.viewed import ViewedRun
+    from depthcal.display.sentences import thinking
+
+    with suppress(InputError):  # the budgets share no question that was answered
+        if runs := [ViewedRun.of(snapshot) for snapshot in snapshots]:
+            verdict = Budgets(runs[0], runs[1:]).verdict
+            print(thinking.effect(verdict), thinking.basis(verdict))
+
+
 def run(
     what: WhatFlags,
     prompt: PromptFlags,
@@ -151,6 +175,7 @@ def run(
     from depthcal.ingest.measuring.request import Request
     from depthcal.models import sources
     from depthcal.store.demo import open_store
+    from depthcal.store.snapshot import Snapshot
 
     texts: JsonObject = {"system": _text_or_file(prompt.system), "template": _text_or_file(prompt.template)}
     request = take_fields(Request, o.given(what, prompt, machine, file) | texts | {"model": what.model[0]})
@@ -160,15 +185,19 @@ def run(
     for model in models:
         name = f"{what.name}: {Path(model).name}" if what.name and len(models) > 1 else what.name
         with output.Bar("Measuring") as bar:
-            report = runner.run(replace(request, model=model, name=name), opened, bar)
-        reports.append(asdict(report))
-        if not json:
+            by_budget = runner.run_budgets(replace(request, model=model, name=name), opened, bar)
+        reports += map(asdict, by_budget)
+        for budget, report in () if json else zip(request.budgets, by_budget, strict=True):
             print(
-                f"Run {report.run}: {report.computed:,} computed, {report.cached:,} cached, "
-                f"{report.skipped:,} skipped."
+                f"{with_budget(f'Run {report.run}', budget)}: {report.computed:,} computed, "
+                f"{report.cached:,} cached, {report.skipped:,} skipped."
+            )
+        if len(by_budget) > 1 and not json:
+            _say_what_thinking_did(
+                [Snapshot(opened, each.run) for each in by_budget if each.computed + each.cached]
             )
     if json:
-        output.print_json(reports if len(what.model) > 1 else reports[0])
+        output.print_json(reports if len(what.model) > 1 or "," in prompt.think else reports[0])
     else:
         print("See it with `depthcal metrics`, `depthcal compare` or `depthcal serve`.")
 
