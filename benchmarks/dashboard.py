@@ -1,6 +1,6 @@
-"""How quick the dashboard is, in Chromium on the same machine: python benchmarks/dashboard.py
+"""How quick the dashboard is, in Chromium on the same machine: python benchmarks/dashboard.py [start|widgets]
 
-The peer is a Streamlit app of one chart and one slider, which is the least that Streamlit allows.
+The peer is a Streamlit app of one chart and one widget of each kind, which is the least that Streamlit allows.
 """
 
 import statistics
@@ -8,12 +8,12 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import psutil
 from common import paper_scale, spread
@@ -28,25 +28,41 @@ sys.path.insert(0, str(shipped.ROOT / "tests"))
 import browsing
 
 VIEWERS, TURNS, MOVES = 30, 3, 5
-SLIDERS = [
-    ("overview", "Layer"),
-    ("layers", "Layer"),
-    ("abstention", "The error rate"),
-    ("reliability", "Layer"),
-    ("reliability", "Number of bins"),
+Kind = Literal["slider", "buttons", "menu"]
+# The page, the kind and the label of each widget. A slider is moved to the left.
+WIDGETS: list[tuple[str, Kind, str]] = [
+    ("", "slider", "Layer"),
+    ("overview", "slider", "Layer"),
+    ("overview", "buttons", "Metric"),
+    ("reliability", "slider", "Layer"),
+    ("reliability", "slider", "Number of bins"),
+    ("reliability", "menu", "Language"),
+    ("layers", "slider", "Layer"),
+    ("layers?x=layer", "buttons", "Metric"),
+    ("layers", "buttons", "Read each layer through the lens"),
+    ("flips", "slider", "Compare the last with layer"),
+    ("flips", "menu", "Question"),
+    ("methods", "menu", "Scored in"),
+    ("methods?view=reliability", "menu", "Method"),
+    ("methods?view=hand&alpha=0.9", "slider", "Alpha"),
+    ("abstention", "slider", "The error rate"),
+    ("abstention", "menu", "Language"),
+    ("learn?lesson=3", "slider", ""),
+    ("paper?view=published", "menu", "Table"),
 ]
-# Notes each key press, and the frame after each change to the page. Streamlit's own "running" state
-# cannot mark the end, because a quick run never shows it.
+# Notes each key press or click, and the frame after each change to the page. Streamlit's own "running"
+# state cannot mark the end, because a quick run never shows it.
 WATCH = """() => {
-    addEventListener("keydown", () => { window.pressed = window.drawn = performance.now(); }, true);
-    new MutationObserver(() => {
+    for (const input of ["keydown", "pointerup"])
+        addEventListener(input, () => { window.pressed = window.drawn = performance.now(); }, true);
+    const observer = new MutationObserver(() => {
         requestAnimationFrame(() => setTimeout(() => { window.drawn = performance.now(); }));
-    }).observe(
-        document.querySelector("[data-testid=stMain]"),
-        {subtree: true, childList: true, characterData: true, attributes: true},
-    );
+    });
+    const main = document.querySelector("[data-testid=stMain]");
+    for (const root of [main, ...[...main.querySelectorAll("*")].flatMap(each => each.shadowRoot ?? [])])
+        observer.observe(root, {subtree: true, childList: true, characterData: true, attributes: true});
 }"""
-STILL = """() => performance.now() - window.drawn > 1000
+STILL = """() => performance.now() - window.drawn > 700
     && document.querySelector("[data-test-script-state=notRunning]")"""
 # Whether the peer's chart, or the lines of Home's first picture, can be seen.
 FIRST_PICTURE = """() => {
@@ -56,9 +72,11 @@ FIRST_PICTURE = """() => {
 PEER = """
 import streamlit as st
 st.title("Peer")
-layer = st.select_slider("Layer", range(1, 25), 24)
-st.header(f"Layer {layer}")
-st.plotly_chart({"data": [{"y": [1, layer]}]})
+slid = st.select_slider("slider", range(1, 25), 24)
+pressed = st.segmented_control("buttons", range(6), default=0, required=True)
+chosen = st.selectbox("menu", range(6))
+st.header(f"{slid}, {pressed}, {chosen}")
+st.plotly_chart({"data": [{"y": [slid, pressed, chosen]}]})
 """
 # Takes depthcal's flags, and starts the peer in its place.
 PEER_COMMAND = (
@@ -94,17 +112,31 @@ def view(address: str, name: str) -> bool:
                 return message.script_finished == ForwardMsg.FINISHED_SUCCESSFULLY
 
 
-def move_seconds(page: Any, slider: str) -> float:
-    """The median time from a key press on a slider until the page stops changing."""
+def move(page: Any, kind: Kind, label: str, turn: int) -> None:
+    """Give a widget its next value. Buttons and menus start again after their last."""
+    main = page.get_by_test_id("stMain")
+    if kind == "slider":
+        main.get_by_role("slider", name=label).first.focus()
+        page.keyboard.press("ArrowLeft")
+        return
+    if kind == "menu":
+        main.get_by_role("combobox", name=label).first.click()
+        options = page.get_by_role("option")
+        options.first.wait_for()
+    else:
+        options = main.get_by_role("radiogroup", name=label).get_by_role("radio")
+    options.nth(turn % options.count()).click()
+
+
+def move_seconds(page: Any, kind: Kind, label: str) -> list[float]:
+    """The times from a key press or a click on a widget until the page stops changing."""
     page.evaluate(WATCH)
     times = []
-    for _ in range(MOVES):
-        handle = page.get_by_role("slider", name=slider)
-        handle.focus()
-        page.keyboard.press("ArrowLeft")
+    for turn in range(1, MOVES + 1):
+        move(page, kind, label, turn)
         page.wait_for_function(STILL, polling=100)
         times.append(page.evaluate("(window.drawn - window.pressed) / 1000"))
-    return statistics.median(times)
+    return times
 
 
 @contextmanager
@@ -122,13 +154,16 @@ def cold_start(browser: Any, store: Path, **settings: Any) -> Iterator[Visit]:
         page.close()
 
 
-def sliders(visit: Visit, peer: float) -> None:
-    """Print each slider's time, and the server's memory after them all."""
-    for path, slider in SLIDERS:
+def widgets(visit: Visit, peer: Visit) -> None:
+    """Print each widget's time beside that of the peer's widget of its kind, and the server's memory."""
+    usual = {kind: statistics.median(move_seconds(peer.page, kind, kind)) for kind in get_args(Kind)}
+    print("  the peer's " + ", ".join(f"{kind}: {taken:.2f} s" for kind, taken in usual.items()))
+    for path, kind, label in WIDGETS:
         visit.page.goto(f"{visit.address}/{path}")
         browsing.settle(visit.page)
-        taken = move_seconds(visit.page, slider)
-        print(f"  {slider} on /{path}: {taken:.2f} s, {taken / peer:.1f} times the peer's", flush=True)
+        times = move_seconds(visit.page, kind, label)
+        ratio = statistics.median(times) / usual[kind]
+        print(f"  /{path}, {kind} {label}: {spread(times)} s, {ratio:.1f} times the peer's", flush=True)
     print(f"  server memory: {psutil.Process(visit.server).memory_info().rss / 1e9:.2f} GB", flush=True)
 
 
@@ -141,8 +176,8 @@ def crowd(address: str) -> None:
     print(f"  {served} of {VIEWERS} viewers at once served in {time.perf_counter() - started:.1f} s")
 
 
-def main(folder: Path, browser: Any) -> None:
-    """Take turns at a cold start, and then at the sliders."""
+def main(folder: Path, browser: Any, parts: Sequence[str]) -> None:
+    """Take turns at a cold start, and then at the widgets."""
     (peer := folder / "peer.py").write_text(PEER)
     demo.load(small := Store(folder / "demo.duckdb"))
     starts = {
@@ -150,22 +185,22 @@ def main(folder: Path, browser: Any) -> None:
         "demo": partial(cold_start, browser, small.path),
         "paper scale": partial(cold_start, browser, paper_scale(folder / "paper.duckdb").path),
     }
-    first_charts = defaultdict(list)
-    for name, start in [*starts.items()] * TURNS:
-        with start() as visit:
-            first_charts[name].append(visit.first_chart)
-    for name, start in starts.items():
-        ratios = [own / its for own, its in zip(first_charts[name], first_charts["peer"], strict=True)]
-        print(f"{name}: first chart in {spread(first_charts[name])} s, {spread(ratios)} times the peer's")
-        with start() as visit:
-            if name == "peer":
-                browsing.settle(visit.page)
-                print(f"  slider: {(peer_slider := move_seconds(visit.page, 'Layer')):.2f} s")
-            else:
-                sliders(visit, peer_slider)
+    if "start" in parts:
+        first_charts = defaultdict(list)
+        for name, start in [*starts.items()] * TURNS:
+            with start() as visit:
+                first_charts[name].append(visit.first_chart)
+        for name, times in first_charts.items():
+            ratios = [own / its for own, its in zip(times, first_charts["peer"], strict=True)]
+            print(f"{name}: first chart in {spread(times)} s, {spread(ratios)} times the peer's")
+    for name in ("demo", "paper scale") if "widgets" in parts else ():
+        print(f"{name}:")
+        with starts["peer"]() as bare, starts[name]() as visit:
+            widgets(visit, bare)
             if name == "demo":
                 crowd(visit.address)
 
 
-with tempfile.TemporaryDirectory() as temporary, browsing.chromium() as chromium:
-    main(Path(temporary), chromium)
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary, browsing.chromium() as chromium:
+        main(Path(temporary), chromium, sys.argv[1:] or ["start", "widgets"])

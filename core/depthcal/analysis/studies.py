@@ -1,4 +1,4 @@
-"""Further questions about the methods: stability, transfer, labels needed, settings by hand."""
+"""Further questions about the methods: stability, transfer, settings by hand."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,13 +10,12 @@ import pandas as pd
 from depthcal.analysis import item_tables, scores
 from depthcal.analysis.crossfit import CrossFit, Training, applicable
 from depthcal.analysis.fit_context import FitContext
-from depthcal.analysis.scores import ALL, with_intervals
+from depthcal.analysis.scores import ALL
 from depthcal.calibration import metrics
 from depthcal.calibration.methods import METHODS, CalibrationMethod, UnavailableError, selection
 from depthcal.calibration.methods.base import ANY, Choice, of_layer
 from depthcal.calibration.methods.mixes import MixMethod
-from depthcal.calibration.metrics.bootstrap import REFIT_WIDENING, mean_of
-from depthcal.records.folds import question_ranks, sample, splits
+from depthcal.records.folds import sample, splits
 from depthcal.records.settings import Fitting
 from depthcal.records.trajectories import Trajectories
 
@@ -81,46 +80,6 @@ def transfer(
             {"fitted_on": source, "scored_on": code, "change": pd.Series(change[at]).mean()}
             for code, at in data.slices.items()
         ]
-    return pd.DataFrame(rows)
-
-
-def label_curve(
-    data: Trajectories,
-    fitting: Fitting,
-    methods: Sequence[str],
-    context: FitContext | None = None,
-    languages: Sequence[str] = (),
-) -> pd.DataFrame:
-    """Return each method's held-out change in answer loss against the number of labelled questions.
-
-    The change is the mean over `languages`, which default to all.
-    """
-    data = sample(data, fitting.seed)
-    ranks, masks = question_ranks(data, fitting.seed + 1), list(splits(data, fitting.folds, fitting.seed))
-    scored = np.any(masks, axis=0)
-    held = data.take(scored)
-    resampler = metrics.Resampler(held.question, seed=fitting.seed)
-    most = min(len(np.unique(ranks[~mask])) for mask in masks)
-    rows = []
-    for size in [size for size in (10, 20, 40, 80, 160, 320, 640) if size < most * 0.8] + [most]:
-        changes = np.zeros((len(data), len(methods)))
-        for held_out in masks:
-            train = data.take(np.isin(ranks, np.unique(ranks[~held_out])[:size]))
-            test, training = data.take(held_out), Training(train, fitting, context)
-            final = metrics.item_losses(*test.outcomes())
-            for column, method in enumerate(methods):
-                prediction = training.fit(method).apply(test)
-                changes[held_out, column] = (
-                    metrics.item_losses(prediction.confidence, prediction.correct(test)) - final
-                )
-        each = [
-            resampler.means(at, changes[scored][at])
-            for code, at in held.slices.items()
-            if not languages or code in languages
-        ]
-        for column, method in enumerate(methods):
-            change = {"change": mean_of([means[column] for means in each])}
-            rows.append({"method": method, "labels": size} | with_intervals(change, REFIT_WIDENING))
     return pd.DataFrame(rows)
 
 

@@ -32,8 +32,7 @@ class Chart:
 
 def languages(run: ViewedRun) -> Chart:
     """Draw per language how sure the model says it is, and how often it is right."""
-    if (summary := tables.final_summary.stored(run)) is None:
-        summary = tables.final_summary(run)
+    summary = tables.summary(run)
     return Chart(charts.confidence_against_accuracy(summary), summary)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import fields
 from typing import get_args
 
 import numpy as np
@@ -11,14 +10,13 @@ from numpy.typing import NDArray
 
 from depthcal.analysis import flips, gaps, health, layers, scores, short_answers
 from depthcal.api import lensing
-from depthcal.api.persisting import Persisted, Table
 from depthcal.api.viewed import ViewedRun
 from depthcal.calibration.methods.selection import chance_level
 from depthcal.display.sentences.words import layer_name
 from depthcal.records.caching import cached
 from depthcal.records.errors import InputError, setting
 from depthcal.records.runs import Kind
-from depthcal.records.settings import Fitting, Lens
+from depthcal.records.settings import Lens
 from depthcal.records.trajectories import Outcomes, Trajectories
 
 
@@ -37,12 +35,6 @@ def summary(run: ViewedRun, layer: int | None = None, *, paper_scripts: bool = F
 def plain_summary(run: ViewedRun, layer: int, *, paper_scripts: bool) -> pd.DataFrame:
     """Return `summary` without its intervals."""
     return scores.plain_summary(run.data, run.data.index_of(layer), run.bins, paper_scripts=paper_scripts)
-
-
-@Persisted
-def final_summary(run: ViewedRun) -> Table:
-    """Return the last layer's `summary`."""
-    return summary(run)
 
 
 def order_dependence(run: ViewedRun, layer: int | None = None) -> pd.DataFrame | None:
@@ -177,15 +169,8 @@ def possible_lenses(run: ViewedRun) -> list[Lens]:
     return found
 
 
-def as_the_paper_reads(run: ViewedRun) -> ViewedRun:
-    """Return the run through the raw lens where it has that, and with the default fitting."""
-    raw = through_lenses(run, ["raw"])["raw"]
-    literal = raw if isinstance(raw, ViewedRun) else run
-    return literal.with_settings(**{field.name: field.default for field in fields(Fitting)})
-
-
-@Persisted
-def scale(run: ViewedRun) -> Table:
+@cached
+def scale(run: ViewedRun) -> pd.DataFrame:
     """Return per layer how much of its calibration is scale, and how much is information."""
     normed = through_lenses(run, ["normed"])["normed"] if run.lens == "raw" else None
     return layers.scale_and_information(
