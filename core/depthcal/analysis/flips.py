@@ -10,9 +10,10 @@ from depthcal.records.trajectories import Trajectories
 
 def rows_of(data: Trajectories, layer: int) -> tuple[NDArray, NDArray]:
     """Return the rows that the last layer lost against `layer`, and those it won, most confident first."""
-    order = np.argsort(-data.confidence[:, layer] * data.confidence[:, -1], kind="stable")
-    middle, final = data.correct[order, layer], data.correct[order, -1]
-    return order[middle & ~final], order[~middle & final]
+    rows = np.flatnonzero(data.correct[:, layer] != data.correct[:, -1])
+    order = rows[np.argsort(-data.confidence[rows, layer] * data.confidence[rows, -1], kind="stable")]
+    is_won = data.correct[order, -1]
+    return order[~is_won], order[is_won]
 
 
 def _lost_by_luck(data: Trajectories) -> NDArray:

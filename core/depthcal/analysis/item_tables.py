@@ -21,19 +21,20 @@ def labels(indices: NDArray, classes: Sequence[str] = ()) -> NDArray:
     return np.array([*names, None], dtype=object)[indices]
 
 
-def _answers(data: Trajectories, texts: Texts) -> tuple[NDArray, NDArray]:
-    """Return the (items,) gold answers and the model's (items, layers) answers, as labels or as text."""
+def _answers(data: Trajectories, texts: Texts, rows: NDArray, layers: Sequence[int]) -> tuple[NDArray, NDArray]:
+    """Return the (rows,) gold answers and the model's (rows, layers) answers, as labels or as text."""
+    chosen = data.answer[np.ix_(rows, layers)]
     if texts.predicted is not None:
-        answers = np.full(data.answer.shape, None, dtype=object)
-        if (is_given := ~pd.isna(texts.predicted)).any():
-            answers[is_given] = np.stack(texts.predicted[is_given].tolist())
-        return texts.gold, answers
+        answers, predicted = np.full(chosen.shape, None, dtype=object), texts.predicted[rows]
+        if (is_given := ~pd.isna(predicted)).any():
+            answers[is_given] = np.stack(predicted[is_given].tolist())[:, layers]
+        return texts.gold[rows], answers
     if not data.has_options:
-        return texts.gold, np.broadcast_to(texts.answer[:, None], data.answer.shape)
-    gold, answers = labels(data.gold), labels(data.answer)
-    for row, options in enumerate(() if texts.option_texts is None else texts.option_texts):
+        return texts.gold[rows], np.broadcast_to(texts.answer[rows, None], chosen.shape)
+    gold, answers = labels(data.gold[rows]), labels(chosen)
+    for at, options in enumerate(() if texts.option_texts is None else texts.option_texts[rows]):
         if options is not None:
-            gold[row], answers[row] = options[data.gold[row]], options[data.answer[row]]
+            gold[at], answers[at] = options[data.gold[rows[at]]], options[chosen[at]]
     return gold, answers
 
 
@@ -57,7 +58,7 @@ def predictions(data: Trajectories, texts: Texts) -> pd.DataFrame:
         offsets = np.concatenate([[0], data.n_options[each_layer].cumsum()])
         values = option_probabilities(data)[np.isfinite(data.option_logprobs)]
         option_probs = pa.LargeListArray.from_arrays(offsets, values)
-    gold, answers = _answers(data, texts)
+    gold, answers = _answers(data, texts, np.arange(len(data)), range(data.layers))
     columns = {
         "language": per_item(data.language_codes),
         "item": per_item(data.item),
@@ -76,7 +77,7 @@ def predictions(data: Trajectories, texts: Texts) -> pd.DataFrame:
 
 def listing(data: Trajectories, texts: Texts, rows: NDArray, layer: int = -1) -> pd.DataFrame:
     """Return these items' answers at `layer` and at the last. A question without text is shown by its id."""
-    gold, answers = _answers(data, texts)
+    gold, answers = _answers(data, texts, rows, [layer, -1])
     question = texts.question[rows]
     return pd.DataFrame(
         {
@@ -84,11 +85,11 @@ def listing(data: Trajectories, texts: Texts, rows: NDArray, layer: int = -1) ->
             "item": data.item[rows],
             "subject": data.subject[rows],
             "question": np.where(pd.isna(question), data.item[rows], question),
-            "gold": gold[rows],
-            "answer": answers[rows, layer],
+            "gold": gold,
+            "answer": answers[:, 0],
             "confidence": data.confidence[rows, layer],
             "correct": data.correct[rows, layer],
-            "final_answer": answers[rows, -1],
+            "final_answer": answers[:, 1],
             "final_confidence": data.confidence[rows, -1],
         }
     )
