@@ -81,7 +81,7 @@ def test_a_study_has_each_run_s_own_figures_everywhere(three_runs, cli):
     assert depthcal.study(three_runs)["gain"].tolist() == [row["gain"] for row in rows]
 
     summed_up = "The layers help in 1 of 3 runs, and 1 cannot tell."
-    html = render("compare").html
+    html = render("compare", compared="study").html
     assert summed_up in cli("study").out and summed_up in html
     shown = {row["Run"]: row["It saves"] for row in table_with(html, "Layers help")}
     assert shown == {row["title"]: format(row["gain"], "+z.1%")[:-1] for row in rows}

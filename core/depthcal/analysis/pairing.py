@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from depthcal.analysis import scores
 from depthcal.calibration.groups import is_no_coincidence
 from depthcal.calibration.metrics.bootstrap import Estimate, mean_of
+from depthcal.calibration.metrics.formulas import Z95
 from depthcal.records.texts import Texts
 from depthcal.records.trajectories import Trajectories
 
@@ -107,9 +108,13 @@ def pair(first: PairedSide, second: PairedSide, *, trust_ids: bool = False) -> t
 
 
 def _most_accurate(accuracies: Mapping[str, Estimate]) -> str | None:
-    """Return the run whose paired lead over every other has an interval above 0."""
+    """Return the run whose paired lead over every other is significant.
+
+    A percentile interval would not do: if the runs differ on one question alone, no resample falls below 0.
+    """
     best, *others = sorted(accuracies, key=lambda name: -accuracies[name].value)
-    return best if all((accuracies[best] - accuracies[other]).interval()[0] > 0 for other in others) else None
+    leads = (accuracies[best] - accuracies[other] for other in others)
+    return best if all(lead.value > Z95 * lead.draws.std() for lead in leads) else None
 
 
 def _best_calibrated(eces: Mapping[str, Estimate]) -> str | None:

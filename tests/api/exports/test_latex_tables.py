@@ -55,4 +55,4 @@ def test_no_figure_of_the_final_layer_has_two_intervals_and_a_guesser_is_not_bol
     final, best, gain = row(tables["accuracy"], "All languages")[1:4]
     assert final == accuracy and "scriptsize" in gain
     assert float(gain.split()[0]) == pytest.approx(float(best) - float(final), abs=0.11)
-    assert float(best) < 40 and "textbf" not in "".join(row(tables["methods"], "Best layer"))
+    assert float(best) < float(final) - 5 and "textbf" not in "".join(row(tables["methods"], "Best layer"))
