@@ -1,13 +1,14 @@
-"""What thinking costs: python benchmarks/thinking.py [MODEL] [QUESTIONS] [BUDGETS] [REPEATS]
+"""What thinking costs: python benchmarks/thinking.py [MODEL] [QUESTIONS] [BUDGETS] [REPEATS] [DTYPE]
 
 All budgets together should take at most 1.3 times as long as the largest alone, and that no longer than
-one batch of `generate`. Both sample by the model's generation config from the same prompts, in float32.
+one batch of `generate`. Both sample by the model's generation config from the same prompts.
 `generate` only writes the thoughts. depthcal also reads every layer after them, with states and attention.
 """
 
 import sys
 from functools import partial
 
+import numpy as np
 import torch
 from common import SMALL, seconds, spread
 
@@ -24,9 +25,10 @@ NAME = sys.argv[1] if len(sys.argv) > 1 else SMALL
 COUNT = int(sys.argv[2]) if len(sys.argv) > 2 else 32
 BUDGETS = tuple(map(int, (sys.argv[3] if len(sys.argv) > 3 else "0,64,256").split(",")))
 REPEATS = int(sys.argv[4]) if len(sys.argv) > 4 else 3
+DTYPE = sys.argv[5] if len(sys.argv) > 5 else "float32"
 
 folder = locating.fetch(locating.locate(NAME))
-load = partial(loading.load, folder, NAME, "float32", devices.pick_device(), trust_remote_code=False)
+load = partial(loading.load, folder, NAME, DTYPE, devices.pick_device(), trust_remote_code=False)
 engine, (model, tokenizer) = Engine(*load(), name=NAME, pack=True), load()
 thinker = Thinker(engine)
 tasks = select(questions.open_benchmark("atlas"), ["en"], limit=COUNT, shots=0, seed=0)
@@ -68,12 +70,9 @@ def generate() -> None:
 
 
 works = (partial(ours, tuple(sorted(BUDGETS))), partial(ours, (max(BUDGETS),)), generate)
-together, alone, theirs = zip(*([seconds(work) for work in works] for _ in range(REPEATS)), strict=True)
+ours((0, 2))  # a first pass prepares the kernels
+together, alone, theirs = np.array([[seconds(work) for work in works] for _ in range(REPEATS)]).T
 print(f"All budgets {spread(together)} s, the largest alone {spread(alone)} s, generate {spread(theirs)} s.")
-print(
-    f"All budgets against the largest: {spread([a / b for a, b in zip(together, alone, strict=True)])} times as long."
-)
-print(
-    f"The largest against generate: {spread([a / b for a, b in zip(theirs, alone, strict=True)])} times as fast."
-)
+print(f"All budgets against the largest: {spread(together / alone)} times as long.")
+print(f"The largest against generate: {spread(theirs / alone)} times as fast.")
 print(f"depthcal wrote {written['depthcal']:,} tokens of thought, and generate {written['generate']:,}.")

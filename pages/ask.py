@@ -62,8 +62,8 @@ def explain(trace: ItemTrace, lens: Callable[[], None], by_method: Callable[[], 
         show.section("By each method")
         if (rows := by_method()) is None:
             show.small(
-                "Methods are fitted on a run. To see them, pick a run of this model, this kind of question and "
-                "this budget of thought."
+                "Methods are fitted on a run. To see them, pick a run of this model, this kind of question "
+                "and this budget of thought."
             )
         else:
             answer = [columns.text("answer", "Answer")] if trace.data.has_options else []

@@ -5,32 +5,35 @@ import streamlit as st
 from depthcal.api import thinking
 from depthcal.dashboard import cache, code, frame, show, sidebar, thoughts, url
 from depthcal.display import columns
-from depthcal.display.columns import Column
 from depthcal.display.sentences import thinking as sentences
 from depthcal.records import languages
+from depthcal.records.errors import setting
+from depthcal.store import demo
 
-SHOWN = (
-    columns.LANGUAGE,
-    Column("think", "Budget", "The most tokens that the model could think.", "count"),
-    columns.N,
-    Column("length", "Thought", "The mean length of a thought, in tokens.", "count"),
-    Column("cut", "Cut", "The share of the thoughts that the budget ended."),
-    columns.ACCURACY,
-    columns.CONFIDENCE,
-    columns.ECE,
-    columns.FLOOR,
-    Column("accuracy_change", "Accuracy change", kind="change"),
-    Column("confidence_change", "Confidence change", kind="change"),
-)
+EXAMPLE = "depthcal run --model HuggingFaceTB/SmolLM3-3B --languages en,de --limit 100 --think 0,64,256"
 TURNS = {(False, True): "Became right: ", (True, False): "Became wrong: "}
+
+
+def explain_how_to_begin() -> None:
+    """Lead to the shipped runs, and to the form that measures a model with thinking."""
+    show.note(
+        "This page sets a model's answers after several budgets of thought side by side, and no model here "
+        f"has been measured so. A new run with {setting('think', '0,64,256')} does that."
+    )
+    if not cache.read_only():
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if not set(cache.memo(demo.run_ids)) <= {info.run for info in cache.runs()}:
+                st.button("Load the shipped runs", type="primary", on_click=demo.load, args=(cache.store(),))
+            st.page_link("pages/runs.py", label="Start a new run", icon=":material/play_arrow:")
+    show.folded("The same from the command line", code=[EXAMPLE])
+
 
 show.title("Does thinking make the model more right, or only more sure?")
 infos = [info for info in cache.runs() if info.items]
 offered = [info for info in infos if thinking.other_budgets(info, infos)]
 if not offered:
-    show.stop(
-        "No model has been measured under two budgets of thought yet. Add `--think 0,64,256` to `depthcal run`."
-    )
+    explain_how_to_begin()
+    show.stop()
 picked = sidebar.pick(bins=True, among=offered)
 others = [cache.opened(info) for info in thinking.other_budgets(picked.info, infos)]
 
@@ -54,7 +57,7 @@ def one_question() -> None:
     with left:
         show.question(last.item.question)
         show.small(
-            "The colour is the probability of the right option, and the letter is the option that a layer picks."
+            "The colour is the right option's probability, and the letter is the option that a layer picks."
             if last.data.has_options
             else "The colour is each layer's confidence in the answer that the model gives under that budget."
         )
@@ -76,5 +79,5 @@ one_question()
 show.section(
     "Every budget", "In percent, with 95% intervals. Changes are paired, against the smallest budget."
 )
-show.table(budgets.table, SHOWN, "budgets")
+show.table(budgets.table, columns.THINKING, "budgets")
 code.show_table(picked.run, "thinking")

@@ -19,7 +19,7 @@ from depthcal.records.trajectories import Trajectories
 
 FEWEST_QUESTIONS = 20  # below this, a bootstrap's interval is too narrow to judge by
 _CHANGES = ("accuracy", "confidence", "gap", "brier")
-Effect = Literal["more right", "less right", "only more sure", "less sure", "unclear", "too few"]
+Effect = Literal["more right", "less right", "only more sure", "more sure", "less sure", "unclear", "too few"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +28,7 @@ class AtBudget:
 
     data: Trajectories
     length: NDArray  # (items,) of the thought in tokens; NaN where it is unknown
-    cut: NDArray  # (items,) 1 where the budget ended the thought
+    cut: NDArray  # (items,) 1 where the budget ended the thought; NaN without one
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,15 +111,14 @@ def _effect(last: pd.Series) -> Effect:
         return "more right"
     if last["accuracy_change_high"] < 0:
         return "less right"
-    # A rise in confidence that an unseen rise in accuracy could match is not "only".
-    if last["confidence_change_low"] > 0 and last["gap_change_low"] > 0:
-        return "only more sure"
+    if last["confidence_change_low"] > 0:  # a rise that an unseen rise in accuracy could match is not "only"
+        return "only more sure" if last["gap_change_low"] > 0 else "more sure"
     return "less sure" if last["confidence_change_high"] < 0 else "unclear"
 
 
-def verdict(table: pd.DataFrame, language: str = scores.ALL) -> ThinkingVerdict:
-    """Judge one language's rows of a `by_budget` table, or by default the mean over languages."""
-    rows = table[table["language"] == language]
+def verdict(table: pd.DataFrame) -> ThinkingVerdict:
+    """Judge the mean over languages in a `by_budget` table."""
+    rows = table[table["language"] == scores.ALL]
     first, last = rows.iloc[0], rows.iloc[-1]
     accuracy, confidence = (
         Shift(first[name], last[name], last[f"{name}_change_low"], last[f"{name}_change_high"])

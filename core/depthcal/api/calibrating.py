@@ -6,7 +6,7 @@ from depthcal.api.calibrator import Calibrator
 from depthcal.api.calibrator.file import CalibratorFile
 from depthcal.api.provenance import provenance
 from depthcal.api.viewed import ViewedRun
-from depthcal.display.sentences import calibrators, stopping
+from depthcal.display.sentences import calibrators, stopping, thinking
 from depthcal.records.coverage import Coverage
 from depthcal.records.errors import InputError, setting
 from depthcal.records.privacy import ExportScope
@@ -61,6 +61,7 @@ def description(run: ViewedRun, name: str | None, target: float) -> list[str]:
             method, methods.certificates(run, target, name), target, is_named=name is not None
         ),
         *remarks(run, name, target),
+        *([thinking.calibrator(run.info.think)] if run.info.think else []),
         *(
             [stopping.stops_at(run.layer_numbers[-1], run.info.layer_numbers[-1])]
             if run.layers < run.uncut().layers

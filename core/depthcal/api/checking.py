@@ -55,6 +55,8 @@ def _say_what_differs(file: CalibratorFile, info: RunInfo, listener: Listener) -
         listener.notice(
             f"The calibrator was fitted on other weights ({file.info.model}) than this run measured."
         )
+    elif own and other and own.think != other.think:
+        listener.notice("The calibrator was fitted under another budget of thought than this run has.")
     elif own and other and not own.measures_like(other):
         listener.notice(
             "The calibrator was fitted under other settings than this run has, such as another prompt."

@@ -155,5 +155,6 @@ def table(
         "risk-coverage": lambda: methods.risk_coverage(run, _method(run, options)),
         "stop-early": lambda: stopping.curve(run),
         "thinking": lambda: thinking.Budgets.of(run).table,
+        "thoughts": lambda: thinking.thoughts(run),
     }
     return makers[name]().copy()

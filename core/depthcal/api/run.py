@@ -174,7 +174,7 @@ class Run(ViewedRun):
                 "heatmap", "lenses", "scale", "heads", "flip" or "flip-counts". Of one `item`: "question" or
                 "translations". Of several runs: "runs". Of the methods: "methods", "before-and-after",
                 "chosen-layers", "by-hand", "transfer", "labels", "stop-early" or "risk-coverage". Of short
-                answers: "confidences". Of the run's budgets of thought: "thinking", or for one `item` "thought".
+                answers: "confidences". Of its budgets of thought: "thinking", or for one `item` "thought".
             layer: The one to mark, or to draw beside the last. By default, the best before the last.
             metric: For "layers", "entropy" and "heatmap".
             bins: For ECE and the reliability diagrams, with `binning`.
@@ -214,8 +214,8 @@ class Run(ViewedRun):
         """The numbers of a page of the dashboard under this view, as `depthcal export` writes them.
 
         Args:
-            name: "predictions", "metrics", "methods", "flips" or "answers"; or the numbers behind the figure
-                "languages", "reliability", "reliability-by-language", "confidences", "runs",
+            name: "predictions", "metrics", "methods", "flips", "answers" or "thoughts"; or the numbers behind
+                the figure "languages", "reliability", "reliability-by-language", "confidences", "runs",
                 "before-and-after", "chosen-layers", "by-hand", "transfer", "labels", "stop-early",
                 "risk-coverage" or "thinking".
             layer: One layer, in place of the last for "languages", and of all for "metrics" and the

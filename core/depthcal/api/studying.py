@@ -6,7 +6,7 @@ import pandas as pd
 
 from depthcal.analysis.comparison import Saving
 from depthcal.analysis.layers import answer_forms_at
-from depthcal.api import methods, tables
+from depthcal.api import methods, tables, thinking
 from depthcal.api.figures import Chart
 from depthcal.api.viewed import ViewedRun
 from depthcal.display import charts
@@ -35,7 +35,14 @@ _COLUMNS = [
 
 def open_runs(store: Store, names: Sequence[str] | None, settings: Settings) -> list[ViewedRun]:
     """Return the named runs under the same settings, or by default every run that has results."""
-    infos = [store.find(name) for name in names] if names else [info for info in store.runs() if info.items]
+    if names:
+        infos = [store.find(name) for name in names]
+    else:
+        infos = [
+            info
+            for group in thinking.grouped([info for info in store.runs() if info.items])
+            for info in group
+        ]
     if not infos:
         raise InputError("The store holds no runs. Measure one with `depthcal run`, or try `depthcal demo`.")
     runs = []

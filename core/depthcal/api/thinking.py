@@ -39,6 +39,25 @@ def other_budgets(info: RunInfo, among: Sequence[RunInfo]) -> list[RunInfo]:
     return list(found.values())
 
 
+def grouped(infos: Sequence[RunInfo]) -> list[list[RunInfo]]:
+    """Return the runs in groups that differ in their budget alone, each from the smallest budget up."""
+    groups, left = [], list(infos)
+    while left:
+        groups.append(sorted([left[0], *other_budgets(left[0], left)], key=lambda info: info.think))
+        left = [info for info in left if info not in groups[-1]]
+    return groups
+
+
+def thoughts(run: ViewedRun) -> pd.DataFrame:
+    """Return a row for each item, with its thought and how the answer after it fared."""
+    if not run.info.think:
+        raise InputError(f"The model did not think in this run. Measure it with {setting('think', 256)}.")
+    data = run.data
+    listed = pd.DataFrame({"language": data.language_codes, "item": data.item})
+    found = listed.merge(reading.thoughts(run.snapshot, with_text=True).to_pandas(), how="left")
+    return found.assign(correct=data.correct[:, -1], confidence=data.confidence[:, -1])
+
+
 @cached
 def _keys(run: ViewedRun) -> pd.MultiIndex:
     return pd.MultiIndex.from_arrays([run.data.language_codes, run.data.item, run.texts.digest])
@@ -47,11 +66,9 @@ def _keys(run: ViewedRun) -> pd.MultiIndex:
 def _at_budget(run: ViewedRun, shared: pd.MultiIndex, groups: NDArray) -> thinking.AtBudget:
     """Return a run's last layer and thoughts on the shared items, which every run lists in one order."""
     data = replace(run.data.last_layer().take(_keys(run).isin(shared)), question=groups)
-    thoughts = reading.thought_lengths(run.snapshot).to_pandas().set_index(["language", "item"])
-    thoughts = thoughts.loc[shared.droplevel(2)]
-    if not run.info.think:
-        thoughts = thoughts.fillna(0)
-    return thinking.AtBudget(data, thoughts["length"].to_numpy(), thoughts["cut"].to_numpy())
+    stored = reading.thoughts(run.snapshot).to_pandas().set_index(["language", "item"])
+    stored = stored.loc[shared.droplevel(2)].astype(float)
+    return thinking.AtBudget(data, stored["length"].to_numpy(), stored["cut"].to_numpy())
 
 
 @cached
@@ -126,6 +143,15 @@ class Budgets:
     def traces(self, language: str, item: str) -> dict[int, ItemTrace]:
         """Return one question through the layers, under each budget."""
         return {budget: items.trace(run, language, item) for budget, run in self.runs.items()}
+
+
+def among(runs: Sequence[ViewedRun]) -> list[Budgets]:
+    """Return each set of budgets that these runs hold."""
+    by_id, found = {run.id: run for run in runs}, []
+    for first, *others in grouped([run.info for run in runs]):
+        with suppress(InputError):  # it is alone, or shares no question with the others
+            found.append(Budgets(by_id[first.run], [by_id[info.run] for info in others]))
+    return found
 
 
 def question_chart(traces: Mapping[int, ItemTrace]) -> Chart:

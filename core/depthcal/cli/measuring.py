@@ -1,6 +1,5 @@
 """Commands that run or download a model."""
 
-from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,13 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from depthcal.cli import options as o
-from depthcal.records.errors import InputError
 from depthcal.records.hashing import JsonObject
 from depthcal.records.runs import Dtype, KeepStates, Scoring, with_budget
 from depthcal.records.settings import RecordedLens, as_names, take_fields
 
 if TYPE_CHECKING:
-    from depthcal.store.snapshot import Snapshot
+    from depthcal.store import Store
 
 _PROMPT, _MACHINE, _SHORT = "The prompt", "The machine", "Short answers"
 
@@ -147,15 +145,16 @@ class MachineFlags:
     )
 
 
-def _say_what_thinking_did(snapshots: list["Snapshot"]) -> None:
-    from depthcal.api.thinking import Budgets
-    from depthcal.api.viewed import ViewedRun
-    from depthcal.display.sentences import thinking
+def _print_budgets(store: "Store", runs: list[str]) -> None:
+    from depthcal.api import studying, thinking
+    from depthcal.cli import output
+    from depthcal.display import columns
+    from depthcal.display.sentences import thinking as sentences
+    from depthcal.records.settings import Settings
 
-    with suppress(InputError):  # the budgets share no question that was answered
-        if runs := [ViewedRun.of(snapshot) for snapshot in snapshots]:
-            verdict = Budgets(runs[0], runs[1:]).verdict
-            print(thinking.effect(verdict), thinking.basis(verdict))
+    for budgets in thinking.among(studying.open_runs(store, runs, Settings())):
+        output.print_table(budgets.table.to_dict("records"), columns.THINKING, "In percent.")
+        print(sentences.effect(budgets.verdict), sentences.basis(budgets.verdict))
 
 
 def run(
@@ -175,7 +174,6 @@ def run(
     from depthcal.ingest.measuring.request import Request
     from depthcal.models import sources
     from depthcal.store.demo import open_store
-    from depthcal.store.snapshot import Snapshot
 
     texts: JsonObject = {"system": _text_or_file(prompt.system), "template": _text_or_file(prompt.template)}
     request = take_fields(Request, o.given(what, prompt, machine, file) | texts | {"model": what.model[0]})
@@ -192,10 +190,9 @@ def run(
                 f"{with_budget(f'Run {report.run}', budget)}: {report.computed:,} computed, "
                 f"{report.cached:,} cached, {report.skipped:,} skipped."
             )
-        if len(by_budget) > 1 and not json:
-            _say_what_thinking_did(
-                [Snapshot(opened, each.run) for each in by_budget if each.computed + each.cached]
-            )
+        filled = [report.run for report in by_budget if report.computed + report.cached]
+        if len(filled) > 1 and not json:
+            _print_budgets(opened, filled)
     if json:
         output.print_json(reports if len(what.model) > 1 or "," in prompt.think else reports[0])
     else:

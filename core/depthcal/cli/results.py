@@ -291,10 +291,11 @@ def study(
 
     Example: depthcal study 3fa9 7c01 --json
     """
-    from depthcal.api import studying
+    from depthcal.api import studying, thinking
     from depthcal.cli import output
     from depthcal.display import columns
     from depthcal.display.sentences import verdict
+    from depthcal.display.sentences.thinking import effect
     from depthcal.store.demo import open_store
 
     opened = studying.open_runs(open_store(store), runs, o.settings(view, fitting))
@@ -307,6 +308,9 @@ def study(
         output.print_table(table.to_dict("records"), columns.STUDY_CALIBRATION)
         output.print_table(table.to_dict("records"), columns.STUDY_VERDICTS, caption)
         print(verdict.across_runs(table["layers_help"].tolist()))
+        named = dict(zip(table["run"], table["title"], strict=True))
+        for budgets in thinking.among(opened):
+            print(f"{named[budgets.runs[min(budgets.runs)].id]}: {effect(budgets.verdict)}")
 
 
 def precompute(

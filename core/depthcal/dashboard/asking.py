@@ -1,11 +1,10 @@
 """The form in which a user puts a question to a model."""
 
-from typing import Any
-
 import streamlit as st
 
 from depthcal.dashboard import cache, show
 from depthcal.dashboard.launching import SUGGESTED_MODELS
+from depthcal.dashboard.uploads import kept
 from depthcal.display.sentences.thinking import budget_name
 from depthcal.models import asking, locating, sources
 from depthcal.records import languages
@@ -21,7 +20,7 @@ def pick_model(info: RunInfo) -> str:
     offered = list(dict.fromkeys([info.model, *SUGGESTED_MODELS] if info.spec else SUGGESTED_MODELS))
     explained = "Or type any Hugging Face id or folder."
     return st.selectbox(
-        "Model", offered, accept_new_options=True, help=explained, **_kept(f"model-{info.model}")
+        "Model", offered, accept_new_options=True, help=explained, **kept(f"ask-model-{info.model}")
     )
 
 
@@ -35,36 +34,31 @@ def _cost(model: str, store: Store, run: str | None) -> str:
     return "The model is on this machine, and loads with the first question."
 
 
-def _kept(name: str) -> dict[str, Any]:
-    """Return the arguments under which a widget keeps its value while it is not shown."""
-    return {"key": f"ask-{name}", "persist_state": "session"}
-
-
 def _pick_budget(of_run: RunInfo | None) -> int:
     """Draw the menu of budgets, which starts at the run's own."""
     own, spec = (of_run.think, of_run.spec) if of_run else (0, None)
     if spec and spec.endpoint and not spec.chat:  # a server reasons only in a chat
         return 0
     offered = sorted({*_BUDGETS, own})
-    return st.selectbox("Think first", offered, offered.index(own), budget_name, **_kept(f"think-{own}"))
+    return st.selectbox("Think first", offered, offered.index(own), budget_name, **kept(f"ask-think-{own}"))
 
 
 def form(model: str, info: RunInfo) -> tuple[Item, int] | None:
-    """Draw the form, and return the last question to this model with its result, and its budget of thought."""
+    """Draw the form, and return the last question to this model, with its result and its budget."""
     of_run = info if info.spec and model == info.model else None
     with st.container(border=True):  # in an `st.form`, what is typed and not yet sent could not be kept
-        text = st.text_area("Question", "In which country is Nairobi?", height=80, **_kept("question"))
+        text = st.text_area("Question", "In which country is Nairobi?", height=80, **kept("ask-question"))
         left, right = st.columns([3, 1])
         options = left.text_area(
             "Options, one per line (none for a short answer)",
             "Tanzania\nKenya\nUganda\nRwanda",
             height=130,
-            **_kept("options"),
+            **kept("ask-options"),
         )
         known = languages.in_order([*languages.PAPER_LANGUAGES, *info.languages])
         with right:
             code = st.selectbox(
-                "Language", known, format_func=languages.name, accept_new_options=True, **_kept("language")
+                "Language", known, format_func=languages.name, accept_new_options=True, **kept("ask-language")
             )
             think = _pick_budget(of_run)
         if st.button("Ask", type="primary"):

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 from depthcal.dashboard.job_queue import Queue
 from depthcal.dashboard.sharing import Sharing
 from depthcal.dashboard.shown import Shown, open_shown, without_paths
-from depthcal.display.sentences.titles import titles
+from depthcal.display.sentences.titles import in_reading_order, titles
 from depthcal.records.caching import Cache
 from depthcal.records.errors import InputError
 from depthcal.records.runs import RunInfo
@@ -111,7 +111,7 @@ def runs() -> list[RunInfo]:
 
 def labels() -> dict[str, str]:
     """Return every run's title by its id, in an order that does not move while a job runs."""
-    return dict(sorted(titles(runs()).items(), key=lambda pair: pair[1]))
+    return dict(sorted(titles(runs()).items(), key=lambda pair: in_reading_order(pair[1])))
 
 
 def _take_snapshot(holder: Store, run: str, _stamp: str) -> Snapshot:

@@ -85,6 +85,9 @@ def _pick_more(*, short_answer: bool) -> dict[str, Any]:
     by_text = "Letters suit a chat model. The options' own text suits a base model, and many options."
     solved = "Solved examples before each question."
     sampled = "Sampled answers to each short-answer question, for self-consistency."
+    budgets = (
+        "The most tokens of thought before each answer. 0,64,256 makes three runs for the Thinking page."
+    )
     picked = {
         "endpoint": left.text_input(**_kept("endpoint"), placeholder="None", help=served) or None,
         "tokenizer": left.text_input(**_kept("tokenizer"), placeholder="The model's own") or None,
@@ -100,6 +103,7 @@ def _pick_more(*, short_answer: bool) -> dict[str, Any]:
             options=get_args(Dtype), index=None, placeholder="Automatic", **_kept("dtype")
         ),
         "states": right.selectbox(options=get_args(KeepStates), **_kept("states")),
+        "think": right.text_input(**_kept("think"), placeholder="None", help=budgets).strip() or 0,
         "chat": right.checkbox(value=True, **_kept("chat")),
     }
     return picked | ({"scoring": "letters", "orders": 1} if short_answer else {"samples": 0})

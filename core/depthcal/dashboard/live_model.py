@@ -70,7 +70,7 @@ class LiveModel:
         self._asked = 0
 
     def ask(self, model: str, run: str | None, question: Question, report: Report, think: int = 0) -> Item:
-        """Ask a question as a run asked, or under the default settings, after up to `think` tokens of thought."""
+        """Ask as a run asked, or under the default settings, with a budget of `think` tokens of thought."""
         with self._turn:
             if self._process is None or self._process.poll() is not None:
                 report("Starting the engine", None)

@@ -22,15 +22,13 @@ def _answer(trace: ItemTrace) -> str:
 
 def card(traces: Iterable[ItemTrace]) -> None:
     """Draw one question's thought, given its traces from the smallest budget up."""
-    parts, so_far = [], ""
+    parts, so_far = list[tuple[str, str]](), ""
     for trace in traces:
         thought = trace.item.result and trace.item.result.thought
         text = thought.text if thought else ""
         remark = f"{ending(thought) if thought else budget_name(0)}: {_answer(trace)}"
-        if not parts or (text, remark) != (
-            so_far,
-            parts[-1][1],
-        ):  # a finished thought fits all larger budgets
+        # A finished thought is the same under all larger budgets.
+        if not parts or (text, remark) != (so_far, parts[-1][1]):
             parts.append((text.removeprefix(so_far).strip(), remark))
         so_far = text
     st.html(_TEMPLATE.render(parts=parts, has_text=any(text for text, _ in parts)))

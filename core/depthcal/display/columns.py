@@ -185,6 +185,17 @@ ABSTENTION = (
         "count",
     ),
 )
+THINKING = (
+    LANGUAGE,
+    Column("think", "Budget", "The most tokens that the model could think.", "count"),
+    Column("length", "Tokens used", "The mean length of a thought.", "count"),
+    Column("cut", "Cut", "The share of the thoughts that the budget ended."),
+    ACCURACY.bare(),
+    CONFIDENCE.bare(),
+    ECE,
+    Column("accuracy_change", "Accuracy change", kind="change"),
+    Column("confidence_change", "Confidence change", kind="change"),
+)
 STUDY_CALIBRATION = (
     text("title", "Run"),
     Column("n", "n", "The number of questions, in all languages.", "count"),

@@ -159,6 +159,11 @@ def _find_loaded_again(info: RunInfo, spec: RunSpec, where: ModelRef, machine: D
             f"This is not the {info.model} that was measured: its weights or its tokenizer have changed. Use "
             "that one, or measure and calibrate this one."
         )
+    if spec.sampling not in (None, source.sampling):
+        raise InputError(
+            f"The generation config of {info.model} has changed, so it would not think as it did when it was "
+            "measured. Restore that config, or measure and calibrate it again."
+        )
     return source
 
 

@@ -11,6 +11,6 @@ FigureName = Literal[
 TableName = Literal[
     "predictions", "metrics", "methods", "flips", "answers", "languages", "reliability",
     "reliability-by-language", "confidences", "runs", "before-and-after", "chosen-layers", "by-hand",
-    "transfer", "labels", "risk-coverage", "stop-early", "thinking",
+    "transfer", "labels", "risk-coverage", "stop-early", "thinking", "thoughts",
 ]  # fmt: skip
 Format = Literal["bundle", "csv", "parquet", "xlsx", "html", "latex", "calibrator", "lessons"]

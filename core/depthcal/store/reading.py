@@ -288,10 +288,10 @@ def longest_thoughts(store: Store, runs: Sequence[str]) -> dict[tuple[str, str],
     return {(row["language"], row["digest"]): tuple(row["tokens"]) for row in found.to_pylist()}
 
 
-def thought_lengths(snapshot: Snapshot) -> pa.Table:
-    """Return each item's `language` and `item`, its thought's `length`, and whether that was `cut`."""
+def thoughts(snapshot: Snapshot, *, with_text: bool = False) -> pa.Table:
+    """Return each item's `language` and `item`, and its thought's `length` and whether that was `cut`."""
     return snapshot.query(
-        "SELECT language, item, thought_length::DOUBLE AS length, thought_cut::DOUBLE AS cut "
+        f"SELECT language, item, {'thought, ' * with_text}thought_length AS length, thought_cut AS cut "
         f"FROM items WHERE {_LISTED}"
     )
 

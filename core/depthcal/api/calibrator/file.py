@@ -16,7 +16,7 @@ from depthcal.records.questions import Question
 from depthcal.records.runs import Kind, RunInfo
 from depthcal.records.settings import Fitting, RecordedLens, View
 
-FORMAT = 3  # only a calibrator that stops early needs it, since earlier releases would run the whole model
+FORMAT = 4
 KIND = "depthcal-calibrator"
 _PLAIN = (
     "method",
@@ -103,6 +103,11 @@ class CalibratorFile:
         """The recorded lens that its lens starts from."""
         return lenses.lens_of(self.info, self.view).recorded_lens(self.info)
 
+    @property
+    def version(self) -> int:
+        """The earliest format that can hold it. A release before that would not think, or not stop early."""
+        return FORMAT if self.info.think else 2 if self.view.max_layer is None else 3
+
     def to_json(self) -> JsonObject:
         """Return the file's content."""
         shots = {
@@ -110,11 +115,7 @@ class CalibratorFile:
             for code, by_subject in self.shots.items()
         }
         return (
-            {
-                "format": KIND,
-                "version": 2 if self.view.max_layer is None else FORMAT,
-                "run": self.info.to_json(),
-            }
+            {"format": KIND, "version": self.version, "run": self.info.to_json()}
             | {"view": asdict(self.view), "settings": asdict(self.fitting), "shots": shots}
             | {name: getattr(self, name) for name in _PLAIN}
             | {"coverage": {code: asdict(found) for code, found in self.coverage.items()}}

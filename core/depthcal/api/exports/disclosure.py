@@ -54,11 +54,15 @@ def _texts(snapshot: Snapshot, export: Export) -> list[str]:
     kinds = {
         "the questions": has_items and (has_prompts or (has_questions and content != "predictions")),
         "the gold answers": has_items and has_questions and not info.imported,
-        "the model's thoughts": content in ("bundle", "predictions") and has_prompts and info.think > 0,
+        "the model's thoughts": content in ("bundle", "predictions", "thoughts")
+        and has_prompts
+        and info.think > 0,
         "the model's answers": has_items and has_answers,
         f"at most {MOST_EXAMPLES} questions with their answers": content == "html"
         and (has_questions or has_answers),
-        "at most one question, as an example": content in ("latex", "lessons") and has_questions and info.layers > 1,
+        "at most one question, as an example": content in ("latex", "lessons")
+        and has_questions
+        and info.layers > 1,
         "the solved examples": has_examples and content in ("bundle", "predictions", "calibrator"),
         "your system prompt or template": snapshot.scope.text and _has_own_prompt(info),
         "the names of the labels": bool(info.classes or (info.spec and info.spec.labels)),

@@ -18,7 +18,7 @@ def _budgets(rows: pd.DataFrame) -> list[str]:
 
 
 def budget_curves(table: pd.DataFrame) -> go.Figure:
-    """Plot accuracy, confidence and ECE against the budget, with a line per language and one for their mean."""
+    """Plot accuracy, confidence and ECE against the budget, for each language and for their mean."""
     lines = dict(list(table.groupby("language", sort=False)))
     mean, grid, traces = lines.pop(ALL), Grid(len(_PANELS), len(_PANELS), 270), list[Spec]()
     if len(lines) > 1:

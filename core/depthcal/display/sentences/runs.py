@@ -48,16 +48,17 @@ def set_up(info: RunInfo, view: View, counts: dict[str, int]) -> str:
         through = "" if lens == info.lens else f", read through the {lens} lens"
         return f"The predictions were imported from {info.benchmark}: {scope}{layers}{through}."
     shots = f"{info.spec.shots}-shot" if info.spec.shots else "zero-shot"
+    thought = f"The model first thinks for up to {counted(info.think, 'token')}. " if info.think else ""
     if info.served:
         return (
             f"We measure the final layer of {info.model}, as a server ran it, on {info.benchmark}, {shots}: "
-            f"{scope}. {_reading(info, view)}"
+            f"{scope}. {thought}{_reading(info, view)}"
         )
     adapted = f", an adapter of {info.model_info.base}," if info.model_info.base else ""
     device = f" on {info.model_info.device}" if info.model_info.device else ""
     return (
         f"We measure all {info.layers} layers of {info.model}{adapted} on {info.benchmark}, {shots}, in "
-        f"{info.spec.dtype}{device} and through the {lens} lens: {scope}. {_reading(info, view)}"
+        f"{info.spec.dtype}{device} and through the {lens} lens: {scope}. {thought}{_reading(info, view)}"
     )
 
 

@@ -7,9 +7,10 @@ from depthcal.records.results import Thought
 _EFFECTS: dict[Effect, str] = {
     "more right": "made the model more often right",
     "less right": "made the model less often right",
-    "only more sure": "made the model more sure, and not clearly more right",
+    "only more sure": "only made the model more sure, and not clearly more right",
+    "more sure": "made the model more sure, and these questions cannot tell whether it earned that",
     "less sure": "made the model less sure, and not clearly more right",
-    "unclear": "made the model neither clearly more right, nor clearly only more sure",
+    "unclear": "made the model neither clearly more right nor clearly more sure",
     "too few": f"cannot be judged on fewer than {FEWEST_QUESTIONS} questions",
 }
 
@@ -26,7 +27,7 @@ def _moved(shift: Shift, *, with_interval: bool) -> str:
 
 def effect(verdict: ThinkingVerdict) -> str:
     """Say whether thinking made the model more right, or only more sure."""
-    against = f", and not {verdict.smallest:,}," if verdict.smallest else ""
+    against = f" in place of {verdict.smallest:,}" if verdict.smallest else ""
     accuracy, confidence = (
         _moved(shift, with_interval=verdict.effect != "too few")
         for shift in (verdict.accuracy, verdict.confidence)
@@ -42,6 +43,14 @@ def basis(verdict: ThinkingVerdict) -> str:
     return (
         f"These are means over languages, on the {counted(verdict.questions, 'question')} that all budgets "
         f"share, with paired 95% intervals. The largest budget cut {verdict.cut:.0%} of the thoughts short."
+    )
+
+
+def calibrator(budget: int) -> str:
+    """Say that a calibrator holds for one budget."""
+    return (
+        f"It holds for answers after up to {counted(budget, 'token')} of thought. When it asks the model "
+        "itself, it gives it that budget."
     )
 
 

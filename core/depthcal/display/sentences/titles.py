@@ -1,5 +1,6 @@
 """Titles that tell runs apart."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -42,6 +43,11 @@ def _distinct_title(info: RunInfo, namesakes: Sequence[RunInfo]) -> str:
         if words and any(other.get(name, words) != words for other in others)
     ]
     return f"{info.title} ({', '.join(differences)})" if differences else info.title
+
+
+def in_reading_order(title: str) -> str:
+    """Return a sort key under which "thinking 64 tokens" comes before "thinking 1,024 tokens"."""
+    return re.sub(r"\d+(,\d{3})*", lambda number: number[0].replace(",", "").zfill(12), title)
 
 
 def titles(infos: Sequence[RunInfo]) -> dict[str, str]:

@@ -255,8 +255,8 @@ def run_budgets(request: Request, store: Store, listener: Listener | None = None
     for notice in dict.fromkeys(notice for plan in plans for notice in plan.notices):
         listener.notice(notice)
     measured = _measure(request, plans, store, listener)
-    if len(plans) > 1:  # a command without a run then means the last
-        store.touch(plans[-1].info.run)
+    for plan in plans if len(plans) > 1 else ():  # they are then listed in order, and the last is the default
+        store.touch(plan.info.run)
     return [
         _completed(measured.get(plan.info.run, Report(run=plan.info.run)), plan, each.name, store)
         for plan, each in zip(plans, requests, strict=True)
