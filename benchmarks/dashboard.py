@@ -1,6 +1,6 @@
 """How quick the dashboard is, in Chromium on the same machine: python benchmarks/dashboard.py [start|widgets]
 
-The peer is a Streamlit app of one chart and one widget of each kind, which is the least that Streamlit allows.
+The peer is a Streamlit app of one chart and one widget of each kind: the least that Streamlit allows.
 """
 
 import statistics

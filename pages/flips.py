@@ -39,15 +39,14 @@ def against_a_layer() -> None:
     with opening:
         picked.answer(runs.flips_lost(counts, layer))
         picked.show_health()
-    lost, won = items.flipped(run, layer)
     lists = {"any": "Any question"}
-    if layer in tables.able_layers(run):
-        lists = {"lost": f"Lost ({len(lost):,})", "won": f"Won ({len(won):,})"} | lists
+    if own := counts[counts["layer"] == layer].to_dict("records"):
+        lists = {"lost": f"Lost ({own[0]['lost']:,})", "won": f"Won ({own[0]['won']:,})"} | lists
     with right:
         which = url.buttons("List", "list", lists, label_visibility="collapsed")
     if which == "any":
         browse.detail(run, browse.any_question(run), layer, "question")
-    elif (listed := lost if which == "lost" else won).empty:
+    elif (listed := items.flipped(run, layer, won=which == "won")).empty:
         show.note("There is no such question at this layer. Try the other list, or another layer.")
     else:
         browse.listing(run, listed, layer, "flips", flip_columns(which, layer), folded=True)

@@ -1,4 +1,4 @@
-"""Where the model knows, and where it knows that it knows; and the paper's Figures 2 to 9."""
+"""Where the answer forms, and how sure the model is there; and the paper's Figures 2 to 9."""
 
 import streamlit as st
 
@@ -13,7 +13,7 @@ from depthcal.display.sentences import layers, runs
 from depthcal.records.errors import InputError
 from depthcal.records.settings import Lens
 
-show.title("Where does the model know, and where does it know that it knows?")
+show.title("Where does the answer form, and how sure is it there?")
 picked = sidebar.pick(bins=True)
 opening, switches = st.container(), st.container(horizontal=True, vertical_alignment="bottom", gap="medium")
 
@@ -32,6 +32,7 @@ def switch_lens(offered: list[Lens]) -> None:
         offered,
         format_func=lambda lens: "raw, as in the paper" if lens == "raw" else lens,
         required=True,
+        wrap=True,
         key="lens-switch",
         on_change=switched,
     )

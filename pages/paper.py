@@ -24,7 +24,7 @@ picked.show_caveats(found)
 picked.show_health()
 RECIPES = {
     "The literal recipe": Settings(preset="paper", lens="raw", readout="vocabulary"),
-    "Raw lens, guarded rule": Settings(lens="raw"),
+    "The paper's formula": Settings(lens="raw"),
     "With the norm restored": Settings(lens="normed"),
 }
 
@@ -107,7 +107,10 @@ def one_view() -> None:
 
 
 if run.layers > 1 and {"raw", "normed"} <= set(tables.possible_lenses(run)):
-    explained = "The paper reads each layer without the model's final norm. This is the raw lens."
+    explained = (
+        "The paper reads each layer without the model's final norm. This is the raw lens. Unlike the "
+        "paper's whole recipe, it still admits only the layers that know the answer."
+    )
     url.switch("Read the layers with the paper's formula", {"lens": "raw"}, help=explained)
 one_view()
 show.small(f"The paper is {paper.CITATION}. Its models have 7 to 9 billion parameters.")

@@ -116,7 +116,7 @@ def test_three_questions_differ_from_today_s_atlas_and_none_of_them_is_an_exampl
         old = outdated(run, atlas.Atlas())
         assert len(old) == 3 and old <= set(atlas.CORRECTED)
         shown = {items.featured_flip(run).item.question.id, items.learnt_late(run).item.question.id}
-        lists = [*items.flipped(run, tables.middle_layer(run))]
+        lists = [items.flipped(run, tables.middle_layer(run), won=won) for won in (False, True)]
         lists += [items.in_bin(run, None, code, None) for code in run.languages]
         assert old.isdisjoint(shown | {listed["item"].iloc[0] for listed in lists})
 

@@ -165,12 +165,15 @@ def test_a_view_shows_the_cli_s_numbers_and_lives_in_the_url(visit, store, real)
 def test_a_click_opens_the_questions_in_sight_and_they_close(visit, real, path, name):
     page = visit(f"{path}?run={real}")
     for _ in range(2):  # the same point again, after the list was closed
-        point = page.locator(".js-plotly-plot").last.locator(".scatterlayer .point").nth(3)
-        point.hover(force=True)
+        chart = page.locator(".js-plotly-plot").last
+        if name == "cell":  # in the corner of the first language's first layer
+            chart.locator(".nsewdrag").hover(position={"x": 3, "y": 3})
+        else:
+            chart.locator(".scatterlayer .point").nth(3).hover(force=True)
         page.mouse.down()
         page.mouse.up()
         expect(page.get_by_role("dialog").locator(".dc-card .option.gold").first).to_be_in_viewport()
-        page.wait_for_url(re.compile(f"{name}="))
+        page.wait_for_url(re.compile(r"cell=en,1\b" if name == "cell" else "bin="))
         browsing.settle(page)
         page.keyboard.press("Escape")
         page.wait_for_url(lambda url: f"{name}=" not in url)

@@ -21,7 +21,9 @@ def test_a_link_s_place_in_one_list_does_not_reach_the_next():
     page = render("flips", layer=2, **{"from": 101})
     menu = page.widget("selectbox", "Question")
     assert menu.options[0].startswith("101. ")
+    assert "Wrong answer" not in page.html  # the table is drawn when it is unfolded
     menu.select_index(2)
+    page.app.session_state["open-flips"] = True
     assert {"from", "question"} <= set(page.again().address)
     letters = pd.read_csv(io.BytesIO(page.downloads["flips.csv"]()))["gold"][100:200]
     spelled = {"A": "A. north", "B": "B. east", "C": "C. south", "D": "D. west"}
@@ -57,3 +59,4 @@ def test_a_message_points_to_the_runs_page_only_where_there_is_one(monkeypatch, 
     monkeypatch.setenv("DEPTHCAL_READ_ONLY", read_only)
     assert as_widget(Setting("shots")) == shots
     assert f"Measure atlas-open or mkqa {measure}" in render("answers").html
+    assert f"Start one {measure.rstrip('.')}" in render("overview").html

@@ -67,6 +67,13 @@ def test_one_switch_sets_the_paper_s_recipe_and_takes_it_back(ids):
     assert page.again().address == {"run": ids["choice"]}
 
 
+def test_the_paper_s_formula_is_the_raw_lens_alone(ids):
+    page = render("paper", run=ids["choice"])
+    page.widget("toggle", "Read the layers with the paper's formula").set_value(True)
+    assert page.again().address == {"run": ids["choice"], "lens": "raw"}
+    assert page.code[0].startswith(f"depthcal claims {ids['choice']} --lens raw --store")
+
+
 def test_home_forgets_a_verdict_when_the_subjects_are_corrected():
     right = np.arange(400) % 2
     predictions = pd.DataFrame({"id": range(400), "confidence": np.linspace(0.4, 0.6, 400), "correct": right})

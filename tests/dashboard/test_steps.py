@@ -3,15 +3,18 @@
 import io
 import zipfile
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import depthcal
 from depthcal.api import tables
+from depthcal.dashboard import cache
 from depthcal.dashboard.job_queue import Queue, write_json
 from depthcal.models.installing import Installing
 from depthcal.records.results import Item
 from depthcal.store import Store
+from depthcal.store.results import StoredResults
 from rendering import render, table_with
 
 
@@ -27,6 +30,15 @@ def imported(name, codes, questions=("Same?", "Same?", "Other?")):
         for at, text in enumerate(questions)
     ]
     return depthcal.from_predictions(pd.DataFrame(rows), name=name).id
+
+
+def test_only_a_job_s_results_make_the_dashboard_compute_a_run_anew():
+    info = depthcal.open_run(imported("one", ["en"])).info
+    before, result = cache.opened(info), {"weights": np.zeros(1)}
+    before.snapshot.results.put({"of the dashboard": result})
+    assert cache.opened(info) == before
+    StoredResults(Store(), info.run).put({"of a job": result})
+    assert cache.opened(info) != before
 
 
 def test_short_answers_leaves_the_run_of_the_other_pages_alone(ids):

@@ -21,7 +21,9 @@ def labels(indices: NDArray, classes: Sequence[str] = ()) -> NDArray:
     return np.array([*names, None], dtype=object)[indices]
 
 
-def _answers(data: Trajectories, texts: Texts, rows: NDArray, layers: Sequence[int]) -> tuple[NDArray, NDArray]:
+def _answers(
+    data: Trajectories, texts: Texts, rows: NDArray, layers: Sequence[int]
+) -> tuple[NDArray, NDArray]:
     """Return the (rows,) gold answers and the model's (rows, layers) answers, as labels or as text."""
     chosen = data.answer[np.ix_(rows, layers)]
     if texts.predicted is not None:

@@ -1,5 +1,6 @@
 """Metrics per language and layer."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -29,6 +30,12 @@ def plain(confidence: NDArray, correct: NDArray, bins: Bins = DEFAULT_BINS) -> d
     }
 
 
+def means_of(rows: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """Return each figure's unweighted mean over the rows in which it is not NaN."""
+    defined = {key: [row[key] for row in rows if not math.isnan(row[key])] for key in rows[0]}
+    return {key: float(np.mean(values)) if values else math.nan for key, values in defined.items()}
+
+
 def by_layer(
     data: Trajectories, layers: Sequence[int] | None = None, bins: Bins = DEFAULT_BINS
 ) -> pd.DataFrame:
@@ -56,11 +63,11 @@ def groups(codes: list[str]) -> dict[str, list[str]]:
 
 def by_group(table: pd.DataFrame) -> pd.DataFrame:
     """Average a `by_layer` table within each `group`."""
-    means = (
-        mean_by_layer(table[table["language"].isin(codes)]).assign(group=name)
-        for name, codes in groups(list(table["language"].unique())).items()
-    )
-    return pd.concat(means, ignore_index=True)
+    members = groups(list(table["language"].unique()))
+    pairs = [(name, code) for name, codes in members.items() for code in codes]
+    rows = pd.DataFrame(pairs, columns=["group", "language"]).merge(table).drop(columns="n")
+    means = rows.groupby(["group", "layer"], sort=False).mean(numeric_only=True)
+    return means.reset_index()[["layer", *means.columns, "group"]]
 
 
 def with_intervals(estimates: Mapping[str, Estimate], widen: float = 1.0) -> dict[str, float]:
@@ -103,15 +110,13 @@ def _summary_rows(
 def plain_summary(data: Trajectories, layer: int, bins: Bins, *, paper_scripts: bool) -> pd.DataFrame:
     """Return `summary` without its intervals, which take most of its time."""
     confidence, correct = data.outcomes(layer)
-    points = pd.DataFrame(
-        {
-            code: plain(confidence[rows], correct[rows], bins)
-            | {"smooth_ece": metrics.smooth_ece(confidence[rows], correct[rows])}
-            for code, rows in data.slices.items()
-        }
-    )
+    points = {
+        code: plain(confidence[rows], correct[rows], bins)
+        | {"smooth_ece": metrics.smooth_ece(confidence[rows], correct[rows])}
+        for code, rows in data.slices.items()
+    }
     rows = _summary_rows(data, paper_scripts=paper_scripts)
-    return pd.DataFrame(start | points[codes].mean(axis=1).to_dict() for start, codes in rows)
+    return pd.DataFrame(start | means_of([points[code] for code in codes]) for start, codes in rows)
 
 
 def summary(
@@ -136,8 +141,7 @@ def summary(
         if len(codes) == 1:  # a bootstrap claims certainty when all are right; Wilson does not
             questions = len(np.unique(data.question[data.slices[codes[0]]]))
             row["accuracy_low"], row["accuracy_high"] = map(float, metrics.wilson(row["accuracy"], questions))
-        means = {key: float(np.mean([points[code][key] for code in codes])) for key in points[codes[0]]}
-        rows.append(start | row | means)
+        rows.append(start | row | means_of([points[code] for code in codes]))
     return pd.DataFrame(rows)
 
 

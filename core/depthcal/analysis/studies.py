@@ -92,13 +92,28 @@ class ManualMix:
     alpha: float
     beta: float
 
+    def as_read_by(self, method: str) -> "ManualMix":
+        """Return the settings with 0 for the strengths that this method does not have."""
+        return replace(
+            self,
+            alpha=self.alpha if method == "contrastive" else 0.0,
+            beta=self.beta if method == "steering" else 0.0,
+        )
 
-def by_hand(data: Trajectories, fitting: Fitting, context: FitContext | None, hand: ManualMix) -> CrossFit:
-    """Apply the paper's mixes at a person's settings. Nothing is held out, so it proves nothing."""
+
+def mixes() -> dict[str, type[MixMethod]]:
+    """Return the paper's mixes, by id."""
+    return {name: kind for name, kind in METHODS.items() if issubclass(kind, MixMethod)}
+
+
+def by_hand(
+    data: Trajectories, fitting: Fitting, context: FitContext | None, hand: ManualMix, only: str | None = None
+) -> CrossFit:
+    """Apply the paper's mixes, or `only` one, at a person's settings. Nothing is held out."""
     result = CrossFit(fitting, data, {"final": of_layer(data, -1)})
     layers = {"best": data.index_of(hand.best), "good": [data.index_of(number) for number in hand.good]}
-    for name, kind in METHODS.items():
-        if issubclass(kind, MixMethod):
+    for name, kind in mixes().items():
+        if only in (None, name):
             method = kind(fitting, context.mix if context else None)
             method.params = {ANY: layers | {"strength": hand.alpha if name == "contrastive" else hand.beta}}
             try:
@@ -111,18 +126,11 @@ def by_hand(data: Trajectories, fitting: Fitting, context: FitContext | None, ha
     return result
 
 
-def plain_scores(fits: CrossFit) -> pd.DataFrame:
-    """Return each method's figures as means over languages, without intervals."""
-    rows = []
-    for method in fits.predictions:
-        confidence, correct = fits.outcomes(method)
-        each = pd.DataFrame(
-            scores.plain(confidence[at], correct[at])
-            | {"loss": metrics.answer_loss(confidence[at], correct[at])}
-            for at in fits.data.slices.values()
-        )
-        rows.append({"method": method} | each.mean().to_dict())
-    return pd.DataFrame(rows)
+def plain_scores(fits: CrossFit, method: str) -> dict[str, float]:
+    """Return a method's figures as means over languages, without intervals."""
+    confidence, correct = fits.outcomes(method)
+    parts = [(confidence[at], correct[at]) for at in fits.data.slices.values()]
+    return scores.means_of([scores.plain(*part) | {"loss": metrics.answer_loss(*part)} for part in parts])
 
 
 def one_question(fits: CrossFit, position: int, classes: Sequence[str] = ()) -> pd.DataFrame:

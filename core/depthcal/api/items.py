@@ -95,7 +95,7 @@ def live_trace(run: ViewedRun, item: Item) -> ItemTrace:
 
 def _corrected_last(run: ViewedRun, rows: NDArray) -> NDArray:
     """Move to the end the atlas questions that may have two right options. A list opens on its first."""
-    return rows[np.argsort(np.isin(run.data.item[rows], CORRECTED), kind="stable")]
+    return rows[np.argsort(pd.Index(run.data.item[rows], dtype=object).isin(CORRECTED), kind="stable")]
 
 
 @cached
@@ -112,10 +112,10 @@ def in_language(run: ViewedRun, language: str) -> pd.DataFrame:
 
 
 @cached
-def flipped(run: ViewedRun, layer: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the items that this layer had right and the last has wrong, and the reverse."""
-    lost, won = flips.rows_of(run.data, run.data.index_of(layer))
-    return listing(run, _corrected_last(run, lost), layer), listing(run, _corrected_last(run, won), layer)
+def flipped(run: ViewedRun, layer: int, *, won: bool = False) -> pd.DataFrame:
+    """Return the items that this layer had right and the last has wrong, or with `won` the reverse."""
+    lost_rows, won_rows = flips.rows_of(run.data, run.data.index_of(layer))
+    return listing(run, _corrected_last(run, won_rows if won else lost_rows), layer)
 
 
 def _makes_a_good_example(data: Trajectories) -> NDArray:

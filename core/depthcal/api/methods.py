@@ -200,23 +200,36 @@ def starting_mix(run: ViewedRun) -> studies.ManualMix:
     return studies.ManualMix(best=best, good=good, alpha=0.3, beta=0.5)
 
 
-@cached_large
-def _mixed(run: ViewedRun, mix: studies.ManualMix) -> CrossFit:
-    return studies.by_hand(run.data, run.fitting, lensing.fit_context(run.snapshot, run.current_view), mix)
+def _mixed(run: ViewedRun, mix: studies.ManualMix, method: str) -> CrossFit:
+    context = lensing.fit_context(run.snapshot, run.current_view)
+    return studies.by_hand(run.data, run.fitting, context, mix, method)
+
+
+@cached
+def _mixed_scores(run: ViewedRun, mix: studies.ManualMix, method: str) -> dict[str, float] | UnavailableError:
+    tried = _mixed(run, mix, method)
+    return tried.unavailable.get(method) or studies.plain_scores(tried, method)
 
 
 def by_hand(run: ViewedRun, mix: studies.ManualMix) -> tuple[pd.DataFrame, dict[str, UnavailableError]]:
     """Return the figures of the paper's mixes at a person's settings, and why the others have none."""
-    tried = _mixed(run, mix)
-    return studies.plain_scores(tried).assign(exploratory=True), tried.unavailable
+    found = {name: _mixed_scores(run, mix.as_read_by(name), name) for name in ("final", *studies.mixes())}
+    rows = pd.DataFrame({"method": name} | own for name, own in found.items() if isinstance(own, dict))
+    unavailable = {name: why for name, why in found.items() if isinstance(why, UnavailableError)}
+    return rows.assign(exploratory=True), unavailable
+
+
+@cached
+def _mixed_bins(run: ViewedRun, mix: studies.ManualMix, method: str) -> pd.DataFrame:
+    tried = _mixed(run, mix, method)
+    return scores.reliability({name: tried.outcomes(name) for name in ("final", method)})
 
 
 def by_hand_bins(run: ViewedRun, mix: studies.ManualMix, method: str) -> pd.DataFrame:
     """Return the pooled reliability bins of the final layer and of one of those mixes."""
-    tried = _mixed(run, mix)
-    if method not in tried.predictions:
-        raise InputError(f"Choose {setting('method')} from: {', '.join(tried.predictions)}.")
-    return scores.reliability({name: tried.outcomes(name) for name in ("final", method)})
+    if method not in (offered := by_hand(run, mix)[0]["method"].tolist()):
+        raise InputError(f"Choose {setting('method')} from: {', '.join(offered)}.")
+    return _mixed_bins(run, mix.as_read_by(method), method)
 
 
 def one_question(run: ViewedRun, language: str, item: str) -> pd.DataFrame | None:

@@ -15,7 +15,7 @@ from depthcal.dashboard import frame, show, url
 from depthcal.display import columns
 from depthcal.display.columns import Column
 from depthcal.display.sentences import runs
-from depthcal.display.sentences.words import counted, layer_name
+from depthcal.display.sentences.words import layer_name
 from depthcal.records import languages
 from depthcal.records.questions import Question
 from depthcal.records.runs import Kind
@@ -96,9 +96,10 @@ def listing(
     folded: bool = False,
 ) -> None:
     """Draw one chosen question in full, above a page of the list. The download has every row."""
-    url.belong_to(hash((name, *listed["language"], *listed["item"])), "from", "question")
+    start = listed.head(PAGE_SIZE)
+    url.belong_to(hash((name, len(listed), *start["language"], *start["item"])), "from", "question")
     places = st.columns(_DETAIL_WIDTHS, gap="medium")
-    table = st.expander(f"The list of {counted(len(listed), 'question')}") if folded else st.container()
+    table = st.expander("The whole list", key=f"open-{name}", on_change="rerun") if folded else st.container()
     with table:
         page, first = _page_of(listed)
     rows = {
@@ -114,7 +115,8 @@ def listing(
     detail(run, items.trace(run, chosen["language"], chosen["item"]), layer, name, places=places)
     with table, st.container(gap=None, key=f"list-{name}"):
         described = [columns.LANGUAGE, columns.text("question", "Question"), *shown]
-        show.bare_table(items.with_option_texts(run, page), described)
+        if not folded or st.session_state[f"open-{name}"]:
+            show.bare_table(items.with_option_texts(run, page), described)
         show.download(listed, name)
 
 

@@ -9,7 +9,7 @@ from depthcal.api import lensing
 from depthcal.api.viewed import ViewedRun
 from depthcal.calibration.lenses import LENSES
 from depthcal.dashboard import cache, show, url
-from depthcal.dashboard.naming import WIDGETS
+from depthcal.dashboard.naming import WIDGETS, on_runs_page
 from depthcal.dashboard.picked import Selection
 from depthcal.display.sentences.words import counted
 from depthcal.questions.atlas import GIVEAWAY
@@ -49,8 +49,8 @@ def _pick_run(among: Sequence[RunInfo] | None) -> RunInfo:
     every = {info.run: info for info in cache.runs() if info.items}
     if not every:
         show.stop(
-            "There are no runs yet. Start one on the Runs page, or load the shipped ones with `depthcal "
-            "demo`."
+            f"There are no runs yet. Start one {on_runs_page('run')}, or load the shipped ones with "
+            "`depthcal demo`."
         )
     if url.get("run") not in every:
         if url.get("run"):

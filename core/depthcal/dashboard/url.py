@@ -101,7 +101,13 @@ def buttons(label: str, name: str, options: Mapping[T, str], **settings: Any) ->
     value = _current(name, values, values[0])
     publish(name, str(value), str(values[0]))
     st.segmented_control(
-        label, values, format_func=options.__getitem__, required=True, **_bound(name, value), **settings
+        label,
+        values,
+        format_func=options.__getitem__,
+        required=True,
+        wrap=True,
+        **_bound(name, value),
+        **settings,
     )
     return value
 

@@ -22,6 +22,7 @@ class StoredResults:
     def __init__(self, store: Store, run: str) -> None:
         self._store, self._run = store, run
         self._held: dict[str, Arrays] = {}
+        self._written: set[str] = set()
 
     def get(self, keys: Sequence[str]) -> dict[str, Arrays]:
         """Return the results that are cached under any of these keys."""
@@ -38,6 +39,7 @@ class StoredResults:
     def put(self, results: Mapping[str, Arrays]) -> None:
         """Cache results. A store that cannot be written to only means computing them again."""
         self._held |= results
+        self._written.update(results)
         payloads = [
             save({name: array.copy(order="C") for name, array in arrays.items()})
             for arrays in results.values()
@@ -51,10 +53,9 @@ class StoredResults:
             )
 
     def refresh(self) -> int:
-        """Forget the tables that a job may have replaced, and count the methods' and lenses' results."""
+        """Forget the tables that a job may have replaced, and count the other results that jobs stored."""
         self._held = {key: arrays for key, arrays in self._held.items() if not key.startswith(FOR_PAGES)}
         found = self._store.query(
-            "SELECT count(*) AS n FROM results WHERE run = ? AND NOT starts_with(key, ?)",
-            [self._run, FOR_PAGES],
+            "SELECT key FROM results WHERE run = ? AND NOT starts_with(key, ?)", [self._run, FOR_PAGES]
         )
-        return found["n"][0].as_py()
+        return len(set(found["key"].to_pylist()) - self._written)

@@ -97,11 +97,11 @@ def _axis_title(axes: Sequence[Spec]) -> str:
     return next(filter(None, (axis.get("title", {}).get("text") for axis in axes)), "")
 
 
-def _restack(layout: Spec, phone: Spec) -> int:
+def _restack(layout: Spec, phone: Spec, gap: int) -> int:
     """Move the panels into fewer columns, and return the height that they take."""
     order, columns = phone["order"], phone["columns"]
     panel_height = phone["panel_height"] if columns == 1 else 130
-    places = _PanelLayout(len(order), columns, panel_height, gap=84, across=0.17)
+    places = _PanelLayout(len(order), columns, panel_height, gap, across=0.17)
     xs, ys = ([layout[f"{side}axis{_suffix(index)}"] for index in order] for side in "xy")
     x_title, y_title = _axis_title(xs), "" if phone["titles"] else _axis_title(ys)
     for position, (index, x, y) in enumerate(zip(order, xs, ys, strict=True)):
@@ -128,9 +128,8 @@ def on_a_phone(figure: go.Figure) -> go.Figure:
     if layout.get("meta"):
         title_lines = 1 + layout["annotations"][0]["text"].count("<br>")
         layout["margin"]["t"] = legend + 22 + 16 * title_lines
-        layout["height"] = (
-            _restack(layout, layout["meta"]) + layout["margin"]["t"] + max(layout["margin"]["b"], 50)
-        )
+        panels = _restack(layout, layout["meta"], gap=68 + 16 * title_lines)
+        layout["height"] = panels + layout["margin"]["t"] + max(layout["margin"]["b"], 50)
     else:
         layout["height"] += max(legend - _LEGEND_ROW, 0)
     narrow = go.Figure({"data": spec["data"], "layout": layout}, _validate=False)

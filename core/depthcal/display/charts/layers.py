@@ -149,7 +149,8 @@ def heatmap(table: pd.DataFrame, metric: str) -> go.Figure:
         "x": table["layer"].tolist(),
         "y": table["language"].map(languages.label).tolist(),
         "mode": "markers",
-        "marker": {"size": 22, "symbol": "square", "color": "rgba(0,0,0,0)"},
+        # Every point takes hovers and clicks, though only one is drawn, which is much quicker.
+        "marker": {"color": "rgba(0,0,0,0)", "maxdisplayed": 1},
         "customdata": table[["language", "layer"]]
         .join(table[[metric, *extras]].set_axis(range(1 + len(extras)), axis=1))
         .to_numpy()
@@ -168,6 +169,7 @@ def heatmap(table: pd.DataFrame, metric: str) -> go.Figure:
         },
         yaxis={"range": [len(names) - 0.5, -0.5], "showgrid": False, "type": "category", "dtick": 1},
         showlegend=False,
+        hoverdistance=-1,
         margin={"l": 10, "r": 10, "t": 10, "b": 10},
     )
 

@@ -207,6 +207,6 @@ def risk_coverage(table: pd.DataFrame, target: float, by: str) -> go.Figure:
         xaxis=theme.percent("Share of the questions that it answers", range=[0, 1.02]),
         yaxis=theme.percent("Wrong answers", range=[0, max(table["risk"].max(), target) * 1.08]),
         shapes=[allowed],
-        annotations=[label | {"x": 1, "xanchor": "right", "y": 0, "yanchor": "bottom"}],
+        annotations=[label | {"x": 0, "xanchor": "left", "y": target, "yanchor": "top"}],
         showlegend=True,
     )

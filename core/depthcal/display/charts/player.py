@@ -28,7 +28,8 @@ def with_frames(figure: go.Figure, frames: list[Spec]) -> go.Figure:
 
 def playable(figure: go.Figure, frames: Mapping[int, Spec], shown: int) -> go.Figure:
     """Return the figure with a frame per layer, a slider and a play button. It starts at layer `shown`."""
-    layout = figure.layout.to_plotly_json()
+    spec = figure.to_dict()
+    layout = spec["layout"]
     steps = [
         {"label": str(layer), "method": "animate", "args": [[str(layer)], _animation(0)]} for layer in frames
     ]
@@ -56,7 +57,5 @@ def playable(figure: go.Figure, frames: Mapping[int, Spec], shown: int) -> go.Fi
     }
     layout |= {"sliders": [slider], "updatemenus": [button], "height": layout["height"] + _ROOM}
     layout["margin"] = layout["margin"] | {"b": _ROOM + 50}
-    animated = go.Figure(
-        {"data": [trace.to_plotly_json() for trace in figure.data], "layout": layout}, _validate=False
-    )
+    animated = go.Figure(spec, _validate=False)
     return with_frames(animated, [frame | {"name": str(layer)} for layer, frame in frames.items()])

@@ -41,8 +41,9 @@ def savings(rows: pd.DataFrame) -> go.Figure:
     x_axis = theme.percent(
         "Answer loss saved (more is better)",
         range=[low - 0.002, 1.05 * high],
-        showgrid=True,
-        **theme.ZERO_LINE,
+        showgrid=False,
+        zeroline=True,
+        zerolinecolor=theme.translucent(theme.GREY, 0.25),  # faint, because it runs through the names
     )
     height = 70 + (52 if len(rows) < 6 else 40) * len(rows)
     margin = {"l": 10, "r": 10, "t": 10, "b": 10}

@@ -18,7 +18,7 @@ def _lines(path: pd.DataFrame) -> list[Spec]:
             {
                 "type": "scatter",
                 "x": rows["layer"].tolist(),
-                "y": rows["probability"].tolist(),
+                "y": rows["probability"].round(4).tolist(),
                 "name": f"{name} ✓" if gold else name,
                 "mode": "lines+markers",
                 "line": {"color": theme.option_colour(index), "width": 4 if gold else 2, "simplify": False},
@@ -33,15 +33,16 @@ def _lines(path: pd.DataFrame) -> list[Spec]:
 def _up_to(traces: list[Spec], count: int) -> list[Spec]:
     """Return the lines cut to their first `count` layers, with the likeliest option labelled at the end."""
     leader = max(traces, key=lambda trace: trace["y"][count - 1])
-    frame = []
-    for trace in traces:
-        label = f"{trace['name'].partition('.')[0]} {trace['y'][count - 1]:.0%}" if trace is leader else ""
-        text = {
-            "text": [""] * (count - 1) + [label],
-            "textposition": "top left" if count > 2 else "top right",
-        }
-        frame.append({"x": trace["x"][:count], "y": trace["y"][:count], "mode": "lines+markers+text"} | text)
-    return frame
+    label = {
+        "mode": "lines+markers+text",
+        "text": [""] * (count - 1) + [f"{leader['name'].partition('.')[0]} {leader['y'][count - 1]:.0%}"],
+        "textposition": "top left" if count > 2 else "top right",
+    }
+    # A line ends with its y values, so a frame need not repeat the x values.
+    return [
+        {"y": trace["y"][:count]} | (label if trace is leader else {"mode": "lines+markers"})
+        for trace in traces
+    ]
 
 
 def option_paths(
