@@ -47,10 +47,10 @@ def explain(trace: ItemTrace, lens: Callable[[], None], by_method: Callable[[], 
         if trace.generated:
             stated = {kind: value for kind, value in trace.confidences().items() if pd.notna(value)}
             show.small(" · ".join(f"{kind} {value:.0%}" for kind, value in stated.items()))
+        if trace.item.result and trace.item.result.thought:
+            thoughts.card([trace])
     with right:
         show.chart(trace_chart(trace, animated=True), "path")
-    if trace.item.result and trace.item.result.thought:
-        thoughts.card([trace])
     lens()
     left, right = st.columns([2, 3], gap="medium")
     if trace.reading:

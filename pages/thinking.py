@@ -3,7 +3,7 @@
 import streamlit as st
 
 from depthcal.api import thinking
-from depthcal.dashboard import cache, code, frame, show, sidebar, thoughts, url
+from depthcal.dashboard import browser, cache, code, frame, show, sidebar, thoughts, url
 from depthcal.display import columns
 from depthcal.display.sentences import thinking as sentences
 from depthcal.records import languages
@@ -56,12 +56,10 @@ def one_question() -> None:
     left, right = st.columns([3, 2], gap="medium")
     with left:
         show.question(last.item.question)
-        show.small(
-            "The colour is the right option's probability, and the letter is the option that a layer picks."
-            if last.data.has_options
-            else "The colour is each layer's confidence in the answer that the model gives under that budget."
-        )
-        show.chart(thinking.question_chart(traces), "thought")
+        letters = last.data.has_options and not browser.is_narrow()
+        coloured = "the right option's probability" if last.data.has_options else "the answer's confidence"
+        show.small(f"The colour is {coloured}.{' A letter is the option that a layer picks.' * letters}")
+        show.chart(thinking.question_chart(traces, letters=letters), "thought")
         picked.show_lens()
     with right:
         thoughts.card(traces.values())

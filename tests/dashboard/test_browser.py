@@ -38,7 +38,9 @@ CLUTTER = """() => {
 def store(tmp_path_factory, model):
     opened = Store(tmp_path_factory.mktemp("site") / "store.duckdb")
     runner.run(
-        Request(model=str(model), benchmark="atlas-open", languages=["en", "ar"], limit=8, max_new_tokens=3),
+        Request(
+            model=str(model), benchmark="atlas-open", languages="en,ar", limit=8, max_new_tokens=3, think="3,0"
+        ),
         opened,
     )
     demo.load(opened)
@@ -245,6 +247,10 @@ def test_a_live_question(visit, store, model):
     run = runner.run(Request(model=str(model), languages=["sw"], limit=10, chat=False), store).run
     page = visit(f"ask?run={run}&source=live")
     page.get_by_label("Question", exact=True).fill(MARKUP)
+    page.get_by_role("link", name="Home").first.click()  # what was typed, and not yet sent, is kept
+    expect(page.get_by_label("Question", exact=True)).to_have_count(0)
+    page.go_back()
+    expect(page.get_by_label("Question", exact=True)).to_have_value(MARKUP)
     page.get_by_role("button", name="Ask", exact=True).click()
     expect(page.locator(".dc-card .question")).to_have_text(MARKUP)
     expect(page.locator(".dc-card .option")).to_have_count(4)
@@ -252,6 +258,9 @@ def test_a_live_question(visit, store, model):
     expect(page.get_by_text("Likeliest next tokens")).to_be_visible()
     expect(page.locator("table.dc").first).to_contain_text("Stack")
     browsing.settle(page)
+    pick(page, "Think first", "64 tokens")
+    page.get_by_role("button", name="Ask", exact=True).click()
+    expect(page.locator(".dc-card").last).to_contain_text(re.compile(r"(Cut|Finished) after \d+ token"))
 
 
 def test_read_only_has_no_way_to_change_anything(visit, store):

@@ -69,7 +69,7 @@ def test_every_view_draws_or_says_what_is_missing(own_ids, shape):
     assert_every_view_draws(own_ids[kind], settings, instead)
 
 
-@pytest.mark.parametrize("way", ["text", "orders", "served"])
+@pytest.mark.parametrize("way", ["text", "orders", "served", "thinking"])
 def test_every_view_and_export_takes_the_other_ways_to_ask(way, model, cli, tmp_path, monkeypatch):
     def reply(_, count):
         return serving.said("B", {"A": -1 - count % 3, "B": -0.5 - count % 2, "C": -3, "D": -4})
@@ -80,7 +80,9 @@ def test_every_view_and_export_takes_the_other_ways_to_ask(way, model, cli, tmp_
             run = depthcal.measure("m", endpoint=address, **asked)
         instead |= ONE_LAYER | {"ask": "dc-card"}
     else:
-        run = depthcal.measure(model, **asked, **({"scoring": "text"} if way == "text" else {"orders": 2}))
+        ways = {"text": {"scoring": "text"}, "orders": {"orders": 2}, "thinking": {"think": 4}}
+        run = depthcal.measure(model, **asked, **ways[way])
+        instead |= {"methods: stop": "written by the whole model"} if way == "thinking" else {}
     assert_every_view_draws(run.id, {}, instead)
     monkeypatch.setattr("depthcal.display.print_figures._pdf", lambda figure: b"")
     for kind in ("csv", "html", "latex", "calibrator", "bundle"):

@@ -21,11 +21,13 @@ RUNS = {
     "raw": ("--limit", 16, "--lens", "raw"),
     "file": ("--benchmark", "mine.csv"),
     "short": ("--benchmark", "atlas-open", "--limit", 6, "--max-new-tokens", 3, "--samples", 2),
+    "thinking": ("--limit", 16, "--shots", 1, "--think", 6),  # from format 4 on
 }
 CALIBRATORS = {
     "stack": ("normed", "--method", "stack"),
     "mix": ("raw", "--method", "best-last-hidden", "--preset", "paper"),
     "platt": ("short", "--method", "platt-per-language", "--confidence", "p-true"),
+    "thinking": ("thinking", "--method", "temperature"),
 }
 COMMANDS = {"metrics": ("--layer", "all"), "compare": ()}
 QUESTIONS = (

@@ -8,10 +8,13 @@ from pathlib import Path
 import duckdb
 import pytest
 
+from depthcal.ingest.measuring import plan
+from depthcal.ingest.measuring.request import Request
+from depthcal.store import Store
 from released.make_home import MODEL, RUNS, STORE, answer, figures
 from released.matching import assert_same_rows, keep_the_old_default_rule, undo_corrections
 
-FORMATS = [1, 2, 3]
+FORMATS = [1, 2, 3, 4]
 
 
 @pytest.fixture(params=FORMATS)
@@ -48,9 +51,9 @@ def test_the_command_that_made_a_run_finds_it_cached(home, cli):
     with duckdb.connect("store.duckdb") as connection:
         connection.execute("DELETE FROM remembered WHERE starts_with(key, 'file ')")
     cli("import", "bundles", *STORE)
-    for name, flags in RUNS.items():
-        report = cli.json("run", *MODEL, *flags, *STORE)
-        assert (report["run"], report["computed"]) == (home["ids"][name], 0), name
+    for name, run in home["ids"].items():
+        report = cli.json("run", *MODEL, *RUNS[name], *STORE)
+        assert (report["run"], report["computed"]) == (run, 0), name
 
 
 @ONLY_FORMAT_2
@@ -59,6 +62,14 @@ def test_a_run_is_extended_under_its_own_prompts(home, cli):
     assert (report["run"], report["computed"]) == (home["ids"]["normed"], 8)
     assert_same_rows(cli.json("metrics", "--layer", "all", *STORE), home["extended"])
     assert cli.json("metrics", "--lens", "tuned", "--layer", 1, *STORE)[0]["n"] == 20
+
+
+@pytest.mark.parametrize(("home", "stored"), [(3, 0), (4, 6)], indirect=["home"])
+def test_a_run_gets_a_budget_of_thought_that_goes_on_from_what_is_stored(home, stored, cli):
+    request = Request(model="tiny-llama", dtype="float32", languages="en,de", limit=16, shots=1, think=8)
+    assert {len(task.thought) for task in plan.make(request, Store("store.duckdb")).missing} == {stored}
+    plain, longer = cli.json("run", *MODEL, *RUNS["normed"], "--think", "0,8", *STORE)
+    assert (plain["run"], plain["computed"], longer["computed"]) == (home["ids"]["normed"], 0, 32)
 
 
 @pytest.mark.parametrize("home", [1], indirect=True)

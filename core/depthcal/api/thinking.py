@@ -154,7 +154,7 @@ def among(runs: Sequence[ViewedRun]) -> list[Budgets]:
     return found
 
 
-def question_chart(traces: Mapping[int, ItemTrace]) -> Chart:
+def question_chart(traces: Mapping[int, ItemTrace], *, letters: bool = True) -> Chart:
     """Draw one question as a map of budget by layer."""
     table = thinking.question_map({budget: trace.data for budget, trace in traces.items()})
-    return Chart(budget_map(table), table)
+    return Chart(budget_map(table, letters=letters), table)

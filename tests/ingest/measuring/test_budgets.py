@@ -12,6 +12,7 @@ import tiny
 from depthcal.ingest import requests
 from depthcal.ingest.measuring import runner
 from depthcal.ingest.measuring.request import Request
+from depthcal.models import sources
 from depthcal.models.engine import held, thinking
 from depthcal.records.errors import InputError
 from depthcal.store import Store, reading
@@ -104,6 +105,8 @@ def test_a_loaded_model_that_samples_otherwise_thinks_in_another_run():
     model.generation_config.do_sample = True
     assert greedy.info.think == 2 and depthcal.measure(model, think=[0, 2], **settings).id != greedy.id
     assert sorted(depthcal.list_runs()["think"]) == [0, 2, 2]
+    with pytest.raises(InputError, match="generation config"):
+        sources.find_again(greedy.info)
 
 
 @pytest.mark.parametrize(

@@ -47,8 +47,8 @@ def budget_curves(table: pd.DataFrame) -> go.Figure:
     return grid.figure(traces)
 
 
-def budget_map(grid: pd.DataFrame) -> go.Figure:
-    """Plot one question's probability by budget and layer, with the option that each cell chooses."""
+def budget_map(grid: pd.DataFrame, *, letters: bool) -> go.Figure:
+    """Plot one question's probability by budget and layer. `letters` writes the option that a cell picks."""
     cells = grid.pivot(index="think", columns="layer")
     trace = {
         "type": "heatmap",
@@ -56,10 +56,10 @@ def budget_map(grid: pd.DataFrame) -> go.Figure:
         "x": cells["probability"].columns.tolist(),
         "y": [budget_name(budget) for budget in cells.index],
         "text": cells["answer"].to_numpy().tolist(),
-        "texttemplate": "%{text}",
+        "texttemplate": "%{text}" if letters else "",
         "xgap": 1,
         "ygap": 3,
-        "hovertemplate": "%{y}, layer %{x}: %{z:.1%}<extra></extra>",
+        "hovertemplate": "%{y}, layer %{x}: %{z:.1%}<extra>%{text}</extra>",
     }
     colours = colour_scale(0, 1, signed=False)
     colours["colorbar"] |= theme.HALVES

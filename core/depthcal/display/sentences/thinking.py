@@ -21,7 +21,7 @@ def budget_name(budget: int) -> str:
 
 
 def _moved(shift: Shift, *, with_interval: bool) -> str:
-    interval = f" (a change of {100 * shift.low:+z.1f} to {100 * shift.high:+z.1f} points)"
+    interval = f" (a change of between {100 * shift.low:+z.1f} and {100 * shift.high:+z.1f} points)"
     return f"from {shift.before:.1%} to {shift.after:.1%}{interval if with_interval else ''}"
 
 
