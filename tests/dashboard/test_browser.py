@@ -39,7 +39,12 @@ def store(tmp_path_factory, model):
     opened = Store(tmp_path_factory.mktemp("site") / "store.duckdb")
     runner.run(
         Request(
-            model=str(model), benchmark="atlas-open", languages="en,ar", limit=8, max_new_tokens=3, think="3,0"
+            model=str(model),
+            benchmark="atlas-open",
+            languages="en,ar",
+            limit=8,
+            max_new_tokens=3,
+            think="3,0",
         ),
         opened,
     )

@@ -79,7 +79,13 @@ def test_a_question_s_map_and_thought_are_those_of_each_budget(runs):
         with Store().changing(runs[budget]) as connection:
             connection.execute("UPDATE items SET thought = ? WHERE run = ?", [thought, runs[budget]])
     html = render("thinking", run=runs[10], item=item, **{"in": "de"}).html
-    order = ["No thinking: ", ">First<", "Cut after 4 tokens: ", f">{escape(MARKUP)}<", "Cut after 10 tokens: "]
+    order = [
+        "No thinking: ",
+        ">First<",
+        "Cut after 4 tokens: ",
+        f">{escape(MARKUP)}<",
+        "Cut after 10 tokens: ",
+    ]
     assert sorted(order, key=html.index) == order
     assert escape(MARKUP) in render("ask", run=runs[10]).html
 

@@ -159,3 +159,21 @@ def test_a_server_that_does_not_think_is_named(cli):
             "run", "--model", "mock", "--endpoint", address, "--languages", "en", "--limit", 1, "--think", 9
         )
     assert "showed no thought" in said.err
+
+
+@pytest.mark.parametrize("benchmark", ["atlas", "atlas-open"])
+def test_a_server_s_answer_is_read_after_a_thought_in_tags_that_names_another_option(benchmark):
+    def reply(body, _):
+        status, said = serving.said("B", {"B": math.log(0.8), "A": math.log(0.2)})
+        if body["reasoning_effort"] != "none":
+            [choice], thought = said["choices"], ["<think>", "A", "?", "</think>"]
+            choice["message"]["content"] = "<think>A?</think>B"
+            choice["logprobs"]["content"][:0] = [{"token": token, "logprob": 0} for token in thought]
+            said["usage"]["completion_tokens"] = 5
+        return status, said
+
+    with serving.mock(reply) as (address, _):
+        run = depthcal.measure("mock", benchmark, endpoint=address, languages="en", limit=2, think=[0, 8])
+    assert run.table("thoughts")[["thought", "length", "cut"]].to_numpy().tolist() == [["A?", 4, False]] * 2
+    assert run.table("thinking")["confidence"].tolist() == pytest.approx([0.8] * 4)
+    assert len(run.figure("thought", item=run.predictions()["item"][0]).data[0].z) == 2
