@@ -40,7 +40,7 @@ class Layers(StrEnum):
     # For each of the others, it cannot be told.
     UNTESTABLE = auto()  # no method that reads the layers can run on such a run
     METHODS_NOT_RUN = auto()  # those that ran show no gain
-    BASELINES_NOT_RUN = auto()  # a read-out of states gains, but was not tried on the last layer alone
+    BASELINES_NOT_RUN = auto()  # a trained read-out gains, but was not tried on the last layer alone
     MAY_HAVE_SEEN_THE_ANSWERS = auto()  # the gain is in languages that cannot be paired with the fitted ones
     TOO_FEW_QUESTIONS = auto()
 
@@ -124,7 +124,8 @@ def _may_have_seen_the_answers(comparison: Comparison) -> bool:
 
 def _given_a_gain(comparison: Comparison, method: str, found: Layers) -> Layers:
     """Return `found`, unless something other than depth could explain the method's gain."""
-    if METHODS[method].reads_states and _not_run(comparison, uses_layers=False):
+    is_trained_inside = METHODS[method].reads_states or METHODS[method].slow
+    if is_trained_inside and _not_run(comparison, uses_layers=False):
         return Layers.BASELINES_NOT_RUN
     return Layers.MAY_HAVE_SEEN_THE_ANSWERS if _may_have_seen_the_answers(comparison) else found
 

@@ -17,7 +17,7 @@ from depthcal.records.settings import View
 from depthcal.store.results import FOR_PAGES
 from depthcal.store.snapshot import Snapshot
 
-VERSION = 3  # raise it when a persisted function's result changes, to retire the stored ones
+VERSION = 4  # raise it when a persisted function's result changes, to retire the stored ones
 
 T = TypeVar("T")
 _adapter = cache(TypeAdapter)

@@ -8,9 +8,10 @@ import pytest
 
 import synthetic
 from depthcal.analysis import verdict
+from depthcal.analysis.comparison import Comparison
 from depthcal.analysis.crossfit import cross_fit
 from depthcal.calibration import metrics
-from depthcal.calibration.methods.base import ANY
+from depthcal.calibration.methods.base import ANY, UnavailableError
 from depthcal.records.settings import Fitting
 from synthetic import compare, fit
 
@@ -41,6 +42,16 @@ def test_attention_heads_finds_one_head_that_knows():
     assert metrics.ece(*comparison.fits.outcomes("attention-heads")) < 0.05
     weights = np.reshape(fit("attention-heads", data).params[ANY]["weights"], (4, 3, -1)).sum(axis=-1)
     assert np.unravel_index(weights.argmax(), weights.shape) == (1, 2)
+
+
+def test_the_heads_gain_is_owed_to_depth_only_if_the_last_layer_s_heads_were_tried():
+    comparison = compare(with_a_knowing_head(100), [*COMPARED[:-1], "last-layer-attention"], folds=2)
+    assert verdict.judge(comparison).layers_help == "yes"
+    fits = comparison.fits
+    del fits.predictions["last-layer-attention"]
+    fits.unavailable["last-layer-attention"] = UnavailableError("The side files are gone.")
+    found = verdict.judge(Comparison(fits))
+    assert (found.layers, found.recommended) == (verdict.Layers.BASELINES_NOT_RUN, "attention-heads")
 
 
 def test_fitted_on_english_alone_it_learns_the_other_language_s_habit_without_its_labels():
