@@ -146,6 +146,17 @@ def test_home_shows_the_run_s_numbers_and_the_report_opens_with_the_same_steps(c
     assert [reported[0], *reported[-4:]] == steps_in(page.html)
 
 
+def test_a_better_layer_in_the_low_resource_languages_alone_is_told_as_that():
+    logits, gold, codes = synthetic.layered(n=300, codes=("en", "sw"))
+    logits[0, :, -1] = logits[0, :, 2]  # in English the last layer is calibrated, and the others too unsure
+    logits[0, :, :-1] /= 20
+    imported(logits, gold, codes)
+    page = render("home")
+    assert "layer 3 is better calibrated than the last in low-resource languages" in sentences(page.html)[2]
+    [link] = [link["query_params"] for link in page.links if "layers" in link["label"]]
+    assert link["languages"] == "sw" and "in Swahili</figcaption>" in page.html
+
+
 def test_the_demo_s_first_run_says_why_it_is_first_and_leads_to_those_without_the_effect(monkeypatch):
     logits, gold, codes = synthetic.layered(n=150)
     with_effect, without = imported(logits, gold, codes), imported(logits[:, :, :3], gold, codes)

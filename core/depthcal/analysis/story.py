@@ -116,6 +116,7 @@ class Depth:
     forms_at: int | None  # the first layer before the last that is about as accurate
     better: BetterLayer | None
     better_ruled_out: bool
+    only_in: tuple[str, ...] = ()  # the low-resource languages, if all of this is about them alone
 
 
 def _forms_at(data: Trajectories, means: pd.DataFrame, able: list[int]) -> int | None:

@@ -1,6 +1,6 @@
 """A run's story, as Home and the HTML report tell it."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from depthcal.display.story import advice, depth, question, trust, trying
 from depthcal.display.story.step import Step
 from depthcal.records.example import Example, QuotedExample
 from depthcal.records.folds import question_ranks
+from depthcal.records.languages import LOW_RESOURCE
 from depthcal.records.settings import Fitting
 
 MOST_EXAMPLES = 12
@@ -63,7 +64,7 @@ def _opening_example(run: ViewedRun) -> Example:
     return _example(run, trace, striking=True)
 
 
-def _depth(run: ViewedRun) -> Depth:
+def _depth_in_the_mean(run: ViewedRun) -> Depth:
     """Look for a better calibrated middle layer as the paper reads it, and then with the final norm."""
     recorded = tables.through_lenses(run, ["raw", "normed"]).values()
     found: list[Depth] = []
@@ -71,6 +72,16 @@ def _depth(run: ViewedRun) -> Depth:
         if not any(earlier.better for earlier in found):
             found.append(story.depth(read.data, tables.mean_by_layer(read), read.lens))
     return story.most_favourable(found)
+
+
+def _depth(run: ViewedRun) -> Depth:
+    """Look in all languages, and then in the low-resource ones, where the paper expects the most."""
+    everywhere = _depth_in_the_mean(run)
+    low_resource = tuple(code for code in run.data.languages if code in LOW_RESOURCE)
+    if everywhere.better or len(low_resource) in (0, len(run.data.languages)):
+        return everywhere
+    there = _depth_in_the_mean(run.with_settings(languages=low_resource))
+    return replace(there, only_in=low_resource) if there.better else everywhere
 
 
 @Persisted

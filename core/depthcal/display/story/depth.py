@@ -5,7 +5,7 @@ from markupsafe import Markup
 from depthcal.analysis.gaps import FEWEST_QUESTIONS
 from depthcal.analysis.story import BetterLayer, Cause, Depth
 from depthcal.display import markup
-from depthcal.display.sentences.words import counted
+from depthcal.display.sentences.words import counted, named
 from depthcal.display.story import drawing
 from depthcal.display.story.drawing import Line
 from depthcal.display.story.step import Link, Step
@@ -37,8 +37,9 @@ def _sentence(found: Depth) -> str:
         return "No layer clearly beats guessing, so we cannot tell."
     if better := found.better:
         reading = "read as in the paper, " if found.lens == "raw" else ""
+        where = " in low-resource languages" if found.only_in else ""
         return (
-            f"{_forming(found)}; {reading}layer {better.layer} is better calibrated than the last "
+            f"{_forming(found)}; {reading}layer {better.layer} is better calibrated than the last{where} "
             f"({better.ece:.0%} error against {found.ece[-1]:.0%}), {_cause(better)}."
         )
     return (
@@ -57,7 +58,7 @@ def _picture(found: Depth) -> Markup:
     first_informed = min(found.informed, default=found.layers[-1] + 1)
     shaded = max((layer for layer in found.layers if layer < first_informed), default=0), "knows little"
     plot = drawing.lines(drawn, found.layers, shaded, {} if marked is None else {marked: f"layer {marked}"})
-    return markup.render("story/depth.html", lines=drawn, plot=plot)
+    return markup.render("story/depth.html", lines=drawn, plot=plot, only_in=named(found.only_in))
 
 
 def step(found: Depth | None) -> Step:
@@ -66,5 +67,8 @@ def step(found: Depth | None) -> Step:
         sentence = "This data holds the last layer alone, so we cannot tell."
         return Step(3, _HEADING, sentence, None, [Link("Measure every layer", "runs")])
     layer = found.better.layer if found.better else found.forms_at or found.layers[-1]
-    link = Link("Explore the layers", "layers", {"lens": found.lens, "layer": str(layer)})
+    settings = {"lens": found.lens, "layer": str(layer)}
+    if found.only_in:
+        settings["languages"] = ",".join(found.only_in)
+    link = Link("Explore the layers", "layers", settings)
     return Step(3, _HEADING, _sentence(found), _picture(found), [link])
