@@ -29,23 +29,26 @@ from depthcal.store.snapshot import Snapshot
 
 SMOL_2, SMOL_3 = "HuggingFaceTB/SmolLM2-1.7B-Instruct", "HuggingFaceTB/SmolLM3-3B"
 FLAN = "google/flan-t5-base"
+STORE = shipped.ROOT / ".work" / "demo.duckdb"
 
+_THINKING = Request(model=SMOL_3, languages="en,hi,sw", limit=100, dtype="bfloat16")
 # The dashboard opens on the first.
 RUNS = {
-    "1-smollm2-atlas": Request(
-        model=SMOL_2, languages=["en", "de", "es", "fr", "id", "it", "sw", "zh"], limit=400, dtype="float32"
+    "1-smollm3-atlas": Request(
+        model=SMOL_3, languages="en,de,zh,ar,id,hi,sw,yo", limit=200, dtype="bfloat16"
     ),
-    "2-smollm3-mmmlu": Request(
-        model=SMOL_3,
-        benchmark="mmmlu",
-        languages=["en", "de", "es", "id", "zh", "ar"],
-        limit=250,
-        dtype="float32",
+    "2-smollm2-atlas": Request(
+        model=SMOL_2, languages="en,de,es,fr,id,it,sw,zh", limit=250, dtype="bfloat16"
     ),
-    "3-flan-t5-atlas": Request(model=FLAN, languages=["en", "de", "fr", "id"], limit=400, dtype="float32"),
-    "4-smollm2-atlas-open": Request(
-        model=SMOL_2, benchmark="atlas-open", languages=["en", "de", "fr"], limit=200, dtype="float32"
+    "3-smollm3-mmmlu": Request(
+        model=SMOL_3, benchmark="mmmlu", languages="en,de,es,id,zh,ar", limit=250, dtype="float32"
     ),
+    "4-flan-t5-atlas": Request(model=FLAN, languages="en,de,fr,id", limit=400, dtype="bfloat16"),
+    "5-smollm2-atlas-open": Request(
+        model=SMOL_2, benchmark="atlas-open", languages="en,de,fr", limit=200, dtype="float32"
+    ),
+    "6-smollm3-atlas-think-64": replace(_THINKING, think=64),
+    "7-smollm3-atlas-think-256": replace(_THINKING, think=256),
 }
 
 
@@ -84,13 +87,21 @@ def refresh(name: str) -> None:
         write_bundle(name, Snapshot(store, run))
 
 
-def make(name: str, request: Request, store: Store) -> None:
+def measure(request: Request) -> Snapshot:
+    """Measure what the store lacks of a run, with its side files."""
+    store = Store(STORE)
+    with Bar(f"{request.model} on {request.benchmark}") as bar:
+        return Snapshot(store, runner.run(replace(request, states="all"), store, bar).run)
+
+
+def make(name: str, request: Request) -> None:
     """Measure one run, and write its bundle."""
-    with Bar(name) as bar:
-        info = store.find(runner.run(request, store, bar).run)
-    if info.counts != dict.fromkeys(request.languages or (), request.limit):
-        raise SystemExit(f"The run {info.run} in {store.path} holds other questions than {name}. Delete it.")
-    write_bundle(name, Snapshot(store, info.run))
+    snapshot = measure(request)
+    if snapshot.info.counts != dict.fromkeys(request.languages, request.limit):
+        raise SystemExit(
+            f"The run {snapshot.info.run} in {STORE} holds other questions than {name}. Delete it."
+        )
+    write_bundle(name, snapshot)
 
 
 def main() -> None:
@@ -102,13 +113,12 @@ def main() -> None:
         "--refresh", action="store_true", help="Measure nothing; compute Home's results anew."
     )
     arguments = parser.parse_args()
-    store = Store(shipped.ROOT / ".work" / "demo.duckdb")
     for name in arguments.names or RUNS:
         if arguments.refresh:
             refresh(name)
             continue
         data = arguments.data if RUNS[name].benchmark == "mmmlu" else None
-        make(name, replace(RUNS[name], data=data, states="all"), store)
+        make(name, replace(RUNS[name], data=data))
 
 
 if __name__ == "__main__":

@@ -107,7 +107,8 @@ def write(snapshot: Snapshot, path: Path, *, states: bool = False) -> None:
             tables["items"] = tables["items"].drop_columns(["side_file", "side_row"])
         for name, table in tables.items():
             with archive.open(f"{name}.parquet", "w", force_zip64=True) as member:
-                pq.write_table(table, member, compression="zstd", row_group_size=8192)
+                # Measured numbers hardly repeat, so a dictionary of them only adds to the size.
+                pq.write_table(table, member, compression="zstd", use_dictionary=False, row_group_size=8192)
 
 
 def is_bundle(path: Path) -> bool:
