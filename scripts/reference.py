@@ -7,6 +7,7 @@ import ast
 import inspect
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, get_args, get_origin
 
@@ -24,6 +25,7 @@ PUBLIC = [
     *("register", "Method", "Items", "DepthcalError"),
 ]
 _LINE = 100
+_SHARED_FROM = 3  # a flag that so many commands have is described once
 
 
 def public_members(owner: type) -> dict[str, Callable[..., object] | property]:
@@ -92,10 +94,12 @@ def choices(parameter: Any) -> list[str]:
     return list(get_args(kind)) if get_origin(kind) is Literal else []
 
 
-def _row(parameter: Any) -> str:
+def _names(parameter: Any) -> str:
     names = " / ".join(f"`{name}`" for name in (*parameter.opts, *parameter.secondary_opts))
-    if parameter.param_type_name == "argument":
-        names = names.upper()
+    return names.upper() if parameter.param_type_name == "argument" else names
+
+
+def _row(parameter: Any) -> str:
     values = ", ".join(f"`{choice}`" for choice in choices(parameter))
     if not values and parameter.metavar and parameter.param_type_name == "option":
         values = f"`{parameter.metavar}`"
@@ -105,7 +109,12 @@ def _row(parameter: Any) -> str:
     elif parameter.default is not None and parameter.default is not False:
         default = parameter.opts[0] if parameter.default is True else parameter.default
         meaning += f" Default: `{default}`."
-    return "| " + " | ".join(cell.strip().replace("|", r"\|") for cell in (names, values, meaning)) + " |"
+    cells = (_names(parameter), values, meaning)
+    return "| " + " | ".join(cell.strip().replace("|", r"\|") for cell in cells) + " |"
+
+
+def _table(rows: list[str]) -> str:
+    return "\n".join(["| Flag | Values | Meaning |", "|---|---|---|", *rows])
 
 
 def cli_page() -> Iterator[str]:
@@ -119,11 +128,17 @@ def cli_page() -> Iterator[str]:
         "with a warning. `depthcal --install-completion` sets up your shell."
     )
     top: Any = typer.main.get_command(app)
-    for name, command in top.commands.items():
-        if not command.hidden:
-            yield f"## `depthcal {name}`"
-            yield re.sub(r"(Example.*?): (depthcal .+)", r"\1: `\2`", inspect.cleandoc(command.help))
-            yield "\n".join(["| Flag | Values | Meaning |", "|---|---|---|", *map(_row, command.params)])
+    commands = {name: command for name, command in top.commands.items() if not command.hidden}
+    uses = Counter(_row(parameter) for command in commands.values() for parameter in command.params)
+    shared = [row for row, count in uses.items() if count >= _SHARED_FROM]
+    for name, command in commands.items():
+        yield f"## `depthcal {name}`"
+        yield re.sub(r"(Example.*?): (depthcal .+)", r"\1: `\2`", inspect.cleandoc(command.help))
+        if own := [row for row in map(_row, command.params) if row not in shared]:
+            yield _table(own)
+        if others := [_names(parameter) for parameter in command.params if _row(parameter) in shared]:
+            yield f"It takes these [shared flags](#shared-flags): {', '.join(others)}."
+    yield from ("## Shared flags", _table(shared))
 
 
 def pages() -> dict[str, str]:
