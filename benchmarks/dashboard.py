@@ -3,6 +3,7 @@
 The peer is a Streamlit app of one chart and one widget of each kind: the least that Streamlit allows.
 """
 
+import re
 import statistics
 import sys
 import tempfile
@@ -47,8 +48,9 @@ WIDGETS: list[tuple[str, Kind, str]] = [
     ("methods?view=hand&alpha=0.9", "slider", "Alpha"),
     ("abstention", "slider", "The error rate"),
     ("abstention", "menu", "Language"),
-    ("learn?lesson=3", "slider", ""),
+    ("learn?lesson=3", "slider", "Temperature"),
     ("paper?view=published", "menu", "Table"),
+    ("reliability", "menu", "Languages"),  # the sidebar's
 ]
 # Notes each key press or click, and the frame after each change to the page. Streamlit's own "running"
 # state cannot mark the end, because a quick run never shows it.
@@ -114,17 +116,17 @@ def view(address: str, name: str) -> bool:
 
 def move(page: Any, kind: Kind, label: str, turn: int) -> None:
     """Give a widget its next value. Buttons and menus start again after their last."""
-    main = page.get_by_test_id("stMain")
     if kind == "slider":
-        main.get_by_role("slider", name=label).first.focus()
+        page.get_by_role("slider", name=label).first.focus()
         page.keyboard.press("ArrowLeft")
         return
     if kind == "menu":
-        main.get_by_role("combobox", name=label).first.click()
+        page.keyboard.press("Escape")  # a menu of several choices stays open
+        page.get_by_role("combobox", name=re.compile(rf"{label}\b")).last.click()
         options = page.get_by_role("option")
         options.first.wait_for()
     else:
-        options = main.get_by_role("radiogroup", name=label).get_by_role("radio")
+        options = page.get_by_role("radiogroup", name=label).get_by_role("radio")
     options.nth(turn % options.count()).click()
 
 
@@ -161,6 +163,9 @@ def widgets(visit: Visit, peer: Visit) -> None:
     for path, kind, label in WIDGETS:
         visit.page.goto(f"{visit.address}/{path}")
         browsing.settle(visit.page)
+        if path.startswith("learn"):  # its slider comes with the second step
+            visit.page.locator(".pager .primary").click()
+            visit.page.get_by_role("slider", name=label).press("End")
         times = move_seconds(visit.page, kind, label)
         ratio = statistics.median(times) / usual[kind]
         print(f"  /{path}, {kind} {label}: {spread(times)} s, {ratio:.1f} times the peer's", flush=True)

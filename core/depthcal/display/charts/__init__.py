@@ -11,7 +11,6 @@ from depthcal.display.charts.layers import (
     layer_curves,
 )
 from depthcal.display.charts.methods import (
-    forest,
     label_curve,
     risk_coverage,
     stop_early,
@@ -29,7 +28,6 @@ __all__ = [
     "against_entropy",
     "confidence_against_accuracy",
     "flip_counts",
-    "forest",
     "grouped_bars",
     "head_map",
     "heatmap",

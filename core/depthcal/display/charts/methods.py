@@ -12,8 +12,6 @@ from depthcal.display.charts.theme import Spec
 from depthcal.display.method_titles import title as method_title
 from depthcal.records import languages
 
-_AGAINST = {"loss_change": "the final layer", "loss_vs_reference": "a temperature"}
-
 
 def _error_bars(rows: pd.DataFrame, key: str, colour: str) -> Spec:
     above, below = rows[f"{key}_high"] - rows[key], rows[key] - rows[f"{key}_low"]
@@ -25,42 +23,6 @@ def _error_bars(rows: pd.DataFrame, key: str, colour: str) -> Spec:
         "width": 0,
         "thickness": 2,
     }
-
-
-def forest(table: pd.DataFrame) -> go.Figure:
-    """Plot each method's change in answer loss with its paired interval, from one language's rows."""
-    table = table[table["unavailable"].isna()]
-    grid = Grid(2, 2, 24 * len(table), gap=60)
-    traces = []
-    for panel, (key, against) in enumerate(_AGAINST.items()):
-        x = theme.percent("Points of answer loss (left is better)", showgrid=True, **theme.ZERO_LINE)
-        y = {
-            "range": [len(table) - 0.5, -0.5],
-            "showticklabels": panel == 0,
-            "type": "category",
-            "dtick": 1,
-            "showgrid": False,
-        }
-        place = grid.panel(panel, f"<b>Against {against}</b>", x, y)
-        for method, rows in table.groupby("method", sort=False):
-            colour, star = theme.method_colour(str(method)), rows["recommended"].iloc[0]
-            marker = {"color": colour, "size": 15 if star else 9, "symbol": "star" if star else "circle"}
-            point = {
-                "type": "scatter",
-                "x": rows[key].tolist(),
-                "y": [method],
-                "mode": "markers",
-                "marker": marker,
-            }
-            traces.append(
-                point
-                | place
-                | {
-                    "error_x": _error_bars(rows, key, colour),
-                    "hovertemplate": "%{y}: %{x:+.1%}<extra></extra>",
-                }
-            )
-    return grid.figure(traces, showlegend=False, margin={"l": 10, "r": 10, "t": 34, "b": 10})
 
 
 def study_forest(table: pd.DataFrame) -> go.Figure:

@@ -22,35 +22,15 @@ CONFIG = {
     "toImageButtonOptions": {"format": "svg", "filename": "depthcal"},
 }
 _LANGUAGES = (
-    "en", "de", "sw", "zh", "fr", "es", "id", "it", "ja", "ar", "bn", "hi", "ko", "pt", "yo", "ru",
+    "en", "de", "sw", "zh", "fr", "ar", "id", "hi", "ja", "es", "bn", "it", "ko", "pt", "yo", "ru",
     "th", "tr", "vi", "he", "nl", "pl", "da", "fi", "hu", "km", "ms", "no", "sv", "zh-HK", "zh-TW", "uk",
 )  # fmt: skip
-_METHODS = {
-    "final": GREY,
-    "base-rate": GREY,
-    "temperature": SKY,
-    "temperature-per-language": BLUE,
-    "platt-per-language": SKY,
-    "isotonic": SKY,
-    "debiased": VIOLET,
-    "layer-ensemble": PINK,
-    "stack": GREEN,
-    "head": RED,
-    "platt-per-subject": SKY,
-    "probe": RED,
-    "attention-heads": GREEN,
-}
 
 
 def language_style(code: str) -> tuple[str, str]:
     """Return a language's colour and dash, which are the same in every chart."""
     place = _LANGUAGES.index(code) if code in _LANGUAGES else zlib.crc32(code.encode())
     return PALETTE[place % len(PALETTE)], DASHES[place // len(PALETTE) % len(DASHES)]
-
-
-def method_colour(method: str) -> str:
-    """Return a method's colour. Methods of one family share it."""
-    return _METHODS.get(method, ORANGE)  # the paper's mixes share one
 
 
 def option_colour(index: int) -> str:
