@@ -252,8 +252,9 @@ def test_a_live_question(visit, store, model):
     run = runner.run(Request(model=str(model), languages=["sw"], limit=10, chat=False), store).run
     page = visit(f"ask?run={run}&source=live")
     page.get_by_label("Question", exact=True).fill(MARKUP)
-    page.get_by_role("link", name="Home").first.click()  # what was typed, and not yet sent, is kept
-    expect(page.get_by_label("Question", exact=True)).to_have_count(0)
+    page.get_by_text("Explore").first.click()  # what was typed, and not yet sent, outlasts another page
+    page.get_by_role("link", name="Thinking").click()
+    expect(page.get_by_text("The model's thought")).to_be_visible()
     page.go_back()
     expect(page.get_by_label("Question", exact=True)).to_have_value(MARKUP)
     page.get_by_role("button", name="Ask", exact=True).click()
