@@ -1,4 +1,4 @@
-"""Further questions about the methods: stability, transfer, labels needed, settings by hand."""
+"""Further questions about the methods: stability, transfer, settings by hand."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,13 +10,12 @@ import pandas as pd
 from depthcal.analysis import item_tables, scores
 from depthcal.analysis.crossfit import CrossFit, Training, applicable
 from depthcal.analysis.fit_context import FitContext
-from depthcal.analysis.scores import ALL, with_intervals
+from depthcal.analysis.scores import ALL
 from depthcal.calibration import metrics
 from depthcal.calibration.methods import METHODS, CalibrationMethod, UnavailableError, selection
 from depthcal.calibration.methods.base import ANY, Choice, of_layer
 from depthcal.calibration.methods.mixes import MixMethod
-from depthcal.calibration.metrics.bootstrap import REFIT_WIDENING, mean_of
-from depthcal.records.folds import question_ranks, sample, splits
+from depthcal.records.folds import sample, splits
 from depthcal.records.settings import Fitting
 from depthcal.records.trajectories import Trajectories
 
@@ -84,46 +83,6 @@ def transfer(
     return pd.DataFrame(rows)
 
 
-def label_curve(
-    data: Trajectories,
-    fitting: Fitting,
-    methods: Sequence[str],
-    context: FitContext | None = None,
-    languages: Sequence[str] = (),
-) -> pd.DataFrame:
-    """Return each method's held-out change in answer loss against the number of labelled questions.
-
-    The change is the mean over `languages`, which default to all.
-    """
-    data = sample(data, fitting.seed)
-    ranks, masks = question_ranks(data, fitting.seed + 1), list(splits(data, fitting.folds, fitting.seed))
-    scored = np.any(masks, axis=0)
-    held = data.take(scored)
-    resampler = metrics.Resampler(held.question, seed=fitting.seed)
-    most = min(len(np.unique(ranks[~mask])) for mask in masks)
-    rows = []
-    for size in [size for size in (10, 20, 40, 80, 160, 320, 640) if size < most * 0.8] + [most]:
-        changes = np.zeros((len(data), len(methods)))
-        for held_out in masks:
-            train = data.take(np.isin(ranks, np.unique(ranks[~held_out])[:size]))
-            test, training = data.take(held_out), Training(train, fitting, context)
-            final = metrics.item_losses(*test.outcomes())
-            for column, method in enumerate(methods):
-                prediction = training.fit(method).apply(test)
-                changes[held_out, column] = (
-                    metrics.item_losses(prediction.confidence, prediction.correct(test)) - final
-                )
-        each = [
-            resampler.means(at, changes[scored][at])
-            for code, at in held.slices.items()
-            if not languages or code in languages
-        ]
-        for column, method in enumerate(methods):
-            change = {"change": mean_of([means[column] for means in each])}
-            rows.append({"method": method, "labels": size} | with_intervals(change, REFIT_WIDENING))
-    return pd.DataFrame(rows)
-
-
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ManualMix:
     """Settings of the paper's mixes that a person chose. Layers are given by their numbers."""
@@ -133,13 +92,28 @@ class ManualMix:
     alpha: float
     beta: float
 
+    def as_read_by(self, method: str) -> "ManualMix":
+        """Return the settings with 0 for the strengths that this method does not have."""
+        return replace(
+            self,
+            alpha=self.alpha if method == "contrastive" else 0.0,
+            beta=self.beta if method == "steering" else 0.0,
+        )
 
-def by_hand(data: Trajectories, fitting: Fitting, context: FitContext | None, hand: ManualMix) -> CrossFit:
-    """Apply the paper's mixes at a person's settings. Nothing is held out, so it proves nothing."""
+
+def mixes() -> dict[str, type[MixMethod]]:
+    """Return the paper's mixes, by id."""
+    return {name: kind for name, kind in METHODS.items() if issubclass(kind, MixMethod)}
+
+
+def by_hand(
+    data: Trajectories, fitting: Fitting, context: FitContext | None, hand: ManualMix, only: str | None = None
+) -> CrossFit:
+    """Apply the paper's mixes, or `only` one, at a person's settings. Nothing is held out."""
     result = CrossFit(fitting, data, {"final": of_layer(data, -1)})
     layers = {"best": data.index_of(hand.best), "good": [data.index_of(number) for number in hand.good]}
-    for name, kind in METHODS.items():
-        if issubclass(kind, MixMethod):
+    for name, kind in mixes().items():
+        if only in (None, name):
             method = kind(fitting, context.mix if context else None)
             method.params = {ANY: layers | {"strength": hand.alpha if name == "contrastive" else hand.beta}}
             try:
@@ -152,18 +126,11 @@ def by_hand(data: Trajectories, fitting: Fitting, context: FitContext | None, ha
     return result
 
 
-def plain_scores(fits: CrossFit) -> pd.DataFrame:
-    """Return each method's figures as means over languages, without intervals."""
-    rows = []
-    for method in fits.predictions:
-        confidence, correct = fits.outcomes(method)
-        each = pd.DataFrame(
-            scores.plain(confidence[at], correct[at])
-            | {"loss": metrics.answer_loss(confidence[at], correct[at])}
-            for at in fits.data.slices.values()
-        )
-        rows.append({"method": method} | each.mean().to_dict())
-    return pd.DataFrame(rows)
+def plain_scores(fits: CrossFit, method: str) -> dict[str, float]:
+    """Return a method's figures as means over languages, without intervals."""
+    confidence, correct = fits.outcomes(method)
+    parts = [(confidence[at], correct[at]) for at in fits.data.slices.values()]
+    return scores.means_of([scores.plain(*part) | {"loss": metrics.answer_loss(*part)} for part in parts])
 
 
 def one_question(fits: CrossFit, position: int, classes: Sequence[str] = ()) -> pd.DataFrame:
