@@ -17,8 +17,8 @@ TURNS = {(False, True): "Became right: ", (True, False): "Became wrong: "}
 def explain_how_to_begin() -> None:
     """Lead to the shipped runs, and to the form that measures a model with thinking."""
     show.note(
-        "This page sets a model's answers after several budgets of thought side by side, and no model here "
-        f"has been measured so. A new run with {setting('think', '0,64,256')} does that."
+        "This page needs a model that was measured under several budgets of thought. To measure one, start "
+        f"a run with {setting('think', '0,64,256')}."
     )
     if not cache.read_only():
         with st.container(horizontal=True, vertical_alignment="center"):

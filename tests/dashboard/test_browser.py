@@ -256,7 +256,7 @@ def test_a_live_question(visit, store, model):
     page = visit(f"ask?run={run}&source=live")
     page.get_by_label("Question", exact=True).fill(MARKUP)
     page.get_by_text("Explore").first.click()  # what was typed, and not yet sent, outlasts another page
-    page.get_by_role("link", name="Thinking").click()
+    page.get_by_role("menuitem", name="Thinking").click()
     expect(page.get_by_text("The model's thought")).to_be_visible()
     page.go_back()
     expect(page.get_by_label("Question", exact=True)).to_have_value(MARKUP)

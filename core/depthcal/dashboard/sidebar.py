@@ -153,7 +153,8 @@ def pick(*, bins: bool = False, fitting: bool = False, among: Sequence[RunInfo] 
     names = {code: languages.name(code) for code in info.languages}
     with st.sidebar:
         sizes = {"item": info.items, "language": len(info.languages), "layer": info.layers}
-        show.small(" · ".join(counted(count, noun) for noun, count in sizes.items()))
+        thought = f" · thinking {counted(info.think, 'token')}" if info.think else ""
+        show.small(" · ".join(counted(count, noun) for noun, count in sizes.items()) + thought)
         given: JsonObject = {
             "languages": url.several(WIDGETS["languages"], "languages", names, placeholder="All languages")
         }
