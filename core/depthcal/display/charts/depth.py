@@ -89,7 +89,7 @@ def one_lens(
         traces.append(legend_entry(GUESSING, {"symbol": "square", "size": 14, "color": _SHADE}))
     extra = 22 * ((table[by].nunique() + 2) // 6)
     grid.height += extra
-    margin = {"l": 10, "r": 10, "t": 78 + extra, "b": 10}
+    margin = theme.margins(78 + extra)
     return grid.figure(traces, shapes=shapes, annotations=grid.layout["annotations"] + labels, margin=margin)
 
 

@@ -124,6 +124,7 @@ def on_a_phone(figure: go.Figure) -> go.Figure:
     layout = spec["layout"] | {"font": {"size": 11}, "dragmode": False}
     for name in [name for name in layout if name.startswith(("xaxis", "yaxis"))]:
         layout[name]["fixedrange"] = True
+    layout["margin"] |= {"l": 10, "r": 10}  # Plotly widens them just as far as it must
     legend = _legend_height(spec["data"], layout)
     if layout.get("meta"):
         title_lines = 1 + layout["annotations"][0]["text"].count("<br>")

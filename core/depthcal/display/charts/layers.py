@@ -127,7 +127,7 @@ def layer_curves(
             traces.append(reference_line(span, [level, level], "Chance") | place | {"showlegend": False})
     extra = 22 * (table[by].nunique() // 6)
     grid.height += extra
-    return grid.figure(traces, shapes=shapes, margin={"l": 10, "r": 10, "t": 70 + extra, "b": 10})
+    return grid.figure(traces, shapes=shapes, margin=theme.margins(70 + extra))
 
 
 def heatmap(table: pd.DataFrame, metric: str) -> go.Figure:
@@ -170,7 +170,7 @@ def heatmap(table: pd.DataFrame, metric: str) -> go.Figure:
         yaxis={"range": [len(names) - 0.5, -0.5], "showgrid": False, "type": "category", "dtick": 1},
         showlegend=False,
         hoverdistance=-1,
-        margin={"l": 10, "r": 10, "t": 10, "b": 10},
+        margin=theme.margins(10) | {"r": 90, "b": 74},
     )
 
 

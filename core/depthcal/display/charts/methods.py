@@ -168,6 +168,7 @@ def risk_coverage(table: pd.DataFrame, target: float, by: str) -> go.Figure:
         380,
         xaxis=theme.percent("Share of the questions that it answers", range=[0, 1.02]),
         yaxis=theme.percent("Wrong answers", range=[0, max(table["risk"].max(), target) * 1.08]),
+        margin=theme.margins(62),
         shapes=[allowed],
         annotations=[label | {"x": 0, "xanchor": "left", "y": target, "yanchor": "top"}],
         showlegend=True,

@@ -56,6 +56,6 @@ def playable(figure: go.Figure, frames: Mapping[int, Spec], shown: int) -> go.Fi
         "font": {"color": "#111", "size": 16},
     }
     layout |= {"sliders": [slider], "updatemenus": [button], "height": layout["height"] + _ROOM}
-    layout["margin"] = layout["margin"] | {"b": _ROOM + 50}
+    layout["margin"] = layout["margin"] | {"b": _ROOM + 55}
     animated = go.Figure(spec, _validate=False)
     return with_frames(animated, [frame | {"name": str(layer)} for layer, frame in frames.items()])

@@ -104,6 +104,7 @@ def reliability_diagram(bins: pd.DataFrame, height: int = 500, *, pooled: bool =
         yaxis=theme.percent("How often it is right", domain=[0.24, 1], **_UNIT),
         yaxis2={"title": {"text": "Count"}, "domain": [0, 0.17], "nticks": 3},
         barmode="overlay",
+        margin=theme.margins(42),
         annotations=[
             {"x": x, "y": y, "text": text, "showarrow": False, "font": {"color": theme.GREY}}
             for x, y, text in notes

@@ -46,5 +46,5 @@ def savings(rows: pd.DataFrame) -> go.Figure:
         zerolinecolor=theme.translucent(theme.GREY, 0.25),  # faint, because it runs through the names
     )
     height = 70 + (52 if len(rows) < 6 else 40) * len(rows)
-    margin = {"l": 10, "r": 10, "t": 10, "b": 10}
+    margin = theme.margins(10) | {"l": 16}
     return theme.figure([bars], height, xaxis=x_axis, yaxis=y_axis, showlegend=False, margin=margin)

@@ -56,6 +56,7 @@ def option_paths(
     layout: Spec = {
         "xaxis": {"title": {"text": "Layer"}, "range": [first - 0.4, last + 0.4], "zeroline": False},
         "yaxis": theme.percent("Probability", range=[-0.02, 1.1], **theme.HALVES),
+        "margin": theme.margins(62),
     }
     if marked is not None:
         band = {"x0": marked - 0.4, "x1": marked + 0.4, "y0": 0, "y1": 1, "yref": "paper"}

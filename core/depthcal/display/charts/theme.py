@@ -55,6 +55,11 @@ def percent(title: str = "", **settings: Any) -> Spec:
     return {"title": {"text": title}, "tickformat": ".0%", "hoverformat": ".1%"} | settings
 
 
+def margins(top: int) -> Spec:
+    """Return margins with room for the axes' titles. Where Plotly has to widen one, it draws all again."""
+    return {"l": 84, "r": 16, "t": top, "b": 68}
+
+
 def figure(traces: list[Spec], height: int, **layout: Any) -> go.Figure:
     """Return a figure from plain dicts, without validation, which takes longer than all the analysis."""
     base = {
