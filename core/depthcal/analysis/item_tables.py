@@ -25,7 +25,7 @@ def _answers(
     data: Trajectories, texts: Texts, rows: NDArray, layers: Sequence[int]
 ) -> tuple[NDArray, NDArray]:
     """Return the (rows,) gold answers and the model's (rows, layers) answers, as labels or as text."""
-    chosen = data.answer[np.ix_(rows, layers)]
+    chosen = data.answer[rows[:, None], list(layers)]
     if texts.predicted is not None:
         answers, predicted = np.full(chosen.shape, None, dtype=object), texts.predicted[rows]
         if (is_given := ~pd.isna(predicted)).any():
