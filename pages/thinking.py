@@ -22,8 +22,10 @@ def explain_how_to_begin() -> None:
     )
     if not cache.read_only():
         with st.container(horizontal=True, vertical_alignment="center"):
-            if not set(cache.memo(demo.run_ids)) <= {info.run for info in cache.runs()}:
-                st.button("Load the shipped runs", type="primary", on_click=demo.load, args=(cache.store(),))
+            has_demo = set(cache.memo(demo.run_ids)) <= {info.run for info in cache.runs()}
+            if not has_demo and st.button("Load the shipped runs", type="primary"):
+                demo.load(cache.store())
+                st.rerun()
             st.page_link("pages/runs.py", label="Start a new run", icon=":material/play_arrow:")
     show.folded("The same from the command line", code=[EXAMPLE])
 

@@ -101,7 +101,7 @@ def by_budget(runs: Mapping[int, AtBudget], bins: Bins = DEFAULT_BINS) -> pd.Dat
             changes = _changes(now, first[code], questions) if budget > min(runs) else {}
             rows.append(described | thoughts | levels | {"floor": floors[code]} | changes)
     order = list(first)
-    return pd.DataFrame(sorted(rows, key=lambda row: order.index(row["language"])))
+    return pd.DataFrame(sorted(rows, key=lambda row: order.index(str(row["language"]))))
 
 
 def _effect(last: pd.Series) -> Effect:

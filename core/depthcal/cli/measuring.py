@@ -177,7 +177,7 @@ def run(
 
     texts: JsonObject = {"system": _text_or_file(prompt.system), "template": _text_or_file(prompt.template)}
     request = take_fields(Request, o.given(what, prompt, machine, file) | texts | {"model": what.model[0]})
-    opened, models, reports = open_store(store), list(dict.fromkeys(what.model)), []
+    opened, models, reports = open_store(store), list(dict.fromkeys(what.model)), list[JsonObject]()
     for model in models if len(models) > 1 else ():  # a misspelt one is found now, and not after hours
         sources.identify(replace(request.model_ref, model=model), opened.get_metadata, request.revision)
     for model in models:

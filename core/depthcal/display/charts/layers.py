@@ -44,7 +44,7 @@ def colour_scale(low: float, high: float, *, signed: bool, digits: int = 0) -> S
     return bar | {"colorscale": _SEQUENTIAL, "zmin": low, "zmax": high}
 
 
-def reference_line(x: list[float], y: list[float], name: str) -> Spec:
+def reference_line(x: list[float] | list[str], y: list[float], name: str) -> Spec:
     """Return a dotted line, such as chance or the noise floor."""
     line = {"color": theme.FAINT, "dash": "dot", "width": 2}
     return {

@@ -48,7 +48,7 @@ class Sampler:
         if self._penalty:
             longest = max(map(len, sequences))
             seen: Any = torch.tensor([[*ids, *[ids[0]] * (longest - len(ids))] for ids in sequences])
-            logits = self._penalty(seen.to(logits.device), logits)  # type: ignore[arg-type]
+            logits = self._penalty(seen.to(logits.device), logits)
         # The other filters then sort a few candidates, and not the vocabulary.
         scores, candidates = logits.topk(min(self._top_k or logits.shape[-1], logits.shape[-1]))
         scores = scores.nan_to_num()  # such a row is skipped when it is read

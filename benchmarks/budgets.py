@@ -1,4 +1,4 @@
-"""What thinking costs: python benchmarks/thinking.py [MODEL] [QUESTIONS] [BUDGETS] [REPEATS] [DTYPE]
+"""What thinking costs: python benchmarks/budgets.py [MODEL] [QUESTIONS] [BUDGETS] [REPEATS] [DTYPE]
 
 All budgets together should take at most 1.3 times as long as the largest alone, and that no longer than
 one batch of `generate`. Both sample by the model's generation config from the same prompts.
@@ -7,6 +7,7 @@ one batch of `generate`. Both sample by the model's generation config from the s
 
 import sys
 from functools import partial
+from typing import cast
 
 import numpy as np
 import torch
@@ -20,12 +21,13 @@ from depthcal.models.engine.thinking import Thinker, Topic
 from depthcal.questions import prompts
 from depthcal.questions.selection import select
 from depthcal.records.results import Scored
+from depthcal.records.runs import Dtype
 
 NAME = sys.argv[1] if len(sys.argv) > 1 else SMALL
 COUNT = int(sys.argv[2]) if len(sys.argv) > 2 else 32
 BUDGETS = tuple(map(int, (sys.argv[3] if len(sys.argv) > 3 else "0,64,256").split(",")))
 REPEATS = int(sys.argv[4]) if len(sys.argv) > 4 else 3
-DTYPE = sys.argv[5] if len(sys.argv) > 5 else "float32"
+DTYPE = cast(Dtype, sys.argv[5] if len(sys.argv) > 5 else "float32")
 
 folder = locating.fetch(locating.locate(NAME))
 load = partial(loading.load, folder, NAME, DTYPE, devices.pick_device(), trust_remote_code=False)
@@ -70,9 +72,10 @@ def generate() -> None:
 
 
 works = (partial(ours, tuple(sorted(BUDGETS))), partial(ours, (max(BUDGETS),)), generate)
-ours((0, 2))  # a first pass prepares the kernels
+first = seconds(works[1])  # on a CPU, this prepares a kernel for each number of rows
 together, alone, theirs = np.array([[seconds(work) for work in works] for _ in range(REPEATS)]).T
 print(f"All budgets {spread(together)} s, the largest alone {spread(alone)} s, generate {spread(theirs)} s.")
+print(f"The first pass of the largest, which is left out, took {first:.2f} s.")
 print(f"All budgets against the largest: {spread(together / alone)} times as long.")
 print(f"The largest against generate: {spread(theirs / alone)} times as fast.")
 print(f"depthcal wrote {written['depthcal']:,} tokens of thought, and generate {written['generate']:,}.")
