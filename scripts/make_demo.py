@@ -37,9 +37,8 @@ RUNS = {
     "1-smollm3-atlas": Request(
         model=SMOL_3, languages="en,de,zh,ar,id,hi,sw,yo", limit=200, dtype="bfloat16"
     ),
-    "2-smollm2-atlas": Request(
-        model=SMOL_2, languages="en,de,es,fr,id,it,sw,zh", limit=250, dtype="bfloat16"
-    ),
+    # Another draw of the questions than the one on which `attention-heads` was designed.
+    "2-smollm2-atlas": Request(model=SMOL_2, languages="en,de,id,sw,zh", limit=200, seed=1, dtype="bfloat16"),
     "3-smollm3-mmmlu": Request(
         model=SMOL_3, benchmark="mmmlu", languages="en,de,es,id,zh,ar", limit=250, dtype="float32"
     ),
@@ -48,7 +47,7 @@ RUNS = {
         model=SMOL_2, benchmark="atlas-open", languages="en,de,fr", limit=200, dtype="float32"
     ),
     "6-smollm3-atlas-think-64": replace(_THINKING, think=64),
-    "7-smollm3-atlas-think-256": replace(_THINKING, think=256),
+    "7-smollm3-atlas-think-192": replace(_THINKING, think=192),
 }
 
 
@@ -58,6 +57,9 @@ def compute_results(run: ViewedRun) -> None:
     if run.info.kind is not Kind.CHOICE:
         return
     tables.compute_lenses(run)
+    if run.info.think:  # the other recipes would make the demo too large
+        methods.half_fit(run)
+        return
     stopping.curve(run)
     for recipe in [
         *(run.with_settings(lens=lens) for lens in get_args(Lens)),

@@ -7,6 +7,7 @@ the questions on which methods may be developed, which no figure of the study us
 """
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
@@ -29,20 +30,20 @@ LONGEST = 250  # characters in an MMLU question and its options; longer ones cos
 FOR_DEVELOPMENT, FOR_THE_STUDY = 400, 500
 
 
+def _row(name: str, question: str, options: Sequence[str], gold: int | None) -> dict[str, str]:
+    assert gold is not None
+    row = {"id": name, "language": "en", "question": question, "answer": option_label(gold)}
+    return row | {option_label(index): option for index, option in enumerate(options)}
+
+
 def write_mmlu(folder: Path) -> None:
     """Write two samples of MMLU's short questions that share none."""
-    questions = [task.question for task in select(Mmlu(folder), ["en"], limit=None, shots=0, seed=0)]
-    rows = pd.DataFrame(
-        {
-            "id": question.id,
-            "language": "en",
-            "question": question.text,
-            "answer": option_label(question.gold),
-        }
-        | dict(zip("ABCD", question.options, strict=True))
-        for question in questions
-        if len(question.text + "".join(question.options)) <= LONGEST and len(set(question.options)) == 4
-    ).drop_duplicates("question")
+    short = []
+    for task in select(Mmlu(folder), ["en"], limit=None, shots=0, seed=0):
+        question = task.question
+        if len(question.text + "".join(question.options)) <= LONGEST and len(set(question.options)) == 4:
+            short.append(_row(question.id, question.text, question.options, question.gold))
+    rows = pd.DataFrame(short).drop_duplicates("question")
     rows[:FOR_DEVELOPMENT].to_csv(WORK / "mmlu-development.csv", index=False)
     rows[FOR_DEVELOPMENT:][:FOR_THE_STUDY].to_csv(MMLU, index=False)
 
@@ -54,9 +55,7 @@ def write_commonsenseqa(folder: Path) -> None:
         question, _, listed = entry.question["en"].partition("Select one from the following choices")
         options = listed.strip().splitlines()
         if len(set(options)) == 5 and entry.answer["en"] in options:
-            answer = option_label(options.index(entry.answer["en"]))
-            row = {"id": entry.question_id, "language": "en", "question": question, "answer": answer}
-            rows.append(row | dict(zip("ABCDE", options, strict=True)))
+            rows.append(_row(entry.question_id, question, options, options.index(entry.answer["en"])))
     pd.DataFrame(rows).to_csv(COMMONSENSEQA, index=False)
 
 
@@ -86,7 +85,8 @@ def main() -> None:
     by_model: list[list[Snapshot]] = []
     for atlas in (request for request in RUNS.values() if request.benchmark == "atlas" and not request.think):
         files = (
-            replace(atlas, benchmark=str(path), languages=(), limit=None) for path in (MMLU, COMMONSENSEQA)
+            replace(atlas, benchmark=str(path), languages=(), limit=None, seed=0)
+            for path in (MMLU, COMMONSENSEQA)
         )
         by_model.append([measure(request) for request in (atlas, *files)])
     print(depthcal.study([run.info.run for runs in by_model for run in runs], store=STORE).to_string())

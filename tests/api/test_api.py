@@ -111,7 +111,7 @@ def test_every_figure_is_drawn_or_says_what_is_missing(ids, kind):
             "runs",  # without ids or texts, no question is known to be the same as another
         },
     }
-    assert refused == lacking[kind]
+    assert refused == lacking[kind] | {"thinking", "thought"}  # none of these runs thought
 
 
 @pytest.mark.parametrize(

@@ -12,12 +12,12 @@ from depthcal.store import demo
 
 
 def _demo_around(shown: RunInfo) -> list[RunInfo]:
-    """Return the demo's multiple-choice runs that the store holds.
+    """Return the demo's multiple-choice runs without thinking that the store holds.
 
     Empty if the run shown is not the demo's.
     """
     ids = cache.memo(demo.run_ids)
-    in_store = {info.run: info for info in cache.runs() if info.kind is Kind.CHOICE}
+    in_store = {info.run: info for info in cache.runs() if info.kind is Kind.CHOICE and not info.think}
     return [in_store[run] for run in ids if run in in_store] if shown.run in ids else []
 
 
@@ -35,14 +35,11 @@ def offer_others(shown: RunInfo) -> None:
 
 
 def _offer(label: str, infos: Iterable[RunInfo]) -> None:
-    """Draw a link to the story of each of these runs; of one model on one benchmark, only to the first."""
-    firsts: dict[tuple[str, str], str] = {}
-    for info in infos:
-        firsts.setdefault((info.model, info.benchmark), info.run)
-    if firsts:
+    """Draw a link to the story of each of these runs."""
+    if runs := [info.run for info in infos]:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.text(label)
-            for run in firsts.values():
+            for run in runs:
                 if st.button(_label(run), key=f"story-{run}"):
                     url.forget("languages", "subjects", "fit_on")
                     url.put("run", run)

@@ -4,9 +4,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from depthcal.analysis.health import Finding, Problem, Sign
+from depthcal.display.sentences.words import counted, named
 from depthcal.records import languages
 from depthcal.records.errors import setting
 from depthcal.records.questions import option_label
+
+_MOST_NAMED = 3  # languages in a headline
 
 
 class _Wording(NamedTuple):
@@ -103,8 +106,11 @@ _WORDINGS = {
 
 
 def headline(finding: Finding) -> str:
-    """Say what is wrong, in a few words."""
-    return _WORDINGS[finding.problem].headline
+    """Say what is wrong and where, in a few words."""
+    what, codes = _WORDINGS[finding.problem].headline, list(finding.where)
+    if codes == [languages.UNDETERMINED]:
+        return what
+    return f"{what} in {named(codes) if len(codes) <= _MOST_NAMED else counted(len(codes), 'language')}"
 
 
 def fact(finding: Finding) -> str:
