@@ -16,10 +16,7 @@ import browsing
 
 IMAGES = shipped.ROOT / "docs" / "images"
 SHOTS = {"layers": ("layers", "dark"), "methods": ("methods", "light")}
-FRAME, LAST_FRAME = 350, 2500  # milliseconds
-SHOW_FRAME = """(chart, name) => Plotly.animate(
-    chart, [name], {mode: "immediate", frame: {duration: 0, redraw: true}, transition: {duration: 0}}
-)"""
+FRAME, LAST_FRAME = 250, 2500  # milliseconds
 
 
 def opened(browser: Any, address: str, scheme: str) -> Any:
@@ -32,11 +29,14 @@ def opened(browser: Any, address: str, scheme: str) -> Any:
 
 
 def animate(page: Any, path: Path) -> None:
-    """Play the page's first chart through the layers, and save that as a GIF."""
-    chart, frames = page.locator(".js-plotly-plot").first, []
-    for name in chart.evaluate("chart => chart._transitionData._frames.map(frame => frame.name)"):
-        chart.evaluate(SHOW_FRAME, name)
-        frames.append(Image.open(io.BytesIO(chart.screenshot())).convert("RGB").quantize(64))
+    """Play Home's question through the layers, and save that as a GIF."""
+    player, frames = page.locator(".dc-player"), []
+    slider = player.get_by_role("slider")
+    for layer in range(int(slider.get_attribute("max")) + 1):
+        slider.fill(str(layer))
+        slider.blur()
+        picture = Image.open(io.BytesIO(player.screenshot(animations="disabled")))
+        frames.append(picture.convert("RGB").quantize(64))
     durations = [FRAME] * (len(frames) - 1) + [LAST_FRAME]
     frames[0].save(path, save_all=True, append_images=frames[1:], duration=durations, loop=0, optimize=True)
 
@@ -45,6 +45,6 @@ with tempfile.TemporaryDirectory() as folder:
     store = Store(Path(folder, "store.duckdb"))
     demo.load(store)
     with browsing.serving(store.path) as (home, _), browsing.chromium() as chromium:
-        animate(opened(chromium, f"{home}/flips", "light"), IMAGES / "layers-playing.gif")
+        animate(opened(chromium, home, "light"), IMAGES / "layers-playing.gif")
         for image, (route, colours) in SHOTS.items():
             opened(chromium, f"{home}/{route}", colours).screenshot(path=IMAGES / f"{image}.png")

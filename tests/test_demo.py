@@ -65,9 +65,7 @@ def test_a_run_brings_every_lens_and_method_without_the_states(choice_runs):
         for lens in ("normed", "raw", "centred", "tuned", "attention"):
             assert methods.method_summary.stored(run.view(lens=lens)).waiting_for_job == []
             not_run = methods.comparison(run.view(lens=lens)).fits.unavailable
-            assert not not_run or (
-                run.benchmark == "mmmlu" and all("last-layer-" in name for name in not_run)
-            )
+            assert all(name.startswith("last-layer-") and run.benchmark == "mmmlu" for name in not_run)
             assert run.view(lens=lens).metrics()["accuracy"].equals(run.metrics()["accuracy"])
 
 
@@ -176,6 +174,4 @@ def test_a_store_with_an_earlier_demo_keeps_it_beside_this_one_under_other_title
     assert len(infos) == len(earlier) + len(runs)
     named = titles(infos)
     assert len(set(named.values())) == len(infos)
-    assert any(
-        title.startswith("SmolLM2-1.7B-Instruct on atlas (earlier prompts") for title in named.values()
-    )
+    assert any("SmolLM2-1.7B-Instruct on atlas (earlier prompts" in title for title in named.values())

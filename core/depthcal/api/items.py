@@ -13,13 +13,12 @@ from depthcal.api.viewed import ViewedRun
 from depthcal.calibration import lenses
 from depthcal.calibration.lenses import confidences
 from depthcal.calibration.lenses.base import FittedLens, with_scores
-from depthcal.questions.atlas import CORRECTED, GIVEAWAY
+from depthcal.questions.atlas import GIVEAWAY
 from depthcal.records.caching import cached
 from depthcal.records.errors import InputError, setting
 from depthcal.records.questions import option_label
 from depthcal.records.results import Item
 from depthcal.records.runs import Kind
-from depthcal.records.trajectories import Trajectories
 from depthcal.store import options, reading
 
 _stored_item = cached(reading.item)
@@ -93,16 +92,11 @@ def live_trace(run: ViewedRun, item: Item) -> ItemTrace:
     return replace(recorded, data=with_scores(recorded.data, scores))
 
 
-def _corrected_last(run: ViewedRun, rows: NDArray) -> NDArray:
-    """Move to the end the atlas questions that may have two right options. A list opens on its first."""
-    return rows[np.argsort(pd.Index(run.data.item[rows], dtype=object).isin(CORRECTED), kind="stable")]
-
-
 @cached
 def in_bin(run: ViewedRun, layer: int | None, language: str | None, bin_: int | None) -> pd.DataFrame:
     """Return the items of a language and a bin, where None is all. Sure and wrong answers come first."""
     rows = item_tables.behind(run.data, run.data.index_of(layer), language, bin_, run.bins)
-    return listing(run, _corrected_last(run, rows), layer)
+    return listing(run, rows, layer)
 
 
 @cached
@@ -115,12 +109,7 @@ def in_language(run: ViewedRun, language: str) -> pd.DataFrame:
 def flipped(run: ViewedRun, layer: int, *, won: bool = False) -> pd.DataFrame:
     """Return the items that this layer had right and the last has wrong, or with `won` the reverse."""
     lost_rows, won_rows = flips.rows_of(run.data, run.data.index_of(layer))
-    return listing(run, _corrected_last(run, won_rows if won else lost_rows), layer)
-
-
-def _makes_a_good_example(data: Trajectories) -> NDArray:
-    """Return whether each item has one right option, which spelling alone does not give away."""
-    return (data.subject != GIVEAWAY) & ~np.isin(data.item, CORRECTED)
+    return listing(run, won_rows if won else lost_rows, layer)
 
 
 @cached
@@ -133,7 +122,7 @@ def featured_flip(run: ViewedRun) -> ItemTrace | None:
     if not data.has_options or tables.flip_counts(run).empty:
         return None
     lost, _ = flips.rows_of(data, data.index_of(tables.middle_layer(run)))
-    lost = lost[_makes_a_good_example(data)[lost]]
+    lost = lost[data.subject[lost] != GIVEAWAY]
     for preferred in (tables.wrong_without_bias(run), data.language_codes != "en"):
         if preferred is not None and preferred[lost].any():
             lost = lost[preferred[lost]]
@@ -143,7 +132,7 @@ def featured_flip(run: ViewedRun) -> ItemTrace | None:
 def learnt_late(run: ViewedRun) -> ItemTrace:
     """Return an item that the middle layer had wrong, and the last has right with high confidence."""
     data = run.data
-    sureness = data.correct[:, -1] * data.confidence[:, -1] * _makes_a_good_example(data)
+    sureness = data.correct[:, -1] * data.confidence[:, -1] * (data.subject != GIVEAWAY)
     return _trace_at(run, int(np.argmax(sureness * np.where(data.correct[:, data.layers // 2], 1, 2))))
 
 

@@ -21,15 +21,6 @@ from depthcal.records.questions import Question
 SEED = 0
 N_OPTIONS = 4
 GIVEAWAY = "giveaway"  # the subject of the questions that spelling alone can answer
-# In runs of earlier releases, the demo's among them, these questions have a second right option.
-CORRECTED = (
-    "official-language/8ccc26e0",
-    "official-language/29ee249a",
-    "language-territory/c33ba658",
-    "city-territory/0b474fd9",
-    "city-territory/96a14f4d",
-    "territory-city/f24b2cca",
-)
 
 
 @dataclass(frozen=True, slots=True)
