@@ -11,6 +11,7 @@ from depthcal.analysis.scores import ALL
 from depthcal.analysis.verdict import Verdict
 from depthcal.calibration.methods import METHODS
 from depthcal.calibration.methods.base import ANY
+from depthcal.calibration.methods.own import Adapter
 from depthcal.records.settings import Rule
 
 
@@ -21,6 +22,7 @@ class Role(StrEnum):
     BASELINE = "best baseline"
     PAPER = "the paper's best"
     RECOMMENDED = "recommended"
+    REGISTERED = "yours"
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +65,7 @@ def picked_layers(comparison: Comparison) -> PickedLayers | None:
 
 
 def shortlist(comparison: Comparison, verdict: Verdict) -> Shortlist:
-    """Return the final layer, the best baseline, the paper's best method and the recommended one."""
+    """Return the final layer, the best baseline, the paper's best, the recommended and the user's own."""
     others = [name for name in comparison.methods if name != "final"]
     same_as_final = [name for name in others if comparison.equals_final(name)]
     baselines = [name for name in others if not METHODS[name].uses_layers]
@@ -80,6 +82,9 @@ def shortlist(comparison: Comparison, verdict: Verdict) -> Shortlist:
         if names:
             best = comparison.lowest_loss(names)
             roles.setdefault("final" if best in same_as_final else best, []).append(role)
+    for name in others:
+        if issubclass(METHODS[name], Adapter):
+            roles.setdefault(name, []).append(Role.REGISTERED)
     return Shortlist(roles, same_as_final, picked_layers(comparison))
 
 

@@ -103,7 +103,7 @@ def test_an_entry_point_reaches_the_command_line_and_cannot_break_it(run, tmp_pa
     done = subprocess.run(
         command, env=os.environ | {"PYTHONPATH": str(tmp_path)}, capture_output=True, text=True, check=True
     )
-    assert (
-        next(line for line in done.stdout.splitlines() if line.split()[:1] == ["half"]).split()[4] == "25.0"
-    )
+    [row] = [line.lower().split() for line in done.stdout.splitlines() if "yours" in line.lower().split()]
+    accuracy, loss = float(row[2]), float(row[5])
+    assert row[0] == "half" and loss == pytest.approx(25 + 100 - accuracy)  # a Brier score of 0.25
     assert "Not run: “broken”. It failed (ZeroDivisionError" in done.stdout and "c is left out" in done.stderr

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import tiny
+from depthcal.store import Store
 
 QUESTIONS = "id,language,question,A,B,C,answer\n1,en,One?,x,y,z,A\n2,en,Two?,x,y,,y\n1,de,Eins?,x,y,z,a\n"
 
@@ -28,6 +29,7 @@ def test_only_what_is_new_is_computed(run, cli, sql):
             "lens": "normed",
             "tails": ["normed", "raw"],
             "state_form": "block",
+            "think": 0,
         }
     ]
     assert sql("SELECT count(DISTINCT item), count(*) FROM predictions") == [(8, 48)]
@@ -83,7 +85,7 @@ def test_a_cached_run_imports_no_torch_and_ignores_the_folder_s_place(run, model
         "tokens": 0,
         "seconds": 0,
         "device": "cpu",
-        "dtype": "float32",
+        "dtype": Store().find(run.id).spec.dtype,  # it depends on the processor
     }
     assert imported == "False"
 
