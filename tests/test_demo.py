@@ -98,7 +98,7 @@ def test_the_first_run_has_two_budgets_of_thought(runs, dashboard):
         (64, [100] * 3),
         (192, [100] * 3),
     ]
-    assert runs[-1].table("thoughts")["text"].str.len().min() > 0
+    assert runs[-1].table("thoughts")["thought"].str.len().min() > 0
     assert "192 tokens" in render("thinking").html
 
 

@@ -17,7 +17,7 @@ THEN = json.loads(gzip.decompress((HERE / "demo-1.json.gz").read_bytes()))
 
 
 def by_language(tables):
-    """A report's figures other than 0. The methods have a new layout, and are checked in the other exports."""
+    """A report's figures other than 0. The methods have a new layout, and other exports check them."""
     if isinstance(tables, dict):
         kept = [table for name, table in tables.items() if not name.endswith(("methods.tex", "accuracy.tex"))]
     else:
