@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -17,12 +18,16 @@ THEN = json.loads(gzip.decompress((HERE / "demo-1.json.gz").read_bytes()))
 
 
 def by_language(tables):
-    """A report's figures other than 0. The methods have a new layout, and other exports check them."""
-    if isinstance(tables, dict):
-        kept = [table for name, table in tables.items() if not name.endswith(("methods.tex", "accuracy.tex"))]
-    else:
-        kept = tables[:-1]
-    return [[figure for figure in table.split() if float(figure)] for table in kept]
+    """A report's figures. The methods have a new layout, and other exports check them."""
+    named = tables if isinstance(tables, dict) else dict(enumerate(tables[:-1]))
+    kept = {}
+    for name, table in named.items():
+        figures = re.sub(r"-0\.0\b", "0.0", table).split()  # a zero has lost its sign
+        if str(name).endswith("confidences.tex"):  # it leaves out some zeros
+            kept[name] = [figure for figure in figures if float(figure)]
+        elif not str(name).endswith(("methods.tex", "accuracy.tex")):
+            kept[name] = figures
+    return kept
 
 
 @pytest.mark.parametrize("bundle", sorted((HERE / "demo-1").iterdir()), ids=lambda path: path.stem)
