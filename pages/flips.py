@@ -5,7 +5,7 @@ import streamlit as st
 from depthcal.api import figures, items, tables
 from depthcal.dashboard import browse, code, frame, show, sidebar, url
 from depthcal.display import columns
-from depthcal.display.sentences import runs
+from depthcal.display.sentences import layers
 
 show.title("Did the model have the right answer, and lose it?")
 picked = sidebar.pick()
@@ -37,7 +37,7 @@ def against_a_layer() -> None:
             run.layer_numbers[:-1], tables.middle_layer(run), "Compare the last with layer"
         )
     with opening:
-        picked.answer(runs.flips_lost(counts, layer))
+        picked.answer(layers.flips_lost(counts, layer))
         picked.show_health()
     lists = {"any": "Any question"}
     if own := counts[counts["layer"] == layer].to_dict("records"):
@@ -50,7 +50,7 @@ def against_a_layer() -> None:
         show.note("There is no such question at this layer. Try the other list, or another layer.")
     else:
         browse.listing(run, listed, layer, "flips", flip_columns(which, layer), folded=True)
-    show.text(runs.flips_in_perspective(counts, layer))
+    show.text(layers.flips_in_perspective(counts, layer))
 
 
 against_a_layer()

@@ -9,7 +9,7 @@ from depthcal.api.figures import CURVES, Lines
 from depthcal.calibration.lenses import LENSES
 from depthcal.dashboard import browse, cache, code, frame, job_buttons, show, sidebar, url
 from depthcal.display import charts, columns
-from depthcal.display.sentences import layers, runs
+from depthcal.display.sentences import layers
 from depthcal.records.errors import InputError
 from depthcal.records.settings import Lens
 
@@ -48,7 +48,8 @@ picked.need_layers()
 run = picked.pictures
 best, means = tables.best_calibrated_layer(run), tables.mean_by_layer(run)
 with opening:
-    forms = "" if run.data.same_answer else layers.where_the_answer_forms(means, tables.able_layers(run))
+    able, formed = tables.able_layers(run), tables.answer_layer(run)
+    forms = "" if run.data.same_answer else layers.where_the_answer_forms(means, able, formed)
     picked.answer(f"{forms} {layers.how_far_off(means, best)}".lstrip())
     picked.show_health()
 lines: Lines | None = None
@@ -94,7 +95,7 @@ def scale_or_information() -> None:
     if best is None:
         show.stop("No layer before the last knows enough to be better calibrated.")
     show.chart(figures.scale(run), "scale")
-    show.text(runs.scale(tables.scale(run), best))
+    show.text(layers.scale(tables.scale(run), best))
     show.small(
         "A layer can be better calibrated just because its scores are smaller, which a temperature does "
         "for the last layer too. What remains once both have a fitted temperature is information."

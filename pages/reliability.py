@@ -58,7 +58,7 @@ def diagram() -> None:
         show.chart(drawn, "reliability", on_click=lambda point: url.put("bin", point[:3]))
     with right:
         offer_to_play(run, layer)
-    show.text(reliability.ece(final, each if several and not is_one else None))
+    show.text(reliability.ece(final, final if is_one else each))
     show.small(
         "On the dotted line the model is right as often as it says. Bars through the points are 95% "
         "intervals. Click a point for the questions behind it."

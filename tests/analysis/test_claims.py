@@ -6,16 +6,16 @@ import synthetic
 from depthcal.analysis.claims import Claim, Lack, Lead, Result, assess
 from depthcal.analysis.claims import ClaimTest as Outcome
 from depthcal.api import tables
-from depthcal.display.sentences import claims, runs
+from depthcal.display.sentences import claims, layers
 from depthcal.ingest.importers import importing
 from depthcal.store import Store
 from synthetic import compare
 
 
-def assessed(n, sharpness, layers=slice(None)):
+def assessed(n, sharpness, kept=slice(None)):
     logits, gold, codes = synthetic.layered(n=n, codes=("en", "hi"))
     logits[:, :, 3] = logits[:, :, 2] * np.reshape(sharpness, (-1, 1, 1))
-    data = synthetic.trajectories(logits[:, :, layers], gold, codes)
+    data = synthetic.trajectories(logits[:, :, kept], gold, codes)
     comparison = compare(data, ["base-rate", "final", "best-layer", "good-layers-hidden"])
     return {tested.claim: tested for tested in assess(data, comparison)}
 
@@ -38,7 +38,7 @@ def test_few_questions_settle_nothing():
 
 
 def test_the_final_layer_is_never_compared_with_itself():
-    only_a_guesser_before_it = assessed(1000, [1, 4], layers=[0, 3])
+    only_a_guesser_before_it = assessed(1000, [1, 4], kept=[0, 3])
     for claim, tested in only_a_guesser_before_it.items():
         assert (tested.result is Result.UNTESTABLE) == (claim not in GAPS), claim
     assert only_a_guesser_before_it[Claim.ACCURACY_RISES].evidence is Lack.ONLY_THE_FINAL_LAYER
@@ -64,8 +64,8 @@ def test_a_low_ece_of_a_layer_that_barely_knows_is_no_better_calibration(cli):
 
 def test_the_sentence_says_whether_a_layer_s_ece_is_lower():
     means = pd.DataFrame({"ece": [0.3, 0.05, 0.1], "accuracy": [0.5, 0.6, 0.7]}, index=[1, 2, 3])
-    assert "no informed layer has a lower ECE" in runs.best_calibrated(means, 1, "raw")
-    assert "The lowest, at layer 2, is 5.0% against the last layer's 10.0%" in runs.best_calibrated(
+    assert "no informed layer has a lower ECE" in layers.best_calibrated(means, 1, "raw")
+    assert "The lowest, at layer 2, is 5.0% against the last layer's 10.0%" in layers.best_calibrated(
         means, 2, "raw"
     )
 

@@ -8,7 +8,7 @@ import synthetic
 from depthcal.analysis import scores, story
 from depthcal.analysis.gaps import language_gap
 from depthcal.analysis.story import Belief, Cause
-from depthcal.display.sentences import answers, runs, terms
+from depthcal.display.sentences import reliability, runs, terms
 from depthcal.display.story import depth as depth_step
 
 
@@ -95,7 +95,8 @@ def test_an_ece_within_its_noise_floor_is_good_news():
     assert runs.language_gap(gap).endswith(
         "as well calibrated as these questions can show in English, and overconfident in German."
     )
-    said = [answers.reliability(scores.reliability({"": part.outcomes()})) for _, part in data.by_language()]
+    each = [scores.reliability({"": part.outcomes()}) for _, part in data.by_language()]
+    said = [reliability.ece(bins, bins) for bins in each]
     assert ["as well calibrated as" in sentence for sentence in said] == [True, False]
 
 

@@ -103,3 +103,20 @@ def test_the_list_of_runs_tells_two_seeds_apart(run, cli):
     for seed in (0, 1):
         run("--languages", "en", "--limit", 1, "--seed", seed)
     assert all(f"tiny-llama on atlas (seed {seed})" in cli("runs").out for seed in (0, 1))
+
+
+def test_the_answer_forms_at_one_layer_on_every_page_and_not_at_one_that_is_only_lucky(cli):
+    gold = np.arange(40) % 4
+    wrong_at = [
+        range(8),
+        range(8, 16),
+        range(8, 16),
+    ]  # the first layer ties with the last, on other questions
+    chosen = np.stack(
+        [np.where(np.isin(range(40), wrong), (gold + 1) % 4, gold) for wrong in wrong_at], axis=1
+    )
+    logits = 3.0 * np.eye(4)[chosen][None]
+    importing.save(Store(), synthetic.predictions(logits, gold, ("en",)))
+    assert cli.json("study")[0]["answer_layer"] == 2
+    for page in ("home", "layers"):
+        assert "by layer 2 of 3" in render(page).html

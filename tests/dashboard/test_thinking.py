@@ -67,6 +67,16 @@ def test_the_page_the_commands_and_python_give_the_last_layer_s_figures_on_the_s
     assert list(mean_confidence) == pytest.approx(table["confidence"].tolist())
 
 
+def test_a_report_of_several_budgets_says_what_thinking_did(runs, cli, tmp_path):
+    said = cli("study", runs[0], runs[10]).out.rpartition("Its accuracy went ")[2].strip()
+    cli("export", runs[0], runs[10], "--format", "html", "--out", tmp_path / "report.html", "--folds", 2)
+    html = (tmp_path / "report.html").read_text()
+    assert said in html and "Tokens of thought" in html and len(table_with(html, "Budget")) == 6
+    cli("export", runs[0], runs[10], "--format", "latex", "--out", tmp_path / "paper", "--folds", 2)
+    main = (tmp_path / "paper/main.tex").read_text()
+    assert said.replace("%", r"\%") in main and f"figures/{runs[0]}-thinking-curves.tex" in main
+
+
 def test_a_question_s_map_and_thought_are_those_of_each_budget(runs):
     opened = {budget: depthcal.open_run(run, languages="de") for budget, run in runs.items()}
     item = opened[10].predictions()["item"][0]
@@ -100,7 +110,7 @@ def test_short_answers_think_too(model):
     asked = {"languages": "de", "limit": 3, "max_new_tokens": 2}
     run = depthcal.measure(model, "atlas-open", think=[0, 3], **asked)
     page = render("thinking", run=run.id)
-    assert page.charts == 2 and "cannot be judged on fewer than 20 questions" in page.html
+    assert page.charts == 2 and "cannot be judged on fewer than 30 questions" in page.html
     assert run.table("thoughts")["length"].tolist() == [3] * 3
 
 

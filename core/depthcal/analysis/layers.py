@@ -15,10 +15,12 @@ from depthcal.calibration.methods.selection import (
     chance_level,
     ranking_layers,
 )
+from depthcal.calibration.metrics.bootstrap import mean_of
 from depthcal.records.folds import sample, splits
 from depthcal.records.settings import DEFAULT_BINS, Bins
 from depthcal.records.trajectories import Trajectories
 
+LARGE_DEFICIT = 0.1  # an answer has formed only if an accuracy this far below the last layer's is ruled out
 _FOLDS = 5
 
 
@@ -157,7 +159,16 @@ def scale_and_information(
     )
 
 
-def answer_forms_at(means: pd.DataFrame, able: list[int]) -> int | None:
-    """Return the first layer that beats chance and is nearly as accurate as the last, if any is."""
-    accuracy = means["accuracy"]
-    return next((layer for layer in able if accuracy[layer] >= accuracy.iloc[-1] - ACCURACY_SLACK), None)
+def answer_forms_at(data: Trajectories, means: pd.DataFrame) -> int | None:
+    """Return the first earlier layer that beats chance and is nearly as accurate as the last, if any is.
+
+    Its paired interval must also rule out a large deficit. `means` are over the languages, by layer.
+    """
+    accuracy, resampler = means["accuracy"].to_numpy(), metrics.Resampler(data.question)
+    is_near = able_layers(data) & (accuracy >= accuracy[-1] - ACCURACY_SLACK)
+    for index in np.flatnonzero(is_near[:-1]):
+        lead = data.correct[:, [index]].astype(np.float32) - data.correct[:, -1:]
+        low, _ = mean_of([resampler.means(rows, lead[rows])[0] for rows in data.slices.values()]).interval()
+        if low > -LARGE_DEFICIT:
+            return data.layer_numbers[index]
+    return None

@@ -15,14 +15,13 @@ from depthcal.analysis.crossfit import cross_fit
 from depthcal.analysis.gaps import FEWEST_QUESTIONS
 from depthcal.calibration import metrics
 from depthcal.calibration.methods.selection import LEVEL
-from depthcal.calibration.metrics.bootstrap import Estimate, mean_of
+from depthcal.calibration.metrics.bootstrap import Estimate
 from depthcal.records.example import Example
 from depthcal.records.settings import DEFAULT_FITTING, Lens
 from depthcal.records.trajectories import Trajectories
 
 SURE = 0.8  # the confidences above this stand for "90% sure"
 LARGE_GAP = 0.15  # a confidence is believed only if an accuracy this far below it is ruled out
-LARGE_DEFICIT = 0.1  # an answer has formed only if an accuracy this far below the last layer's is ruled out
 LARGE_LEAD = 0.05  # a lead is only one of scale if a saving of this share of the answer loss is ruled out
 
 
@@ -119,19 +118,6 @@ class Depth:
     only_in: tuple[str, ...] = ()  # the low-resource languages, if all of this is about them alone
 
 
-def _forms_at(data: Trajectories, means: pd.DataFrame, able: list[int]) -> int | None:
-    """Return `layers.answer_forms_at`, among the layers whose paired interval rules out a large deficit."""
-    resampler = metrics.Resampler(data.question)
-    lead = data.correct.astype(np.float32) - data.correct[:, -1:]
-    by_language = [resampler.means(rows, lead[rows]) for rows in data.slices.values()]
-    near = [
-        number
-        for index, number in enumerate(data.layer_numbers[:-1])
-        if number in able and mean_of([leads[index] for leads in by_language]).interval()[0] > -LARGE_DEFICIT
-    ]
-    return layers.answer_forms_at(means, near)
-
-
 def _loss_with_a_temperature(data: Trajectories, layer: int) -> Estimate:
     fits = cross_fit(data.up_to(layer).last_layer(), DEFAULT_FITTING, methods=[REFERENCE])
     return Comparison(fits).estimate(REFERENCE, "loss")
@@ -167,7 +153,7 @@ def depth(data: Trajectories, means: pd.DataFrame, lens: Lens) -> Depth:
         confidence=means["confidence"].tolist(),
         ece=means["ece"].tolist(),
         informed=numbers[layers.informed_layers(data)].tolist(),
-        forms_at=_forms_at(data, means, numbers[layers.able_layers(data)].tolist()),
+        forms_at=layers.answer_forms_at(data, means),
         better=_better_layer(data, means, best) if is_better and isinstance(best, BestEarlier) else None,
         better_ruled_out=result is Result.FAILS,
     )

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from depthcal.analysis import scores
+from depthcal.analysis.gaps import FEWEST_QUESTIONS
 from depthcal.calibration.metrics import noise_floor
 from depthcal.calibration.metrics.bootstrap import Estimate, mean_of
 from depthcal.calibration.metrics.formulas import Z95
@@ -17,7 +18,6 @@ from depthcal.records.questions import option_label
 from depthcal.records.settings import DEFAULT_BINS, Bins
 from depthcal.records.trajectories import Trajectories
 
-FEWEST_QUESTIONS = 20  # below this, a bootstrap's interval is too narrow to judge by
 _CHANGES = ("accuracy", "confidence", "gap", "brier")
 Effect = Literal["more right", "less right", "only more sure", "more sure", "less sure", "unclear", "too few"]
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import pandas as pd
 
 from depthcal.analysis.comparison import Saving
-from depthcal.analysis.layers import answer_forms_at
 from depthcal.api import methods, tables, thinking
 from depthcal.api.figures import Chart
 from depthcal.api.viewed import ViewedRun
@@ -64,9 +63,10 @@ def _calibration(run: ViewedRun) -> JsonObject:
 def _where_the_answer_forms(run: ViewedRun) -> JsonObject:
     if run.layers == 1 or run.data.same_answer:
         return {}
-    pictures = run if run.settings.lens else run.for_pictures()
-    layer = answer_forms_at(tables.mean_by_layer(pictures), tables.able_layers(pictures))
-    return {"answer_layer": layer, "answer_depth": layer / run.layer_numbers[-1]} if layer else {}
+    pictures, last = run if run.settings.lens else run.for_pictures(), run.layer_numbers[-1]
+    layer = tables.answer_layer(pictures) or last
+    is_known = layer in tables.able_layers(pictures)
+    return {"answer_layer": layer, "answer_depth": layer / last} if is_known else {}
 
 
 def _saving(name: str, saving: Saving) -> JsonObject:

@@ -104,6 +104,12 @@ def able_layers(run: ViewedRun) -> list[int]:
     return np.array(run.layer_numbers)[layers.able_layers(run.data)].tolist()
 
 
+@cached
+def answer_layer(run: ViewedRun) -> int | None:
+    """Return the layer before the last by which the answer has formed, if that can be shown of any."""
+    return layers.answer_forms_at(run.data, mean_by_layer(run))
+
+
 def last_guessing_layer(run: ViewedRun) -> int:
     """Return the layer up to which none beats chance, or 0 if the first does."""
     able = able_layers(run)

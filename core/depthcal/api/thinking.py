@@ -15,6 +15,7 @@ from depthcal.api.figures import Chart
 from depthcal.api.trace import ItemTrace
 from depthcal.api.viewed import ViewedRun
 from depthcal.display.charts.thinking import budget_curves, budget_map
+from depthcal.display.sentences.titles import titles
 from depthcal.records.caching import cached
 from depthcal.records.errors import InputError, setting
 from depthcal.records.runs import RunInfo
@@ -109,6 +110,11 @@ class Budgets:
         )
 
     @property
+    def name(self) -> str:
+        """A name for files and links, from the id of the run with the smallest budget."""
+        return f"{self.runs[min(self.runs)].id}-thinking"
+
+    @property
     def table(self) -> pd.DataFrame:
         """A row for each language and budget, after those of the mean over languages."""
         return _table(self._run, tuple(self.runs.values()))
@@ -145,12 +151,12 @@ class Budgets:
         return {budget: items.trace(run, language, item) for budget, run in self.runs.items()}
 
 
-def among(runs: Sequence[ViewedRun]) -> list[Budgets]:
-    """Return each set of budgets that these runs hold."""
-    by_id, found = {run.id: run for run in runs}, []
+def among(runs: Sequence[ViewedRun]) -> dict[str, Budgets]:
+    """Return each set of budgets that these runs hold, under the title of its smallest."""
+    by_id, named, found = {run.id: run for run in runs}, titles([run.info for run in runs]), {}
     for first, *others in grouped([run.info for run in runs]):
         with suppress(InputError):  # it is alone, or shares no question with the others
-            found.append(Budgets(by_id[first.run], [by_id[info.run] for info in others]))
+            found[named[first.run]] = Budgets(by_id[first.run], [by_id[info.run] for info in others])
     return found
 
 

@@ -152,7 +152,7 @@ def _print_budgets(store: "Store", runs: list[str]) -> None:
     from depthcal.display.sentences import thinking as sentences
     from depthcal.records.settings import Settings
 
-    for budgets in thinking.among(studying.open_runs(store, runs, Settings())):
+    for budgets in thinking.among(studying.open_runs(store, runs, Settings())).values():
         output.print_table(budgets.table.to_dict("records"), columns.THINKING, "In percent.")
         print(sentences.effect(budgets.verdict), sentences.basis(budgets.verdict))
 

@@ -308,9 +308,8 @@ def study(
         output.print_table(table.to_dict("records"), columns.STUDY_CALIBRATION)
         output.print_table(table.to_dict("records"), columns.STUDY_VERDICTS, caption)
         print(verdict.across_runs(table["layers_help"].tolist()))
-        named = dict(zip(table["run"], table["title"], strict=True))
-        for budgets in thinking.among(opened):
-            print(f"{named[budgets.runs[min(budgets.runs)].id]}: {effect(budgets.verdict)}")
+        for title, budgets in thinking.among(opened).items():
+            print(f"{title}: {effect(budgets.verdict)}")
 
 
 def precompute(

@@ -22,6 +22,7 @@ from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 from matplotlib.ticker import MaxNLocator
 
+from depthcal.analysis.scores import ALL
 from depthcal.display.charts import theme
 from depthcal.display.columns import METRICS
 from depthcal.records import languages
@@ -109,25 +110,38 @@ def flip(question: str, path: pd.DataFrame) -> bytes:
         return _pdf(figure)
 
 
-def curves(table: pd.DataFrame, metrics: list[Metric]) -> bytes:
-    """Return a PDF of metrics against the layer, a line per language."""
+def _by_language(
+    table: pd.DataFrame, x: str, x_title: str, titles: Mapping[str, str], marker: str = ""
+) -> bytes:
+    """Return a PDF with a panel for each column in `titles`, and a line per language."""
     with _drawing():
         count = table["language"].nunique()
         figure = Figure(
-            (WIDTH, 0.45 + 1.25 * len(metrics) + 0.14 * math.ceil(count / 3)), layout="constrained"
+            (WIDTH, 0.45 + 1.25 * len(titles) + 0.14 * math.ceil(count / 3)), layout="constrained"
         )
-        panels = figure.subplots(len(metrics), sharex=True, squeeze=False)[:, 0]
-        for axes, metric in zip(panels, metrics, strict=True):
+        panels = figure.subplots(len(titles), sharex=True, squeeze=False)[:, 0]
+        for axes, (column, title) in zip(panels, titles.items(), strict=True):
             for code, rows in table.groupby("language", sort=False):
                 colour, dash = theme.language_style(str(code))
                 label = languages.name(str(code)) if axes is panels[0] else None
-                axes.plot(rows["layer"], 100 * rows[metric], _DASHES[dash], color=colour, label=label)
-            axes.set_ylabel(f"{METRICS[metric].title} (%)")
+                axes.plot(rows[x], 100 * rows[column], marker + _DASHES[dash], color=colour, label=label)
+            axes.set_ylabel(f"{title} (%)")
         panels[-1].locator_params("x", integer=True)
-        panels[-1].set_xlabel("Layer")
+        panels[-1].set_xlabel(x_title)
         if count > 1:
             figure.legend(loc="outside lower center", ncols=3)
         return _pdf(figure)
+
+
+def curves(table: pd.DataFrame, metrics: list[Metric]) -> bytes:
+    """Return a PDF of metrics against the layer, a line per language."""
+    return _by_language(table, "layer", "Layer", {metric: METRICS[metric].title for metric in metrics})
+
+
+def by_budget(table: pd.DataFrame) -> bytes:
+    """Return a PDF of accuracy, confidence and ECE against the budget of thought, a line per language."""
+    titles = {"accuracy": "Accuracy", "confidence": "Confidence", "ece": "ECE"}
+    return _by_language(table[table["language"] != ALL], "think", "Tokens of thought", titles, marker=".")
 
 
 def runs_by_depth(means: Mapping[str, pd.DataFrame], metrics: list[Metric]) -> bytes:

@@ -7,7 +7,7 @@ from depthcal.api import items, methods, tables
 from depthcal.api.exports.settings import Export
 from depthcal.api.provenance import provenance
 from depthcal.api.viewed import ViewedRun
-from depthcal.display.sentences import answers, claims, health, runs, verdict
+from depthcal.display.sentences import claims, health, layers, reliability, runs, verdict
 from depthcal.display.sentences.titles import titles
 from depthcal.records.commands import as_flag
 from depthcal.records.errors import worded
@@ -46,29 +46,33 @@ class ReportContents:
 
     @property
     def reliability(self) -> str:
-        """How often the last layer is right when it is sure."""
-        return answers.reliability(tables.reliability(self.run, self.run.layer_numbers[-1:], pooled=True))
+        """How often the last layer is right when it is sure, and its ECE."""
+        last = self.run.layer_numbers[-1:]
+        pooled, each = (tables.reliability(self.run, last, pooled=pooled) for pooled in (True, False))
+        return f"{reliability.when_it_is_sure(pooled)}. {reliability.ece(pooled, each)}"
 
     @property
-    def where_it_knows(self) -> str:
+    def where_the_answer_forms(self) -> str:
         """Where the answer forms. It is empty if the layers only re-score one answer."""
         run = self.pictures
         if run.data.same_answer:
             return ""
-        return runs.where_it_knows(tables.mean_by_layer(run), tables.able_layers(run), run.lens)
+        means, able, formed = tables.mean_by_layer(run), tables.able_layers(run), tables.answer_layer(run)
+        said = layers.where_the_answer_forms(means, able, formed)
+        return f"The layers are read through the {run.lens} lens. {said}"
 
     @property
     def scale(self) -> str:
         """The best calibrated layer before the last, and how much of its lead is scale."""
         layer = tables.best_calibrated_layer(self.run)
-        best = runs.best_calibrated(tables.mean_by_layer(self.run), layer, self.run.lens)
-        return best if layer is None else f"{best} {runs.scale(tables.scale(self.run), layer)}"
+        best = layers.best_calibrated(tables.mean_by_layer(self.run), layer, self.run.lens)
+        return best if layer is None else f"{best} {layers.scale(tables.scale(self.run), layer)}"
 
     @property
     def flips(self) -> str:
         """How typical the featured flip is."""
         counts, layer = tables.flip_counts(self.pictures), tables.middle_layer(self.pictures)
-        return f"{runs.flips_lost(counts, layer)} {runs.flips_in_perspective(counts, layer)}"
+        return f"{layers.flips_lost(counts, layer)} {layers.flips_in_perspective(counts, layer)}"
 
     @property
     def claims(self) -> list[JsonObject]:

@@ -6,13 +6,14 @@ from markupsafe import Markup
 from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
-from depthcal.api import figures, method_figures, methods, story, studying, tables
+from depthcal.api import figures, method_figures, methods, story, studying, tables, thinking
 from depthcal.api.exports.contents import ReportContents
 from depthcal.api.exports.settings import Export
 from depthcal.api.figures import Chart
 from depthcal.api.viewed import ViewedRun
 from depthcal.display import charts, columns, markup, paper
 from depthcal.display.sentences import terms, verdict
+from depthcal.display.sentences.thinking import basis, effect
 from depthcal.display.story import question, step
 
 
@@ -43,6 +44,9 @@ def report(runs: Sequence[ViewedRun], export: Export) -> bytes:
     page = markup.TEMPLATES.get_template("report.html").render(
         parts=ReportContents.of_each(runs, export),
         study=study,
+        thinking=thinking.among(runs),
+        effect=effect,
+        basis=basis,
         story=story,
         question=question,
         title=step.TITLE,

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 import pandas as pd
 
-from depthcal.api import methods, studying, tables
+from depthcal.api import methods, studying, tables, thinking
 from depthcal.api.exports.contents import ReportContents
 from depthcal.api.exports.settings import Export
 from depthcal.api.viewed import ViewedRun
@@ -15,6 +15,7 @@ from depthcal.display import columns, method_titles, print_figures
 from depthcal.display.columns import Column
 from depthcal.display.latex import Paper
 from depthcal.display.sentences import shortlist, verdict
+from depthcal.display.sentences.thinking import basis, effect
 from depthcal.records.settings import DEFAULT_BINS
 
 _TABLE_3 = ("final", "best-layer", "best-last-hidden", "good-layers-hidden")
@@ -154,6 +155,15 @@ def _joint(paper: Paper, parts: Sequence[ReportContents], study: pd.DataFrame) -
         paper.figure(_JOINT, "depth", print_figures.runs_by_depth(means, ["ece", "accuracy"]), caption)
 
 
+def _thinking(paper: Paper, title: str, budgets: thinking.Budgets) -> None:
+    """Add the table and the figure of one model under its budgets of thought."""
+    shown = [replace(column, best=None) for column in columns.THINKING]
+    caption = f"{title}: the final layer under each budget, in percent. Changes are against the smallest."
+    paper.table(budgets.name, "budgets", budgets.table, shown, caption)
+    caption = f"{title}: the final layer against the budget of thought."
+    paper.figure(budgets.name, "curves", print_figures.by_budget(budgets.table), caption)
+
+
 def report(runs: Sequence[ViewedRun], export: Export) -> dict[str, bytes]:
     """Return the folder's files, by relative path."""
     paper, parts, summed_up = Paper(), ReportContents.of_each(runs, export), ""
@@ -168,12 +178,17 @@ def report(runs: Sequence[ViewedRun], export: Export) -> dict[str, bytes]:
             _confidences(paper, part)
         if part.run.layers > 1:
             _figures(paper, part, with_depth=len(parts) == 1)
+    for title, budgets in (by_title := thinking.among(runs)).items():
+        _thinking(paper, title, budgets)
     paper.write(
         "main.tex",
         "main.tex",
         parts=parts,
         joint=_JOINT if len(parts) > 1 else None,
         summed_up=summed_up,
+        thinking=by_title,
+        effect=effect,
+        basis=basis,
         fitting=runs[0].fitting,
         bins=runs[0].bins,
         default_bins=DEFAULT_BINS,

@@ -32,12 +32,12 @@ def budget_curves(table: pd.DataFrame) -> go.Figure:
             name, colour, dash = line_style("language", str(code), index)
             line = {"color": colour, "dash": dash, "width": 1 if len(lines) > MOST_LINES + 1 else 2}
             if code == ALL:
-                name, line = "Mean", {"color": theme.GREY, "width": 5}
+                name, line = "Mean", {"color": theme.translucent(theme.GREY, 0.3), "width": 10}
             traces.append(
                 place
                 | {
                     "type": "scatter",
-                    "mode": "lines+markers",
+                    "mode": "lines" if code == ALL else "lines+markers",
                     "x": _budgets(rows),
                     "y": rows[metric].tolist(),
                 }

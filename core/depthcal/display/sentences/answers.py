@@ -6,23 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from depthcal.analysis.claims import ClaimTest, Result
-from depthcal.analysis.gaps import FEWEST_QUESTIONS, FLOOR_MARGIN
-from depthcal.display.sentences.words import counted, listed, some_of
-
-_FEWEST_IN_A_BIN = 10
-
-
-def reliability(bins: pd.DataFrame) -> str:
-    """Say how often the last layer is right near 80% confidence, and its ECE, from its pooled bins."""
-    filled = bins[bins["n"] >= min(_FEWEST_IN_A_BIN, bins["n"].max())]
-    near = filled.loc[(filled["confidence"] - 0.8).abs().idxmin()]
-    is_within = bins["n"].sum() >= FEWEST_QUESTIONS and near["ece"] <= FLOOR_MARGIN * near["floor"]
-    good_news = ", which is as well calibrated as these questions can show" if is_within else ""
-    return (
-        f"On the {counted(near['n'], 'answer')} of which it is about {near['confidence']:.0%} sure, it is "
-        f"right {near['accuracy']:.0%} of the time; with all answers pooled its ECE is {near['ece']:.1%}, "
-        f"against a noise floor of {near['floor']:.1%}{good_news}."
-    )
+from depthcal.display.sentences.words import listed, some_of
 
 
 def abstention(thresholds: pd.DataFrame, target: float) -> str:

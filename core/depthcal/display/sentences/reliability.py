@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from depthcal.analysis.gaps import FEWEST_QUESTIONS, FLOOR_MARGIN
 from depthcal.display.sentences.words import counted
 
 _FEWEST_IN_A_BIN = 10
@@ -17,13 +18,15 @@ def when_it_is_sure(bins: pd.DataFrame) -> str:
     )
 
 
-def ece(shown: pd.DataFrame, by_language: pd.DataFrame | None = None) -> str:
-    """Give the last layer's ECE. If its bins are pooled, `by_language` holds those of each language."""
-    figures = f"ECE is {shown['ece'].iloc[0]:.1%}, against a noise floor of {shown['floor'].iloc[0]:.1%}"
-    if by_language is None:
-        return f"The last layer's {figures}."
-    mean = by_language.groupby("language")["ece"].first().mean()
-    return (
-        f"With all languages pooled, the last layer's {figures}. The mean of the languages' own ECEs is "
-        f"{mean:.1%}: pooling lets their errors cancel."
-    )
+def ece(shown: pd.DataFrame, by_language: pd.DataFrame) -> str:
+    """Give the last layer's ECE from the bins that are `shown`, which pool those of `by_language`."""
+    own, floor = shown["ece"].iloc[0], shown["floor"].iloc[0]
+    figures = f"ECE is {own:.1%}, against a noise floor of {floor:.1%}"
+    if len(each := by_language.groupby("language")["ece"].first()) > 1:
+        return (
+            f"With all languages pooled, the last layer's {figures}. The mean of the languages' own ECEs is "
+            f"{each.mean():.1%}: pooling lets their errors cancel."
+        )
+    is_within = shown["n"].sum() >= FEWEST_QUESTIONS and own <= FLOOR_MARGIN * floor
+    good_news = ", which is as well calibrated as these questions can show" if is_within else ""
+    return f"The last layer's {figures}{good_news}."

@@ -1,9 +1,8 @@
-"""Sentences about a run's set-up, its languages and its layers."""
+"""Sentences about a run's set-up, its languages and its questions."""
 
 import pandas as pd
 
 from depthcal.analysis.gaps import FEWEST_QUESTIONS, LanguageGap
-from depthcal.analysis.layers import answer_forms_at
 from depthcal.display.sentences.words import counted, named, some_of
 from depthcal.records import languages
 from depthcal.records.runs import Kind, RunInfo
@@ -99,94 +98,10 @@ def language_gap(gap: LanguageGap) -> str:
     return f"{_accuracy(gap)}; {_leaning(gap)}"
 
 
-def flips_lost(table: pd.DataFrame, layer: int) -> str:
-    """Say how many answers the last layer lost against this one, from `flips.counts`."""
-    if layer not in table["layer"].tolist():
-        return (
-            f"Layer {layer} does not beat chance through this lens, so whatever it has right is luck, and "
-            "no flip."
-        )
-    counts = table.set_index("layer").loc[layer]
-    n, lost = int(counts["n"]), int(counts["lost"])
-    return (
-        f"Layer {layer} is right and the last layer wrong on {lost:,} of {n:,} questions ({lost / n:.1%}), "
-        f"where luck alone would give about {counts['lost_by_luck']:,.0f}."
-    )
-
-
-def flips_in_perspective(table: pd.DataFrame, layer: int) -> str:
-    """Say how many of those the letter bias explains, and how many answers were won."""
-    if layer not in table["layer"].tolist():
-        return ""
-    counts = table.set_index("layer").loc[layer]
-    won = (
-        f"The last layer is right and layer {layer} wrong on {counts['won']:,.0f} questions "
-        f"({counts['won'] / counts['n']:.1%})."
-    )
-    if pd.isna(counts["still_lost"]):
-        return won
-    return (
-        f"With the last layer's own letter bias taken off, {counts['still_lost']:,.0f} of the lost answers "
-        f"stay lost. {won}"
-    )
-
-
-def best_calibrated(means: pd.DataFrame, layer: int | None, lens: str) -> str:
-    """Name the best calibrated layer before the last, beside the last. `means` are by layer."""
-    if layer is None:
-        return f"Through the {lens} lens, no layer before the last knows enough to be better calibrated."
-    own, last = means.loc[layer], means.iloc[-1]
-    if own["ece"] < last["ece"]:
-        said = f"an informed layer has a lower ECE than the last. The lowest, at layer {layer},"
-    else:
-        said = f"no informed layer has a lower ECE than the last. The closest, at layer {layer},"
-    return (
-        f"Through the {lens} lens, {said} is {own['ece']:.1%} against the last layer's {last['ece']:.1%}. "
-        f"That layer is right {own['accuracy']:.0%} of the time, and the last {last['accuracy']:.0%}."
-    )
-
-
-def _points(change: float) -> str:
-    return f"{'gains' if change > -5e-4 else 'loses'} {abs(100 * change):.1f}"
-
-
-def scale(table: pd.DataFrame, layer: int) -> str:
-    """Say how much of a layer's calibration is only scale, from `layers.scale_and_information`."""
-    own, last = table.set_index("layer").loc[layer], table.iloc[-1]
-    said = ""
-    if (temperature := own["implied_temperature"]) > 1.1:
-        said = (
-            f"Leaving out the norm divides this layer's scores by {temperature:.1f}, as a temperature would. "
-        )
-    elif temperature < 0.9:
-        said = f"Leaving out the norm multiplies this layer's scores by {1 / temperature:,.1f}. "
-    return (
-        f"{said}With a fitted temperature each, layer {layer} has an ECE of {own['fitted_ece']:.1%} and the "
-        f"last {last['fitted_ece']:.1%}. Against the last layer, it {_points(own['scale'])} points of answer "
-        f"loss by its scale, and {_points(own['information'])} by what it knows."
-    )
-
-
 def listed_items(items: pd.DataFrame) -> str:
     """Say what a list of questions holds, from `questions.listing`."""
     return (
         f"{counted(len(items), 'question')} with a confidence from {items['confidence'].min():.0%} to "
         f"{items['confidence'].max():.0%}, of which {items['correct'].mean():.0%} are right. The most "
         "confident wrong answers come first."
-    )
-
-
-def where_it_knows(means: pd.DataFrame, able: list[int], lens: str) -> str:
-    """Say where the answer forms. `means` are by layer, and `able` lists the layers that beat chance."""
-    last = means.index[-1]
-    earlier = [layer for layer in able if layer != last]
-    if not earlier:
-        return f"Through the {lens} lens, no layer before the last beats chance."
-    accuracy = means["accuracy"]
-    said = f"Through the {lens} lens, layer {earlier[0]} of {last} is the first to beat chance"
-    if (formed := answer_forms_at(means, earlier)) is None:
-        return f"{said}, and none comes within 2 points of the last layer's accuracy, {accuracy[last]:.0%}."
-    return (
-        f"{said}, and by layer {formed} the model is right {accuracy[formed]:.0%} of the time, against "
-        f"{accuracy[last]:.0%} at the last."
     )

@@ -1,6 +1,7 @@
 """What thinking did to a model's answers."""
 
-from depthcal.analysis.thinking import FEWEST_QUESTIONS, Effect, Shift, ThinkingVerdict
+from depthcal.analysis.gaps import FEWEST_QUESTIONS
+from depthcal.analysis.thinking import Effect, Shift, ThinkingVerdict
 from depthcal.display.sentences.words import counted
 from depthcal.records.results import Thought
 
