@@ -3,7 +3,8 @@
 import streamlit as st
 
 from depthcal.api import thinking
-from depthcal.dashboard import browser, cache, code, frame, show, sidebar, thoughts, url
+from depthcal.dashboard import browse, browser, cache, code, frame, show, sidebar, thoughts, url
+from depthcal.dashboard.picked import show_health
 from depthcal.display import columns
 from depthcal.display.sentences import thinking as sentences
 from depthcal.records import languages
@@ -44,13 +45,15 @@ others = [cache.opened(info) for info in thinking.other_budgets(picked.info, inf
 def one_question() -> None:
     """Draw a question as a map of budget by layer, beside its thought."""
     pictures = thinking.Budgets(picked.pictures, others)
+    listed = pictures.questions()
     left, right = st.columns([1, 3])
     with left:
         names = {each: languages.name(each) for each in pictures.languages}
-        language = url.choice("Language", "in", names, menu=True)
+        most_turned = str(listed.groupby("language", sort=False)["turned"].sum().idxmax())
+        language = url.choice("Language", "in", names, most_turned, menu=True)
     labels = {
-        row.item: f"{number}. {TURNS.get((row.before, row.after), '')}{' '.join(row.question.split())[:110]}"
-        for number, row in enumerate(pictures.questions(language).itertuples(), 1)
+        row.item: f"{number}. {TURNS.get((row.before, row.after), '')}{browse.one_line(str(row.question))}"
+        for number, row in enumerate(listed[listed["language"] == language].itertuples(), 1)
     }
     with right:
         traces = pictures.traces(language, url.choice("Question (type to search)", "item", labels, menu=True))
@@ -72,7 +75,7 @@ picked.answer(sentences.effect(budgets.verdict))
 show.small(sentences.basis(budgets.verdict))
 if url.get("run") != picked.info.run:
     show.small("The run that the other pages show has no other budget of thought, so this is another.")
-picked.show_health()
+show_health(picked.run.with_settings(languages=tuple(budgets.languages)))
 show.chart(budgets.chart(), "thinking")
 show.section("One question", "Questions that thinking made right or wrong come first.")
 one_question()

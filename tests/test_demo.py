@@ -99,7 +99,9 @@ def test_the_first_run_has_two_budgets_of_thought(runs, dashboard):
         (192, [100] * 3),
     ]
     assert runs[-1].table("thoughts")["thought"].str.len().min() > 0
-    assert "192 tokens" in render("thinking").html
+    page = render("thinking")
+    assert "192 tokens" in page.html and "Yoruba" not in page.html  # in which the model did not think
+    assert page.widget("selectbox", "Question (type to search)").options[0].startswith("1. Became ")
 
 
 def test_the_atlas_runs_tag_the_giveaways_as_the_atlas_does(atlas_runs):

@@ -90,7 +90,7 @@ def test_a_question_s_map_and_thought_are_those_of_each_budget(runs):
             connection.execute("UPDATE items SET thought = ? WHERE run = ?", [thought, runs[budget]])
     html = render("thinking", run=runs[10], item=item, **{"in": "de"}).html
     order = [
-        "No thinking: ",
+        "Before it thinks: ",
         ">First<",
         "Cut after 4 tokens: ",
         f">{escape(MARKUP)}<",

@@ -133,18 +133,20 @@ class Budgets:
         """The languages of the shared questions."""
         return self._shared.unique(0).tolist()
 
-    def questions(self, language: str) -> pd.DataFrame:
-        """Return each shared `item` and `question`, and whether it was right `before` and `after` thinking.
+    def questions(self) -> pd.DataFrame:
+        """Return the shared items with their questions, and whether each was right `before` and `after`.
 
-        Those whose answer thinking has made right or wrong come first.
+        Those whose answer thinking has `turned` right or wrong come first.
         """
-        shared = self._shared[self._shared.get_level_values(0) == language]
-        before, *_, after = (run.data.correct[_keys(run).isin(shared), -1] for run in self.runs.values())
-        texts = self._run.texts.question[_keys(self._run).isin(shared)]
-        listed = pd.DataFrame(
-            {"item": shared.get_level_values(1), "question": texts, "before": before, "after": after}
+        before, *_, after = (
+            run.data.correct[_keys(run).isin(self._shared), -1] for run in self.runs.values()
         )
-        return listed.fillna({"question": listed["item"]}).iloc[np.argsort(before == after, kind="stable")]
+        listed = self._shared.droplevel(2).to_frame(index=False, name=["language", "item"])
+        texts = self._run.texts.question[_keys(self._run).isin(self._shared)]
+        listed = listed.assign(question=texts, before=before, after=after, turned=before != after)
+        return listed.fillna({"question": listed["item"]}).sort_values(
+            "turned", ascending=False, kind="stable"
+        )
 
     def traces(self, language: str, item: str) -> dict[int, ItemTrace]:
         """Return one question through the layers, under each budget."""

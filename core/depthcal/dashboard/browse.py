@@ -67,7 +67,8 @@ def detail(
         show.chart(figures.question(run, trace, layer), f"{name}-path")
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
+    """Shorten a question to the entry of a menu."""
     lines = (" ".join(line.split()) for line in text.splitlines() if line.strip())
     return " · ".join(lines)[:_LABEL_LENGTH]
 
@@ -107,7 +108,7 @@ def listing(
         for row in page.fillna({"question": page["item"]}).to_dict("records")
     }
     labels = {
-        key: f"{rank}. {languages.name(row['language'])}: {_one_line(row['question'])}"
+        key: f"{rank}. {languages.name(row['language'])}: {one_line(row['question'])}"
         for rank, (key, row) in enumerate(rows.items(), first)
     }
     with places[0]:
@@ -142,7 +143,7 @@ def any_question(run: ViewedRun, among: NDArray | None = None) -> ItemTrace:
         listed = listed[wanted]
     # A menu tells its entries apart by their labels, so each has its number.
     numbered = enumerate(zip(listed["item"], listed["question"], strict=True), 1)
-    labels = {item: f"{number}. {_one_line(text)}" for number, (item, text) in numbered}
+    labels = {item: f"{number}. {one_line(text)}" for number, (item, text) in numbered}
     with right:
         return items.trace(run, code, url.choice("Question (type to search)", "item", labels, menu=True))
 

@@ -6,7 +6,7 @@ import streamlit as st
 
 from depthcal.api.trace import ItemTrace
 from depthcal.display import markup
-from depthcal.display.sentences.thinking import budget_name, ending
+from depthcal.display.sentences.thinking import ending
 
 _TEMPLATE = markup.environment("depthcal.dashboard").get_template("thought.html")
 
@@ -26,7 +26,7 @@ def card(traces: Iterable[ItemTrace]) -> None:
     for trace in traces:
         thought = trace.item.result and trace.item.result.thought
         text = thought.text if thought else ""
-        remark = f"{ending(thought) if thought else budget_name(0)}: {_answer(trace)}"
+        remark = f"{ending(thought) if thought else 'Before it thinks'}: {_answer(trace)}"
         # A finished thought is the same under all larger budgets.
         if not parts or (text, remark) != (so_far, parts[-1][1]):
             parts.append((text.removeprefix(so_far).strip(), remark))
