@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax, ndtr, ndtri
 
-from depthcal.analysis import abstention
+from depthcal.analysis import abstention, gaps, scores
 from depthcal.analysis.comparison import Comparison
 from depthcal.analysis.crossfit import cross_fit
 from depthcal.analysis.verdict import judge
@@ -116,6 +116,24 @@ def broken_threshold(seed: int) -> bool:
     return abstention.certify(fit.evidence(data), 0.2)[0].threshold is not None
 
 
+def miscalibrated(seed: int) -> bool:
+    """One of five languages is called over- or underconfident, though all are calibrated, at 60% to 99%."""
+    rng = np.random.default_rng(seed)
+    means = np.repeat([0.99, 0.95, 0.9, 0.75, 0.6], 100)
+    confidence = rng.beta(10 * means, 10 * (1 - means))
+    items = StatedConfidences(
+        layer_numbers=(1,),
+        language=_texts(np.repeat(LANGUAGES, 100)),
+        item=_texts(np.arange(500) % 100),
+        subject=_texts([""] * 500),
+        confidence=confidence[:, None],
+        correct=(rng.random(500) < confidence)[:, None],
+    )
+    data = lenses.read(items, View())
+    found = gaps.language_gap(data, scores.summary(data))
+    return bool(found.overconfident or found.underconfident)
+
+
 def auroc_missed(n: int, accuracy: float, area: float, seed: int) -> bool:
     """The 95% interval misses the true AUROC. A sample without both outcomes is drawn again."""
     rng = np.random.default_rng(seed)
@@ -134,6 +152,7 @@ SIMULATIONS: dict[str, Callable[[int], bool]] = {
     },
     "labels for depth": labels_for_depth,
     "broken threshold": broken_threshold,
+    "calibrated in five languages": miscalibrated,
     "AUROC 0.85 at n = 100 and 95% accuracy": partial(auroc_missed, 100, 0.95, 0.85),
     "AUROC 0.95 at n = 100 and 95% accuracy": partial(auroc_missed, 100, 0.95, 0.95),
     "AUROC 0.75 at n = 400 and 60% accuracy": partial(auroc_missed, 400, 0.6, 0.75),

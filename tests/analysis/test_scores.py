@@ -11,7 +11,7 @@ def test_many_languages_are_summed_up():
     logits, gold, _ = synthetic.layered(codes=codes)
     logits[0, :, -1] /= 10
     data = synthetic.trajectories(logits, gold, codes)
-    gap = language_gap(scores.summary(data))
+    gap = language_gap(data, scores.summary(data))
     assert (gap.overconfident, gap.underconfident) == (list(codes[1:]), ["en"])
     table = scores.by_layer(data)
     low = table[table["language"].isin(["ar", "hi", "sw"]) & (table["layer"] == 2)]
@@ -21,8 +21,16 @@ def test_many_languages_are_summed_up():
 
 def test_four_questions_are_too_few_to_be_called_overconfident():
     def gap(n):
-        found = synthetic.stated(np.full((n, 1), 0.99), np.arange(n) % 4 == 0)
-        return language_gap(scores.summary(synthetic.read(found)))
+        data = synthetic.read(synthetic.stated(np.full((n, 1), 0.99), np.arange(n) % 4 == 0))
+        return language_gap(data, scores.summary(data))
 
     assert (gap(4).overconfident, gap(4).too_few) == ([], ["en"])
     assert (gap(40).overconfident, gap(40).too_few) == (["en"], [])
+
+
+@pytest.mark.parametrize(("confidence", "underconfident"), [(0.99, []), (0.9, ["en"])])
+def test_a_hundred_right_answers_are_underconfident_only_if_luck_cannot_explain_them(
+    confidence, underconfident
+):
+    data = synthetic.read(synthetic.stated(np.full((100, 1), confidence), np.ones(100, bool)))
+    assert language_gap(data, scores.summary(data)).underconfident == underconfident  # 0.99 ** 100 is 37%

@@ -90,7 +90,7 @@ def test_a_layer_that_guesses_and_says_so_is_not_better_calibrated(planted):
 
 def test_an_ece_within_its_noise_floor_is_good_news():
     data = stated(en=91, de=60)
-    gap = language_gap(scores.summary(data))
+    gap = language_gap(data, scores.summary(data))
     assert gap.calibrated == ["en"]
     assert runs.language_gap(gap).endswith(
         "as well calibrated as these questions can show in English, and overconfident in German."

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from depthcal.analysis import scores
 from depthcal.analysis.comparison import Comparison
-from depthcal.analysis.gaps import FEWEST_QUESTIONS
+from depthcal.analysis.gaps import FEWEST_QUESTIONS, SMALLEST_GAP
 from depthcal.analysis.layers import informed_layers
 from depthcal.calibration import metrics
 from depthcal.calibration.methods import METHODS
@@ -19,7 +19,6 @@ from depthcal.records import languages
 from depthcal.records.settings import Rule
 from depthcal.records.trajectories import Trajectories
 
-SMALLEST_GAP = 0.01  # an ECE difference below this is taken for none
 PEAK = (0.65, 0.85)  # "about 70 to 80% of the depth"
 _ENSEMBLES = ("best-last-prob", "best-last-hidden", "good-layers-prob", "good-layers-hidden")
 Interval = tuple[float, float]

@@ -3,14 +3,20 @@
 from dataclasses import dataclass
 
 import pandas as pd
+from scipy.special import bdtr, bdtrc
+
+from depthcal.analysis.comparison import holm
+from depthcal.calibration.methods.selection import LEVEL
+from depthcal.records.trajectories import Trajectories
 
 FEWEST_QUESTIONS = 30  # with fewer, a bootstrap interval is far too narrow to call anything
+SMALLEST_GAP = 0.01  # a difference in ECE, or between confidence and accuracy, below this is taken for none
 FLOOR_MARGIN = 1.5  # a calibrated model's ECE is below about this many times its mean, the noise floor
 
 
 @dataclass(frozen=True, slots=True)
 class LanguageGap:
-    """The differences between languages. One is over- or underconfident only if its interval shows it."""
+    """The differences between languages. One is over- or underconfident only if a test shows it."""
 
     languages: list[str]
     best: str
@@ -24,12 +30,28 @@ class LanguageGap:
     too_few: list[str]  # languages with too few questions to judge
 
 
-def language_gap(summary: pd.DataFrame) -> LanguageGap:
-    """Return the differences between languages, from the table of `scores.summary`."""
+def gap_p_value(data: Trajectories) -> float:
+    """Test the last layer's accuracy against its mean confidence, with each question as one trial.
+
+    The test is an exact binomial one, because a bootstrap sees no doubt where every answer is right.
+    """
+    confidence, accuracy = (float(outcome.mean(dtype=float)) for outcome in data.outcomes())
+    n = data.n_questions
+    right = round(accuracy * n)
+    below = bdtr(right, n, max(confidence - SMALLEST_GAP, 0))
+    above = bdtrc(right - 1, n, min(confidence + SMALLEST_GAP, 1))
+    return float(2 * min(below, above))
+
+
+def language_gap(data: Trajectories, summary: pd.DataFrame) -> LanguageGap:
+    """Return the differences between languages, Holm-corrected. `summary` is from `scores.summary`."""
     rows = summary[~summary["group"]].set_index("language")
     best, worst = rows["accuracy"].idxmax(), rows["accuracy"].idxmin()
-    judged = rows[rows["n"] >= FEWEST_QUESTIONS]
-    level = judged[(judged["gap_low"] <= 0) & (judged["gap_high"] >= 0)]
+    p_values = {
+        code: gap_p_value(part) for code, part in data.by_language() if part.n_questions >= FEWEST_QUESTIONS
+    }
+    off = rows.loc[holm(p_values, LEVEL)]
+    level = rows.loc[[code for code, p_value in p_values.items() if p_value > LEVEL]]
     return LanguageGap(
         languages=rows.index.tolist(),
         best=best,
@@ -37,8 +59,8 @@ def language_gap(summary: pd.DataFrame) -> LanguageGap:
         worst=worst,
         worst_accuracy=rows.loc[worst, "accuracy"],
         accuracies_differ=bool(rows.loc[best, "accuracy_low"] > rows.loc[worst, "accuracy_high"]),
-        overconfident=judged.index[judged["gap_low"] > 0].tolist(),
-        underconfident=judged.index[judged["gap_high"] < 0].tolist(),
+        overconfident=off.index[off["gap"] > 0].tolist(),
+        underconfident=off.index[off["gap"] < 0].tolist(),
         calibrated=level.index[level["ece"] <= FLOOR_MARGIN * level["floor"]].tolist(),
-        too_few=rows.index[rows["n"] < FEWEST_QUESTIONS].tolist(),
+        too_few=[code for code in rows.index if code not in p_values],
     )

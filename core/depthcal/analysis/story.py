@@ -6,13 +6,12 @@ from enum import StrEnum, auto
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtr, bdtrc
 
 from depthcal.analysis import claims, layers
-from depthcal.analysis.claims import SMALLEST_GAP, BestEarlier, Result
+from depthcal.analysis.claims import BestEarlier, Result
 from depthcal.analysis.comparison import REFERENCE, SMALLEST_GAIN, Comparison, Saving, holm, share_saved
 from depthcal.analysis.crossfit import cross_fit
-from depthcal.analysis.gaps import FEWEST_QUESTIONS
+from depthcal.analysis.gaps import FEWEST_QUESTIONS, gap_p_value
 from depthcal.calibration import metrics
 from depthcal.calibration.methods.selection import LEVEL
 from depthcal.calibration.metrics.bootstrap import Estimate
@@ -63,11 +62,7 @@ def trust(data: Trajectories) -> Trust:
     figures, p_values = {}, {}
     for code, part in (sure if sure_only else data).by_language():
         confidence, accuracy = (float(outcome.mean(dtype=float)) for outcome in part.outcomes())
-        n = part.n_questions
-        right = round(accuracy * n)
-        below = bdtr(right, n, max(confidence - SMALLEST_GAP, 0))
-        above = bdtrc(right - 1, n, min(confidence + SMALLEST_GAP, 1))
-        figures[code], p_values[code] = (n, confidence, accuracy), 2 * min(below, above)
+        figures[code], p_values[code] = (part.n_questions, confidence, accuracy), gap_p_value(part)
     miscalibrated, rows = holm(p_values, LEVEL), []
     for code, (n, confidence, accuracy) in figures.items():
         low, high = map(float, metrics.wilson(accuracy, n))

@@ -49,9 +49,10 @@ def final_outcomes(run: ViewedRun, language: str) -> Outcomes:
     return run.data.take(run.data.slices[language]).outcomes()
 
 
+@cached
 def language_gap(run: ViewedRun) -> gaps.LanguageGap:
     """Return how the languages differ at the last layer."""
-    return gaps.language_gap(summary(run))
+    return gaps.language_gap(run.data, summary(run))
 
 
 @cached
