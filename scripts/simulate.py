@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax, ndtr, ndtri
 
-from depthcal.analysis import abstention, gaps, scores
+from depthcal.analysis import abstention, claims, gaps, scores
 from depthcal.analysis.comparison import Comparison
 from depthcal.analysis.crossfit import cross_fit
 from depthcal.analysis.verdict import judge
@@ -21,6 +21,7 @@ from depthcal.calibration import lenses, metrics
 from depthcal.records.folds import splits
 from depthcal.records.measurements import Choices, StatedConfidences
 from depthcal.records.settings import Fitting, View
+from depthcal.records.trajectories import Trajectories
 
 LANGUAGES = ("en", "de", "es", "fr", "it")
 COMPARED = ("base-rate", "final", "temperature-per-language", "debiased", "best-layer", "stack")
@@ -116,22 +117,36 @@ def broken_threshold(seed: int) -> bool:
     return abstention.certify(fit.evidence(data), 0.2)[0].threshold is not None
 
 
-def miscalibrated(seed: int) -> bool:
-    """One of five languages is called over- or underconfident, though all are calibrated, at 60% to 99%."""
+def _calibrated(seed: int) -> Trajectories:
+    """Return a calibrated model that is right 99% of the time in English, and down to 60% elsewhere."""
     rng = np.random.default_rng(seed)
-    means = np.repeat([0.99, 0.95, 0.9, 0.75, 0.6], 100)
+    accuracies = {"en": 0.99, "de": 0.95, "id": 0.9, "hi": 0.75, "sw": 0.6}
+    means = np.repeat(list(accuracies.values()), 100)
     confidence = rng.beta(10 * means, 10 * (1 - means))
     items = StatedConfidences(
         layer_numbers=(1,),
-        language=_texts(np.repeat(LANGUAGES, 100)),
+        language=_texts(np.repeat(list(accuracies), 100)),
         item=_texts(np.arange(500) % 100),
         subject=_texts([""] * 500),
         confidence=confidence[:, None],
         correct=(rng.random(500) < confidence)[:, None],
     )
-    data = lenses.read(items, View())
+    return lenses.read(items, View())
+
+
+def miscalibrated(seed: int) -> bool:
+    """A calibrated model is called over- or underconfident in some language."""
+    data = _calibrated(seed)
     found = gaps.language_gap(data, scores.summary(data))
     return bool(found.overconfident or found.underconfident)
+
+
+def worse_in_low_resource(seed: int) -> bool:
+    """A calibrated model's low-resource languages are "worse calibrated", by their higher noise floor."""
+    data = _calibrated(seed)
+    tested = claims.assess(data, Comparison(cross_fit(data, Fitting(), methods=["final"])))
+    results = {each.claim: each.result for each in tested}
+    return results[claims.Claim.LOW_RESOURCE_IS_WORSE] is claims.Result.HOLDS
 
 
 def auroc_missed(n: int, accuracy: float, area: float, seed: int) -> bool:
@@ -153,6 +168,7 @@ SIMULATIONS: dict[str, Callable[[int], bool]] = {
     "labels for depth": labels_for_depth,
     "broken threshold": broken_threshold,
     "calibrated in five languages": miscalibrated,
+    "calibrated in low-resource languages": worse_in_low_resource,
     "AUROC 0.85 at n = 100 and 95% accuracy": partial(auroc_missed, 100, 0.95, 0.85),
     "AUROC 0.95 at n = 100 and 95% accuracy": partial(auroc_missed, 100, 0.95, 0.95),
     "AUROC 0.75 at n = 400 and 60% accuracy": partial(auroc_missed, 400, 0.6, 0.75),

@@ -107,9 +107,16 @@ class ClaimTest:
     evidence: ClaimEvidence
 
 
-def _normal_interval(estimate: Estimate, level: float = LEVEL) -> Interval:
-    margin = float(ndtri(1 - level / 2) * estimate.draws.std())
-    return estimate.value - margin, estimate.value + margin
+def _ece_difference(first: Estimate, second: Estimate, level: float = LEVEL) -> Interval:
+    """Return the interval of one ECE minus another.
+
+    Noise alone raises an ECE, and one more than the other. The interval reaches further by that difference.
+    """
+    assert first.gap_noise is not None and second.gap_noise is not None
+    difference, bias = first - second, float(first.gap_noise.mean() - second.gap_noise.mean())
+    margin = float(ndtri(1 - level / 2) * difference.draws.std())
+    low, high = difference.value - margin - max(bias, 0), difference.value + margin - min(bias, 0)
+    return low, min(high, first.interval()[1])  # as no ECE is below 0
 
 
 def _judge(interval: Interval, smallest: float) -> Result:
@@ -127,7 +134,7 @@ def _group_gap(
     if worse not in groups or better not in groups:
         return Result.UNTESTABLE, Lack.BOTH_GROUPS
     first, second = (mean_of([final[code]["ece"] for code in groups[name]]) for name in (worse, better))
-    interval = _normal_interval(first - second)
+    interval = _ece_difference(first, second)
     return _judge(interval, SMALLEST_GAP), GroupGap(first.value, second.value, interval)
 
 
@@ -166,7 +173,7 @@ def _earlier_is_better(found: _LayerEces | Lack) -> tuple[Result, ClaimEvidence]
     data, eces = found.data, found.eces
     *earlier, last = eces
     lows, highs = zip(
-        *(_normal_interval(eces[last] - eces[layer], LEVEL / len(earlier)) for layer in earlier), strict=True
+        *(_ece_difference(eces[last], eces[layer], LEVEL / len(earlier)) for layer in earlier), strict=True
     )
     best = min(earlier, key=lambda layer: eces[layer].value)
     index = data.index_of(best)
