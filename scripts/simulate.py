@@ -5,7 +5,7 @@ tests/analysis/test_false_alarms.py runs a few trials of each.
 """
 
 import argparse
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -24,6 +24,7 @@ from depthcal.records.settings import Fitting, View
 from depthcal.records.trajectories import Trajectories
 
 LANGUAGES = ("en", "de", "es", "fr", "it")
+UNEVEN = {"en": 0.99, "de": 0.95, "id": 0.9, "hi": 0.75, "sw": 0.6}  # accuracies
 COMPARED = ("base-rate", "final", "temperature-per-language", "debiased", "best-layer", "stack")
 
 
@@ -117,36 +118,41 @@ def broken_threshold(seed: int) -> bool:
     return abstention.certify(fit.evidence(data), 0.2)[0].threshold is not None
 
 
-def _calibrated(seed: int) -> Trajectories:
-    """Return a calibrated model that is right 99% of the time in English, and down to 60% elsewhere."""
+def _calibrated(accuracies: Mapping[str, float], seed: int) -> Trajectories:
+    """Return a calibrated model with these accuracies, on 100 questions in each language."""
     rng = np.random.default_rng(seed)
-    accuracies = {"en": 0.99, "de": 0.95, "id": 0.9, "hi": 0.75, "sw": 0.6}
     means = np.repeat(list(accuracies.values()), 100)
     confidence = rng.beta(10 * means, 10 * (1 - means))
     items = StatedConfidences(
         layer_numbers=(1,),
         language=_texts(np.repeat(list(accuracies), 100)),
-        item=_texts(np.arange(500) % 100),
-        subject=_texts([""] * 500),
+        item=_texts(np.arange(len(means)) % 100),
+        subject=_texts([""] * len(means)),
         confidence=confidence[:, None],
-        correct=(rng.random(500) < confidence)[:, None],
+        correct=(rng.random(len(means)) < confidence)[:, None],
     )
     return lenses.read(items, View())
 
 
 def miscalibrated(seed: int) -> bool:
     """A calibrated model is called over- or underconfident in some language."""
-    data = _calibrated(seed)
+    data = _calibrated(UNEVEN, seed)
     found = gaps.language_gap(data, scores.summary(data))
     return bool(found.overconfident or found.underconfident)
 
 
 def worse_in_low_resource(seed: int) -> bool:
     """A calibrated model's low-resource languages are "worse calibrated", by their higher noise floor."""
-    data = _calibrated(seed)
+    data = _calibrated(UNEVEN, seed)
     tested = claims.assess(data, Comparison(cross_fit(data, Fitting(), methods=["final"])))
     results = {each.claim: each.result for each in tested}
     return results[claims.Claim.LOW_RESOURCE_IS_WORSE] is claims.Result.HOLDS
+
+
+def accuracies_differ(seed: int) -> bool:
+    """The best and the worst of twelve languages differ, though the model is right 70% of the time in all."""
+    data = _calibrated(dict.fromkeys((*LANGUAGES, "ar", "hi", "id", "ja", "ko", "sw", "zh"), 0.7), seed)
+    return gaps.language_gap(data, scores.summary(data)).accuracies_differ
 
 
 def auroc_missed(n: int, accuracy: float, area: float, seed: int) -> bool:
@@ -169,6 +175,7 @@ SIMULATIONS: dict[str, Callable[[int], bool]] = {
     "broken threshold": broken_threshold,
     "calibrated in five languages": miscalibrated,
     "calibrated in low-resource languages": worse_in_low_resource,
+    "equal accuracies": accuracies_differ,
     "AUROC 0.85 at n = 100 and 95% accuracy": partial(auroc_missed, 100, 0.95, 0.85),
     "AUROC 0.95 at n = 100 and 95% accuracy": partial(auroc_missed, 100, 0.95, 0.95),
     "AUROC 0.75 at n = 400 and 60% accuracy": partial(auroc_missed, 400, 0.6, 0.75),

@@ -1,9 +1,11 @@
 """How languages differ in accuracy, and in over- or underconfidence."""
 
+import math
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
-from scipy.special import bdtr, bdtrc
+from scipy.special import bdtr, bdtrc, ndtri
 
 from depthcal.analysis.comparison import holm
 from depthcal.calibration.methods.selection import LEVEL
@@ -43,6 +45,18 @@ def gap_p_value(data: Trajectories) -> float:
     return float(2 * min(below, above))
 
 
+def _accuracies_differ(data: Trajectories, best: str, worst: str) -> bool:
+    """Test the two extremes by Agresti and Caffo's interval, Bonferroni-corrected for every pair."""
+    if best == worst:
+        return False
+    parts = [data.only([best]), data.only([worst])]
+    n = np.array([part.n_questions for part in parts])
+    rates = (n * [part.correct[:, -1].mean() for part in parts] + 1) / (n + 2)
+    pairs = math.comb(len(data.languages), 2)
+    margin = ndtri(1 - LEVEL / 2 / pairs) * np.sqrt((rates * (1 - rates) / (n + 2)).sum())
+    return bool(rates[0] - rates[1] > margin)
+
+
 def language_gap(data: Trajectories, summary: pd.DataFrame) -> LanguageGap:
     """Return the differences between languages, Holm-corrected. `summary` is from `scores.summary`."""
     rows = summary[~summary["group"]].set_index("language")
@@ -58,7 +72,7 @@ def language_gap(data: Trajectories, summary: pd.DataFrame) -> LanguageGap:
         best_accuracy=rows.loc[best, "accuracy"],
         worst=worst,
         worst_accuracy=rows.loc[worst, "accuracy"],
-        accuracies_differ=bool(rows.loc[best, "accuracy_low"] > rows.loc[worst, "accuracy_high"]),
+        accuracies_differ=_accuracies_differ(data, str(best), str(worst)),
         overconfident=off.index[off["gap"] > 0].tolist(),
         underconfident=off.index[off["gap"] < 0].tolist(),
         calibrated=level.index[level["ece"] <= FLOOR_MARGIN * level["floor"]].tolist(),
