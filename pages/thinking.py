@@ -49,8 +49,7 @@ def one_question() -> None:
     left, right = st.columns([1, 3])
     with left:
         names = {each: languages.name(each) for each in pictures.languages}
-        most_turned = str(listed.groupby("language", sort=False)["turned"].sum().idxmax())
-        language = url.choice("Language", "in", names, most_turned, menu=True)
+        language = url.choice("Language", "in", names, listed["language"].iloc[0], menu=True)
     labels = {
         row.item: f"{number}. {TURNS.get((row.before, row.after), '')}{browse.one_line(str(row.question))}"
         for number, row in enumerate(listed[listed["language"] == language].itertuples(), 1)

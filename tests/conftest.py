@@ -15,6 +15,12 @@ gc.set_threshold(200_000)  # with torch and Streamlit loaded, frequent collectio
 os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+SLOWEST = {"test_browser", "test_same_numbers", "test_sharing", "test_faults", "test_cluster", "test_install"}
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.stem not in SLOWEST)
 
 
 @pytest.fixture(autouse=True)
