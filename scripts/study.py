@@ -27,7 +27,7 @@ from depthcal.store.snapshot import Snapshot
 WORK = STORE.parent
 MMLU, COMMONSENSEQA = WORK / "mmlu-short.csv", WORK / "commonsenseqa.csv"
 LONGEST = 250  # characters in an MMLU question and its options; longer ones cost a CPU too much
-FOR_DEVELOPMENT, FOR_THE_STUDY = 400, 500
+FOR_THE_STUDY, SAMPLED = range(400, 900), 1_700  # of the short questions; the others are for development
 
 
 def _row(name: str, question: str, options: Sequence[str], gold: int | None) -> dict[str, str]:
@@ -43,9 +43,9 @@ def write_mmlu(folder: Path) -> None:
         question = task.question
         if len(question.text + "".join(question.options)) <= LONGEST and len(set(question.options)) == 4:
             short.append(_row(question.id, question.text, question.options, question.gold))
-    rows = pd.DataFrame(short).drop_duplicates("question")
-    rows[:FOR_DEVELOPMENT].to_csv(WORK / "mmlu-development.csv", index=False)
-    rows[FOR_DEVELOPMENT:][:FOR_THE_STUDY].to_csv(MMLU, index=False)
+    rows = pd.DataFrame(short).drop_duplicates("question", ignore_index=True).head(SAMPLED)
+    rows.loc[list(FOR_THE_STUDY)].to_csv(MMLU, index=False)
+    rows.drop(FOR_THE_STUDY).to_csv(WORK / "mmlu-development.csv", index=False)
 
 
 def write_commonsenseqa(folder: Path) -> None:
