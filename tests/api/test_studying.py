@@ -120,3 +120,10 @@ def test_the_answer_forms_at_one_layer_on_every_page_and_not_at_one_that_is_only
     assert cli.json("study")[0]["answer_layer"] == 2
     for page in ("home", "layers"):
         assert "by layer 2 of 3" in render(page).html
+
+
+def test_the_answer_does_not_form_at_a_layer_after_which_the_model_guesses_again(cli):
+    gold = np.arange(40) % 4
+    chosen = np.stack([gold, np.zeros_like(gold), gold, gold], axis=1)
+    importing.save(Store(), synthetic.predictions(3.0 * np.eye(4)[chosen][None], gold, ("en",)))
+    assert cli.json("study")[0]["answer_layer"] == 3

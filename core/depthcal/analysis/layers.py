@@ -162,11 +162,13 @@ def scale_and_information(
 def answer_forms_at(data: Trajectories, means: pd.DataFrame) -> int | None:
     """Return the first earlier layer that beats chance and is nearly as accurate as the last, if any is.
 
-    Its paired interval must also rule out a large deficit. `means` are over the languages, by layer.
+    Its paired interval must rule out a large deficit, and the layer after it must not be guessing again.
+    `means` are over the languages, by layer.
     """
     accuracy, resampler = means["accuracy"].to_numpy(), metrics.Resampler(data.question)
-    is_near = able_layers(data) & (accuracy >= accuracy[-1] - ACCURACY_SLACK)
-    for index in np.flatnonzero(is_near[:-1]):
+    able = able_layers(data)[:-1]
+    is_near, lasts = accuracy[:-1] >= accuracy[-1] - ACCURACY_SLACK, np.append(able[1:], True)
+    for index in np.flatnonzero(able & is_near & lasts):
         lead = data.correct[:, [index]].astype(np.float32) - data.correct[:, -1:]
         low, _ = mean_of([resampler.means(rows, lead[rows])[0] for rows in data.slices.values()]).interval()
         if low > -LARGE_DEFICIT:
