@@ -25,7 +25,7 @@ ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = PROGRAMS / ("python.exe" if os.name == "nt" else "python")
 VIEWER, ENGINE, TOOLS = "requirements-viewer.txt", "requirements.txt", "requirements-dev.txt"
-CHECKS = (["ruff", "check"], ["ruff", "format", "--check"], ["lint-imports"], ["mypy"])
+CHECKS = (["ruff", "check"], ["ruff", "format", "--check"], ["lint-imports"], ["mypy", "-n", "2"])
 NEEDS_ENGINE = ("run", "fetch", "doctor")
 INSTALL_ENGINE = "--install-engine"  # how this script calls itself
 _NO_NETWORK = re.compile(

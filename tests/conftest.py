@@ -23,6 +23,20 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.stem not in SLOWEST)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def one_duckdb_thread():
+    """The stores are tiny, and tests run side by side. A command in its own process takes every core."""
+    with patch.dict("depthcal.store.database._CONFIG", threads=1):
+        yield
+
+
+@pytest.fixture
+def plain_reports(monkeypatch):
+    """Reports without what takes most of their time and holds no figures: PDFs, and more examples."""
+    monkeypatch.setattr("depthcal.display.print_figures._pdf", lambda figure, **settings: b"")
+    monkeypatch.setattr("depthcal.api.story.MOST_EXAMPLES", 1)
+
+
 @pytest.fixture(autouse=True)
 def store_path(tmp_path, monkeypatch):
     """No test touches the user's own store."""

@@ -72,8 +72,7 @@ def test_the_cases_cover_every_setting():
 
 
 @pytest.mark.parametrize(("kind", "view", "fitting"), CASES, ids=str)
-def test_the_same_numbers_everywhere(cli, ids, tmp_path, monkeypatch, kind, view, fitting):
-    monkeypatch.setattr("depthcal.display.print_figures._pdf", lambda figure: b"")
+def test_the_same_numbers_everywhere(cli, ids, tmp_path, plain_reports, kind, view, fitting):
     reading, both = [ids[kind], *flags(view)], [ids[kind], *flags(view), *flags(fitting)]
     metrics, methods = cli.json("metrics", *reading, "--layer", "all"), cli.json("compare", *both)
     run = depthcal.open_run(ids[kind], **view)

@@ -87,8 +87,7 @@ def test_a_study_has_each_run_s_own_figures_everywhere(three_runs, cli):
     assert shown == {row["title"]: format(row["gain"], "+z.1%")[:-1] for row in rows}
 
 
-def test_an_export_of_several_runs_has_joint_tables(three_runs, cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("depthcal.display.print_figures._pdf", lambda figure: b"")
+def test_an_export_of_several_runs_has_joint_tables(three_runs, cli, tmp_path, plain_reports):
     cli("export", *three_runs, "--format", "latex", "--out", tmp_path, "--folds", 2)
     names = {path.stem for path in (tmp_path / "tables").iterdir()}
     assert names == {"all-study", "all-languages", "all-methods", "all-accuracy"}

@@ -70,7 +70,7 @@ def test_every_view_draws_or_says_what_is_missing(own_ids, shape):
 
 
 @pytest.mark.parametrize("way", ["text", "orders", "served", "thinking"])
-def test_every_view_and_export_takes_the_other_ways_to_ask(way, model, cli, tmp_path, monkeypatch):
+def test_every_view_and_export_takes_the_other_ways_to_ask(way, model, cli, tmp_path, plain_reports):
     def reply(_, count):
         return serving.said("B", {"A": -1 - count % 3, "B": -0.5 - count % 2, "C": -3, "D": -4})
 
@@ -84,7 +84,6 @@ def test_every_view_and_export_takes_the_other_ways_to_ask(way, model, cli, tmp_
         run = depthcal.measure(model, **asked, **ways[way])
         instead |= {"methods: stop": "written by the whole model"} if way == "thinking" else {}
     assert_every_view_draws(run.id, {}, instead)
-    monkeypatch.setattr("depthcal.display.print_figures._pdf", lambda figure: b"")
     for kind in ("csv", "html", "latex", "calibrator", "bundle"):
         cli("export", "--format", kind, "--out", tmp_path / kind)
     assert pd.read_csv(tmp_path / "csv")["item"].nunique() == 14

@@ -67,7 +67,7 @@ def test_the_page_the_commands_and_python_give_the_last_layer_s_figures_on_the_s
     assert list(mean_confidence) == pytest.approx(table["confidence"].tolist())
 
 
-def test_a_report_of_several_budgets_says_what_thinking_did(runs, cli, tmp_path):
+def test_a_report_of_several_budgets_says_what_thinking_did(runs, cli, tmp_path, plain_reports):
     said = cli("study", runs[0], runs[10]).out.rpartition("Its accuracy went ")[2].strip()
     cli("export", runs[0], runs[10], "--format", "html", "--out", tmp_path / "report.html", "--folds", 2)
     html = (tmp_path / "report.html").read_text()

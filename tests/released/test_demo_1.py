@@ -31,9 +31,8 @@ def by_language(tables):
 
 
 @pytest.mark.parametrize("bundle", sorted((HERE / "demo-1").iterdir()), ids=lambda path: path.stem)
-def test_the_figures_are_the_released_ones(bundle, store_path, monkeypatch):
+def test_the_figures_are_the_released_ones(bundle, store_path, monkeypatch, plain_reports):
     undo_corrections(monkeypatch)
-    monkeypatch.setattr("depthcal.display.print_figures._pdf", lambda figure: b"")
     run = bundles.read(Store(), bundle).run
     then = dict(THEN[run])
     method = then["exports"]["calibrator"]["method"]

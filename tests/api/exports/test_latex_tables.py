@@ -13,9 +13,8 @@ from depthcal.store import Store
 
 
 @pytest.fixture
-def exported(cli, tmp_path, monkeypatch):
+def exported(cli, tmp_path, plain_reports):
     """Export some runs, and return each table's text by the last word of its name."""
-    monkeypatch.setattr("depthcal.display.print_figures._pdf", lambda figure: b"")
 
     def tables(*runs):
         cli("export", *runs, "--format", "latex", "--rule", "paper", "--out", tmp_path / "paper")
