@@ -48,9 +48,11 @@ picked.need_layers()
 run = picked.pictures
 best, means = tables.best_calibrated_layer(run), tables.mean_by_layer(run)
 with opening:
-    able, formed = tables.able_layers(run), tables.answer_layer(run)
-    forms = "" if run.data.same_answer else layers.where_the_answer_forms(means, able, formed)
-    picked.answer(f"{forms} {layers.how_far_off(means, best)}".lstrip())
+    said = layers.how_far_off(means, best)
+    if not run.data.same_answer:
+        forms = layers.where_the_answer_forms(means, tables.able_layers(run), tables.answer_layer(run))
+        said = f"{forms} {said}"
+    picked.answer(said)
     picked.show_health()
 lines: Lines | None = None
 if len(run.languages) > charts.MOST_LINES:

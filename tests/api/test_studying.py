@@ -106,11 +106,8 @@ def test_the_list_of_runs_tells_two_seeds_apart(run, cli):
 
 def test_the_answer_forms_at_one_layer_on_every_page_and_not_at_one_that_is_only_lucky(cli):
     gold = np.arange(40) % 4
-    wrong_at = [
-        range(8),
-        range(8, 16),
-        range(8, 16),
-    ]  # the first layer ties with the last, on other questions
+    # The first layer ties with the last, on other questions.
+    wrong_at = [range(8), range(8, 16), range(8, 16)]
     chosen = np.stack(
         [np.where(np.isin(range(40), wrong), (gold + 1) % 4, gold) for wrong in wrong_at], axis=1
     )

@@ -27,7 +27,7 @@ def home(request, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("source", ["store", "bundles"])
-def test_the_figures_are_the_released_ones(home, cli, source, monkeypatch, plain_reports):
+def test_the_figures_are_the_released_ones(home, cli, source, monkeypatch):
     if home["format"] == 1:
         undo_corrections(monkeypatch)
     elif home["format"] == 2:

@@ -1,6 +1,7 @@
 """How languages differ in accuracy, and in over- or underconfidence."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,27 +33,24 @@ class LanguageGap:
     too_few: list[str]  # languages with too few questions to judge
 
 
-def gap_p_value(data: Trajectories) -> float:
-    """Test the last layer's accuracy against its mean confidence, with each question as one trial.
+def gap_p_value(n: int, confidence: float, accuracy: float) -> float:
+    """Test an accuracy on `n` questions against the mean confidence.
 
     The test is an exact binomial one, because a bootstrap sees no doubt where every answer is right.
     """
-    confidence, accuracy = (float(outcome.mean(dtype=float)) for outcome in data.outcomes())
-    n = data.n_questions
     right = round(accuracy * n)
     below = bdtr(right, n, max(confidence - SMALLEST_GAP, 0))
     above = bdtrc(right - 1, n, min(confidence + SMALLEST_GAP, 1))
     return float(2 * min(below, above))
 
 
-def _accuracies_differ(data: Trajectories, best: str, worst: str) -> bool:
+def _accuracies_differ(rows: pd.DataFrame, best: Hashable, worst: Hashable) -> bool:
     """Test the two extremes by Agresti and Caffo's interval, Bonferroni-corrected for every pair."""
     if best == worst:
         return False
-    parts = [data.only([best]), data.only([worst])]
-    n = np.array([part.n_questions for part in parts])
-    rates = (n * [part.correct[:, -1].mean() for part in parts] + 1) / (n + 2)
-    pairs = math.comb(len(data.languages), 2)
+    n, accuracy = rows.loc[[best, worst], ["questions", "accuracy"]].to_numpy().T
+    rates = (n * accuracy + 1) / (n + 2)
+    pairs = math.comb(len(rows), 2)
     margin = ndtri(1 - LEVEL / 2 / pairs) * np.sqrt((rates * (1 - rates) / (n + 2)).sum())
     return bool(rates[0] - rates[1] > margin)
 
@@ -60,9 +58,11 @@ def _accuracies_differ(data: Trajectories, best: str, worst: str) -> bool:
 def language_gap(data: Trajectories, summary: pd.DataFrame) -> LanguageGap:
     """Return the differences between languages, Holm-corrected. `summary` is from `scores.summary`."""
     rows = summary[~summary["group"]].set_index("language")
+    rows["questions"] = pd.Series({code: part.n_questions for code, part in data.by_language()})
     best, worst = rows["accuracy"].idxmax(), rows["accuracy"].idxmin()
     p_values = {
-        code: gap_p_value(part) for code, part in data.by_language() if part.n_questions >= FEWEST_QUESTIONS
+        str(code): gap_p_value(row["questions"], row["confidence"], row["accuracy"])
+        for code, row in rows[rows["questions"] >= FEWEST_QUESTIONS].iterrows()
     }
     off = rows.loc[holm(p_values, LEVEL)]
     level = rows.loc[[code for code, p_value in p_values.items() if p_value > LEVEL]]
@@ -72,7 +72,7 @@ def language_gap(data: Trajectories, summary: pd.DataFrame) -> LanguageGap:
         best_accuracy=rows.loc[best, "accuracy"],
         worst=worst,
         worst_accuracy=rows.loc[worst, "accuracy"],
-        accuracies_differ=_accuracies_differ(data, str(best), str(worst)),
+        accuracies_differ=_accuracies_differ(rows, best, worst),
         overconfident=off.index[off["gap"] > 0].tolist(),
         underconfident=off.index[off["gap"] < 0].tolist(),
         calibrated=level.index[level["ece"] <= FLOOR_MARGIN * level["floor"]].tolist(),

@@ -167,8 +167,9 @@ def answer_forms_at(data: Trajectories, means: pd.DataFrame) -> int | None:
     """
     accuracy, resampler = means["accuracy"].to_numpy(), metrics.Resampler(data.question)
     able = able_layers(data)[:-1]
-    is_near, lasts = accuracy[:-1] >= accuracy[-1] - ACCURACY_SLACK, np.append(able[1:], True)
-    for index in np.flatnonzero(able & is_near & lasts):
+    next_is_able = np.append(able[1:], True)
+    is_near = accuracy[:-1] >= accuracy[-1] - ACCURACY_SLACK
+    for index in np.flatnonzero(able & next_is_able & is_near):
         lead = data.correct[:, [index]].astype(np.float32) - data.correct[:, -1:]
         low, _ = mean_of([resampler.means(rows, lead[rows])[0] for rows in data.slices.values()]).interval()
         if low > -LARGE_DEFICIT:

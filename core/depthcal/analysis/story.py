@@ -62,7 +62,8 @@ def trust(data: Trajectories) -> Trust:
     figures, p_values = {}, {}
     for code, part in (sure if sure_only else data).by_language():
         confidence, accuracy = (float(outcome.mean(dtype=float)) for outcome in part.outcomes())
-        figures[code], p_values[code] = (part.n_questions, confidence, accuracy), gap_p_value(part)
+        figures[code] = part.n_questions, confidence, accuracy
+        p_values[code] = gap_p_value(*figures[code])
     miscalibrated, rows = holm(p_values, LEVEL), []
     for code, (n, confidence, accuracy) in figures.items():
         low, high = map(float, metrics.wilson(accuracy, n))

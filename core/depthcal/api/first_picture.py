@@ -14,14 +14,13 @@ from depthcal.store.results import FOR_PAGES
 from depthcal.store.snapshot import Snapshot
 
 _KEY = f"{FOR_PAGES}first picture"
-stored_item = cached(reading.item)
 
 
 @cached
 def quoted(snapshot: Snapshot, example: Example) -> QuotedExample:
     """Return an example with the text that is within the snapshot's scope."""
-    english = stored_item(snapshot, "en", example.item).question.text if example.in_english else ""
-    item = stored_item(snapshot, example.language, example.item)
+    english = reading.item(snapshot, "en", example.item).question.text if example.in_english else ""
+    item = reading.item(snapshot, example.language, example.item)
     return QuotedExample(example, item, english, snapshot.info.classes)
 
 

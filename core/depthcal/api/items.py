@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from depthcal.analysis import flips, item_tables, short_answers
 from depthcal.api import lensing, tables
-from depthcal.api.first_picture import stored_item
 from depthcal.api.trace import LISTED_CONFIDENCES, ItemTrace
 from depthcal.api.viewed import ViewedRun
 from depthcal.calibration import lenses
@@ -20,7 +19,7 @@ from depthcal.records.errors import InputError, setting
 from depthcal.records.questions import option_label
 from depthcal.records.results import Item
 from depthcal.records.runs import Kind
-from depthcal.store import options
+from depthcal.store import options, reading
 
 _option_texts = cached(options.texts)
 
@@ -57,13 +56,13 @@ def in_english(run: ViewedRun, item: str) -> Item | None:
     """Return a question's English version, if the run has its text. The view need not hold it."""
     if run.whole.position_of("en", item) is None:
         return None
-    english = stored_item(run.snapshot, "en", item)
+    english = reading.item(run.snapshot, "en", item)
     return english if english.question.text else None
 
 
 def _trace_at(run: ViewedRun, position: int) -> ItemTrace:
     one = run.data.take(slice(position, position + 1))
-    item = stored_item(run.snapshot, one.languages[0], one.item[0])
+    item = reading.item(run.snapshot, one.languages[0], one.item[0])
     return ItemTrace(item, one, lensing.recorded_lens(run.snapshot, run.current_view), run.info.classes)
 
 

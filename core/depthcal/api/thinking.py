@@ -136,17 +136,15 @@ class Budgets:
     def questions(self) -> pd.DataFrame:
         """Return the shared items with their questions, and whether each was right `before` and `after`.
 
-        Those whose answer thinking has `turned` right or wrong come first.
+        Those whose answer thinking has made right or wrong come first.
         """
         before, *_, after = (
             run.data.correct[_keys(run).isin(self._shared), -1] for run in self.runs.values()
         )
         listed = self._shared.droplevel(2).to_frame(index=False, name=["language", "item"])
         texts = self._run.texts.question[_keys(self._run).isin(self._shared)]
-        listed = listed.assign(question=texts, before=before, after=after, turned=before != after)
-        return listed.fillna({"question": listed["item"]}).sort_values(
-            "turned", ascending=False, kind="stable"
-        )
+        listed = listed.assign(question=texts, before=before, after=after)
+        return listed.fillna({"question": listed["item"]}).iloc[np.argsort(before == after, kind="stable")]
 
     def traces(self, language: str, item: str) -> dict[int, ItemTrace]:
         """Return one question through the layers, under each budget."""

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from depthcal.records.caching import cached
 from depthcal.records.hashing import JsonObject
 from depthcal.records.measurements import Choices, Measurements, ShortAnswers, StatedConfidences
 from depthcal.records.questions import ItemKey, Question
@@ -192,6 +193,7 @@ def _reading(row: JsonObject) -> LayerReadings:
     return LayerReadings(top_tokens=row["top_tokens"], top_label=np.array(row["top_label"]), **arrays)
 
 
+@cached
 def item(snapshot: Snapshot, language: str, item_id: str) -> Item:
     """Return everything that is stored about one item."""
     info = snapshot.info
